@@ -1,7 +1,7 @@
 """Plans where each section of a file goes, then emits it. Nothing is patched afterwards.
 
-    | ELF header | .text | .eh_frame_hdr | .eh_frame | symbols, DWARF, ... | headers | .comment |
-    |<---------- one PT_LOAD, address = offset ----->|
+| ELF header | .text | .eh_frame_hdr | .eh_frame | symbols, DWARF, ... | headers | .comment |
+|<---------- one PT_LOAD, address = offset ----->|
 """
 
 import hashlib
@@ -120,7 +120,9 @@ def _image(module: Module, rows: Sequence[Rows]) -> Image:
     debug = (*dwarf.debug_sections(functions, rows, elf), dwarf.ABBREVIATIONS)
     contents.update(zip(DEBUG, debug, strict=True))
     identity = b"%d%s" % (module.target.machine, elf.ident)
-    build_id = hashlib.sha1(b"".join([identity, *contents.values()]), usedforsecurity=False).digest()
+    build_id = hashlib.sha1(
+        b"".join([identity, *contents.values()]), usedforsecurity=False
+    ).digest()
     contents[NOTE] = elf.note.pack(4, BUILD_ID_SIZE, NT_GNU_BUILD_ID, b"GNU", build_id)
     contents[SHSTRTAB] = _section_names((*contents, SHSTRTAB, COMMENT))[0]
 

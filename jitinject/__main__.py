@@ -1,0 +1,5 @@
+"""`python -m jitinject`."""
+
+from jitinject.cli import main
+
+main()

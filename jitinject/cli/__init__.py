@@ -1,0 +1,41 @@
+"""The command line: the only place that prints, and where errors become exit codes."""
+
+import gc
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from jitinject.cli.commands import jitinject
+from jitinject.cli.terminal import complain
+from jitinject.errors import JitinjectError
+
+FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+def main() -> NoReturn:
+    # We do no linear algebra, and make few cycles: both would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))  # and so clean up
+    code = _run()
+    gc.freeze()
+    sys.exit(code)
+
+
+def _run() -> int:
+    try:
+        return int(jitinject.main(prog_name="jitinject", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return WRONG_CALL
+    except JitinjectError as error:
+        complain("error", str(error))
+        return FAILED
+    except (click.Abort, KeyboardInterrupt):
+        complain("error", "interrupted")
+        return INTERRUPTED

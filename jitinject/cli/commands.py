@@ -1,0 +1,91 @@
+"""The commands. Each imports its use case only when it runs, so that `--help` is quick."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from jitinject import __version__
+from jitinject.cli import options, terminal
+from jitinject.cli.options import PATH
+
+if TYPE_CHECKING:
+    from jitinject.report import Report
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-i",
+    "--input",
+    type=PATH,
+    default="perf.data",
+    show_default=True,
+    help="The recording; - is stdin.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    default="perf.jit.data",
+    show_default=True,
+    help="The result; - is stdout.",
+)
+@options.dump
+@options.rewriting
+@click.option(
+    "--pid",
+    "pids",
+    type=options.Pids(),
+    multiple=True,
+    callback=options.flattened,
+    metavar="PID[,PID]",
+    help="Keep only these processes' events.",
+)
+@click.option("-z", "--compress", is_flag=True, help="Compress the output with zstd.")
+@click.option("-b", "--build-ids", is_flag=True, help="Add the build ids of sampled binaries.")
+@click.option("--buildid-all", "all_build_ids", is_flag=True, help="Add those of all binaries.")
+@click.option("--cache", is_flag=True, help="Keep sampled binaries in the build-id cache.")
+@options.cache_dir
+@options.cache_size
+@options.as_json
+@options.quiet
+@options.verbose
+@options.force
+@click.option("-j", "--jit", is_flag=True, expose_value=False, help="Accepted, as by perf inject.")
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@click.pass_context
+def jitinject(
+    context: click.Context, strict: bool, as_json: bool, quiet: bool, verbose: int, **settings: Any
+) -> int:
+    """Name the JIT code in a perf recording.
+
+    Without a command, merges the jitdumps that the recording announces into its events, and
+    writes an ELF file for each sampled method. Open the result in perf report or hotspot.
+    """
+    if command := context.invoked_subcommand:
+        sources = map(context.get_parameter_source, context.params)
+        if click.core.ParameterSource.COMMANDLINE in sources:
+            raise click.UsageError(f"options go after the command: jitinject {command} [OPTIONS]")
+        return 0
+    if as_json and settings["output"] == "-":
+        raise click.UsageError("--json and -o - both want standard output.")
+    from jitinject.inject import inject
+
+    with terminal.progress_bar(quiet) as progress:
+        report = inject(**settings, progress=progress)
+    return _conclude(report, settings["pack"], strict, as_json, quiet, verbose)
+
+
+def _conclude(
+    report: "Report", packed: bool, strict: bool, as_json: bool, quiet: bool, verbose: int
+) -> int:
+    from jitinject.cli.summary import summary, warn
+
+    warn(report.warnings, verbose > 0)
+    if as_json:
+        terminal.show_json(report)
+    if not quiet:
+        terminal.tell(*summary(report, verbose > 0, packed))
+    if strict and not report.exact:
+        terminal.complain("error", "something was skipped or guessed, which --strict forbids")
+        return 1
+    return 0

@@ -1,0 +1,80 @@
+"""Options and value types that several commands share."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(readable=False, allow_dash=True)
+"""Only for completion: the library says what is wrong with a file."""
+
+
+class Size(click.ParamType[int]):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        parts = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).lower())
+        if not parts:
+            self.fail(f"{value!r} is no size; write it like 500M, 2GB or 1GiB.", param, ctx)
+        power = " kmgt".index(parts[2] or " ")
+        return int(float(parts[1]) * (1024 if parts[3] else 1000) ** power)
+
+
+class Pids(click.ParamType[tuple[int, ...]]):
+    name = "pids"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, ...]:
+        if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", str(value)):
+            self.fail(f"{value!r} is no list of pids; write it like 4711,4712.", param, ctx)
+        return tuple(map(int, value.split(",")))
+
+
+def flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> tuple[int, ...]:
+    return tuple(pid for pids in lists for pid in pids)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+dump = click.option(
+    "--dump",
+    "dumps",
+    multiple=True,
+    type=PATH,
+    metavar="PATH",
+    help="A dump or perf map, a folder of them, or PID=FILE. May repeat.",
+)
+force = click.option("-f", "--force", is_flag=True, help="Read an input that another user owns.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+quiet = click.option("-q", "--quiet", is_flag=True, help="Print only warnings and errors.")
+verbose = click.option("-v", "--verbose", count=True, help="List every process and warning.")
+cache_dir = click.option(
+    "--cache-dir",
+    type=PATH,
+    metavar="DIR",
+    help="The cache's folder.  [default: $XDG_CACHE_HOME/jitinject/buildid]",
+)
+cache_size = click.option(
+    "--cache-size", type=Size(), default="1GB", show_default=True, help="The most that it may hold."
+)
+rewriting = together(
+    click.option(
+        "--elf-dir", type=PATH, metavar="DIR", help="Where ELF files go.  [default: OUTPUT.elf]"
+    ),
+    click.option("--all", "all_code", is_flag=True, help="Write all code, sampled or not."),
+    click.option("--pack", is_flag=True, help="A few ELF files per process, not one per method."),
+    click.option("--low-memory", is_flag=True, help="Trade time for memory."),
+    click.option("--max-errors", type=click.IntRange(1), metavar="N", help="Stop after N errors."),
+    click.option("--strict", is_flag=True, help="Exit with 1 if anything was skipped or guessed."),
+)

@@ -1,0 +1,90 @@
+"""Text on its way to the user. Names and paths come from recordings, so all of it is escaped."""
+
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from jitinject.report import Progress
+
+PATIENCE = 0.5
+"""Seconds before a progress bar appears; a short run does not wait for its library to load."""
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() else _escaped(char) for char in text)
+
+
+def _escaped(char: str) -> str:
+    is_raw_byte = 0xDC80 <= ord(char) <= 0xDCFF  # as os.fsdecode keeps it
+    return f"\\x{ord(char) & 0xFF:02x}" if is_raw_byte else char.encode("unicode_escape").decode()
+
+
+def tell(*lines: str) -> None:
+    """Messages, on standard error."""
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+def show(*lines: str) -> None:
+    """Results, on standard output."""
+    for line in lines:
+        click.echo(printable(line))
+
+
+def complain(level: str, message: str) -> None:
+    tell(f"jitinject: {level}: {message}")
+
+
+def show_json(value: Any) -> None:
+    import json
+    from dataclasses import asdict
+
+    click.echo(json.dumps(value, default=asdict, indent=2))
+
+
+def word(path: str) -> str:
+    """A path for a command that the user may paste."""
+    return shlex.quote(path)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.5 or unit == "GB":
+            break
+        size /= 1000
+    return f"{size:.1f} {unit}" if size < 10 and unit != "bytes" else f"{size:.0f} {unit}"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator["Progress"]:
+    """Draws only on a terminal."""
+    began, bars = time.monotonic(), []
+
+    def advance(step: str, done: int, total: int) -> None:
+        if quiet or not sys.stderr.isatty() or time.monotonic() - began < PATIENCE:
+            return
+        if not bars:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bars.append((bar, bar.add_task(step)))
+            bar.start()
+        bar, task = bars[0]
+        bar.update(task, description=step, completed=done, total=total)
+
+    try:
+        yield advance
+    finally:
+        for bar, _ in bars:
+            bar.stop()

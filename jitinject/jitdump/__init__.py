@@ -1,0 +1,1 @@
+"""What runtimes write about their code: jitdumps and perf maps. It knows nothing of perf.data."""

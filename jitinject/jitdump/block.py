@@ -1,0 +1,87 @@
+"""A stretch of a dump in memory, and what can be said of many records in it at once."""
+
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jitinject.arrays import Array, Ints, Mask, unaligned
+from jitinject.jitdump import layouts
+from jitinject.jitdump.layouts import Layouts, RecordId, fixed_part
+from jitinject.source import Source
+
+PADDING = 16
+"""A record is shorter than its content plus this."""
+
+
+@dataclass(frozen=True)
+class Block:
+    offset: int
+    data: bytes
+    room: int
+    """The bytes from `offset` to the end of the dump."""
+    layouts: Layouts
+
+    @classmethod
+    def read(cls, dump: Source, offset: int, size: int, formats: Layouts) -> "Block":
+        """A block is padded to hold any record's fixed part."""
+        data = dump.read(offset, size).ljust(layouts.MOVE_SIZE, b"\xff")
+        return cls(offset, data, dump.size - offset, formats)
+
+    def fields(self, declaration: Any, starts: Ints) -> Array:
+        """The fixed parts of the records at `starts`; nonsense for one that the block cuts off."""
+        shape = fixed_part(declaration)
+        raw = unaligned(np.frombuffer(self.data, np.uint8), f"V{shape.itemsize}")
+        found: Array = raw[np.minimum(starts, len(raw) - 1)].view(shape)
+        return found
+
+    def hop(self) -> Ints:
+        """Follows the sizes from the block's start, as long as the ids are known."""
+        starts: list[int] = []
+        id_and_size = struct.Struct(self.layouts.order + "II").unpack_from
+        data, add, highest = self.data, starts.append, max(RecordId).value
+        at, last, least = 0, min(len(data), self.room) - layouts.PREFIX_SIZE, layouts.PREFIX_SIZE
+        while at <= last:
+            kind, size = id_and_size(data, at)
+            if kind > highest or size < least:
+                break
+            add(at)
+            at += size
+        return np.array(starts, np.int64)
+
+    def name_ends(self, loads: Ints) -> Ints:
+        """Where the names of the loads end, terminator included; 0 if not in this block."""
+        find = self.data.find
+        return np.array([find(0, at) for at in (loads + layouts.LOAD_SIZE).tolist()], np.int64) + 1
+
+    def consistent(self, starts: Ints) -> Mask:
+        """Whether the records lie in the dump and their sizes agree with their content."""
+        prefix = self.fields(self.layouts.prefix, starts)
+        kinds, sizes = prefix["id"], prefix["size"].astype(np.int64)
+        spare = np.where(kinds == RecordId.CLOSE, sizes - layouts.PREFIX_SIZE, -1)
+
+        these = np.flatnonzero(kinds == RecordId.CODE_LOAD)
+        after_name = starts[these] + sizes[these] - (name_ends := self.name_ends(starts[these]))
+        code = _small(self.fields(self.layouts.load, starts[these])["code_size"])
+        with_code = np.where(after_name >= code, after_name - code, after_name)
+        spare[these] = np.where(name_ends > 0, with_code, -1)
+
+        these = np.flatnonzero(kinds == RecordId.CODE_MOVE)
+        spare[these] = sizes[these] - layouts.MOVE_SIZE
+
+        these = np.flatnonzero(kinds == RecordId.DEBUG_INFO)
+        count = _small(self.fields(self.layouts.debug_info, starts[these])["count"])
+        names = sizes[these] - layouts.DEBUG_INFO_SIZE - count * layouts.LINE_ENTRY_SIZE
+        spare[these] = np.where(count > 0, np.minimum(names - count, 0), names)
+
+        these = np.flatnonzero(kinds == RecordId.UNWINDING_INFO)
+        tables = _small(self.fields(self.layouts.unwinding_info, starts[these])["tables_size"])
+        spare[these] = sizes[these] - layouts.UNWINDING_INFO_SIZE - tables
+
+        seen = starts + np.minimum(sizes, layouts.MOVE_SIZE) <= len(self.data)
+        return (spare >= 0) & (spare < PADDING) & (starts + sizes <= self.room) & seen
+
+
+def _small(sizes: Array) -> Ints:
+    return np.minimum(sizes, 2**32).astype(np.int64)

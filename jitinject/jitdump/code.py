@@ -1,0 +1,41 @@
+"""What dumps and perf maps have in common."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from jitinject.arrays import Array, Ints
+
+LARGEST_CODE = 1 << 30
+MOST_DAMAGE = 10_000
+"""So many damaged places are listed; after them, the rest of a dump is given up."""
+
+
+class Damage(NamedTuple):
+    offset: int
+    size: int
+    what: str
+
+
+class Body(NamedTuple):
+    """The parts of a load that stay on disk until they are needed."""
+
+    name: bytes
+    code: bytes | None = None
+    debug_info: bytes = b""
+    """The whole record."""
+    eh_frame: bytes = b""
+
+
+class CodeFile(Protocol):
+    """A file that describes pieces of code, which are known by their number in it."""
+
+    name: str
+    addresses: Ints
+    sizes: Array
+    indices: Array
+    """The runtime's own numbers."""
+    damage: list[Damage]
+
+    def names(self, loads: Sequence[int]) -> list[bytes]: ...
+
+    def bodies(self, loads: Ints) -> list[Body]: ...

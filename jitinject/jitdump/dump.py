@@ -1,0 +1,104 @@
+"""A jitdump: its header and index in memory, its bodies on disk."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from construct import ConstructError
+
+from jitinject.arrays import NEVER, Array, Ints
+from jitinject.errors import Unavailable
+from jitinject.jitdump import layouts
+from jitinject.jitdump.code import Body
+from jitinject.jitdump.index import NONE, Table, index
+from jitinject.jitdump.layouts import layouts_for
+from jitinject.jitdump.walk import Walk
+from jitinject.source import Source
+
+LARGEST_TABLES = 64 << 20
+"""Line and unwind records beyond this size are left out."""
+
+
+def is_dump(file: Source) -> bool:
+    return file.read(0, 4) in layouts.MAGICS
+
+
+class Dump:
+    def __init__(self, file: Source) -> None:
+        if not is_dump(file):
+            raise Unavailable(f"it is {file.describe()}, not a jitdump")
+        if file.size < layouts.HEADER_SIZE:
+            raise Unavailable("it ends within its header")
+        self.file, self.name = file, file.name
+        self.layouts = layouts_for(layouts.MAGICS[file.read(0, 4)])
+        header = self.layouts.header.parse(file.read(0, layouts.HEADER_SIZE))
+        self.version: int = header.version
+        self.machine: int = header.machine
+        self.pid: int = header.pid
+        self.time: int = min(header.time, NEVER - 1)
+        self.uses_tsc = bool(header.flags & layouts.USES_TSC)
+        # Mono states a size of 8; one beyond any header is damage, which the walk steps over.
+        self._start = (
+            header.size if layouts.HEADER_SIZE < header.size <= 4096 else layouts.HEADER_SIZE
+        )
+        self.index = index(file, self._start, self.layouts)
+        self.loads, self.moves, self.damage = self.index.loads, self.index.moves, self.index.damage
+        self.addresses, self.sizes = self.loads.address, self.loads.code_size
+        self.indices = self.loads.index
+
+    @property
+    def big_endian(self) -> bool:
+        return bool(self.layouts.order == ">")
+
+    def names(self, loads: Sequence[int]) -> list[bytes]:
+        records = self._read(self.loads, np.array(loads, np.int64))
+        return [record[layouts.LOAD_SIZE :].partition(b"\0")[0] for record in records]
+
+    def bodies(self, loads: Ints) -> list[Body]:
+        found = self.index
+        parts = zip(
+            self._read(self.loads, loads),
+            self.sizes[loads].tolist(),
+            self.debug_infos(loads),
+            self._read(found.unwinding_infos, found.unwinding_info_of[loads], LARGEST_TABLES),
+            strict=True,
+        )
+        bodies = []
+        for record, size, debug_info, unwinding_info in parts:
+            name_end = record.find(0, layouts.LOAD_SIZE)
+            code = record[-size:] if len(record) - size > name_end else None
+            eh_frame = unwinding_info and self._eh_frame(unwinding_info)
+            bodies.append(Body(record[layouts.LOAD_SIZE : name_end], code, debug_info, eh_frame))
+        return bodies
+
+    def debug_infos(self, loads: Ints) -> list[bytes]:
+        return self._read(self.index.debug_infos, self.index.debug_info_of[loads], LARGEST_TABLES)
+
+    def _read(self, table: Table, rows: Array, limit: int = NEVER) -> list[bytes]:
+        if not len(table):
+            return [b""] * len(rows)
+        sizes = table.size[rows].astype(np.int64)
+        sizes *= (rows != NONE) & (sizes <= limit)
+        extents = zip(table.offset[rows].tolist(), sizes.tolist(), strict=True)
+        return [self.file.read(offset, size) if size else b"" for offset, size in extents]
+
+    def _eh_frame(self, record: bytes) -> bytes:
+        """`.eh_frame` begins with an entry whose id is 0; LLVM puts `.eh_frame_hdr` first."""
+        tables_size, header_size = struct.unpack_from(
+            self.layouts.order + "QQ", record, layouts.PREFIX_SIZE
+        )
+        tables = record[layouts.UNWINDING_INFO_SIZE :][:tables_size]
+        header_first = tables[:1] == b"\1" or tables[4:8] != bytes(4)
+        return tables[header_size:] if header_first else tables[: tables_size - header_size]
+
+    def records(self) -> Iterator[tuple[int, Any]]:
+        """The offset and parsed form of every sound record; only the prefix where the rest fails."""
+        for block, starts, sizes in Walk(self.file, self.layouts).records(self._start):
+            for offset, size in zip((block.offset + starts).tolist(), sizes.tolist(), strict=True):
+                record = self.file.read(offset, size)
+                parsed = self.layouts.prefix.parse(record)
+                with suppress(KeyError, ConstructError, OverflowError):
+                    parsed = self.layouts.records[parsed.id].parse(record)
+                yield offset, parsed

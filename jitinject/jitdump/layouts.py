@@ -1,0 +1,127 @@
+"""The jitdump format. The bulk index derives its numpy types from these declarations."""
+
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+import numpy as np
+from construct import (
+    Array,
+    Bytes,
+    FormatField,
+    GreedyBytes,
+    NullTerminated,
+    Struct,
+    this,
+)
+
+MAGIC = 0x4A695444
+MAGICS = {MAGIC.to_bytes(4, "little"): "<", MAGIC.to_bytes(4, "big"): ">"}
+
+USES_TSC = 1
+"""The header's flag for times that count processor ticks."""
+
+SAME_FILE = b"\xff"
+"""A line entry's file name that stands for the one before."""
+
+
+class RecordId(IntEnum):
+    CODE_LOAD = 0
+    CODE_MOVE = 1
+    DEBUG_INFO = 2
+    CLOSE = 3
+    UNWINDING_INFO = 4
+
+
+class Layouts:
+    """The declarations, in one byte order."""
+
+    def __init__(self, order: str) -> None:
+        self.order = order
+        u32, i32, u64 = (FormatField(order, code) for code in "LlQ")
+        string = NullTerminated(GreedyBytes)
+
+        self.header = Struct(
+            "magic" / u32,
+            "version" / u32,
+            "size" / u32,
+            "machine" / u32,
+            "padding" / u32,
+            "pid" / u32,
+            "time" / u64,
+            "flags" / u64,
+        )
+        self.prefix = Struct("id" / u32, "size" / u32, "time" / u64)
+        self.load = Struct(
+            *self.prefix.subcons,
+            "pid" / u32,
+            "tid" / u32,
+            "vma" / u64,
+            "address" / u64,
+            "code_size" / u64,
+            "index" / u64,
+            "name" / string,
+            # The code is the last `code_size` bytes of the rest, unless there are fewer.
+            "rest" / GreedyBytes,
+        )
+        self.move = Struct(
+            *self.prefix.subcons,
+            "pid" / u32,
+            "tid" / u32,
+            "vma" / u64,
+            "old_address" / u64,
+            "address" / u64,
+            "code_size" / u64,
+            "index" / u64,
+        )
+        self.line_entry = Struct(
+            "address" / u64,
+            "line" / i32,
+            "discriminator" / i32,
+            "file" / string,
+        )
+        self.debug_info = Struct(
+            *self.prefix.subcons,
+            "address" / u64,
+            "count" / u64,
+            "entries" / Array(this.count, self.line_entry),
+        )
+        self.unwinding_info = Struct(
+            *self.prefix.subcons,
+            "tables_size" / u64,
+            "eh_frame_hdr_size" / u64,
+            "mapped_size" / u64,
+            "tables" / Bytes(this.tables_size),
+        )
+        self.records = {
+            RecordId.CODE_LOAD: self.load,
+            RecordId.CODE_MOVE: self.move,
+            RecordId.DEBUG_INFO: self.debug_info,
+            RecordId.CLOSE: self.prefix,
+            RecordId.UNWINDING_INFO: self.unwinding_info,
+        }
+
+
+layouts_for = cache(Layouts)
+
+
+@cache
+def fixed_part(declaration: Any) -> np.dtype[np.void]:
+    """The leading fixed-size fields of a declaration, as a numpy type."""
+    fields = []
+    for field in declaration.subcons:
+        if not isinstance(field.subcon, FormatField):
+            break
+        order, code = field.subcon.fmtstr
+        fields.append((field.name, f"{order}{'i' if code.islower() else 'u'}{field.sizeof()}"))
+    return np.dtype(fields)
+
+
+_ANY = layouts_for("<")
+HEADER_SIZE = fixed_part(_ANY.header).itemsize
+PREFIX_SIZE = fixed_part(_ANY.prefix).itemsize
+LOAD_SIZE = fixed_part(_ANY.load).itemsize
+MOVE_SIZE = fixed_part(_ANY.move).itemsize
+DEBUG_INFO_SIZE = fixed_part(_ANY.debug_info).itemsize
+LINE_ENTRY_SIZE = fixed_part(_ANY.line_entry).itemsize
+UNWINDING_INFO_SIZE = fixed_part(_ANY.unwinding_info).itemsize

@@ -1,0 +1,159 @@
+"""Finds the sound records of a dump, whatever lies between them.
+
+A record is taken in bulk if it and its successor are consistent. Any other is looked at alone.
+After damage the walk goes on at the next consistent record, searched for byte by byte.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.arrays import ADDRESS_LIMIT, Ints, Mask, unaligned
+from jitinject.jitdump import layouts
+from jitinject.jitdump.block import PADDING, Block
+from jitinject.jitdump.code import LARGEST_CODE, MOST_DAMAGE, Damage
+from jitinject.jitdump.layouts import Layouts, RecordId
+from jitinject.source import Source
+
+LARGEST_BLOCK = 1 << 20
+SMALLEST_BLOCK = 4096
+LONGEST_NAME = 64 << 20
+HIGHEST_PID = 1 << 22
+UNKNOWN_IN_A_ROW = 16
+
+
+class Records(NamedTuple):
+    block: Block
+    starts: Ints
+    sizes: Ints
+
+
+class Walk:
+    def __init__(self, dump: Source, formats: Layouts) -> None:
+        self._dump, self._formats = dump, formats
+        self.damage: list[Damage] = []
+
+    def records(self, at: int) -> Iterator[Records]:
+        step = LARGEST_BLOCK
+        while at < self._dump.size:
+            if len(self.damage) >= MOST_DAMAGE:
+                self._skip(at, self._dump.size, "too much damage; the rest was not read")
+                return
+            found = self._in_bulk(self._block(at, step))
+            if not len(found.starts):
+                found, end = self._alone(at)
+            else:
+                end = at + int(found.starts[-1] + found.sizes[-1])
+            yield found
+            at, step = end, min(max(4 * (end - at), SMALLEST_BLOCK), LARGEST_BLOCK)
+
+    def _block(self, at: int, size: int = SMALLEST_BLOCK) -> Block:
+        return Block.read(self._dump, at, size, self._formats)
+
+    def _in_bulk(self, block: Block) -> Records:
+        starts = block.hop()
+        sizes = block.fields(self._formats.prefix, starts)["size"].astype(np.int64)
+        sound = block.consistent(starts)
+        ends_dump = len(starts) > 0 and starts[-1] + sizes[-1] == block.room
+        count = int(np.argmin(np.append(sound & np.append(sound[1:], ends_dump), False)))
+        return Records(block, starts[:count], sizes[:count])
+
+    def _alone(self, at: int) -> tuple[Records, int]:
+        """The record at `at`, if there is a sound one, and where to go on."""
+        block = self._with_name(at)
+        nothing = Records(block, np.empty(0, np.int64), np.empty(0, np.int64))
+        if block.data[:4] in layouts.MAGICS:
+            return nothing, self._skip(at, at + layouts.HEADER_SIZE, "a second header")
+        prefix = self._formats.prefix.parse(block.data)
+        if size := self._true_size(block, prefix.id, prefix.size):
+            return Records(block, np.zeros(1, np.int64), np.array([size])), at + size
+        end = self._search(at + 1, self._dump.size)
+        cut_off = end == self._dump.size and (prefix.size > block.room or block.room < PADDING)
+        what = "a record that is cut off" if cut_off else "bytes that are no sound record"
+        return nothing, self._skip(at, end, what)
+
+    def _skip(self, start: int, end: int, what: str) -> int:
+        self.damage.append(Damage(start, min(end, self._dump.size) - start, what))
+        return end
+
+    def _with_name(self, at: int) -> Block:
+        """A block that reaches past the name, should a load begin at `at`."""
+        size = SMALLEST_BLOCK
+        while True:
+            block = self._block(at, size)
+            is_load = block.data[:4] == bytes(4)
+            if not is_load or 0 in block.data[layouts.LOAD_SIZE :] or size >= LONGEST_NAME:
+                return block
+            size *= 4
+
+    def _true_size(self, block: Block, kind: int, stated: int) -> int | None:
+        if kind == RecordId.CODE_LOAD:
+            return self._size_of_load(block, stated)
+        if not layouts.PREFIX_SIZE <= stated <= block.room:
+            return None
+        end = block.offset + stated
+        if kind in self._formats.records and self._consistent(block):
+            # The entries of a debug record do not vouch for its size.
+            whole = self._record_at(end) or self._search(block.offset + 1, end) == end
+            return stated if whole else None
+        skippable = kind == RecordId.DEBUG_INFO or kind not in self._formats.records
+        return stated if skippable and self._record_at(end) else None
+
+    def _size_of_load(self, block: Block, stated: int) -> int | None:
+        bare = int(block.name_ends(np.zeros(1, np.int64))[0])
+        if not 0 < bare <= min(stated, block.room):
+            return None
+        full = bare + self._formats.load.parse(block.data[:bare]).code_size
+        end = min(block.offset + stated, self._dump.size)
+        inside = self._search(block.offset + bare, end)
+        if inside < end and stated == full:  # a torn write: name and range still hold
+            self._skip(block.offset + bare, inside, "code that is incomplete")
+            return inside - block.offset
+        if inside < end:
+            return None
+        padded = full < stated and self._record_at(block.offset + stated)
+        return stated if padded or self._consistent(block) else None
+
+    @staticmethod
+    def _consistent(block: Block) -> bool:
+        return bool(block.consistent(np.zeros(1, np.int64))[0])
+
+    def _record_at(self, at: int) -> bool:
+        """Whether the dump goes on, or ends, properly at `at`."""
+        for _ in range(UNKNOWN_IN_A_ROW):
+            if at >= self._dump.size:
+                return at == self._dump.size
+            block = self._with_name(at)
+            prefix = self._formats.prefix.parse(block.data)
+            if block.data[:4] in layouts.MAGICS or self._consistent(block):
+                return True
+            if prefix.id == RecordId.CODE_LOAD or prefix.size < layouts.PREFIX_SIZE:
+                return False
+            at += prefix.size
+        return True
+
+    def _search(self, at: int, end: int) -> int:
+        """The next convincing record or header from `at` on, or else `end`."""
+        step = SMALLEST_BLOCK
+        while at < end:
+            block = self._block(at, 2 * step)
+            words = unaligned(np.frombuffer(block.data, np.uint8), self._formats.order + "u4")
+            ids, sizes = words[:-4][:step], words[4:][:step]
+            starts = np.flatnonzero((ids <= max(RecordId)) & (sizes >= layouts.PREFIX_SIZE))
+            starts = starts[(ids[starts] != RecordId.CODE_LOAD) | _convincing(block, starts)]
+            headers = np.flatnonzero((ids == layouts.MAGIC) & (sizes < PADDING))
+            if len(found := np.append(starts[block.consistent(starts)], headers)):
+                return min(at + int(found.min()), end)
+            at, step = at + step, min(4 * step, LARGEST_BLOCK)
+        return end
+
+
+def _convincing(block: Block, starts: Ints) -> Mask:
+    """Machine code is full of zeroes and small numbers, and so passes for a load too easily."""
+    load = block.fields(block.layouts.load, starts)
+    sized = (load["code_size"] > 0) & (load["code_size"] <= LARGEST_CODE)
+    placed = (load["address"] > 0) & (load["address"] < ADDRESS_LIMIT)
+    same_place = (load["vma"] == load["address"]) | (load["vma"] == 0)
+    convincing: Mask = sized & placed & same_place & (load["pid"] <= HIGHEST_PID)
+    return convincing

@@ -1,0 +1,1 @@
+"""perf.data: framing, layouts, features, reading and splicing. It knows nothing of JITs."""

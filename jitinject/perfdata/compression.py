@@ -1,0 +1,97 @@
+"""`perf record -z`: compressed records that together form one zstd stream, which never ends.
+
+Events straddle the compressed records, and plain records lie between them. A plain record goes
+after the last whole event before it.
+"""
+
+import os
+import struct
+
+import numpy as np
+import zstandard
+
+from jitinject.perfdata import features, fileform, framing, layouts
+from jitinject.perfdata.layouts import Record
+from jitinject.perfdata.walk import first_window
+from jitinject.source import CHUNK, Source, write_all
+
+LARGEST_RATIO = 2000
+"""Real recordings shrink 5 to 50 times, or a few hundred with copied stacks."""
+ALWAYS_ALLOWED = 64 << 20
+
+PACKED_BYTES = 60_000
+"""So many bytes fit into one record even if they do not shrink."""
+BODY = layouts.RECORD_HEADER_SIZE
+
+
+def unpack(streams: list[Source], order: str, fd: int) -> tuple[list[Source], bool]:
+    """Writes the plain records to `fd`. Returns them, and whether all streams ended cleanly."""
+    plain, clean = [], True
+    for stream in streams:
+        start = os.fstat(fd).st_size
+        clean &= _unpack(stream, order, fd)
+        plain.append(Source(stream.name, fd, os.fstat(fd).st_size - start, start))
+    return plain, clean
+
+
+def _unpack(stream: Source, order: str, fd: int) -> bool:
+    events = _WholeEvents(stream, order, fd)
+    unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)  # type: ignore[arg-type]
+    end = 0
+    for kind, record, payload, after in framing.frames(stream, order):
+        try:
+            if kind == Record.COMPRESSED:
+                unpacker.write(record[BODY:])
+            elif kind == Record.COMPRESSED2:
+                (size,) = struct.unpack_from(order + "Q", record, BODY)
+                unpacker.write(record[BODY + 8 : BODY + 8 + size])
+            else:
+                write_all(fd, record)
+        except (zstandard.ZstdError, struct.error) as error:
+            why = f"the compressed record at offset {stream.start + end} does not unpack ({error})"
+            raise fileform.damaged(stream, why) from None
+        if payload:
+            payload.copy_to(fd)
+        end = after
+    return end == stream.size and not events.rest
+
+
+class _WholeEvents:
+    """Takes unpacked bytes, and passes on the whole events among them."""
+
+    def __init__(self, stream: Source, order: str, fd: int) -> None:
+        self.stream, self.order, self.fd = stream, order, fd
+        self.allowance = ALWAYS_ALLOWED + LARGEST_RATIO * stream.size
+        self.rest = b""
+
+    def write(self, unpacked: bytes) -> int:
+        self.allowance -= len(unpacked)
+        if self.allowance < 0:
+            why = f"it unpacks to more than {LARGEST_RATIO} times its size"
+            raise fileform.damaged(self.stream, why)
+        data = np.frombuffer(self.rest + unpacked, np.uint8)
+        window = first_window(data, self.order)  # the kernel's records are all aligned
+        done = len(window.data) if window else 0
+        write_all(self.fd, data[:done].data)
+        self.rest = data[done:].tobytes()
+        if len(self.rest) > layouts.LARGEST_RECORD:
+            raise fileform.damaged(
+                self.stream, "its compressed records hold something else than events"
+            )
+        return len(unpacked)
+
+
+class Packer:
+    """Compresses events into records of the older type, the only one that hotspot reads."""
+
+    def __init__(self, order: str) -> None:
+        self._order = order
+        self._stream = zstandard.ZstdCompressor(features.ZSTD_LEVEL).compressobj()
+
+    def pack(self, events: bytes | memoryview) -> bytes:
+        records = []
+        for at in range(0, len(events), PACKED_BYTES):
+            body = self._stream.compress(events[at : at + PACKED_BYTES])
+            body += self._stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+            records.append(framing.record(Record.COMPRESSED, body, self._order))
+        return b"".join(records)

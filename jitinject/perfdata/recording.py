@@ -1,0 +1,31 @@
+"""A recording in the one form that the rest of the program sees, whatever perf wrote."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from jitinject.perfdata.events import Events
+from jitinject.perfdata.features import Features
+from jitinject.source import Source
+
+Scratch = Callable[[], int]
+"""Gives the descriptor of a new, nameless file, which stays open as long as the recording."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    order: str
+    """The byte order, as `struct` writes it."""
+    events: Events
+    features: Features
+    stream: Source
+    """The records, uncompressed."""
+    form: str = "file"
+    compressed: bool = False
+    unfinished: bool = False
+    """perf did not get to close it."""
+    preamble: bytes = b""
+    """Of a file: all that precedes the records, which an output repeats as it is."""
+    bitmap_word: str = "Q"
+    closing_feature: bytes = field(default=b"", repr=False)
+    """Of a pipe: the record that ends the features; its number differs between versions."""

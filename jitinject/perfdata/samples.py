@@ -1,0 +1,140 @@
+"""The code addresses that a window's samples hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.arrays import Array, Ints, joined, runs
+from jitinject.perfdata.events import Events, Layout
+from jitinject.perfdata.fields import records_by_layout, stamps
+from jitinject.perfdata.layouts import REGS_ABI_32, Branch, Read, Record, Sample
+from jitinject.perfdata.walk import Window
+
+BRANCH_WORDS = 3
+"""From, to, flags."""
+
+
+class Field(NamedTuple):
+    """For each sample, `counts` addresses in `values` from `firsts` on, `stride` apart."""
+
+    values: Array
+    firsts: Ints
+    counts: Ints
+    stride: int = 1
+    unwound: bool = False
+    """An unwinder looks a return address up one byte early, to land inside the call."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The samples of one layout in one window."""
+
+    pids: Ints
+    times: Ints
+    ips: Array | None
+    fields: list[Field]
+
+    def addresses(self, rows: Ints) -> Iterator[tuple[Array, Ints]]:
+        """What the samples `rows` hold besides their IP: the addresses, and how many each has."""
+        for values, firsts, counts, stride, unwound in self.fields:
+            counts = counts[rows]
+            if stride == 1:
+                positions = runs(firsts[rows], counts)
+            else:
+                positions = stride * runs(0 * counts, counts) + np.repeat(firsts[rows], counts)
+            addresses = values.take(positions, mode="clip").astype(np.int64, copy=False)
+            if unwound:
+                yield addresses - 1, counts
+            yield addresses, counts
+
+
+def samples_in(window: Window, events: Events) -> Iterator[Samples]:
+    pids, times = stamps(window, events)
+    for layout, records in records_by_layout(window, events, samples=True):
+        cursor = _Cursor(window, records, 1 + len(layout.head))
+        ips = None
+        if (position := layout.in_sample(Sample.IP)) is not None:
+            ips = window.words.take(window.starts[records] + position, mode="clip").astype(np.int64)
+        yield Samples(pids[records], times[records], ips, list(_variable_fields(cursor, layout)))
+    deferred = np.flatnonzero(window.types == Record.CALLCHAIN_DEFERRED)
+    if len(deferred):
+        after_cookie = _Cursor(window, deferred, 2)
+        yield Samples(pids[deferred], times[deferred], None, [after_cookie.counted_words()])
+
+
+class _Cursor:
+    """Moves through many records at once, and never past the end of any."""
+
+    def __init__(self, window: Window, records: Ints, position: int) -> None:
+        self.window = window
+        self.end = window.ends[records]
+        self.at = np.minimum(window.starts[records] + position, self.end)
+
+    def word(self) -> Ints:
+        values: Ints = self.window.words.take(self.at, mode="clip") * (self.at < self.end)
+        self.skip(1)
+        return values.clip(0, 1 << 16)
+
+    def skip(self, words: Ints | int) -> Field:
+        before, self.at = self.at, np.minimum(self.at + words, self.end)
+        return Field(self.window.words, before, self.at - before)
+
+    def counted_words(self) -> Field:
+        return self.skip(self.word())
+
+
+def _variable_fields(cursor: _Cursor, layout: Layout) -> Iterator[Field]:
+    if layout.has(Sample.READ):
+        _skip_counters(cursor, layout.read_format)
+    if layout.has(Sample.CALLCHAIN):
+        yield cursor.counted_words()
+    if layout.has(Sample.RAW):
+        size = cursor.window.view("u4").take(2 * cursor.at, mode="clip").astype(np.int64)
+        cursor.skip((4 + size + 7) // 8)
+    if layout.has(Sample.BRANCH_STACK):
+        yield from _branches(cursor, layout.branch_sample_type)
+    abi = np.zeros_like(cursor.at)
+    if layout.has(Sample.REGS_USER):
+        abi = cursor.word()
+        yield cursor.skip(layout.user_registers * (abi != 0))._replace(unwound=True)
+    if layout.has(Sample.STACK_USER):
+        yield from _stack(cursor, narrow=abi == REGS_ABI_32)
+
+
+def _skip_counters(cursor: _Cursor, read_format: int) -> None:
+    times = (read_format & (Read.TIME_ENABLED | Read.TIME_RUNNING)).bit_count()
+    per_counter = 1 + (read_format & (Read.ID | Read.LOST)).bit_count()
+    counters = cursor.word() if read_format & Read.GROUP else 1
+    cursor.skip(times + counters * per_counter)
+
+
+def _branches(cursor: _Cursor, branch_sample_type: int) -> Iterator[Field]:
+    count = cursor.word()
+    cursor.skip(bool(branch_sample_type & Branch.HW_INDEX))
+    entries = cursor.skip(BRANCH_WORDS * count)
+    cursor.skip(count * bool(branch_sample_type & Branch.COUNTERS))
+    for end in (0, 1):
+        yield Field(
+            entries.values, entries.firsts + end, entries.counts // BRANCH_WORDS, BRANCH_WORDS
+        )
+
+
+def _stack(cursor: _Cursor, narrow: Array) -> Iterator[Field]:
+    """Any word of a copied stack may turn out to be a return address."""
+    copy = cursor.skip(cursor.word() // 8)
+    used = np.minimum(8 * copy.counts, cursor.word())
+    yield Field(copy.values, copy.firsts, used // 8 * ~narrow, unwound=True)
+    if narrow.any():
+        yield Field(cursor.window.view("u4"), 2 * copy.firsts, used // 4 * narrow, unwound=True)
+
+
+def sampled_ips(window: Window, events: Events, pid: int) -> tuple[Ints, Ints]:
+    """The instruction addresses and times of one process's samples."""
+    ips, times = [], []
+    for samples in samples_in(window, events):
+        if samples.ips is not None:
+            ips.append(samples.ips[samples.pids == pid])
+            times.append(samples.times[samples.pids == pid])
+    return joined(ips), joined(times)

@@ -1,0 +1,95 @@
+"""The first pass over a recording: where its records are, and what the side band says."""
+
+import struct
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jitinject.arrays import NEVER, distinct
+from jitinject.perfdata import fileform, layouts
+from jitinject.perfdata.fields import stamps
+from jitinject.perfdata.layouts import Record, Sample
+from jitinject.perfdata.recording import Recording
+from jitinject.perfdata.sideband import SideBand, TimeConversion, side_band
+from jitinject.perfdata.walk import Window, first_window, windows
+from jitinject.report import Progress, no_progress
+
+WINDOW = 2 << 20
+SMALL_WINDOW = 512 << 10
+
+
+class Extent(NamedTuple):
+    """What is remembered of a window, to get it back or to pass it over."""
+
+    offset: int
+    size: int
+    data_size: int
+    """Without the payload."""
+    trace_record: int
+    """The size of the last record if that is an AUXTRACE record, else 0."""
+    latest: int
+    """The latest time in this window or before it."""
+    starts: NDArray[np.uint32] | None
+
+
+@dataclass
+class Survey:
+    recording: Recording
+    extents: list[Extent] = field(default_factory=list)
+    side_band: list[SideBand] = field(default_factory=list)
+    conversion: TimeConversion | None = None
+    samples: int = 0
+    sampled_pids: set[int] = field(default_factory=set)
+    earliest: int = NEVER
+    latest: int = 0
+    has_trace: bool = False
+    """A hardware trace holds addresses that only its decoder can find."""
+
+    @property
+    def size(self) -> int:
+        """The bytes that whole records take."""
+        return self.extents[-1].offset + self.extents[-1].size if self.extents else 0
+
+    def record_at(self, position: int) -> bytes:
+        stream, shape = self.recording.stream, self.recording.order + layouts.RECORD_HEADER
+        size = struct.unpack(shape, stream.read(position, layouts.RECORD_HEADER_SIZE))[2]
+        return stream.read(position, size)
+
+    def window(self, extent: Extent) -> Window:
+        order = self.recording.order
+        data = self.recording.stream.read_array(extent.offset, extent.data_size)
+        if extent.starts is not None:
+            return Window(extent.offset, extent.size, data, extent.starts.astype(np.int64), order)
+        if window := first_window(data, order, extent.offset):
+            return window
+        raise fileform.damaged(self.recording.stream, "it changed while it was read")
+
+
+def survey(recording: Recording, low_memory: bool, progress: Progress = no_progress) -> Survey:
+    """With `low_memory`, later passes find the records again instead of remembering them."""
+    stream = recording.stream
+    result = Survey(recording, has_trace=recording.events.any_has(Sample.AUX))
+    for window in windows(stream, recording.order, SMALL_WINDOW if low_memory else WINDOW):
+        pids, times = stamps(window, recording.events)
+        for record in side_band(window, times):
+            if isinstance(record, TimeConversion):
+                result.conversion = record
+            else:
+                result.side_band.append(record)
+        is_sample = window.types == Record.SAMPLE
+        result.samples += int(np.count_nonzero(is_sample))
+        result.sampled_pids.update(distinct(pids[is_sample]).tolist())
+        trace = len(window.record(len(times) - 1)) if window.types[-1] == Record.AUXTRACE else 0
+        result.has_trace |= trace > 0
+        result.earliest = int(times.min(initial=result.earliest, where=times > 0))
+        result.latest = int(times.max(initial=result.latest))
+        starts = None if low_memory else window.starts.astype(np.uint32)
+        extent = Extent(window.offset, window.size, len(window.data), trace, result.latest, starts)
+        result.extents.append(extent)
+        progress("Reading the recording", result.size, stream.size)
+    if result.size < stream.size and not recording.unfinished:
+        why = f"the record at offset {stream.start + result.size} has an impossible size"
+        raise fileform.damaged(stream, why)
+    return result

@@ -1,0 +1,120 @@
+"""What a run tells its caller. The field names are the keys of `--json`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from jitinject.errors import JitinjectError
+
+Progress = Callable[[str, int, int], None]
+"""Called with the name of a step, the work done in it and its total."""
+
+DETAILS_KEPT = 20
+
+
+def no_progress(step: str, done: int, total: int) -> None:
+    """The `Progress` of a caller who does not watch."""
+
+
+class Kind(StrEnum):
+    """The kinds of warning."""
+
+    NO_MARKER = "no-marker"
+    ALREADY_INJECTED = "already-injected"
+    UNFINISHED_RECORDING = "unfinished-recording"
+    MISSING_DUMP = "missing-dump"
+    FOREIGN_DUMP = "foreign-dump"
+    AMBIGUOUS_DUMP = "ambiguous-dump"
+    UNUSED_DUMP = "unused-dump"
+    DAMAGED_DUMP = "damaged-dump"
+    DAMAGED_PERF_MAP = "damaged-perf-map"
+    BAD_LINES = "bad-lines"
+    ESTIMATED_CLOCK = "estimated-clock"
+    UNKNOWN_CLOCK = "unknown-clock"
+    MISSING_BINARY = "missing-binary"
+    CHANGED_BINARY = "changed-binary"
+    NOT_CACHED = "not-cached"
+    UNKNOWN_PID = "unknown-pid"
+
+
+HARMLESS = frozenset({Kind.NO_MARKER, Kind.ALREADY_INJECTED})
+"""Nothing was skipped or guessed."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """All warnings of one kind."""
+
+    kind: str
+    count: int
+    details: tuple[str, ...]
+    """What happened and where, for the first few."""
+    advice: str
+    """The effect and the remedy."""
+
+
+@dataclass
+class Notices:
+    """Collects the warnings of a run, and stops it once there are more than `limit`."""
+
+    limit: int | None = None
+    _by_kind: dict[Kind, Notice] = field(default_factory=dict)
+
+    def add(self, kind: Kind, detail: str, advice: str, count: int = 1) -> None:
+        before = self._by_kind.get(kind) or Notice(kind.value, 0, (), advice)
+        details = (*before.details, detail)[:DETAILS_KEPT]
+        self._by_kind[kind] = Notice(kind.value, before.count + count, details, before.advice)
+        errors = sum(notice.count for notice in self.all() if notice.kind not in HARMLESS)
+        if self.limit is not None and errors >= max(self.limit, 1):
+            raise JitinjectError(
+                f"stopped after {errors} error(s), as --max-errors asks. The last: {detail}. {advice}"
+            )
+
+    def all(self) -> tuple[Notice, ...]:
+        return tuple(self._by_kind.values())
+
+
+@dataclass(frozen=True)
+class ProcessReport:
+    """One process that ran JIT code."""
+
+    pid: int
+    name: str
+    dumps: tuple[str, ...]
+    """The dumps and perf maps that were used."""
+    loads: int
+    """Pieces of code that those describe."""
+    selected: int
+    """Those of them that the output maps."""
+    remaps_trimmed: int
+    jit_samples: int
+    named_samples: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of `inject()`."""
+
+    input: str
+    output: str
+    elf_dir: str | None
+    """None if no ELF file was needed."""
+    elf_files: int
+    elf_bytes: int
+    samples: int
+    jit_samples: int
+    """Samples whose instruction lay in JIT memory."""
+    named_samples: int
+    late_samples: int
+    """Those named samples that came before their code's load."""
+    build_ids_added: int
+    cache_dir: str | None
+    cached_binaries: int
+    processes: tuple[ProcessReport, ...]
+    warnings: tuple[Notice, ...]
+    seconds: float
+
+    @property
+    def exact(self) -> bool:
+        """Whether nothing had to be skipped or guessed."""
+        return all(notice.kind in HARMLESS for notice in self.warnings)

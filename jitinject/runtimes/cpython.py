@@ -1,0 +1,17 @@
+"""CPython 3.13 and later, which call each function through a trampoline of its own.
+
+Its quirks fall under general rules: a machine of 0 means the recording's, build ids cover names
+because all trampolines have the same bytes, and records that a fork repeats are dropped.
+"""
+
+import re
+
+from jitinject.runtimes.runtime import Runtime
+
+RUNTIME = Runtime(
+    name="CPython",
+    switch="python -X perf_jit (3.13 and later)",
+    traces=re.compile(rb"/(python3[.\d]*|libpython3[^/\n]*)\n"),
+    names=re.compile(rb"^py::", re.M),
+    enable=lambda launch: launch.setting(PYTHON_PERF_JIT_SUPPORT="1"),
+)

@@ -1,0 +1,33 @@
+"""PHP 8. Forked workers share one arena and one dump, as any shared mapping implies."""
+
+import re
+from dataclasses import replace
+
+from jitinject.runtimes.runtime import Launch, Runtime
+
+SETTINGS = """\
+opcache.enable_cli=1
+opcache.jit=tracing
+opcache.jit_buffer_size=64M
+opcache.jit_debug=0x20
+"""
+
+
+def enable(launch: Launch) -> Launch:
+    """PHP reads further settings from folders; the empty entry stands for its own."""
+    folder = launch.tools_dir / "php"
+    folder.mkdir(exist_ok=True)
+    settings = folder / "jitdump.ini"
+    if not settings.exists() or settings.read_text() != SETTINGS:
+        settings.write_text(SETTINGS)
+    folders = f"{launch.environment.get('PHP_INI_SCAN_DIR', '')}:{folder}"
+    return replace(launch, environment={**launch.environment, "PHP_INI_SCAN_DIR": folders})
+
+
+RUNTIME = Runtime(
+    name="PHP",
+    switch="php -d " + " -d ".join(SETTINGS.split()),
+    traces=re.compile(rb"/(opcache\.so|php(-fpm)?[.\d]*)\n"),
+    names=re.compile(rb"^(JIT\$|TRACE-\d)", re.M),
+    enable=enable,
+)

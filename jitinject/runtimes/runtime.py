@@ -1,0 +1,54 @@
+"""What the rest of the program may ask about a runtime. The defaults describe one without quirks."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jitinject.jitdump.lines import Entries
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command that is about to be recorded."""
+
+    command: tuple[str, ...]
+    environment: Mapping[str, str]
+    dump_dir: Path
+    """For runtimes that let us choose."""
+    tools_dir: Path
+    """For what has to be built; it is kept between runs."""
+    dwarf: bool = False
+    """Whether stacks will be unwound by tables instead of frame pointers."""
+
+    @property
+    def program(self) -> str:
+        return Path(self.command[0]).name if self.command else ""
+
+    def setting(self, **defaults: str) -> "Launch":
+        """With these variables, unless the user has set them."""
+        return replace(self, environment={**defaults, **self.environment})
+
+    def adding(self, variable: str, words: str) -> "Launch":
+        """With `words` in front of what the variable holds, so that the user's own win."""
+        value = f"{words} {self.environment.get(variable, '')}".strip()
+        return replace(self, environment={**self.environment, variable: value})
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    switch: str
+    """How a user switches jitdump on, in a few words."""
+    traces: re.Pattern[bytes]
+    """Found in the paths that a process of this runtime maps."""
+    names: re.Pattern[bytes] | None = None
+    """Found in the first names of its dumps."""
+    enable: Callable[[Launch], Launch] = lambda launch: launch
+    """Switches jitdump on for a command and its children."""
+    attach: Callable[[int, Launch], None] | None = None
+    """Switches it on in a running process."""
+    adds_text_offset: bool = False
+    """Whether it is known to add 0x40 to line addresses."""
+    mend_lines: Callable[[bytes, Entries], Entries] | None = None
+    """Given a load's name, repairs its line entries."""

@@ -1,0 +1,112 @@
+"""Builds the planned ELF files, a batch at a time, and puts them into their folder."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from elfgen import Function
+from elfgen.writer import Module, build_all, mirror_room
+from jitinject.arrays import Ints, distinct, groups, heads
+from jitinject.perfdata import features
+from jitinject.perfdata.layouts import Sample
+from jitinject.report import Kind
+from jitinject.steps.catalog import Catalog
+from jitinject.steps.functions import FunctionReader, host_of
+from jitinject.steps.opening import Input, Run
+from jitinject.steps.output import Output
+from jitinject.timeline.mirrors import FreeSpace
+from jitinject.timeline.plan import Plan
+
+BATCH_BYTES = 2 << 20
+MEMBER_BYTES = 1024
+"""What a function costs in memory besides its code, roughly."""
+
+
+class Names:
+    """The file name of each image: `jitted-PID-INDEX.so`, or `jitted-PID-pack-N.so`."""
+
+    def __init__(self, plan: Plan, catalog: Catalog) -> None:
+        self._pattern = "jitted-%d-pack-%d.so" if plan.packed else "jitted-%d-%d.so"
+        self._numbers = np.zeros(len(plan), np.uint64)
+        files = plan.members["file"][plan.bounds[:-1]]
+        self._pids = plan.pids if plan.packed else np.array(catalog.pids, np.int64)[files]
+        if not plan.packed:
+            for file, images in groups(files):
+                self._numbers[images] = catalog.files[file].indices[plan.members["load"][images]]
+        for _, images in groups(self._pids):
+            own = [catalog.files[file].indices for file in distinct(files[images]).tolist()]
+            self._renumber(images, 0 if plan.packed else max(int(one.max()) for one in own))
+
+    def _renumber(self, images: Ints, highest: int) -> None:
+        """Where a process uses an index again, the later load gets one that no load has."""
+        order = images[np.argsort(self._numbers[images], kind="stable")]
+        again = np.delete(order, heads(self._numbers[order]))
+        if highest + len(again) >= 2**64:
+            again, highest = images, 0
+        self._numbers[np.sort(again)] = highest + 1 + np.arange(len(again), dtype=np.uint64)
+
+    def of(self, images: Ints | slice) -> list[str]:
+        pairs = zip(self._pids[images].tolist(), self._numbers[images].tolist(), strict=True)
+        return [self._pattern % pair for pair in pairs]
+
+
+class ImageWriter:
+    def __init__(self, plan: Plan, catalog: Catalog, source: Input, output: Output) -> None:
+        self.plan, self.names, self.output = plan, Names(plan, catalog), output
+        self.size = 0
+        self.build_ids = bytearray()
+        """Entries for the recording's list of build ids."""
+        self.mirrors: dict[int, tuple[int, int, int]] = {}
+        """By image: the start, end and file offset of its mirror."""
+        self._order, host = source.recording.order, host_of(source.recording)
+        files = distinct(plan.members["file"]).tolist()
+        self._readers = {file: FunctionReader(catalog.files[file], host) for file in files}
+        # Only a recording with copied stacks is unwound by tables.
+        self.makes_mirrors = source.recording.events.any_has(Sample.STACK_USER)
+        self._free = FreeSpace.around(source.processes, plan) if self.makes_mirrors else None
+
+    def write(self, run: Run) -> None:
+        for batch in self._batches():
+            modules = list(self._modules(batch))
+            built = zip(self.names.of(batch), modules, build_all(modules), strict=True)
+            for number, (name, module, image) in enumerate(built, batch.start):
+                self.output.folder.add(name, image.data)
+                self.size += len(image.data)
+                path = self.output.prefix + name.encode()
+                self.build_ids += features.build_id_record(path, image.build_id, self._order)
+                if image.mirror and module.mirror is not None:
+                    start, (offset, length) = (
+                        self.plan.addresses[number] + module.mirror,
+                        image.mirror,
+                    )
+                    self.mirrors[number] = start, start + length, offset
+            run.progress("Writing ELF files", batch.stop, len(self.plan))
+        for reader in self._readers.values():
+            if reader.bad_lines:
+                detail = f"{reader.bad_lines} line table(s) in {reader.file.name} cannot be read"
+                advice = "That code keeps its name, but has no source lines."
+                run.notices.add(Kind.BAD_LINES, detail, advice, reader.bad_lines)
+
+    def _batches(self) -> Iterator[slice]:
+        costs = np.cumsum(self.plan.members["size"].astype(np.int64) + MEMBER_BYTES)
+        firsts = heads(costs[self.plan.bounds[1:] - 1] // BATCH_BYTES).tolist()
+        return (slice(*pair) for pair in pairwise([*firsts, len(self.plan)]))
+
+    def _modules(self, batch: slice) -> Iterator[Module]:
+        bounds = self.plan.bounds[batch.start : batch.stop + 1]
+        members = self.plan.members[bounds[0] : bounds[-1]]
+        functions: dict[int, Function] = {}
+        for file, numbers in groups(members["file"]):
+            read = self._readers[file].read(members[numbers])
+            functions.update(zip(numbers.tolist(), read, strict=True))
+        files, extents = members["file"].tolist(), pairwise((bounds - bounds[0]).tolist())
+        for (first, end), address in zip(extents, self.plan.addresses[batch].tolist(), strict=True):
+            own = [functions[number] for number in range(first, end)]
+            yield Module(own, self._readers[files[first]].target, self._mirror(own, address))
+
+    def _mirror(self, functions: list[Function], address: int) -> int | None:
+        if not self._free or not any(function.eh_frame for function in functions):
+            return None
+        start = self._free.take(mirror_room(functions), below=address)
+        return None if start is None else start - address

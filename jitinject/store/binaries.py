@@ -1,0 +1,92 @@
+"""Build ids of ELF files that others wrote, and of the running kernel."""
+
+import io
+import os
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+from jitinject.errors import EXHAUSTED, Unavailable
+from jitinject.source import Source
+
+LONGEST_BUILD_ID = 20
+"""perf keeps no more of one."""
+MOST_HEADERS = 1 << 16
+LARGEST_NOTES = 1 << 20
+NT_GNU_BUILD_ID = 3
+
+
+class _Stream(io.RawIOBase):
+    """A `Source` as a file object, for pyelftools and tarfile."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._position = source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._source.size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._source.read(self._position, size if size >= 0 else self._source.size)
+        self._position += len(data)
+        return data
+
+
+def as_stream(source: Source) -> io.RawIOBase:
+    return _Stream(source)
+
+
+def build_id_of(file: Source) -> bytes:
+    """Empty for an ELF file without one. Raises `Unavailable` for anything but an ELF file."""
+    from elftools.elf.elffile import ELFFile  # 80 ms to import
+
+    if file.read(0, 4) != b"\x7fELF":
+        raise Unavailable(f"it is {file.describe()}, not an ELF file")
+    try:
+        elf = ELFFile(as_stream(file))
+        if elf.num_segments() + elf.num_sections() > MOST_HEADERS:
+            raise ValueError("too many headers")
+        for holders in (elf.iter_segments("PT_NOTE"), elf.iter_sections("SHT_NOTE")):
+            for holder in holders:
+                if holder.header.get("p_filesz", holder.header.get("sh_size")) <= LARGEST_NOTES:
+                    for note in holder.iter_notes():
+                        if note["n_type"] == "NT_GNU_BUILD_ID":
+                            return bytes.fromhex(note["n_desc"])[:LONGEST_BUILD_ID]
+    except Exception as error:  # pyelftools answers a malformed file with errors of any type
+        if isinstance(error, OSError) and error.errno in EXHAUSTED:
+            raise
+        raise Unavailable("it is a damaged ELF file") from None
+    return b""
+
+
+def same_build_id(recorded: bytes, actual: bytes) -> bool:
+    """Old versions of perf pad a short id with zeroes."""
+    return recorded.ljust(LONGEST_BUILD_ID, b"\0") == actual.ljust(LONGEST_BUILD_ID, b"\0")
+
+
+def kernel_build_id() -> bytes:
+    with suppress(OSError, struct.error):
+        notes, at = Path("/sys/kernel/notes").read_bytes(), 0
+        while at < len(notes):
+            name_size, size, kind = struct.unpack_from("III", notes, at)
+            name, at = notes[at + 12 : at + 12 + name_size], at + 12 + (name_size + 3 & ~3)
+            if name == b"GNU\0" and kind == NT_GNU_BUILD_ID:
+                return notes[at : at + size][:LONGEST_BUILD_ID]
+            at += size + 3 & ~3
+    return b""
+
+
+def own_vdso() -> bytes:
+    """The kernel's library as this process has it; empty if that cannot be read."""
+    with suppress(OSError), open("/proc/self/mem", "rb", buffering=0) as memory:
+        for line in Path("/proc/self/maps").read_bytes().splitlines():
+            if line.endswith(b"[vdso]"):
+                start, end = (int(bound, 16) for bound in line.split()[0].split(b"-"))
+                return os.pread(memory.fileno(), end - start, start)
+    return b""

@@ -1,0 +1,95 @@
+"""From a dump's times to the recording's.
+
+Where the two clocks differ by an unknown offset, it is bounded from both sides:
+
+    the marker was mapped before the first load:   offset >= marker - first load
+    code is loaded before it is sampled:           offset <= sample - load
+
+A header that is stamped by the dump's own clock does better: it is written with the marker.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jitinject.arrays import NEVER, Ints
+from jitinject.jitdump.dump import Dump
+from jitinject.perfdata.sideband import TimeConversion
+
+MILLISECOND = 1_000_000
+SECOND = 1000 * MILLISECOND
+DAY = 86_400 * SECOND
+
+MARGIN = MILLISECOND
+"""Too early is the safer error: old code has been dead for a while when its address is reused."""
+TIGHT_BOUNDS = 250 * MILLISECOND
+WITNESSES, AGREEMENT = 3, 10 * MILLISECOND
+"""Wider bounds will do if so many pieces of code give nearly the same upper one."""
+
+WALL_CLOCK_MICROSECONDS = range(10**15, 4 * 10**15)
+WALL_CLOCK_NANOSECONDS = range(10**18, 4 * 10**18)
+
+
+@dataclass(frozen=True)
+class Clock:
+    offset: int = 0
+    scale: int = 1
+    """0 puts every load at `offset`, for a dump whose times cannot be used."""
+    ticks: TimeConversion | None = None
+
+    @property
+    def usable(self) -> bool:
+        return self.scale != 0
+
+    def convert(self, times: Ints) -> Ints:
+        """Never 0, which is the time of what perf found when it attached."""
+        if self == Clock() and times.min(initial=1) > 0:
+            return times
+        times = self.ticks.convert(times) if self.ticks else times * self.scale
+        return np.clip(times.clip(0, NEVER - 1) + self.offset, 1, NEVER - 1)
+
+    def at(self, time: int) -> int:
+        return int(self.convert(np.array([time]))[0])
+
+
+def stated_clocks(dump: Dump, monotonic: bool, ticks: TimeConversion | None) -> list[Clock]:
+    """The conversions that need no estimate, the stated one first: flags can be garbage."""
+    clocks = [Clock()] * monotonic + [Clock(ticks=ticks)] * (ticks is not None)
+    return clocks[::-1] if dump.uses_tsc else clocks
+
+
+def beginning(dump: Dump) -> int:
+    """When the dump was begun, by its own clock. V8 stamps its header by another."""
+    first = int(dump.loads.time.min())
+    return dump.time if dump.time and 0 <= first - dump.time < DAY else first
+
+
+def plainly_wrong(dump: Dump) -> bool:
+    """Whether no run on any machine could have read these times from its monotonic clock."""
+    first, last = int(dump.loads.time.min()), int(dump.loads.time.max())
+    wall_clock = first in WALL_CLOCK_NANOSECONDS or first in WALL_CLOCK_MICROSECONDS
+    return wall_clock or last == 0 or dump.uses_tsc
+
+
+def unshifted(dump: Dump, marker_time: int) -> Clock:
+    """The dump's clock in nanoseconds, still with its own origin."""
+    first = int(dump.loads.time.min())
+    in_microseconds = first in WALL_CLOCK_MICROSECONDS and abs(first - marker_time) > DAY
+    return Clock(scale=1000 if in_microseconds else 1)
+
+
+def estimate(dump: Dump, marker_time: int, upper_bounds: Ints) -> Clock | None:
+    """`upper_bounds` holds, for each sampled piece of code, its first sample minus its load."""
+    clock = unshifted(dump, marker_time)
+    first, last = int(dump.loads.time.min()), int(dump.loads.time.max())
+    if not marker_time or not last or (first == last and len(dump.loads) > 1):
+        return None
+    lowest = np.sort(upper_bounds)[:WITNESSES].tolist()
+    lower = marker_time - clock.at(beginning(dump))
+    upper = lowest[0] if lowest else lower
+    if beginning(dump) < first:  # a JVM's late loads spoil the upper bound, so it only trims
+        return replace(clock, offset=max(min(lower, upper), lower - MARGIN))
+    witnessed = len(lowest) == WITNESSES and lowest[-1] - upper <= AGREEMENT
+    if abs(upper - lower) <= TIGHT_BOUNDS or (upper > lower and witnessed):
+        return replace(clock, offset=max(upper - MARGIN, lower))
+    return None

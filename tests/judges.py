@@ -1,0 +1,126 @@
+"""The outside programs that judge our output: perf, hotspot's parser and elfutils."""
+
+import glob
+import os
+import re
+import shutil
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+TOOLS = Path(os.environ.get("JITINJECT_TOOLS", Path(__file__).parents[1] / ".tools"))
+"""Where `.ci/install` puts what Debian's own packages lack."""
+
+PERFS = ("perf", "perf-newest")
+UNKNOWN = "[unknown]"
+_PLACES = [TOOLS / "bin", *glob.glob("/usr/lib/*/libexec"), "/usr/lib/libexec", "/usr/libexec"]
+
+
+def find(program):
+    return shutil.which(program, path=os.pathsep.join([*map(str, _PLACES), os.environ["PATH"]]))
+
+
+def lacking(what):
+    """Skips the test; in CI everything must be there."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+
+
+def need(program):
+    return find(program) or lacking(program)
+
+
+def run(*command, **options):
+    """The program's standard output; fails with its messages if it does."""
+    words = [need(str(command[0])), *map(str, command[1:])]
+    options.setdefault("env", {**os.environ, "DEBUGINFOD_URLS": ""})
+    done = subprocess.run(words, capture_output=True, timeout=600, **options)
+    assert done.returncode == 0, f"{words}: {done.stderr.decode(errors='replace')[-2000:]}"
+    return done.stdout
+
+
+class Frame(NamedTuple):
+    address: int
+    """In a call chain perf prints the offset in the file instead."""
+    name: str
+    file: str
+    """The binary."""
+    line: str = ""
+    """`path:line`, from hotspot."""
+
+
+class Sample(NamedTuple):
+    pid: int
+    tid: int
+    time: int
+    frames: tuple[Frame, ...]
+
+    @property
+    def name(self):
+        return self.frames[0].name if self.frames else UNKNOWN
+
+
+_HEAD = re.compile(r"\s*(-?\d+)/(-?\d+)\s+(\d+)\.(\d{9}):(.*)")
+_FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \(((?:/|\[|inlined).*)\)\s*")
+
+
+def perf_samples(path, perf="perf", *, stacks=False, before=(), options=(), **how):
+    """What `perf script` makes of each sample: its IP alone, or with `stacks` its call chain."""
+    words = ["-i", path, "--ns", "-F", "pid,tid,time,ip,sym,dso", *options]
+    words += ["--no-inline"] if stacks else ["-G"]
+    text = run(perf, *before, "script", *words, **how).decode(errors="surrogateescape")
+    samples = []
+    for line in text.split("\n"):
+        if head := _HEAD.fullmatch(line):
+            samples.append([int(head[1]), int(head[2]), int(head[3] + head[4]), []])
+            line = head[5]
+        if samples and (frame := _FRAME.fullmatch(line)):
+            samples[-1][3].append(Frame(int(frame[1], 16), frame[2], frame[3]))
+    return [Sample(pid, tid, time, tuple(frames)) for pid, tid, time, frames in samples]
+
+
+def hotspot_samples(path, *options, **how):
+    """What hotspot's parser makes of each sample."""
+    with tempfile.NamedTemporaryFile() as output:
+        run("hotspot-perfparser", "--input", path, "--output", output.name, *options, **how)
+        return list(_hotspot_events(Path(output.name).read_bytes()))
+
+
+def _hotspot_events(stream):
+    strings, locations, symbols, frames = {-1: ""}, {}, {}, {}
+
+    def frame(location):
+        address, file, line, _ = locations[location]
+        holder = location
+        while holder not in symbols and locations[holder][3] != -1:
+            holder = locations[holder][3]
+        name, binary = (strings[string] for string in symbols.get(holder, (-1, -1)))
+        return Frame(address, name or UNKNOWN, binary, f"{strings[file]}:{line}")
+
+    at = 16
+    while at < len(stream):
+        size, kind = struct.unpack_from("<IB", stream, at)
+        body, at = stream[at + 5 : at + 4 + size], at + 4 + size
+        if kind == 5:
+            strings[struct.unpack_from(">i", body)[0]] = body[8:].decode(errors="surrogateescape")
+        elif kind == 3:
+            number, address, file, _, line, _, parent = struct.unpack_from(">iQiIiii", body)
+            locations[number] = address, file, line, parent
+        elif kind == 4:
+            number, name, binary = struct.unpack_from(">iii", body)
+            symbols[number] = name, binary
+        elif kind == 13:
+            pid, tid, time, _, count = struct.unpack_from(">iiQII", body)
+            stack = struct.unpack_from(f">{count}i", body, 24)
+            frames.update((one, frame(one)) for one in stack if one not in frames)
+            yield Sample(pid, tid, time, tuple(map(frames.__getitem__, stack)))
+
+
+def elflint(*files):
+    """What eu-elflint objects to; empty if nothing."""
+    words = [need("eu-elflint"), "--gnu-ld", "--quiet", *map(str, files)]
+    done = subprocess.run(words, capture_output=True, text=True, errors="replace")
+    return done.stdout + done.stderr + (f"exit {done.returncode}" if done.returncode else "")
