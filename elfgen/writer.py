@@ -36,18 +36,25 @@ class Module(NamedTuple):
     functions: Sequence[Function]
     target: Target
     mirror: int | None = None
-    """Asks for a second copy of the unwind tables, for a mapping at this distance from the code.
+    """Asks for a second copy of the unwind tables, for a base at this distance from the code.
 
     perf built with libunwind looks for the tables in mapped memory, at their address counted
-    from the file's lowest mapping. The copy reads right when that mapping is the mirror.
+    from the file's lowest mapping, its base. The copy reads right from there.
     """
+
+
+class Mirror(NamedTuple):
+    """How to map the copy of the tables: `size` bytes from `offset`, at `address` from the base."""
+
+    address: int
+    size: int
+    offset: int
 
 
 class Image(NamedTuple):
     data: bytes
     build_id: bytes
-    mirror: tuple[int, int] | None
-    """File offset and length for the mirror's mapping, if there is one."""
+    mirror: Mirror | None
 
 
 class _Kind(NamedTuple):
@@ -92,7 +99,7 @@ def build_all(modules: Sequence[Module]) -> Iterator[Image]:
 
 
 def mirror_room(functions: Sequence[Function]) -> int:
-    """An upper bound for the length of a mirror's mapping."""
+    """An upper bound for the distance from a mirror's base to its end."""
     tables = sum(len(function.eh_frame) for function in functions)
     return TEXT_OFFSET + _text_size(functions) + 4 * tables + 32
 
@@ -129,8 +136,7 @@ def _image(module: Module, rows: Sequence[Rows]) -> Image:
     offsets = _plan(contents)
     mirror = None
     if MIRROR in contents:
-        tables = offsets[EH_FRAME_HDR]
-        mirror = offsets[MIRROR] - tables, tables + len(contents[MIRROR])
+        mirror = Mirror(offsets[EH_FRAME_HDR], len(contents[MIRROR]), offsets[MIRROR])
     return Image(_emit(module, contents, offsets), build_id, mirror)
 
 
@@ -146,10 +152,11 @@ def _loaded_sections(module: Module) -> Contents:
         if function.eh_frame:
             frames += unwind.frames_of(function, elf)
     contents: Contents = {TEXT: text}
-    if frames:
+    # libunwind falls back on the frame pointer if a table lacks an address, not if there is none.
+    if frames or module.mirror is not None:
         address = _plan({TEXT: text, EH_FRAME_HDR: b""})[EH_FRAME_HDR]
         contents[EH_FRAME_HDR], contents[EH_FRAME] = unwind.write_tables(frames, address, elf)
-        if module.mirror is not None:
+        if frames and module.mirror is not None:
             address += TEXT_OFFSET + module.mirror  # in the addresses that `frames` use
             contents[MIRROR] = b"".join(unwind.write_tables(frames, address, elf))
     return contents

@@ -63,7 +63,9 @@ def inject(
         refuse_to_replace(output, [input])
         source = open_input(input, run)
         only = pid_filter(source, pids, run.notices)
-        catalog = gather(source, map(os.fspath, dumps), run, only.family if only else ())
+        catalog = gather(
+            source, [os.fspath(dump) for dump in dumps], run, only.family if only else ()
+        )
         refuse_to_replace(output, [file.name for file in catalog.files])
         destination = Output(output, Path(elf_dir) if elf_dir else None, source, run)
 
@@ -76,7 +78,7 @@ def inject(
             natives = binaries.handle_natives(selections, all_build_ids, source, run, store)
 
         images = ImageWriter(plan, catalog, source, destination)
-        edits = partial(planning.edits_for, source, images, trimmed, only)
+        edits = partial(planning.edits_for, source, jitted, images, trimmed, only)
         _write(source, images, edits, b"".join(natives.build_ids), compress, run)
         processes = summary.of_processes(jitted, catalog, plan, trimmed)
     return Report(

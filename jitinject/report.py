@@ -21,6 +21,7 @@ class Kind(StrEnum):
 
     NO_MARKER = "no-marker"
     ALREADY_INJECTED = "already-injected"
+    NOT_INJECTED = "not-injected"
     UNFINISHED_RECORDING = "unfinished-recording"
     MISSING_DUMP = "missing-dump"
     FOREIGN_DUMP = "foreign-dump"
@@ -67,7 +68,8 @@ class Notices:
         errors = sum(notice.count for notice in self.all() if notice.kind not in HARMLESS)
         if self.limit is not None and errors >= max(self.limit, 1):
             raise JitinjectError(
-                f"stopped after {errors} error(s), as --max-errors asks. The last: {detail}. {advice}"
+                f"stopped after {errors} error(s), as --max-errors asks. "
+                f"The last: {detail}. {advice}"
             )
 
     def all(self) -> tuple[Notice, ...]:

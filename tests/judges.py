@@ -123,4 +123,4 @@ def elflint(*files):
     """What eu-elflint objects to; empty if nothing."""
     words = [need("eu-elflint"), "--gnu-ld", "--quiet", *map(str, files)]
     done = subprocess.run(words, capture_output=True, text=True, errors="replace")
-    return done.stdout + done.stderr + (f"exit {done.returncode}" if done.returncode else "")
+    return f"exit {done.returncode}: {done.stdout}{done.stderr}" if done.returncode else ""

@@ -1,7 +1,6 @@
 """The command line: the only place that prints, and where errors become exit codes."""
 
 import gc
-import os
 import signal
 import sys
 from typing import NoReturn
@@ -16,9 +15,7 @@ FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 
 def main() -> NoReturn:
-    # We do no linear algebra, and make few cycles: both would only slow the start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.disable()
+    gc.set_threshold(200_000)  # we make few cycles, and looking for them would slow the start
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))  # and so clean up

@@ -1,15 +1,17 @@
-"""The commands. Each imports its use case only when it runs, so that `--help` is quick."""
+"""The main command. Commands import their use case only when they run, for a quick `--help`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from jitinject import __version__
-from jitinject.cli import options, terminal
+from jitinject.cli import options
+from jitinject.cli.archive import archive
+from jitinject.cli.cache import cache
+from jitinject.cli.inspect import inspect
 from jitinject.cli.options import PATH
-
-if TYPE_CHECKING:
-    from jitinject.report import Report
+from jitinject.cli.record import jvm_agent, record
+from jitinject.cli.rewrite import rewrite
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -54,7 +56,13 @@ if TYPE_CHECKING:
 @click.version_option(__version__, message="%(prog)s %(version)s")
 @click.pass_context
 def jitinject(
-    context: click.Context, strict: bool, as_json: bool, quiet: bool, verbose: int, **settings: Any
+    context: click.Context,
+    /,
+    strict: bool,
+    as_json: bool,
+    quiet: bool,
+    verbose: int,
+    **settings: Any,
 ) -> int:
     """Name the JIT code in a perf recording.
 
@@ -68,24 +76,8 @@ def jitinject(
         return 0
     if as_json and settings["output"] == "-":
         raise click.UsageError("--json and -o - both want standard output.")
-    from jitinject.inject import inject
-
-    with terminal.progress_bar(quiet) as progress:
-        report = inject(**settings, progress=progress)
-    return _conclude(report, settings["pack"], strict, as_json, quiet, verbose)
+    return rewrite(strict, as_json, quiet, verbose, **settings)
 
 
-def _conclude(
-    report: "Report", packed: bool, strict: bool, as_json: bool, quiet: bool, verbose: int
-) -> int:
-    from jitinject.cli.summary import summary, warn
-
-    warn(report.warnings, verbose > 0)
-    if as_json:
-        terminal.show_json(report)
-    if not quiet:
-        terminal.tell(*summary(report, verbose > 0, packed))
-    if strict and not report.exact:
-        terminal.complain("error", "something was skipped or guessed, which --strict forbids")
-        return 1
-    return 0
+for subcommand in (record, inspect, archive, cache, jvm_agent):
+    jitinject.add_command(subcommand)

@@ -24,18 +24,20 @@ def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
     if report.elf_dir:
         size = f"{counted(report.elf_files, 'file')}, {size_text(report.elf_bytes)}"
         written += f" and {report.elf_dir}/ ({size})"
+    done = f"Copied {counted(report.samples, 'sample')}"
     if report.processes:
-        named = f"{report.named_samples:,} of {counted(report.jit_samples, 'sample')} in JIT memory"
-        late = f", {report.late_samples:,} of them by late loads" if report.late_samples else ""
-        yield f"Named {named}{late}; wrote {written} in {report.seconds:.1f} s"
-    else:
-        yield f"Copied {counted(report.samples, 'sample')}; wrote {written} in {report.seconds:.1f} s"
+        done = f"Named {report.named_samples:,} of {counted(report.jit_samples, 'sample')}"
+        done += " in JIT memory" + f", {report.late_samples:,} by late loads" * bool(
+            report.late_samples
+        )
+    yield f"{done}; wrote {written} in {report.seconds:.1f} s"
     if report.cache_dir:
-        yield f"{report.cache_dir} holds {counted(report.cached_binaries, 'sampled binary', 'sampled binaries')}"
+        binaries = counted(report.cached_binaries, "sampled binary", "sampled binaries")
+        yield f"The cache holds {binaries} of this recording"
     if report.output != "-":
         yield _next(report)
     if report.elf_files > USUAL_DESCRIPTOR_LIMIT and not packed:
-        yield "hotspot holds every ELF file open, and may run out of descriptors: use --pack for it."
+        yield "For hotspot, use --pack: it holds all ELF files open, and may run out of descriptors"
 
 
 def _processes(report: Report, verbose: bool) -> Iterator[str]:
@@ -51,7 +53,7 @@ def _processes(report: Report, verbose: bool) -> Iterator[str]:
         if verbose:
             yield from (f"  from {dump}" for dump in process.dumps)
     if len(listed) < len(busiest):
-        yield f"and {counted(len(busiest) - len(listed), 'more process', 'more processes')} (-v lists all)"
+        yield f"and {len(busiest) - len(listed):,} more; -v lists them all"
 
 
 def _next(report: Report) -> str:

@@ -68,7 +68,8 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 @contextmanager
 def progress_bar(quiet: bool) -> Iterator["Progress"]:
     """Draws only on a terminal."""
-    began, bars = time.monotonic(), []
+    began = time.monotonic()
+    bars: list[Any] = []
 
     def advance(step: str, done: int, total: int) -> None:
         if quiet or not sys.stderr.isatty() or time.monotonic() - began < PATIENCE:

@@ -94,7 +94,7 @@ class Dump:
         return tables[header_size:] if header_first else tables[: tables_size - header_size]
 
     def records(self) -> Iterator[tuple[int, Any]]:
-        """The offset and parsed form of every sound record; only the prefix where the rest fails."""
+        """The offset and parsed form of each sound record, or of its prefix if the rest fails."""
         for block, starts, sizes in Walk(self.file, self.layouts).records(self._start):
             for offset, size in zip((block.offset + starts).tolist(), sizes.tolist(), strict=True):
                 record = self.file.read(offset, size)

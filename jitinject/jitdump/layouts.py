@@ -112,7 +112,7 @@ def fixed_part(declaration: Any) -> np.dtype[np.void]:
     for field in declaration.subcons:
         if not isinstance(field.subcon, FormatField):
             break
-        order, code = field.subcon.fmtstr
+        order, code = field.subcon.fmtstr[0], field.subcon.fmtstr[1]
         fields.append((field.name, f"{order}{'i' if code.islower() else 'u'}{field.sizeof()}"))
     return np.dtype(fields)
 

@@ -12,6 +12,7 @@ from jitinject.perfdata.events import Layout
 from jitinject.perfdata.layouts import Misc, Record, Sample
 from jitinject.perfdata.walk import Window
 
+PATH_MAX = 4096
 DELETED = b" (deleted)"
 ANONYMOUS = (b"//anon", b"/dev/zero", b"/anon_hugepage", b"[heap]", b"[stack", b"/SYSV")
 ARENAS = (*ANONYMOUS, b"[anon", b"/memfd:")
@@ -100,7 +101,7 @@ def side_band(window: Window, times: Ints) -> Iterator[SideBand | TimeConversion
 
 
 def _name(record: bytes, after: str) -> bytes:
-    return record[struct.calcsize(after) :].partition(b"\0")[0]
+    return record[struct.calcsize(after) :].partition(b"\0")[0][:PATH_MAX]
 
 
 def _mapping(record: bytes, order: str, position: int, time: int) -> Mapping:
@@ -159,16 +160,35 @@ class MappingWriter:
         formats = {Sample.TID: "ii", Sample.TIME: "Q"}
         self._trailer = struct.Struct(order + "".join(formats.get(f, "8x") for f in layout.trailer))
 
-    def encode(self, time: int, pid: int, start: int, end: int, pgoff: int, name: bytes) -> bytes:
+    def encode(
+        self,
+        time: int,
+        pid: int,
+        start: int,
+        end: int,
+        pgoff: int,
+        name: bytes,
+        identity: bytes = b"",
+        misc: int = Misc.USER.value,
+    ) -> bytes:
         name += bytes(8 - len(name) % 8)
         size = self._head.size + len(name) + self._trailer.size
         head = self._head.pack(
-            Record.MMAP2, Misc.USER, size, pid, pid, start, end - start, pgoff,
-            b"", self.READ_EXECUTE, layouts.MAP_PRIVATE,
+            Record.MMAP2, misc, size, pid, pid, start, end - start, pgoff,
+            identity, self.READ_EXECUTE, layouts.MAP_PRIVATE,
         )  # fmt: skip
         return (
             head + name + self._trailer.pack(*(pid, pid) * self._has_pid, *(time,) * self._has_time)
         )
+
+
+def file_of(record: bytes, order: str) -> tuple[bytes, bytes, int]:
+    """The name, identity and misc by which perf knows a mapping's file."""
+    kind, misc, _ = struct.unpack_from(order + layouts.RECORD_HEADER, record)
+    if kind == Record.MMAP:
+        return _name(record, order + layouts.MMAP), b"", misc
+    identity = struct.unpack_from(order + layouts.MMAP2, record)[-3]
+    return _name(record, order + layouts.MMAP2), identity, misc
 
 
 def narrowed(record: bytes, order: str, start: int, end: int) -> bytes:

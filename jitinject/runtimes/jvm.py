@@ -1,32 +1,19 @@
-"""The JVM, which needs an agent to write a dump. Ours is built on first use."""
+"""The JVM, which needs an agent to write a dump. Its tools load late: a rewrite needs none."""
 
 import re
-from pathlib import Path
 
 from jitinject.errors import JitinjectError
 from jitinject.runtimes.runtime import Launch, Runtime
 
-AGENT_SOURCE = Path(__file__).with_name("jvm_agent.c")
-LAUNCHERS = (
-    "java",
-    "javac",
-    "jshell",
-    "mvn",
-    "mvnw",
-    "gradle",
-    "gradlew",
-    "kotlin",
-    "scala",
-    "sbt",
-)
+LAUNCHERS = ("java", "javac", "mvn", "mvnw", "gradle", "gradlew", "kotlin", "scala", "sbt")
 
 
 def enable(launch: Launch) -> Launch:
     """A command that is no JVM may start one, but must not fail for want of a compiler."""
+    from jitinject.runtimes.jvm_tools import build_agent
+
     try:
-        agent = build_agent(
-            launch.tools_dir, launch.command[0] if launch.program == "java" else None
-        )
+        agent = build_agent(launch.tools_dir, *launch.command[:1])
     except JitinjectError:
         if launch.program in LAUNCHERS:
             raise
@@ -36,7 +23,9 @@ def enable(launch: Launch) -> Launch:
 
 
 def attach(pid: int, launch: Launch) -> None:
-    raise NotImplementedError
+    from jitinject.runtimes.jvm_tools import build_agent, load_agent
+
+    load_agent(pid, build_agent(launch.tools_dir), launch.dump_dir)
 
 
 RUNTIME = Runtime(

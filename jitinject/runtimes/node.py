@@ -13,6 +13,9 @@ PADDING = 8
 
 def enable(launch: Launch) -> Launch:
     """`--perf-prof` implies unwinding info. The dump goes to the working folder."""
+    if launch.program in ("node", "nodejs") and (launch.call_graph or "").startswith("dwarf"):
+        # V8 maps part of the binary a second time, and perf's libdw then loses all of it.
+        launch = launch.with_options("--no-short-builtin-calls")
     return launch.adding("NODE_OPTIONS", "--perf-prof --interpreted-frames-native-stack")
 
 

@@ -1,4 +1,4 @@
-"""What the rest of the program may ask about a runtime. The defaults describe one without quirks."""
+"""What may be asked about a runtime. The defaults describe one without quirks."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,8 +18,8 @@ class Launch:
     """For runtimes that let us choose."""
     tools_dir: Path
     """For what has to be built; it is kept between runs."""
-    dwarf: bool = False
-    """Whether stacks will be unwound by tables instead of frame pointers."""
+    call_graph: str | None = None
+    """The value of perf's `--call-graph`, once the user or a runtime has chosen one."""
 
     @property
     def program(self) -> str:
@@ -28,6 +28,10 @@ class Launch:
     def setting(self, **defaults: str) -> "Launch":
         """With these variables, unless the user has set them."""
         return replace(self, environment={**defaults, **self.environment})
+
+    def with_options(self, *words: str, after: int = 1) -> "Launch":
+        """With `words` put behind the command's first."""
+        return replace(self, command=(*self.command[:after], *words, *self.command[after:]))
 
     def adding(self, variable: str, words: str) -> "Launch":
         """With `words` in front of what the variable holds, so that the user's own win."""

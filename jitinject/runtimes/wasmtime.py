@@ -1,18 +1,16 @@
 """wasmtime. A program that embeds it has to switch jitdump on itself."""
 
 import re
-from dataclasses import replace
 
 from jitinject.runtimes.runtime import Launch, Runtime
 
 
 def enable(launch: Launch) -> Launch:
-    program, *words = launch.command or [""]
+    words = launch.command[1:]
     if launch.program != "wasmtime" or any(word.startswith("--profile") for word in words):
         return launch
-    subcommand = words[:1] if words[:1] in (["run"], ["serve"]) else []
-    rest = words[len(subcommand) :]
-    return replace(launch, command=(program, *subcommand, "--profile=jitdump", *rest))
+    has_subcommand = words[:1] in (("run",), ("serve",))
+    return launch.with_options("--profile=jitdump", after=1 + has_subcommand)
 
 
 RUNTIME = Runtime(

@@ -51,17 +51,19 @@ def hit_mappings(selections: Iterable[Selection], source: Input) -> Iterator[tup
     """Each mapping with the process that hit it, which may have inherited it."""
     for selection in selections:
         space = selection.space
-        all_hit = source.survey.has_trace
-        numbers = range(len(space.mappings)) if all_hit else sorted(selection.binaries)
+        hit = selection.binaries.total().keys.tolist()
+        numbers = range(len(space.mappings)) if source.survey.has_trace else hit
         yield from ((space.mappings[number], space.process.pid) for number in numbers)
 
 
-def users_of(mappings: Iterable[tuple[Mapping, int]], recording: Recording) -> Users:
+def users_of(
+    mappings: Iterable[tuple[Mapping, int]], recording: Recording, with_jit: bool = False
+) -> Users:
     listed = features.build_ids(recording.features, recording.order)
     users: Users = defaultdict(list)
     for mapping, pid in mappings:
         is_file = mapping.name.startswith(b"/") and not DUMP_NAME.search(mapping.name)
-        is_file &= not mapping.anonymous and not is_injected(mapping)
+        is_file &= not mapping.anonymous and (with_jit or not is_injected(mapping))
         if mapping.executable and (is_file or mapping.name == layout.VDSO):
             build_id = mapping.build_id or listed.get(mapping.name, b"")
             users[Wanted(mapping.name, mapping.inode, build_id)] += {pid, mapping.pid}
@@ -104,6 +106,10 @@ def visit(users: Users, source: Input, run: Run, cache: Cache | None = None) -> 
                         yield Binary(wanted.name, build_id, content)
         except Unavailable as why:
             missing.update(dict.fromkeys(asking, str(why)))
+    _warn(missing, run)
+
+
+def _warn(missing: dict[Wanted, str], run: Run) -> None:
     for wanted, why_not in missing.items():
         # Mapped code need not be ELF: .NET's libraries are not.
         if not why_not.endswith("not an ELF file"):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from elfgen import Function
-from elfgen.writer import Module, build_all, mirror_room
+from elfgen.writer import Mirror, Module, build_all, mirror_room
 from jitinject.arrays import Ints, distinct, groups, heads
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Sample
@@ -57,8 +57,8 @@ class ImageWriter:
         self.size = 0
         self.build_ids = bytearray()
         """Entries for the recording's list of build ids."""
-        self.mirrors: dict[int, tuple[int, int, int]] = {}
-        """By image: the start, end and file offset of its mirror."""
+        self.mirrors: dict[int, tuple[int, Mirror]] = {}
+        """By image, each with its base."""
         self._order, host = source.recording.order, host_of(source.recording)
         files = distinct(plan.members["file"]).tolist()
         self._readers = {file: FunctionReader(catalog.files[file], host) for file in files}
@@ -76,11 +76,7 @@ class ImageWriter:
                 path = self.output.prefix + name.encode()
                 self.build_ids += features.build_id_record(path, image.build_id, self._order)
                 if image.mirror and module.mirror is not None:
-                    start, (offset, length) = (
-                        self.plan.addresses[number] + module.mirror,
-                        image.mirror,
-                    )
-                    self.mirrors[number] = start, start + length, offset
+                    self.mirrors[number] = self.plan.addresses[number] + module.mirror, image.mirror
             run.progress("Writing ELF files", batch.stop, len(self.plan))
         for reader in self._readers.values():
             if reader.bad_lines:
@@ -106,7 +102,9 @@ class ImageWriter:
             yield Module(own, self._readers[files[first]].target, self._mirror(own, address))
 
     def _mirror(self, functions: list[Function], address: int) -> int | None:
-        if not self._free or not any(function.eh_frame for function in functions):
+        if not self._free:
             return None
+        if not any(function.eh_frame for function in functions):
+            return 0  # an empty table needs no place
         start = self._free.take(mirror_room(functions), below=address)
         return None if start is None else start - address

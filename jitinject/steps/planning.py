@@ -1,18 +1,19 @@
 """From selections to the plan of the output, and from the plan to edits of the recording."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from jitinject.arrays import Array
-from jitinject.perfdata.sideband import MappingWriter
+from jitinject.perfdata.sideband import MappingWriter, file_of
 from jitinject.perfdata.splice import Edits
 from jitinject.steps.catalog import Catalog
 from jitinject.steps.filtering import PidFilter
 from jitinject.steps.images import ImageWriter
 from jitinject.steps.opening import Input
+from jitinject.timeline.hosts import rebased_hosts
+from jitinject.timeline.mirrors import with_mirrors
 from jitinject.timeline.packing import packs_of
-from jitinject.timeline.plan import ANONYMOUS, Plan, plan_packed, plan_per_load
+from jitinject.timeline.plan import ANONYMOUS, MAPPING, Plan, plan_packed, plan_per_load
 from jitinject.timeline.regions import Range, trim_remaps
 from jitinject.timeline.selection import Selection
 from jitinject.timeline.spans import spans_of
@@ -44,30 +45,38 @@ def trim(selections: Sequence[Selection], plan: Plan) -> list[Trimmed]:
 
 
 def edits_for(
-    source: Input, images: ImageWriter, trimmed: Sequence[Trimmed], only: PidFilter | None
+    source: Input,
+    selections: Sequence[Selection],
+    images: ImageWriter,
+    trimmed: Sequence[Trimmed],
+    only: PidFilter | None,
 ) -> Edits:
-    mappings = _with_mirrors(images.plan.all_mappings(), images.mirrors)
+    plan, order = images.plan, source.recording.order
+    writer = MappingWriter(source.recording.events.first, order)
+    pairs = zip(selections, plan.mappings, strict=True)
+    remaps = [remap for selection, code in pairs for remap in rebased_hosts(selection, code)]
+    # These rows name no image but a recorded mapping, by a number below `ANONYMOUS`.
+    hosts = [
+        (time, pid, ANONYMOUS - 1 - n, *place) for n, (time, _, pid, *place) in enumerate(remaps)
+    ]
+    mappings = np.append(
+        np.array(hosts, MAPPING), with_mirrors(plan.all_mappings(), images.mirrors)
+    )
     mappings = mappings[np.argsort(mappings["time"], kind="stable")]
-    writer = MappingWriter(source.recording.events.first, source.recording.order)
-    prefix = images.output.prefix
 
     def encode(first: int, after: int) -> list[bytes]:
-        these = mappings[first:after]
-        names = iter(images.names.of(these["image"][these["image"] != ANONYMOUS]))
-        return [
-            writer.encode(time, pid, start, end, start, b"//anon")
-            if image == ANONYMOUS
-            else writer.encode(time, pid, start, end, pgoff, prefix + next(names).encode())
-            for time, pid, image, start, end, pgoff in these.tolist()
-        ]
+        these, records = mappings[first:after], []
+        names = iter(images.names.of(these["image"][these["image"] >= 0]))
+        for time, pid, image, start, end, pgoff in these.tolist():
+            if image >= 0:
+                name = images.output.prefix + next(names).encode()
+                records.append(writer.encode(time, pid, start, end, pgoff, name))
+            elif image == ANONYMOUS:
+                records.append(writer.encode(time, pid, start, end, start, b"//anon"))
+            else:
+                host = source.survey.record_at(remaps[ANONYMOUS - 1 - image].position)
+                records.append(writer.encode(time, pid, start, end, pgoff, *file_of(host, order)))
+        return records
 
     all_trimmed = {position: parts for own in trimmed for position, parts in own.items()}
     return Edits(mappings["time"].copy(), encode, all_trimmed, only.keep if only else None)
-
-
-def _with_mirrors(mappings: Array, mirrors: Mapping[int, tuple[int, int, int]]) -> Array:
-    if not mirrors:
-        return mappings
-    more = mappings[np.isin(mappings["image"], list(mirrors))]
-    more["start"], more["end"], more["pgoff"] = np.array([mirrors[i] for i in more["image"]]).T
-    return np.concatenate([mappings, more])

@@ -2,10 +2,15 @@
 
 import io
 import os
+import re
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import IO, Any, cast
 
+from elfgen.layouts import NT_GNU_BUILD_ID, SIGNATURE
 from jitinject.errors import EXHAUSTED, Unavailable
 from jitinject.source import Source
 
@@ -13,7 +18,9 @@ LONGEST_BUILD_ID = 20
 """perf keeps no more of one."""
 MOST_HEADERS = 1 << 16
 LARGEST_NOTES = 1 << 20
-NT_GNU_BUILD_ID = 3
+OUR_TAIL = 2048
+_OUR_NOTE = re.compile(rb"GNU\0(.{20})\0\.(?:absent_)?text\0", re.DOTALL)
+"""In our own files the note stands right before the names of the sections."""
 
 
 class _Stream(io.RawIOBase):
@@ -38,31 +45,47 @@ class _Stream(io.RawIOBase):
         return data
 
 
-def as_stream(source: Source) -> io.RawIOBase:
-    return _Stream(source)
+def as_stream(source: Source) -> IO[bytes]:
+    return cast(IO[bytes], _Stream(source))
+
+
+def _parsed(file: Source) -> Any:
+    from elftools.elf.elffile import ELFFile  # 80 ms to import
+
+    return ELFFile(as_stream(file))
+
+
+def sole_function(file: Source) -> str | None:
+    """The name in an ELF file that holds one function."""
+    with suppress(Exception):  # pyelftools answers a malformed file with errors of any type
+        symbols = _parsed(file).get_section_by_name(".symtab")
+        if symbols.num_symbols() == 2:
+            return str(symbols.get_symbol(1).name)
+    return None
 
 
 def build_id_of(file: Source) -> bytes:
     """Empty for an ELF file without one. Raises `Unavailable` for anything but an ELF file."""
-    from elftools.elf.elffile import ELFFile  # 80 ms to import
-
     if file.read(0, 4) != b"\x7fELF":
         raise Unavailable(f"it is {file.describe()}, not an ELF file")
+    tail = file.read(max(file.size - OUR_TAIL, 0), OUR_TAIL)
+    if tail.endswith(SIGNATURE) and (note := _OUR_NOTE.search(tail)):
+        return note[1]  # an archive takes thousands of these, and pyelftools 2 ms for each
     try:
-        elf = ELFFile(as_stream(file))
-        if elf.num_segments() + elf.num_sections() > MOST_HEADERS:
-            raise ValueError("too many headers")
-        for holders in (elf.iter_segments("PT_NOTE"), elf.iter_sections("SHT_NOTE")):
-            for holder in holders:
-                if holder.header.get("p_filesz", holder.header.get("sh_size")) <= LARGEST_NOTES:
-                    for note in holder.iter_notes():
-                        if note["n_type"] == "NT_GNU_BUILD_ID":
-                            return bytes.fromhex(note["n_desc"])[:LONGEST_BUILD_ID]
+        notes = (note for note in _notes(_parsed(file)) if note["n_type"] == "NT_GNU_BUILD_ID")
+        return next((bytes.fromhex(note["n_desc"])[:LONGEST_BUILD_ID] for note in notes), b"")
     except Exception as error:  # pyelftools answers a malformed file with errors of any type
         if isinstance(error, OSError) and error.errno in EXHAUSTED:
             raise
         raise Unavailable("it is a damaged ELF file") from None
-    return b""
+
+
+def _notes(elf: Any) -> Iterator[Any]:
+    if elf.num_segments() + elf.num_sections() > MOST_HEADERS:
+        raise ValueError("too many headers")
+    for holder in chain(elf.iter_segments("PT_NOTE"), elf.iter_sections("SHT_NOTE")):
+        if holder.header.get("p_filesz", holder.header.get("sh_size")) <= LARGEST_NOTES:
+            yield from holder.iter_notes()
 
 
 def same_build_id(recorded: bytes, actual: bytes) -> bool:

@@ -82,10 +82,10 @@ class FileLayer:
         self._unreadable: dict[Identity, str] = {}
         self._spool: int | None = None
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        self.budget = min(max(limit - SPARE_DESCRIPTORS, 4) // 2, MOST_HELD)
+        self._budget = min(max(limit - SPARE_DESCRIPTORS, 4) // 2, MOST_HELD)
 
     def find(self, path: str | bytes | os.PathLike[str], pid: int | None = None) -> Found:
-        """Raises `Unavailable` unless `path`, in the root of `pid` or in ours, is a regular file."""
+        """Raises `Unavailable` unless `path` is a regular file, in our root or that of `pid`."""
         key = os.fsencode(path), pid
         if key not in self._found:
             self._found[key] = self._look_up(*key)
@@ -107,7 +107,7 @@ class FileLayer:
         """The file's content, for as long as the layer lives."""
         if not self._kept(found):
             self._open[found.identity] = self._opened(found)
-            if len(self._open) > self.budget:
+            if len(self._open) > self._budget:
                 self.settle(found)
         return cast(Source, self._kept(found))
 
@@ -119,6 +119,15 @@ class FileLayer:
                 source = self._opened(found)
                 stack.callback(os.close, source.fd)
             yield source
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the next file to be held would be copied instead."""
+        return len(self._open) >= self._budget
+
+    @property
+    def copied_bytes(self) -> int:
+        return 0 if self._spool is None else os.fstat(self._spool).st_size
 
     def settle(self, found: Found) -> None:
         """Trades a held file's descriptor for a copy of what it holds now."""

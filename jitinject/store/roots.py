@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 MOST_LINKS = 40
@@ -40,9 +40,8 @@ def resolved_in(root: str, path: bytes) -> Iterator[tuple[int, bytes]]:
 
     The kernel would resolve an absolute link against our root, so it is given one name at a time.
     """
-    with ExitStack() as opened:
-        folders = [os.open(root, _FOLDER)]
-        opened.callback(lambda: [os.close(folder) for folder in folders])
+    folders = [os.open(root, _FOLDER)]
+    try:
         ahead, links = path.split(b"/")[::-1], 0
         while ahead:
             name = ahead.pop()
@@ -63,3 +62,6 @@ def resolved_in(root: str, path: bytes) -> Iterator[tuple[int, bytes]]:
                 yield folders[-1], name
                 return
         raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    finally:
+        for folder in folders:
+            os.close(folder)

@@ -6,11 +6,12 @@ the code and within reach of 32-bit distances, where no process of the recording
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from jitinject.arrays import Ints
+from elfgen.writer import Mirror
+from jitinject.arrays import Array, Ints
 from jitinject.timeline import ranges
 from jitinject.timeline.plan import Plan
 from jitinject.timeline.processes import Process, extents
@@ -45,3 +46,20 @@ class FreeSpace:
                 self._tops[gap] = start
                 return start
         return None
+
+
+def with_mirrors(mappings: Array, mirrors: Mapping[int, tuple[int, Mirror]]) -> Array:
+    """Adds two mappings for each one of a mirrored image: its base, and its tables.
+
+    The base maps the file's first byte, because versions of perf differ in whether they subtract
+    the offset of the lowest mapping.
+    """
+    if not mirrors:
+        return mappings
+    bases = mappings[np.isin(mappings["image"], list(mirrors))]
+    tables = bases.copy()
+    rows = [(base, *mirror) for base, mirror in map(mirrors.__getitem__, bases["image"])]
+    base, address, size, offset = np.array(rows).T
+    bases["start"], bases["end"], bases["pgoff"] = base, base + 1, 0
+    tables["start"], tables["end"], tables["pgoff"] = base + address, base + address + size, offset
+    return np.concatenate([mappings, tables, bases])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, Mask, distinct, groups, heads, runs
+from jitinject.arrays import Array, Ints, Mask, groups, heads, runs
 from jitinject.perfdata.samples import Samples
 from jitinject.timeline.ownership import NOBODY
 from jitinject.timeline.processes import Process, Processes
@@ -78,8 +78,8 @@ class Selection:
     """By cell: addresses in neither code nor a file. Only samples in JIT memory are counted."""
     native: Tally = field(default_factory=Tally)
     """By cell: addresses in a file."""
-    binaries: set[int] = field(default_factory=set)
-    """The numbers of the file mappings that were hit."""
+    binaries: Tally = field(default_factory=Tally)
+    """The same, by the number of the file's mapping."""
     named_samples: int = 0
     late_samples: int = 0
 
@@ -93,7 +93,7 @@ class Selection:
         self.native.add(cells.where(native))
         in_jit_memory = cells._replace(samples=cells.samples * verdict.anonymous)
         self.unnamed.add(in_jit_memory.where(~verdict.named & ~native))
-        self.binaries.update(distinct(verdict.native[native]).tolist())
+        self.binaries.add(cells._replace(keys=verdict.native).where(native))
         self.named_samples += int(cells.samples[verdict.named].sum())
         self.late_samples += int(cells.samples[verdict.late].sum())
 

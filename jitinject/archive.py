@@ -1,0 +1,122 @@
+"""Packs a recording with all that another machine needs to show the same names.
+
+NAME/README, NAME/perf.jit.data, NAME/kallsyms
+NAME/root/.debug/...     binaries and JIT files by build id, in the layout of perf's cache
+NAME/root/...            binaries without a build id, and separate debug files, by path
+"""
+
+import os
+import re
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from jitinject.errors import Unavailable, explained
+from jitinject.perfdata.splice import Edits, splice
+from jitinject.perfdata.writer import Writer
+from jitinject.report import Kind, Notice, Notices, Progress
+from jitinject.source import Source
+from jitinject.steps import binaries, markers
+from jitinject.steps.binaries import Binary
+from jitinject.steps.catalog import Catalog
+from jitinject.steps.opening import Input, Run, open_input
+from jitinject.steps.output import refuse_to_replace
+from jitinject.steps.selecting import select
+from jitinject.store import layout
+from jitinject.store.atomic import StagedFile
+from jitinject.store.binaries import build_id_of
+from jitinject.store.cache import Cache
+from jitinject.store.files import Files, layer_for_run
+from jitinject.store.tarball import Tarball
+
+ROOT = PurePosixPath("root")
+BY_ID = ROOT / ".debug"
+DEBUG_FILES = PurePosixPath("usr/lib/debug")
+
+README = """\
+A perf recording with the binaries and JIT code that it sampled. In this folder, run one of:
+
+    perf report -i perf.jit.data --symfs "$PWD/root"{kernel}
+    hotspot --sysroot "$PWD/root" --debugPaths "$PWD/root/.debug:$PWD/root/usr/lib/debug"{kernel} perf.jit.data
+"""  # noqa: E501
+
+
+@dataclass(frozen=True)
+class Archived:
+    input: str
+    output: str
+    files: int
+    """Binaries and JIT files."""
+    size: int
+    warnings: tuple[Notice, ...]
+
+
+def archive(
+    input: str, output: str, cache_dir: Path | None, force: bool, progress: Progress
+) -> Archived:
+    """Binaries that are gone from their place are taken from the cache, if it has them."""
+    with explained(f"archiving {input} as {output}"), ExitStack() as cleanup:
+        layer = layer_for_run(cleanup.enter_context(Files()))
+        run = Run(layer, Notices(), progress, cleanup, force, scratch_dir=Path(output).parent)
+        refuse_to_replace(output, [input])
+        source = open_input(input, run)
+        _warn_if_not_injected(source, run)
+        selections = select(source, Catalog([], []), run, with_native=True)
+        hit = binaries.users_of(binaries.hit_mappings(selections, source), source.recording, True)
+
+        staged = cleanup.enter_context(closing(StagedFile(Path(output), source.access)))
+        ids, count = binaries.BuildIds(source.recording), 0
+        with closing(Tarball(staged.fd, Path(output).name)) as tar:
+            for count, binary in enumerate(binaries.visit(hit, source, run, Cache(cache_dir)), 1):
+                ids.add(binary.name, binary.build_id)
+                _add_binary(tar, binary, run)
+                progress("Packing binaries", count, len(hit))
+            tar.add("perf.jit.data", _with_build_ids(source, b"".join(ids.records()), run))
+            if kallsyms := _kallsyms(source):
+                tar.add("kallsyms", kallsyms)
+            tar.add(
+                "README", README.format(kernel=" --kallsyms kallsyms" * bool(kallsyms)).encode()
+            )
+        staged.commit()
+        return Archived(input, output, count, os.fstat(staged.fd).st_size, run.notices.all())
+
+
+def _warn_if_not_injected(source: Input, run: Run) -> None:
+    announces = any(markers.markers(process.mappings) for process in source.processes)
+    if announces and not any(map(markers.injected_files, source.processes)):
+        detail = f"{source.recording.name} announces dumps, but maps no JIT code"
+        run.notices.add(Kind.NOT_INJECTED, detail, "Run jitinject on it, and archive the result.")
+
+
+def _add_binary(tar: Tarball, binary: Binary, run: Run) -> None:
+    name, build_id, content = binary
+    if len(build_id) < 2:
+        if path := layout.tame(name):
+            tar.add(ROOT / path, content)
+        return
+    folder = layout.entry_folder(name, build_id)
+    tar.add(BY_ID / folder / layout.entry_name(name), content, same_as=build_id)
+    tar.link(BY_ID / layout.link_path(build_id), layout.link_target(folder))
+    debug_file = DEBUG_FILES / f"{layout.link_path(build_id)}.debug"
+    with suppress(Unavailable), run.files.lend(run.files.find(f"/{debug_file}")) as symbols:
+        if build_id_of(symbols) == build_id:
+            tar.add(ROOT / debug_file, symbols)
+
+
+def _with_build_ids(source: Input, build_ids: bytes, run: Run) -> Source:
+    """hotspot takes build ids from the recording's list alone."""
+    writer = Writer(run.scratch(), source.recording)
+    writer.open()
+    writer.write(splice(source.survey, Edits(), run.progress))
+    writer.close(build_ids)
+    return Source(source.recording.name, writer.fd, os.fstat(writer.fd).st_size)
+
+
+def _kallsyms(source: Input) -> bytes:
+    """The kernel's symbols, if the recording is this kernel's and shows its addresses anyway."""
+    maps_kernel = any(getattr(one, "start", 0) and one.pid == -1 for one in source.survey.side_band)
+    with suppress(OSError):
+        if maps_kernel and binaries.recorded_here(source.recording):
+            symbols = Path("/proc/kallsyms").read_bytes()
+            return symbols if re.search(rb"^0*[1-9a-f]", symbols, re.MULTILINE) else b""
+    return b""

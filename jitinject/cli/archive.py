@@ -1,0 +1,59 @@
+"""`jitinject archive`."""
+
+from pathlib import Path
+
+import click
+
+from jitinject.cli import options, terminal
+from jitinject.cli.startup import load_numpy
+
+
+@click.command()
+@click.option(
+    "-i",
+    "--input",
+    type=options.PATH,
+    default="perf.jit.data",
+    show_default=True,
+    help="The rewritten recording.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    default="perf.jit.tar.gz",
+    show_default=True,
+    help="The archive: .tar, .tar.gz, .tar.xz or .tar.bz2.",
+)
+@options.cache_dir
+@options.as_json
+@options.quiet
+@options.verbose
+@options.force
+def archive(
+    input: str,
+    output: str,
+    cache_dir: str | None,
+    as_json: bool,
+    quiet: bool,
+    verbose: int,
+    force: bool,
+) -> None:
+    """Pack a recording with its JIT files and sampled binaries, for another machine."""
+    if output == "-":
+        raise click.UsageError("the archive must be a file.")
+    load_numpy()
+    from jitinject.archive import archive
+    from jitinject.cli.summary import warn
+
+    with terminal.progress_bar(quiet) as progress:
+        report = archive(input, output, Path(cache_dir) if cache_dir else None, force, progress)
+    warn(report.warnings, verbose > 0)
+    if as_json:
+        terminal.show_json(report)
+    if not quiet:
+        contents = f"{input} and {terminal.counted(report.files, 'ELF file')}"
+        terminal.tell(
+            f"Packed {contents} into {output} ({terminal.size_text(report.size)})",
+            f"Next: tar xf {terminal.word(output)}, and follow the README in it",
+        )

@@ -1,0 +1,148 @@
+"""Explains a recording or a dump. The field names are the keys of `inspect --json`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jitinject import runtimes
+from jitinject.errors import JitinjectError, Unavailable, explained
+from jitinject.jitdump import lines
+from jitinject.jitdump.dump import Dump, is_dump
+from jitinject.jitdump.layouts import RecordId
+from jitinject.perfdata import features
+from jitinject.report import Notice, Notices, Progress
+from jitinject.steps.catalog import gather
+from jitinject.steps.diagnosis import Diagnosis, Method, ProcessFindings, UnnamedRange
+from jitinject.steps.opening import STANDARD_STREAM, Run, open_input
+from jitinject.steps.selecting import select
+from jitinject.store.files import Files, layer_for_run
+
+CLOCKS = {None: "perf", 0: "realtime", 1: "monotonic", 4: "monotonic_raw", 7: "boottime", 11: "tai"}
+
+
+@dataclass(frozen=True)
+class RecordingFindings:
+    type: str
+    path: str
+    form: str
+    compressed: bool
+    unfinished: bool
+    events: list[str]
+    clock: str
+    samples: int
+    jit_samples: int
+    named_samples: int
+    """Those that have a name, or will after a rewrite."""
+    processes: list[ProcessFindings]
+    unnamed: list[UnnamedRange]
+    hottest: list[Method]
+    warnings: tuple[Notice, ...]
+
+
+@dataclass(frozen=True)
+class DumpFindings:
+    type: str
+    path: str
+    runtime: str | None
+    pid: int
+    machine: int
+    version: int
+    byte_order: str
+    clock: str
+    counts: dict[str, int]
+    code_bytes: int
+    line_address_bias: int
+    damage: list[dict[str, int | str]]
+
+
+@contextmanager
+def inspected(
+    path: str, dumps: Sequence[str], force: bool, progress: Progress
+) -> Iterator[tuple[RecordingFindings | DumpFindings, Iterator[dict[str, Any]]]]:
+    """The findings and, for a dump, its records, which are read as they are asked for."""
+    with explained(f"inspecting {path}"), ExitStack() as cleanup:
+        run = Run(
+            layer_for_run(cleanup.enter_context(Files())), Notices(), progress, cleanup, force
+        )
+        if dump := _as_dump(path, run):
+            yield _of_dump(dump), _records(dump)
+        else:
+            yield _of_recording(path, dumps, run), iter(())
+
+
+def _as_dump(path: str, run: Run) -> Dump | None:
+    if path == STANDARD_STREAM or Path(path).is_dir():
+        return None
+    try:
+        file = run.files.hold(run.files.find(path))
+        return Dump(file) if is_dump(file) else None
+    except Unavailable as why:
+        raise JitinjectError(f"cannot read {path}: {why}. Name a recording or a jitdump.") from None
+
+
+def _of_recording(path: str, dumps: Sequence[str], run: Run) -> RecordingFindings:
+    source = open_input(path, run)
+    catalog = gather(source, dumps, run)
+    diagnosis = Diagnosis(select(source, catalog, run, with_native=True), catalog, run.files)
+    recording, processes = source.recording, diagnosis.processes()
+    names, clock = (
+        features.event_names(recording.features, recording.order),
+        recording.events.first.clock,
+    )
+    return RecordingFindings(
+        type="recording",
+        path=path,
+        form=recording.form,
+        compressed=recording.compressed,
+        unfinished=recording.unfinished,
+        events=names or [f"event {number}" for number in range(len(recording.events.all))],
+        clock=CLOCKS.get(clock, str(clock)) if recording.events.timed else "none",
+        samples=source.survey.samples,
+        jit_samples=sum(process.jit_samples for process in processes),
+        named_samples=sum(process.named_samples for process in processes),
+        processes=processes,
+        unnamed=diagnosis.unnamed(),
+        hottest=diagnosis.hottest(),
+        warnings=run.notices.all(),
+    )
+
+
+def _kind(record_id: int) -> str:
+    return RecordId(record_id).name.lower() if record_id <= max(RecordId) else "unknown"
+
+
+def _of_dump(dump: Dump) -> DumpFindings:
+    runtime = runtimes.writer_of(dump)
+    counts = dict.fromkeys(map(_kind, range(max(RecordId) + 2)), 0)
+    for record_id, count in dump.index.counts.items():
+        counts[_kind(record_id)] += count
+    return DumpFindings(
+        type="dump",
+        path=dump.name,
+        runtime=runtime.name if runtime else None,
+        pid=dump.pid,
+        machine=dump.machine,
+        version=dump.version,
+        byte_order="big" if dump.big_endian else "little",
+        clock="tsc" if dump.uses_tsc else "monotonic",
+        counts=counts,
+        code_bytes=int(dump.sizes.sum()),
+        line_address_bias=lines.address_bias(dump, bool(runtime and runtime.adds_text_offset)),
+        damage=[damage._asdict() for damage in dump.damage],
+    )
+
+
+def _records(dump: Dump) -> Iterator[dict[str, Any]]:
+    for offset, record in dump.records():
+        yield {"offset": offset, "type": _kind(record.id), **_plain(record)}
+
+
+def _plain(parsed: Any) -> dict[str, Any]:
+    """Without code and tables, and with names as text."""
+    fields = {key: value for key, value in parsed.items() if key not in ("_io", "rest", "tables")}
+    if "entries" in fields:
+        fields["entries"] = [_plain(entry) for entry in fields["entries"]]
+    return {key: os.fsdecode(v) if isinstance(v, bytes) else v for key, v in fields.items()}
