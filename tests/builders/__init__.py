@@ -1,0 +1,1 @@
+"""Builds recordings and dumps from the formats' specifications, with none of jitinject's code."""

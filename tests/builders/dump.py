@@ -1,0 +1,74 @@
+"""Builds jitdumps, sound or with the faults that real runtimes have."""
+
+import struct
+
+LOAD, MOVE, DEBUG_INFO, CLOSE, UNWINDING_INFO = range(5)
+X86_64 = 62
+
+
+def as_bytes(text):
+    return text if isinstance(text, bytes) else text.encode()
+
+
+class Dump:
+    """`records` may be edited freely; each method returns the record that it appended."""
+
+    def __init__(self, pid, time, *, order="<", machine=X86_64, flags=0, version=1, size=40):
+        self.pid, self.order, self.records, self.next_index = pid, order, [], 0
+        self.header = self.pack("6I2Q", 0x4A695444, version, size, machine, 0, pid, time, flags)
+
+    def __bytes__(self):
+        return self.header + b"".join(self.records)
+
+    def pack(self, shape, *values):
+        return struct.pack(self.order + shape, *values)
+
+    def offset_of(self, number):
+        return len(self.header) + sum(map(len, self.records[:number]))
+
+    def add(self, kind, time, body=b""):
+        self.records.append(self.pack("IIQ", kind, 16 + len(body), time) + body)
+        return self.records[-1]
+
+    def misstate_size(self, number, size):
+        record = self.records[number]
+        self.records[number] = record[:4] + self.pack("I", size) + record[8:]
+
+    def load(self, time, name, address, size, *, code=None, index=None, pid=None, tid=0xBAD):
+        """Without `code` it consists of no-ops; `b""` leaves it out."""
+        index = self.next_index if index is None else index
+        self.next_index = index + 1
+        fixed = self.pack("IIQQQQ", pid or self.pid, tid, address, address, size, index)
+        code = b"\x90" * size if code is None else code
+        return self.add(LOAD, time, fixed + as_bytes(name) + b"\0" + code)
+
+    def move(self, time, index, old, new, size, pid=None):
+        body = self.pack("IIQQQQQ", pid or self.pid, 0xBAD, new, old, new, size, index)
+        return self.add(MOVE, time, body)
+
+    def lines(self, time, address, entries, count=None):
+        """Each entry is an offset into the code, a line and a file name."""
+        body = self.pack("QQ", address, len(entries) if count is None else count)
+        for offset, line, file in entries:
+            body += self.pack("Qii", address + offset, line, 0) + as_bytes(file) + b"\0"
+        return self.add(DEBUG_INFO, time, body)
+
+    def unwinding(self, time, code_size, *, header_first=False):
+        frame = eh_frame(code_size, self.order)
+        to_code = -(code_size + 7 & ~7) - len(frame)
+        header = b"\x01\x1b\x03\x3b" + self.pack("iIii", -len(frame) - 4, 1, to_code, -28)
+        tables = header + frame if header_first else frame + header
+        sizes = self.pack("QQQ", len(tables), len(header), len(tables))
+        return self.add(UNWINDING_INFO, time, sizes + tables)
+
+    def close(self, time):
+        return self.add(CLOSE, time)
+
+
+def eh_frame(code_size, order="<"):
+    """For x86-64 code whose first byte pushes a register; it lies at the code's aligned end."""
+    common = b"\1zR\0\1\x78\x10\1\x1b" + b"\x0c\x07\x08\x90\x01\0\0"
+    table = struct.pack(order + "II", 4 + len(common), 0) + common
+    to_code = -(code_size + 7 & ~7) - len(table) - 8
+    frame = struct.pack(order + "iiB", to_code, code_size, 0) + b"\x41\x0e\x10\0\0\0\0"
+    return table + struct.pack(order + "II", 4 + len(frame), len(table) + 4) + frame + bytes(4)

@@ -1,0 +1,19 @@
+"""A short, seeded run of the fuzzer; in a process of its own, because it sets limits."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.judges import need
+
+
+@pytest.mark.parametrize(("cases", "options"), [(800, []), (100, ["--perf"])])
+def test_mutated_inputs_end_in_a_report_or_a_message(cases, options):
+    if options:
+        need("perf")
+    words = [sys.executable, "-m", "tests.fuzz", f"--cases={cases}", f"--seed={cases}", *options]
+    done = subprocess.run(words, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith(f"{cases} cases")

@@ -1,0 +1,85 @@
+"""`perf-PID.map`, beside a dump and alone."""
+
+import pytest
+
+from tests.builders.story import ARENA, ARENA_SIZE, CHILD, PID, Story
+from tests.built.viewer import stacks_in
+
+A, B = ARENA + 0xA000, ARENA + 0xB000
+MAP = f"perf-{PID}.map"
+CLEAN = f"{A:x} 1f0 first one\n{B:x} a0 zweite Größe\n"
+
+
+@pytest.fixture
+def alone():
+    story = Story()
+    story.exec()
+    story.map(ARENA, ARENA_SIZE)
+    story.sample(A + 0x1EF, "first one")
+    story.sample(A + 0x1F0)
+    story.sample(B, "zweite Größe")
+    return story
+
+
+def test_a_map_serves_alone(bench, alone, perf, pack):
+    alone.beside[MAP] = CLEAN.encode()
+    bench.inject(alone, pack=pack)
+    (bench.folder / MAP).unlink()
+    assert bench.names(perf=perf) == alone.expected
+    assert not bench.report.warnings
+
+
+SPELLINGS = {
+    "CRLF": CLEAN.replace("\n", "\r\n").encode(),
+    "0x": f"{A:#x} 0x1f0 first one\n{B:#X} 0XA0 zweite Größe\n".encode(),
+    "upper case": f"{A:016X} 1F0 first one\n{B:X} A0 zweite Größe\n".encode(),
+    "tabs": f"{A:x}\t1f0\tfirst one\n  {B:x}  a0 \tzweite Größe \n".encode(),
+    "blank lines": ("\n" + CLEAN.replace("\n", "\n \n\n")).encode(),
+    "no last newline": CLEAN.rstrip().encode(),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_give_the_same_bytes(bench, alone, spelling):
+    outputs = []
+    for text in (CLEAN.encode(), SPELLINGS[spelling]):
+        alone.beside[MAP] = text
+        assert bench.inject(alone).named_samples == 2
+        outputs.append(bench.output.read_bytes())
+    assert outputs[0] == outputs[1]
+    assert bench.report.exact
+
+
+def test_bad_lines_are_skipped_and_reported(bench, alone):
+    alone.beside[MAP] = b"nonsense\n" + CLEAN.encode() + b"7000c"
+    assert bench.names(alone) == alone.expected
+    assert "at offset 0 " in bench.warnings["damaged-perf-map"]
+
+
+def test_a_later_line_overrides_an_earlier_one(bench, alone, pack):
+    alone.beside[MAP] = f"{A + 0x100:x} f0 stale\n{CLEAN}{A:x} 10 patch\n".encode()
+    alone.sample(A, "patch")
+    alone.sample(A + 0x10, "first one")
+    assert bench.names(alone, pack=pack) == alone.expected
+
+
+def test_a_map_fills_only_what_nothing_else_names(bench, story, library, pack):
+    story.beside[MAP] = f"{A:x} 3000 stub\n".encode()
+    story.map(B, 0x1000, **library)
+    story.load("method", A + 0x100)
+    story.fork()
+    for pid in (PID, CHILD):
+        for address, name in [(A + 0x100, "method"), (A, "stub"), (A + 0x100, "method")]:
+            story.sample(address, name, pid)
+        story.sample(B, "native", pid)
+        story.sample(B + 0x1000, "stub", pid)
+    assert bench.names(story, pack=pack) == story.expected
+
+
+@pytest.mark.parametrize(("file", "given"), [(f"maps/{MAP}", "{}/maps"), ("m", f"{PID}={{}}/m")])
+def test_a_map_that_is_given(bench, alone, file, given):
+    alone.beside[file] = CLEAN.encode()
+    bench.inject(alone, dumps=[given.format(bench.folder)])
+    assert [stack[0] for stack in stacks_in(bench.output)] == alone.expected

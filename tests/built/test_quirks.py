@@ -1,0 +1,173 @@
+"""What runtimes write that the format does not promise."""
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from elfgen import TEXT_OFFSET
+from tests.builders.recording import PLAIN, Event, Has
+from tests.builders.story import ARENA, PID, Story
+from tests.judges import elflint, hotspot_samples, run
+
+A, B = ARENA + 0x1000, ARENA + 0x2000
+
+
+def lines_at(path, *offsets):
+    found = run("addr2line", "-e", path, *(hex(TEXT_OFFSET + offset) for offset in offsets))
+    return found.decode().splitlines()
+
+
+def frames_in(path):
+    with open(path, "rb") as file:
+        entries = ELFFile(file).get_dwarf_info().EH_CFI_entries()
+        frames = [one for one in entries if getattr(one, "cie", None)]
+        return [(one["initial_location"] - TEXT_OFFSET, one["address_range"]) for one in frames]
+
+
+def test_every_viewer_shows_the_line(bench, story, pack):
+    story.load("other", A - 0x100)
+    story.load("method", A, lines=[(0x20, 8, "/b.js"), (0x30, 9, b"\xff"), (0, 7, "/a.js")])
+    for offset in (-1, 0x1F, 0x20, 0xFF):
+        story.sample(A + offset)
+    bench.inject(story, pack=pack)
+    expected = ["/a.js:7", "/b.js:8", "/b.js:9"]
+    words = ["-F", "ip,srcline", "--full-source-path", "-G"]
+    shown = run("perf", "script", "-i", bench.output, *words).decode().split()
+    assert [word for word in shown if ".js" in word] == expected
+    assert [one.frames[0].line for one in hotspot_samples(bench.output)][1:] == expected
+
+
+def test_mono_has_version_2_a_short_header_size_and_no_marker(bench):
+    story = Story()
+    story.start(version=2, size=8)
+    del story.recording.records[1]
+    story.load("Program:Main ()", A)
+    story.sample(A, "Program:Main ()")
+    assert bench.names(story) == story.expected
+    assert bench.report.exact
+
+
+def test_llvm_writes_all_lines_of_a_batch_before_its_loads(bench, story):
+    dump = story.dumps[PID]
+    dump.lines(story.stamp(), A, [(0, 1, "/a.c")])
+    dump.lines(story.stamp(), B, [(0, 2, "/b.c")])
+    for name, address in [("a", A), ("b", B), ("without lines", A)]:
+        story.load(name, address)
+        story.sample(address)
+    bench.inject(story)
+    first, second, third = (lines_at(path, 0)[0] for path in bench.elf_files())
+    assert (first, second, third.endswith("??:?")) == ("/a.c:1", "/b.c:2", True)
+
+
+@pytest.mark.parametrize("header_first", [False, True])
+@pytest.mark.parametrize("order", "<>")
+def test_unwind_tables_come_in_either_order(bench, header_first, order):
+    story = Story(order=order)
+    story.start(machine=62 if order == "<" else 22).unwinding(1, 0x33, header_first=header_first)
+    story.load("method", A, 0x33)
+    story.sample(A)
+    bench.inject(story)
+    assert [frames_in(path) for path in bench.elf_files()] == [[(0, 0x33)]]
+    assert elflint(*bench.elf_files()) == ""
+
+
+def test_tables_that_overlap_the_next_method_do_not_hide_it(bench, perf, pack):
+    story = Story(Event(PLAIN | Has.REGS_USER | Has.STACK_USER))
+    story.start(machine=0)
+    for number in (1, 0, 2):
+        story.load(f"py::f{number}", A + 0x10 * number, 11, unwinding=True)
+    for number in range(3):
+        story.sample(A + 0x10 * number, f"py::f{number}")
+    assert bench.names(story, perf, pack=pack) == story.expected
+    assert all(frames_in(path) for path in bench.elf_files())
+
+
+@pytest.mark.parametrize(
+    ("name", "offsets"),
+    [
+        pytest.param("dart", [0x40, 0x130], id="runs past the code"),
+        pytest.param("JS:*f /a.js:1:1", [0x40, 0x50], id="known to add"),
+    ],
+)
+def test_an_added_0x40_is_taken_out(bench, story, name, offsets):
+    story.load(name, A, lines=[(offset, n, "/a.js") for n, offset in enumerate(offsets, 1)])
+    story.sample(A)
+    bench.inject(story)
+    change = offsets[1] - 0x40
+    assert lines_at(*bench.elf_files(), 0, change - 1, change) == ["/a.js:1", "/a.js:1", "/a.js:2"]
+
+
+def test_a_table_that_begins_late_by_chance_is_left_alone(bench, story):
+    story.load("late", A, lines=[(0x40, 1, "/a.c"), (0x50, 2, "/a.c")])
+    story.load("witness", B, lines=[(0, 1, "/a.c")])
+    story.sample(A)
+    bench.inject(story)
+    assert lines_at(*bench.elf_files(), 0x40, 0x50) == ["/a.c:1", "/a.c:2"]
+
+
+def test_garbage_for_a_file_name_is_replaced_by_the_path_in_the_name(bench, story):
+    garbage = b"\x91\0\xf3\x02\0\0\0\0\x7f\x01z"
+    story.load("JS:*spin /srv/app.js:2:14", A, lines=[(0x40, 3, garbage), (0x60, 4, garbage)])
+    story.sample(A)
+    bench.inject(story)
+    assert lines_at(*bench.elf_files(), 0, 0x20) == ["/srv/app.js:3", "/srv/app.js:4"]
+
+
+def test_entries_outside_the_code_are_left_out(bench, story):
+    story.load("erlang", A, lines=[(-0x10, 1, "/a.erl"), (0, 2, "/a.erl"), (0x900, 3, "/a.erl")])
+    story.sample(A)
+    bench.inject(story)
+    assert lines_at(*bench.elf_files(), 0, 0xFF) == ["/a.erl:2"] * 2
+
+
+@pytest.mark.parametrize("count", [1, 3, 2**63, 2**64 - 1])
+def test_bad_line_data_never_costs_the_name(bench, story, count):
+    story.dumps[PID].lines(story.stamp(), A, [(0, 1, "/a.c"), (8, 2, "/a.c")], count=count)
+    story.load("method", A)
+    story.sample(A, "method")
+    assert bench.names(story) == story.expected
+    assert list(bench.warnings) == ["bad-lines"]
+
+
+def test_an_index_that_starts_again_overwrites_no_file(bench, story):
+    for name, address in [("first engine", A), ("second engine", B)]:
+        story.load(name, address, index=0)
+        story.sample(address, name)
+    assert bench.names(story) == story.expected
+
+
+def test_an_arena_in_a_memfd_is_no_file(bench, story, pack):
+    story.load("method", A)
+    story.map(ARENA, 0x8000, "/memfd:doublemapper (deleted)", shared=True, inode=9)
+    story.sample(A, "method")
+    assert bench.names(story, pack=pack) == story.expected
+
+
+@pytest.mark.parametrize(
+    "name",
+    [b"../../x", b"\xff\xfe%s%n", b"\x1b]0;title\x07\n", b"", b"long" * 300_000],
+    ids=["path", "not UTF-8", "escapes", "empty", "long"],
+)
+def test_any_bytes_are_a_name(bench, story, name):
+    story.load(name, A, lines=[(0, 1, name)])
+    story.load("next", B)
+    story.sample(A)
+    story.sample(B)
+    assert bench.inject(story).exact
+    hostile, _ = bench.elf_files()
+    assert hostile.name == f"jitted-{PID}-0.so"
+    assert b"\0%s\0" % (name or b"[code without a name]") in hostile.read_bytes()
+    assert elflint(hostile) == ""
+
+
+def test_no_escape_sequence_reaches_the_terminal(bench):
+    story = Story()
+    for pid, file in [(PID, None), (PID + 1, "elsewhere")]:
+        story.start(pid, folder="/\x1b[2J\x9b\u202e", file=file)
+        story.recording.comm(story.tick(), pid, b"\x1b[31m\xff\r")
+    story.load("\x1b[0m", A)
+    story.sample(A)
+    bench.write(story)
+    done = bench.command("-v", "--json")
+    assert done.returncode == 0
+    assert (done.stdout + done.stderr).decode().replace("\n", "").isprintable()
+    assert rb"\x1b[31m" in done.stderr
