@@ -46,7 +46,8 @@ class Clock:
         if self == Clock() and times.min(initial=1) > 0:
             return times
         times = self.ticks.convert(times) if self.ticks else times * self.scale
-        return np.clip(times.clip(0, NEVER - 1) + self.offset, 1, NEVER - 1)
+        converted: Ints = np.clip(times.clip(0, NEVER - 1) + self.offset, 1, NEVER - 1)
+        return converted
 
     def at(self, time: int) -> int:
         return int(self.convert(np.array([time]))[0])

@@ -40,7 +40,7 @@ def packs_of(spans: Array, selection: Selection, hits_known: bool) -> list[Pack]
     file_starts, file_ends, file_times = selection.space.file_extents
     limits = distinct(spans["start"] // LARGEST_PACK * LARGEST_PACK)
     limits = distinct(np.add.outer(limits, LARGEST_PACK * np.arange(34)).ravel())
-    walls = distinct(np.concatenate([file_starts, file_ends, limits]))
+    walls = distinct(np.concatenate([file_starts, file_ends, limits, _native_walls(selection)]))
     whose, starts, ends = ranges.cut(spans["start"], spans["end"], walls)
     spans = spans[whose]
     spans["start"], spans["end"] = starts, ends
@@ -56,6 +56,12 @@ def packs_of(spans: Array, selection: Selection, hits_known: bool) -> list[Pack]
     return sorted(packs, key=lambda pack: pack.since)
 
 
+def _native_walls(selection: Selection) -> Ints:
+    """Around each cell in which a file was hit, so that no pack gets there before its code."""
+    cells, edges = selection.native.total().keys, selection.space.edges()
+    return np.append(cells, edges[edges.searchsorted(cells, "right")])
+
+
 def _clusters(spans: Array, walls: Ints, selection: Selection, hits_known: bool) -> Iterator[Array]:
     """Each cluster's spans, in their original order."""
     order = np.argsort(spans["start"], kind="stable")
@@ -64,10 +70,6 @@ def _clusters(spans: Array, walls: Ints, selection: Selection, hits_known: bool)
     gap_ends = starts[at]
     apart = gap_ends - gap_starts > WIDEST_GAP
     apart |= walls.searchsorted(gap_ends, "right") > walls.searchsorted(gap_starts)
-    # A hit in a file keeps apart the two runs of code around it, or both sides of the one it is in.
-    natives = selection.native.total().keys
-    lows, highs = np.append(starts[:1], gap_ends)[:-1], np.append(gap_starts, ends.max())[1:]
-    apart |= natives.searchsorted(highs) > natives.searchsorted(lows)
     if not hits_known:
         in_file = ranges.covered(gap_starts, *selection.space.file_extents[:2])
         apart |= in_file & (gap_ends > gap_starts)

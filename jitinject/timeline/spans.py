@@ -2,14 +2,17 @@
 
 Invariant: if a viewer maps the spans in order, each over those before it, then every hit finds
 the code that owned its address. Mostly a span is a whole load at its birth. Code that is shown
-at another time (inherited, from a perf map, or late) is cut down to what it owns at that time.
+at another time (inherited, from a perf map, or late) is cut down to what it owns at that time,
+and is shown again in a range that falls free while it is needed.
 """
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Array, Ints, Mask
+from jitinject.arrays import NEVER, Array, Ints, Mask, distinct
 from jitinject.timeline import ranges
+from jitinject.timeline.layers import VACATED
 from jitinject.timeline.ownership import NOBODY
+from jitinject.timeline.processes import extents
 from jitinject.timeline.selection import Hits, Selection, merged
 from jitinject.timeline.space import AddressSpace
 
@@ -45,7 +48,8 @@ def spans_of(selection: Selection, everything: bool) -> Array:
     spans["since"] = np.where(births == 0, untimed, np.minimum(births, needed.first))
     spans["since"] = np.maximum(spans["since"], earliest)
 
-    displaced = spans["since"] != births
+    # A move may vacate a range that it partly occupies again, or that a file has taken since.
+    displaced = (spans["since"] != births) | (spans["load"] == VACATED)
     if displaced.any():
         edges, late = space.edges(), np.flatnonzero(spans["since"] < births)
         whole = _harms_nobody(space, edges, spans[late], needed.keys[late], births[late], hits)
@@ -54,7 +58,8 @@ def spans_of(selection: Selection, everything: bool) -> Array:
         on_time = spans[again]
         on_time["since"], spans["last"][again] = births[again], births[again] - 1
         pieces = _owned_pieces(space, edges, spans[displaced], needed.keys[displaced])
-        spans = np.concatenate([pieces, spans[~displaced], on_time])
+        regained = _regained(space, edges, spans[displaced], needed.keys[displaced])
+        spans = np.concatenate([pieces, spans[~displaced], on_time, regained])
     return spans[np.argsort(spans["since"], kind="stable")]
 
 
@@ -65,11 +70,44 @@ def _last_change(space: AddressSpace) -> int:
 
 def _owned_pieces(space: AddressSpace, edges: Ints, spans: Array, owners: Ints) -> Array:
     whose, starts, ends = ranges.cut(spans["start"], spans["end"], edges)
-    owned = space.resolve(starts, spans["since"][whose]).owner == owners[whose]
+    verdict = space.resolve(starts, spans["since"][whose])
+    owned = (verdict.owner == owners[whose]) & (verdict.native == NOBODY)
     whose, starts, ends = ranges.rejoin(whose, starts, ends, owned)
     pieces = spans[whose]
     pieces["start"], pieces["end"] = starts, ends
     return pieces
+
+
+def _regained(space: AddressSpace, edges: Ints, spans: Array, owners: Ints) -> Array:
+    """The parts of the spans that come to their `owners`, which ascend, after they were mapped."""
+    if not len(spans):
+        return spans
+    starts, ends, times = _fallen_free(space, edges)
+    whose, starts, ends = ranges.cut(starts, ends, edges)
+    times = times[whose]
+    heirs = space.resolve(starts, times).owner
+    at = owners.searchsorted(heirs).clip(max=len(owners) - 1)
+    pieces = spans[at]
+    needed = (owners[at] == heirs) & (pieces["since"] < times) & (times <= pieces["last"])
+    pieces["start"], pieces["end"], pieces["since"] = starts, ends, times
+    regained: Array = pieces[needed]
+    return regained
+
+
+def _fallen_free(space: AddressSpace, edges: Ints) -> tuple[Ints, ...]:
+    """Starts, ends and times of the ranges that a file gave way in, or that code moved out of."""
+    starts, ends, times = extents(one for one in space.mappings if one.anonymous)
+    files = space.file_extents[:2]
+    whose, starts, ends = ranges.cut(starts, ends, distinct(np.append(*files)))
+    ever = ranges.covered(starts, *files)  # spares us cutting whole arenas into cells
+    part, starts, ends = ranges.cut(starts[ever], ends[ever], edges)
+    times = times[whose[ever][part]]
+    was_file = space.resolve(starts, times - 1).native != NOBODY
+    parts = [(starts[was_file], ends[was_file], times[was_file])]
+    for layer, _ in space.layers:
+        left = layer.rows(layer.loads == VACATED)
+        parts.append((left.starts, left.starts + left.sizes, left.births))
+    return tuple(np.concatenate(column) for column in zip(*parts, strict=True))
 
 
 def _harms_nobody(
@@ -81,6 +119,6 @@ def _harms_nobody(
     at = hits.keys.searchsorted(before.owner).clip(max=len(hits.keys) - 1)
     still_hit = (hits.keys[at] == before.owner) & (hits.last[at] >= since)
     harmed = (before.owner != owners[whose]) & (still_hit | (before.native != NOBODY))
-    harmed |= before.changed > since
+    harmed |= (before.changed > since) | (space.resolve(starts, since).native != NOBODY)
     harmless: Mask = np.bincount(whose, harmed, len(spans)) == 0
     return harmless

@@ -156,6 +156,38 @@ def test_a_name_from_a_file_is_only_ever_replaced_by_a_better_one(bench, story, 
     assert bench.names(story, pack=pack) == story.expected
 
 
+@pytest.mark.parametrize("edge", [B, B + 0xF80])
+def test_code_at_the_edges_of_a_file_keeps_its_name(bench, story, library, pack, edge):
+    story.map(B, 0x1000, **library)
+    story.load("at the edge", edge)
+    story.load("inside", B + 0x200)
+    for address, name in [(edge, "at the edge"), (B + 0x200, "inside"), (B + 0x400, "native")]:
+        story.sample(address, name)
+    assert bench.names(story, pack=pack) == story.expected
+
+
+def test_new_code_in_a_file_does_not_hide_the_file_before_its_time(bench, story, library, pack):
+    story.load("dead", B, 0x400)
+    story.sample(B + 0x200, "dead")
+    story.map(B - 0x100, 0x1000, **library)
+    story.load("first", B)
+    story.sample(B + 0x100, "native")
+    story.load("second", B + 0x100, 0x300)
+    story.sample(B, "first")
+    story.sample(B + 0x100, "second")
+    assert bench.names(story, pack=pack) == story.expected
+
+
+def test_a_late_load_does_not_hide_a_file_that_is_still_there(bench, story, library, pack):
+    story.map(A - 0xF80, 0x1000, **library)
+    story.sample(A + 0x80, "tardy")
+    story.sample(A, "native")
+    story.map(A, 0x1000)
+    story.sample(A, "tardy")
+    story.load("tardy", A)
+    assert bench.names(story, pack=pack) == story.expected
+
+
 @pytest.mark.parametrize(("delay", "name"), [(LATE_WINDOW, "tardy"), (LATE_WINDOW + 1, None)])
 def test_a_late_load_gets_earlier_samples_within_the_window(bench, story, pack, delay, name):
     story.sample(A, name)
