@@ -37,14 +37,14 @@ class Block:
         return found
 
     def hop(self) -> Ints:
-        """Follows the sizes from the block's start, as long as the ids are known."""
+        """Follows the sizes from the block's start, as long as they are possible."""
         starts: list[int] = []
-        id_and_size = struct.Struct(self.layouts.order + "II").unpack_from
-        data, add, highest = self.data, starts.append, max(RecordId).value
+        size_at = struct.Struct(self.layouts.order + "4xI").unpack_from
+        data, add = self.data, starts.append
         at, last, least = 0, min(len(data), self.room) - layouts.PREFIX_SIZE, layouts.PREFIX_SIZE
         while at <= last:
-            kind, size = id_and_size(data, at)
-            if kind > highest or size < least:
+            (size,) = size_at(data, at)
+            if size < least:
                 break
             add(at)
             at += size

@@ -21,6 +21,8 @@ SMALLEST_BLOCK = 4096
 LONGEST_NAME = 64 << 20
 HIGHEST_PID = 1 << 22
 UNKNOWN_IN_A_ROW = 16
+FIRST = np.zeros(1, np.int64)
+"""The start of a block's first record."""
 
 
 class Records(NamedTuple):
@@ -53,10 +55,16 @@ class Walk:
 
     def _in_bulk(self, block: Block) -> Records:
         starts = block.hop()
-        sizes = block.fields(self._formats.prefix, starts)["size"].astype(np.int64)
-        sound = block.consistent(starts)
+        prefixes = block.fields(self._formats.prefix, starts)
+        sizes = prefixes["size"].astype(np.int64)
         ends_dump = len(starts) > 0 and starts[-1] + sizes[-1] == block.room
-        count = int(np.argmin(np.append(sound & np.append(sound[1:], ends_dump), False)))
+        sound = np.append(block.consistent(starts), ends_dump)
+        # Unknown records and bad line tables are stepped over if the dump goes on after them.
+        skippable = (prefixes["id"] > max(RecordId)) | (prefixes["id"] == RecordId.DEBUG_INFO)
+        checked = np.flatnonzero(sound | np.append(~skippable, True))
+        next_checked = np.repeat(checked, np.diff(checked, prepend=-1))
+        sound = sound[next_checked] | (next_checked - np.arange(len(sound)) > UNKNOWN_IN_A_ROW)
+        count = int(np.argmin(np.append(sound[:-1] & sound[1:], False)))
         return Records(block, starts[:count], sizes[:count])
 
     def _alone(self, at: int) -> tuple[Records, int]:
@@ -67,7 +75,7 @@ class Walk:
             return nothing, self._skip(at, at + layouts.HEADER_SIZE, "a second header")
         prefix = self._formats.prefix.parse(block.data)
         if size := self._true_size(block, prefix.id, prefix.size):
-            return Records(block, np.zeros(1, np.int64), np.array([size])), at + size
+            return Records(block, FIRST, np.array([size])), at + size
         end = self._search(at + 1, self._dump.size)
         cut_off = end == self._dump.size and (prefix.size > block.room or block.room < PADDING)
         what = "a record that is cut off" if cut_off else "bytes that are no sound record"
@@ -101,10 +109,10 @@ class Walk:
         return stated if skippable and self._record_at(end) else None
 
     def _size_of_load(self, block: Block, stated: int) -> int | None:
-        bare = int(block.name_ends(np.zeros(1, np.int64))[0])
+        bare = int(block.name_ends(FIRST)[0])
         if not 0 < bare <= min(stated, block.room):
             return None
-        full = bare + self._formats.load.parse(block.data[:bare]).code_size
+        full = bare + int(block.fields(self._formats.load, FIRST)["code_size"][0])
         end = min(block.offset + stated, self._dump.size)
         inside = self._search(block.offset + bare, end)
         if inside < end and stated == full:  # a torn write: name and range still hold
@@ -117,7 +125,7 @@ class Walk:
 
     @staticmethod
     def _consistent(block: Block) -> bool:
-        return bool(block.consistent(np.zeros(1, np.int64))[0])
+        return bool(block.consistent(FIRST)[0])
 
     def _record_at(self, at: int) -> bool:
         """Whether the dump goes on, or ends, properly at `at`."""

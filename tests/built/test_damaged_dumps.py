@@ -1,10 +1,12 @@
 """Every sound record is kept, and what is skipped is reported with its offset."""
 
 import random
+from unittest import mock
 
 import pytest
 
 from jitinject import JitinjectError
+from jitinject.jitdump.walk import Walk
 from tests.builders.story import ARENA, PID, Story
 from tests.built.viewer import stacks_in
 
@@ -72,6 +74,16 @@ def test_a_close_or_an_unknown_record_is_no_damage(bench, story, dump, kind, tim
         dump.records[position:position] = [record] * times
     assert lost(bench, story) == []
     assert bench.report.exact
+
+
+def test_skippable_records_are_not_looked_at_one_by_one(bench, story, dump):
+    for _ in range(200):
+        dump.add(99, 1, b"news")
+        dump.lines(1, ARENA, [(0, 1, "/a.c")], count=9)
+        dump.load(story.stamp(), "cold", ARENA + 0x8000, 0x10)
+    with mock.patch.object(Walk, "_alone", autospec=True, side_effect=Walk._alone) as alone:
+        assert bench.inject(story).processes[0].loads == 200 + len(NAMES)
+    assert alone.call_count < 5
 
 
 def test_loads_without_code_are_named(bench, story, perf, pack):
