@@ -142,11 +142,13 @@ def case(seed, number, built, real):
 
 
 def opens_in_perf(path):
+    """perf also ends well where damage has made it overlook all records, so it must show some."""
     words = ["perf", "script", "-i", path, "-F", "ip,sym"]
     try:
-        return subprocess.run(words, capture_output=True, timeout=SECONDS).returncode == 0
+        done = subprocess.run(words, capture_output=True, timeout=SECONDS)
     except subprocess.TimeoutExpired:
         return False
+    return done.returncode == 0 and bool(done.stdout.strip())
 
 
 def outcome(folder, options, with_perf):
@@ -165,7 +167,8 @@ def outcome(folder, options, with_perf):
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
-    if with_perf and opens_in_perf(folder / "perf.data") and not opens_in_perf(folder / "out"):
+    judged = with_perf and report.samples and not options["pids"]
+    if judged and opens_in_perf(folder / "perf.data") and not opens_in_perf(folder / "out"):
         return "perf opens the input, but not the output"
     return "exact" if report.exact else "warned"
 

@@ -9,6 +9,7 @@ import os
 import signal
 import stat
 import threading
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from pathlib import Path
 from jitinject.errors import EXHAUSTED, JitinjectError
 
 PARTIAL = ".jitinject-partial"
+LONGEST_STEM = 100
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,24 @@ def new_group(folder: Path) -> int:
 
 
 def partial_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}{PARTIAL}")
+    """A long name is cut to leave room, but must not come to equal its ELF folder's."""
+    name = os.fsencode(path.name)
+    if len(name) > LONGEST_STEM:
+        name = b"%s-%08x" % (name[:LONGEST_STEM], zlib.crc32(name))
+    return path.with_name(f".{os.fsdecode(name)}{PARTIAL}")
 
 
 def lock(fd: int, what: Path) -> None:
     try:
         fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        raise JitinjectError(
-            f"another jitinject is writing {what}. Wait for it, or choose another name."
-        ) from None
+        raise _busy(what) from None
+
+
+def _busy(what: Path) -> JitinjectError:
+    return JitinjectError(
+        f"another jitinject is writing {what}. Wait for it, or choose another name."
+    )
 
 
 @contextmanager
@@ -95,7 +105,13 @@ class StagedFile:
             raise JitinjectError(
                 f"cannot write {path}: {error.strerror}. Choose another place with -o."
             ) from None
-        lock(self.fd, path)
+        try:
+            lock(self.fd, path)
+            if not os.fstat(self.fd).st_nlink:  # a rival took it for a leftover, before the lock
+                raise _busy(path)
+        except BaseException:
+            self.close()
+            raise
 
     def _clear_leftover(self) -> None:
         with suppress(FileNotFoundError):
@@ -111,6 +127,6 @@ class StagedFile:
         self._committed = True
 
     def close(self) -> None:
-        if not self._committed:
+        if not self._committed and os.fstat(self.fd).st_nlink:
             self._partial.unlink(missing_ok=True)
         os.close(self.fd)

@@ -3,6 +3,9 @@
 Invariant: the earlier output finds all its files unchanged for as long as it exists. New files
 are staged; then those with new names move in, the output is replaced, and only then are old files
 overwritten or deleted. Ours are told by their name and last bytes; no other is ever touched.
+
+A kill during that overwriting leaves the new output with some old files of the same name. perf
+rejects those by their build id, so names are missing until the next run, but none is wrong.
 """
 
 import os
@@ -14,7 +17,7 @@ from pathlib import Path
 from elfgen.layouts import SIGNATURE
 from jitinject.errors import EXHAUSTED, JitinjectError
 from jitinject.source import write_all
-from jitinject.store.atomic import PARTIAL, Access, lock, new_group, partial_beside
+from jitinject.store.atomic import PARTIAL, Access, lock, new_group, partial_beside, uninterrupted
 
 NAME = re.compile(r"jitted-\d+-(pack-)?\d+\.so")
 
@@ -60,7 +63,7 @@ class ElfFolder:
         self._wanted.add(name)
         if name in self._present:
             found = self._peek(name, len(image) + 1)
-            if found == image:
+            if found == image and self._private_enough(name):
                 return
             if not found.endswith(SIGNATURE):
                 raise JitinjectError(
@@ -94,9 +97,14 @@ class ElfFolder:
             for name in arrived:
                 os.unlink(name, dir_fd=self._folder)
             raise
+        self._retire_old(still_needed)
+
+    def _retire_old(self, still_needed: Collection[str]) -> None:
         for name in self._present.intersection(self._staged):
             self._move_in(name)
         self._staged = []
+        if self._stage is not None:
+            self._stage_path.rmdir()
         for name in self._present.difference(self._wanted, still_needed):
             if self._peek(name, len(SIGNATURE)) == SIGNATURE:
                 os.unlink(name, dir_fd=self._folder)
@@ -107,6 +115,10 @@ class ElfFolder:
         for fd in (self._stage, self._folder):
             if fd is not None:
                 os.close(fd)
+
+    def _private_enough(self, name: str) -> bool:
+        status = os.stat(name, dir_fd=self._folder)
+        return not status.st_mode & 0o077 & ~self._access.file_mode(status.st_gid)
 
     def _move_in(self, name: str) -> None:
         os.replace(name, name, src_dir_fd=self._stage, dst_dir_fd=self._folder)
@@ -129,8 +141,9 @@ class ElfFolder:
             self._stage_path.parent.mkdir(parents=True, exist_ok=True)
             group = new_group(self._stage_path.parent)
             self._mode = self._access.file_mode(group)
-            self._stage_path.mkdir(self._access.folder_mode(group))
-            self._stage = os.open(self._stage_path, _FOLDER | os.O_NOFOLLOW)
+            with uninterrupted():  # `close` removes only a stage that is open
+                self._stage_path.mkdir(self._access.folder_mode(group))
+                self._stage = os.open(self._stage_path, _FOLDER | os.O_NOFOLLOW)
         except OSError as error:
             raise self._explained(error) from None
         lock(self._stage, self.path)
@@ -149,7 +162,8 @@ class ElfFolder:
         if not isinstance(error, OSError) or error.errno in EXHAUSTED:
             return error
         return JitinjectError(
-            f"cannot use {self.path} for ELF files: {error.strerror}. Choose a folder with --elf-dir."
+            f"cannot use {self.path} for ELF files: {error.strerror}. "
+            "Choose a folder with --elf-dir."
         )
 
 

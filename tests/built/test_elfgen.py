@@ -111,7 +111,7 @@ def test_broken_tables_never_cost_the_name(changes):
     "functions", [[], [Function(b"f", 0)], [Function(b"f", 2, b"x")], [FUNCTION, FUNCTION]]
 )
 def test_impossible_functions_are_refused(functions):
-    with pytest.raises(ValueError, match="function|size"):
+    with pytest.raises(ValueError, match=r"function|size"):
         build(functions, X86_64)
 
 

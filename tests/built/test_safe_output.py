@@ -44,7 +44,7 @@ def results(bench):
 
 
 def run_until(bench, step, number):
-    """Runs in a fork that sends itself a signal before its `step`th change; whether it got so far."""
+    """Whether a fork got as far as its `step`th use of the disk, where it signals itself."""
     if not (child := os.fork()):
         steps = itertools.count()
 
