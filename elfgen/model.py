@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from elfgen.layouts import MACHINES_OF_32_BITS, Layouts, layouts_for
 Column = Sequence[int] | NDArray[np.integer]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Target:
     """The processor that runs the code. `bits` defaults to the machine's usual width."""
 
@@ -19,7 +20,7 @@ class Target:
     big_endian: bool = False
     bits: int | None = None
 
-    @property
+    @cached_property
     def layouts(self) -> Layouts:
         usual = 32 if self.machine in MACHINES_OF_32_BITS else 64
         return layouts_for(self.bits or usual, self.big_endian)

@@ -16,7 +16,7 @@ NEVER = 2**62
 """Later than any time, and safe to add to."""
 
 ADDRESS_LIMIT = 2**56
-"""No process has code this high, which leaves some bits of a word for other uses."""
+"""No process has code this high, so sums of addresses and sizes cannot overflow."""
 
 
 def runs(firsts: Array, counts: Array) -> Ints:

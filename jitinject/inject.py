@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +16,16 @@ from jitinject.steps.catalog import gather
 from jitinject.steps.filtering import pid_filter
 from jitinject.steps.images import ImageWriter
 from jitinject.steps.opening import Input, Run, open_input
-from jitinject.steps.output import Output, meanwhile, refuse_to_replace
+from jitinject.steps.output import Output, refuse_to_replace
+from jitinject.steps.parallel import from_a_fork, meanwhile
 from jitinject.steps.selecting import select
 from jitinject.store.cache import DEFAULT_SIZE, Cache
 from jitinject.store.files import Files, layer_for_run
 
 StrPath = str | os.PathLike[str]
+
+FORK_PAYS = 500
+"""From so many functions on."""
 
 
 def inject(
@@ -111,18 +115,21 @@ def _write(
     """Writes the ELF files and the recording: at the same time, where neither needs the other."""
     output = images.output
     writer = Writer(output.fd, source.recording, output.is_pipe, compress)
-    if output.is_pipe:  # its reader wants the files, and their ids, before the first sample
-        images.write(run)
-        output.commit()
-        writer.open(images.build_ids + native_ids)
-        writer.write(splice(source.survey, edits(), run.progress))
-        return
-    writer.open()
-    if images.makes_mirrors or run.low_memory:
-        images.write(run)
-        writer.write(splice(source.survey, edits(), run.progress))
-    else:
-        with meanwhile(writer.write, splice(source.survey, edits())):
-            images.write(run)
+    pieces = partial(splice, source.survey)
+    worth_a_fork = run.in_parallel and len(images.plan.members) > FORK_PAYS
+    with (from_a_fork if worth_a_fork else nullcontext)(images.build()) as batches:
+        if output.is_pipe:  # its reader wants the files, and their ids, before the first sample
+            images.write(batches, run)
+            output.commit()
+            writer.open(images.build_ids + native_ids)
+            writer.write(pieces(edits(), run.progress))
+            return
+        writer.open()
+        if images.makes_mirrors or not run.in_parallel:
+            images.write(batches, run)
+            writer.write(pieces(edits(), run.progress))
+        else:
+            with meanwhile(pieces(edits()), writer.write):
+                images.write(batches, run)
     writer.close(images.build_ids + native_ids)
     output.commit()

@@ -1,9 +1,7 @@
 """The outside programs that judge our output: perf, hotspot's parser and elfutils."""
 
-import glob
 import os
 import re
-import shutil
 import struct
 import subprocess
 import tempfile
@@ -12,16 +10,10 @@ from typing import NamedTuple
 
 import pytest
 
-TOOLS = Path(os.environ.get("JITINJECT_TOOLS", Path(__file__).parents[1] / ".tools"))
-"""Where `.ci/install` puts what Debian's own packages lack."""
+from fixtures import workloads
 
 PERFS = ("perf", "perf-newest")
 UNKNOWN = "[unknown]"
-_PLACES = [TOOLS / "bin", *glob.glob("/usr/lib/*/libexec"), "/usr/lib/libexec", "/usr/libexec"]
-
-
-def find(program):
-    return shutil.which(program, path=os.pathsep.join([*map(str, _PLACES), os.environ["PATH"]]))
 
 
 def lacking(what):
@@ -30,16 +22,16 @@ def lacking(what):
 
 
 def need(program):
-    return find(program) or lacking(program)
+    try:
+        return workloads.tool(program)
+    except workloads.Missing:
+        return lacking(program)
 
 
 def run(*command, **options):
     """The program's standard output; fails with its messages if it does."""
-    words = [need(str(command[0])), *map(str, command[1:])]
     options.setdefault("env", {**os.environ, "DEBUGINFOD_URLS": ""})
-    done = subprocess.run(words, capture_output=True, timeout=600, **options)
-    assert done.returncode == 0, f"{words}: {done.stderr.decode(errors='replace')[-2000:]}"
-    return done.stdout
+    return workloads.call(need(str(command[0])), *command[1:], **options)
 
 
 class Frame(NamedTuple):

@@ -1,15 +1,22 @@
-"""Loads numpy without the threads of its linear algebra, which we never use."""
+"""Loads numpy, tuned for a process that is ours alone. The library leaves such choices alone."""
 
 import os
+from contextlib import suppress
 from importlib import import_module
 
-VARIABLE = "OPENBLAS_NUM_THREADS"
+THREADS = "OPENBLAS_NUM_THREADS"
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def load_numpy() -> None:
-    """The variable is taken back at once, so that a recorded command does not inherit it."""
-    ours = VARIABLE not in os.environ
-    os.environ.setdefault(VARIABLE, "1")
+    # We do no linear algebra. The variable is taken back, or a recorded command would inherit it.
+    ours = THREADS not in os.environ
+    os.environ.setdefault(THREADS, "1")
     import_module("numpy")
     if ours:
-        del os.environ[VARIABLE]
+        del os.environ[THREADS]
+    # glibc would hand each window's arrays back to the kernel, and fault them in again.
+    with suppress(AttributeError):
+        mallopt = import_module("ctypes").CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 3 << 20)
+        mallopt(M_TRIM_THRESHOLD, 32 << 20)

@@ -1,6 +1,7 @@
 """Builds the planned ELF files, a batch at a time, and puts them into their folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +19,7 @@ from jitinject.steps.output import Output
 from jitinject.timeline.mirrors import FreeSpace
 from jitinject.timeline.plan import Plan
 
-BATCH_BYTES = 2 << 20
+BATCH_BYTES = 1 << 19
 MEMBER_BYTES = 1024
 """What a function costs in memory besides its code, roughly."""
 
@@ -51,6 +52,16 @@ class Names:
         return [self._pattern % pair for pair in pairs]
 
 
+@dataclass
+class Batch:
+    names: list[str]
+    images: list[bytes] = field(default_factory=list)
+    build_ids: bytearray = field(default_factory=bytearray)
+    mirrors: dict[int, tuple[int, Mirror]] = field(default_factory=dict)
+    bad_lines: dict[str, int] = field(default_factory=dict)
+    """By dump, so far."""
+
+
 class ImageWriter:
     def __init__(self, plan: Plan, catalog: Catalog, source: Input, output: Output) -> None:
         self.plan, self.names, self.output = plan, Names(plan, catalog), output
@@ -66,23 +77,40 @@ class ImageWriter:
         self.makes_mirrors = source.recording.events.any_has(Sample.STACK_USER)
         self._free = FreeSpace.around(source.processes, plan) if self.makes_mirrors else None
 
-    def write(self, run: Run) -> None:
-        for batch in self._batches():
-            modules = list(self._modules(batch))
-            built = zip(self.names.of(batch), modules, build_all(modules), strict=True)
-            for number, (name, module, image) in enumerate(built, batch.start):
-                self.output.folder.add(name, image.data)
-                self.size += len(image.data)
+    def build(self) -> Iterator[Batch]:
+        """Only reads, so that it can run in a fork."""
+        for numbers in self._batches():
+            modules, batch = list(self._modules(numbers)), Batch(self.names.of(numbers))
+            built = zip(batch.names, modules, build_all(modules), strict=True)
+            for number, (name, module, image) in enumerate(built, numbers.start):
+                batch.images.append(image.data)
                 path = self.output.prefix + name.encode()
-                self.build_ids += features.build_id_record(path, image.build_id, self._order)
+                batch.build_ids += features.build_id_record(path, image.build_id, self._order)
                 if image.mirror and module.mirror is not None:
-                    self.mirrors[number] = self.plan.addresses[number] + module.mirror, image.mirror
-            run.progress("Writing ELF files", batch.stop, len(self.plan))
-        for reader in self._readers.values():
-            if reader.bad_lines:
-                detail = f"{reader.bad_lines} line table(s) in {reader.file.name} cannot be read"
-                advice = "That code keeps its name, but has no source lines."
-                run.notices.add(Kind.BAD_LINES, detail, advice, reader.bad_lines)
+                    batch.mirrors[number] = (
+                        self.plan.addresses[number] + module.mirror,
+                        image.mirror,
+                    )
+            batch.bad_lines = {
+                r.file.name: r.bad_lines for r in self._readers.values() if r.bad_lines
+            }
+            yield batch
+
+    def write(self, batches: Iterable[Batch], run: Run) -> None:
+        done, batch = 0, Batch([])
+        for batch in batches:
+            for name, image in zip(batch.names, batch.images, strict=True):
+                self.output.folder.add(name, image)
+            self.size += sum(map(len, batch.images))
+            self.build_ids += batch.build_ids
+            self.mirrors |= batch.mirrors
+            done += len(batch.names)
+            run.progress("Writing ELF files", done, len(self.plan))
+        for file, count in batch.bad_lines.items():
+            advice = "That code keeps its name, but has no source lines."
+            run.notices.add(
+                Kind.BAD_LINES, f"{file} has line tables that cannot be read", advice, count
+            )
 
     def _batches(self) -> Iterator[slice]:
         costs = np.cumsum(self.plan.members["size"].astype(np.int64) + MEMBER_BYTES)

@@ -35,6 +35,10 @@ class Run:
     low_memory: bool = False
     scratch_dir: Path | None = None
 
+    @property
+    def in_parallel(self) -> bool:
+        return not self.low_memory and len(os.sched_getaffinity(0)) > 1
+
     def scratch(self) -> int:
         fd = nameless_file(self.scratch_dir)
         self.cleanup.callback(os.close, fd)

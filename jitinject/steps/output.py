@@ -2,14 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
-from itertools import takewhile
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
-from threading import Event, Thread
 
 from jitinject.errors import JitinjectError
-from jitinject.perfdata.splice import Piece
 from jitinject.steps.markers import injected_files
 from jitinject.steps.opening import STANDARD_STREAM, Input, Run
 from jitinject.store.atomic import StagedFile, uninterrupted
@@ -52,7 +49,9 @@ class Output:
             )
         self._file = None
         if not self.is_pipe:
-            self._file = run.cleanup.enter_context(closing(StagedFile(Path(name), source.access)))
+            with uninterrupted():
+                staged = StagedFile(Path(name), source.access)
+                self._file = run.cleanup.enter_context(closing(staged))
         self.fd = self._file.fd if self._file else STANDARD_OUTPUT
         self.folder = run.cleanup.enter_context(closing(ElfFolder(self.elf_dir, source.access)))
         mapped = (path for process in source.processes for path in injected_files(process))
@@ -64,26 +63,3 @@ class Output:
             self.folder.commit(
                 self._file.commit if self._file else lambda: None, self._inputs_files
             )
-
-
-@contextmanager
-def meanwhile(write: Callable[[Iterable[Piece]], None], pieces: Iterator[Piece]) -> Iterator[None]:
-    """Writes the pieces on a second core. That is mostly the kernel's work, which needs no GIL."""
-    given_up, errors = Event(), []
-
-    def work() -> None:
-        try:
-            write(takewhile(lambda _: not given_up.is_set(), pieces))
-        except BaseException as error:
-            errors.append(error)
-
-    thread = Thread(target=work)
-    thread.start()
-    try:
-        yield
-        thread.join()
-    finally:
-        given_up.set()
-        thread.join()
-    if errors:
-        raise errors[0]

@@ -66,7 +66,6 @@ class AddressSpace:
         self._memory = Ownership(starts, ends, times)
         self._files = Ownership(*self.file_extents)
         self._tables = [self._memory, *(layer.ownership for layer, _ in layers)]
-        self.top = max(int(table.edges[-1]) if len(table.edges) else 0 for table in self._tables)
 
     def cells(self, addresses: Ints) -> Ints:
         """The start of each address's cell: a range in which all addresses fare alike."""

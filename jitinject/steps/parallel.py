@@ -1,0 +1,111 @@
+"""Three ways to use a second core."""
+
+import os
+import pickle
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from fcntl import F_SETPIPE_SZ, fcntl
+from itertools import takewhile
+from typing import Any, BinaryIO, NoReturn, TypeVar
+
+from jitinject.errors import JitinjectError
+
+T = TypeVar("T")
+
+PIPE_SIZE = 1 << 20
+
+
+@contextmanager
+def meanwhile(items: Iterable[T], consume: Callable[[Iterable[T]], None]) -> Iterator[None]:
+    """Consumes the items in a thread, which pays where the work is the kernel's or numpy's."""
+    given_up, errors = threading.Event(), []
+
+    def work() -> None:
+        try:
+            consume(takewhile(lambda _: not given_up.is_set(), items))
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    try:
+        yield
+        thread.join()
+    finally:
+        given_up.set()
+        thread.join()
+    if errors:
+        raise errors[0]
+
+
+def in_two_threads(work: Callable[[T], None], items: Sequence[T]) -> None:
+    """Each thread takes the next item that is left, so `work` must not depend on the order."""
+    left = iter(items)
+
+    def drain(some: Iterable[T]) -> None:
+        for item in some:
+            work(item)
+
+    with meanwhile(left, drain):
+        drain(left)
+
+
+@contextmanager
+def from_a_fork(items: Iterator[T]) -> Iterator[Iterator[T]]:
+    """Makes the items in a child process, which pays where the work is Python's.
+
+    Making them must change nothing that is needed later. A program with threads of its own cannot
+    fork safely, and makes them itself.
+    """
+    if threading.active_count() > 1:
+        yield items
+        return
+    reading, writing = os.pipe()
+    with suppress(OSError):
+        fcntl(writing, F_SETPIPE_SZ, PIPE_SIZE)
+    with open(reading, "rb") as pipe:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # of numpy's idle threads
+                child = os.fork()
+            if not child:
+                _produce(items, reading, writing)
+        finally:
+            os.close(writing)
+        try:
+            yield _received(pipe)
+        finally:
+            with suppress(ChildProcessError, ProcessLookupError):
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
+
+
+def _produce(items: Iterator[T], reading: int, writing: int) -> NoReturn:
+    """Ends without any clean-up: that is the parent's. If the parent dies, the pipe breaks."""
+    try:
+        os.close(reading)
+        with open(writing, "wb") as pipe:
+            try:
+                for item in items:
+                    pickle.dump((item, None), pipe)
+                    pipe.flush()
+                pickle.dump((None, StopIteration()), pipe)
+            except Exception as error:
+                pickle.dump((None, error), pipe)
+    finally:
+        os._exit(0)
+
+
+def _received(pipe: BinaryIO) -> Iterator[Any]:
+    while True:
+        try:
+            item, error = pickle.load(pipe)
+        except (EOFError, pickle.UnpicklingError):
+            raise JitinjectError("a worker process was killed. Try --low-memory.") from None
+        if isinstance(error, StopIteration):
+            return
+        if error:
+            raise error
+        yield item

@@ -1,0 +1,105 @@
+"""Which line, which instruction, and who called."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from fixtures import workloads
+from tests.judges import PERFS, hotspot_samples, perf_samples, run
+from tests.live.checks import DWARF, expected, truth_in
+
+SOURCES = {"jvm": "Hot.java", "node": "hot.js"}
+each_program = pytest.mark.parametrize("runtime", SOURCES)
+each_layout = pytest.mark.parametrize("pack", [False, True], ids=["per-method", "packed"])
+
+
+def hot_line(runtime):
+    lines = (workloads.PROGRAMS / SOURCES[runtime]).read_text().splitlines()
+    return f"{SOURCES[runtime]}:{next(n for n, line in enumerate(lines, 1) if 'hot line' in line)}"
+
+
+def hottest(values):
+    counts = Counter(values)
+    value, count = counts.most_common(1)[0]
+    return value, count / counts.total()
+
+
+@each_layout
+@each_program
+def test_viewers_show_the_hot_line(recorded, rewritten, runtime, pack):
+    output, _ = rewritten(recorded(runtime, "1.0"), pack=pack)
+    flat = ["--stdio", "-q", "--no-children", "-g", "none", "--sort", "srcline"]
+    assert run("perf", "report", "-i", output, *flat).split()[1].decode() == hot_line(runtime)
+    in_spin = [one.frames[0] for one in hotspot_samples(output) if "spin" in one.name]
+    line, share = hottest(Path(frame.line).name for frame in in_spin)
+    assert line == hot_line(runtime) and share > 0.7
+
+
+@pytest.mark.parametrize("addr2line", ["addr2line", "eu-addr2line"])
+@each_program
+def test_addr2line_gives_the_hot_line(recorded, rewritten, runtime, addr2line):
+    output, _ = rewritten(recorded(runtime, "1.0"))
+    frame, _ = hottest(one.frames[0] for one in perf_samples(output, stacks=True) if one.frames)
+    said = run(addr2line, "-e", frame.file, hex(frame.address)).decode()
+    assert re.search(rf"\b{hot_line(runtime)}\b", said)
+
+
+@pytest.mark.parametrize("perf", PERFS)
+@each_program
+def test_annotate_shows_the_real_instructions_with_their_samples(
+    recorded, rewritten, runtime, perf, tmp_path
+):
+    recording = recorded(runtime, "1.0")
+    output, _ = rewritten(recording)
+    truth, (samples, _) = truth_in(recording.parent), expected(recording)
+    hits = [(truth.at(one.frames[0].address, one.time), one.frames[0].address) for one in samples]
+    load, _ = hottest(load for load, _ in hits if load)
+    offsets = Counter(address - load.start + 0x40 for its, address in hits if its is load)
+    file, _ = hottest(one.frames[0].file for one in perf_samples(output))
+
+    words = ["annotate", "-i", output, "--stdio", "-n", "--no-source", "--dsos", Path(file).name]
+    rows = re.findall(r"^\s*(\d+)\s+:\s+([0-9a-f]+):\s+(\w+)", run(perf, *words).decode(), re.M)
+    assert {int(at, 16): int(count) for count, at, _ in rows if int(count)} == offsets
+    assert any("div" in instruction for _, _, instruction in rows)
+    run("objcopy", "-O", "binary", "--only-section", ".text", file, tmp_path / "text")
+    assert (tmp_path / "text").read_bytes() == load.code
+
+
+def through_jit_to_main(samples):
+    in_jit = [one.frames for one in samples if any("jitted-" in frame.file for frame in one.frames)]
+    return sum(any("libc_start" in frame.name for frame in frames) for frames in in_jit)
+
+
+@pytest.mark.parametrize("viewer", [*PERFS, "hotspot"])
+@pytest.mark.parametrize("runtime", ["node", "cpython"])
+def test_stacks_pass_through_jit_frames(
+    recorded, rewritten, monkeypatch, tmp_path, runtime, viewer
+):
+    switches = [*workloads.NODE_SWITCHES, "--no-short-builtin-calls"]
+    monkeypatch.setattr(workloads, "NODE_SWITCHES", switches)
+    recording = recorded(runtime, "1.0", options=DWARF)
+
+    def view(path):
+        return (
+            hotspot_samples(path)
+            if viewer == "hotspot"
+            else perf_samples(path, viewer, stacks=True)
+        )
+
+    ours = view(rewritten(recording)[0])
+    assert through_jit_to_main(ours) > 0.75 * len(ours)
+    theirs = injected_by_perf(recording, "perf" if viewer == "hotspot" else viewer, tmp_path)
+    assert through_jit_to_main(ours) >= through_jit_to_main(view(theirs))
+
+
+def injected_by_perf(recording, perf, folder):
+    """perf reads a dump only at its recorded path, and writes its files beside it."""
+    said = run(perf, "script", "-i", recording, "--show-mmap-events", "-F", "pid", "-G").decode()
+    dump = Path(re.search(r" (/\S*/jit-\d+\.dump)\n", said)[1])
+    if not dump.exists():
+        dump.symlink_to(recording.with_name(dump.name))
+    words = ["inject", "-j", "-i", recording, "-o", folder / "theirs.data"]
+    run(perf, "--buildid-dir", folder / "ids", *words)
+    return folder / "theirs.data"

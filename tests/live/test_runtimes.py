@@ -1,0 +1,76 @@
+"""Each runtime, live and from its fixture, in each viewer."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fixtures import workloads
+from tests.judges import PERFS, elflint, hotspot_samples, perf_samples, run
+from tests.live.checks import DWARF, assert_perf_names_all, expected, names_in
+from tests.truth import share_right
+
+RECORDINGS = Path(workloads.__file__).with_name("recordings")
+# CPython's trampolines are a few instructions long, and so take many samples to hit.
+OPTIONS = {"cpython": ("-k", "mono", "-g", "-F", "20000")}
+
+
+def judge(recording, output, report):
+    for perf in PERFS:
+        assert_perf_names_all(recording, output, perf)
+    assert share_right(hotspot_samples(output), expected(recording)[1]) >= 0.999
+    assert elflint(*Path(report.elf_dir).iterdir()) == ""
+
+
+@pytest.mark.parametrize("pack", [False, True], ids=["per-method", "packed"])
+@pytest.mark.parametrize("runtime", workloads.RUNTIMES)
+def test_a_live_recording_is_named_right(recorded, rewritten, runtime, pack):
+    recording = recorded(runtime, "1.0", options=OPTIONS.get(runtime, ("-k", "mono", "-g")))
+    judge(recording, *rewritten(recording, pack=pack))
+
+
+@pytest.mark.parametrize("folder", sorted(RECORDINGS.iterdir()), ids=lambda folder: folder.name)
+def test_a_fixture_is_named_right(rewritten, folder):
+    output, report = rewritten(folder / "perf.data")
+    assert report.exact
+    judge(folder / "perf.data", output, report)
+
+
+def test_php_workers_share_an_arena_and_a_dump(recorded, rewritten):
+    recording = recorded("php", "0.5", "3")
+    output, report = rewritten(recording)
+    assert_perf_names_all(recording, output)
+    assert len([process for process in report.processes if process.named_samples > 100]) == 4
+
+
+def test_forked_python_workers_inherit_code(recorded, rewritten):
+    output, _ = rewritten(recorded("cpython", "0.5", "2", options=DWARF))
+    samples = perf_samples(output, stacks=True)
+    in_fib = [s for s in samples if any(frame.name.startswith("py::fib:") for frame in s.frames)]
+    assert len({sample.pid for sample in in_fib}) >= 2
+    assert len(in_fib) > 0.5 * len(samples)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "switches", "name"),
+    [
+        ("node", ["--perf-basic-prof"], "spin"),
+        ("jvm", ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"], "Hot.spin"),
+    ],
+)
+def test_a_perf_map_alone_serves_and_is_then_not_needed(
+    can_record, tmp_path, rewritten, runtime, switches, name
+):
+    first, *rest = workloads.program(runtime, tmp_path, "1")
+    run("perf", "record", "-N", "-g", "--", first, *switches, *rest, cwd=tmp_path)
+    before = perf_samples(tmp_path / "perf.data")
+    output, report = rewritten(tmp_path / "perf.data")
+    shutil.move(report.processes[0].dumps[0], tmp_path / "gone")
+    assert report.named_samples > 500
+    for after in (
+        perf_samples(output),
+        perf_samples(output, "perf-newest"),
+        hotspot_samples(output),
+    ):
+        assert sum(name in one.name for one in after) >= sum(name in one.name for one in before)
+        assert any(name in found for found in names_in(after))
