@@ -52,6 +52,17 @@ def test_a_big_endian_recording(bench, perf, form):
     assert bench.names(story, perf, form=form) == story.expected
 
 
+def test_a_big_endian_host_of_32_bits_keeps_its_order_of_feature_bits(bench, perf):
+    story = busy(order=">", arch="ppc", machine=20)
+    files = story.files()
+    data = files["perf.data"]
+    files["perf.data"] = data[:72] + data[76:80] + data[72:76] + data[80:]
+    write_files(bench.folder, files)
+    bench.inject()
+    assert bench.names(perf=perf) == story.expected
+    assert struct.unpack_from(">2I", bench.output.read_bytes(), 72) == (0b1111_1100, 0)
+
+
 def test_a_compressed_output_has_records_of_the_older_type(bench, perf):
     story = busy()
     assert bench.names(story, perf, form="compressed2", compress=True) == story.expected
