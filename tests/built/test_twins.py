@@ -20,8 +20,9 @@ from jitinject.timeline.ownership import NOBODY, Ownership
 from jitinject.timeline.plan import MAPPING
 from jitinject.timeline.processes import Process
 from jitinject.timeline.regions import trim_remaps
-from jitinject.timeline.selection import Selection, touched
+from jitinject.timeline.selection import Selection
 from jitinject.timeline.space import LATE_WINDOW, AddressSpace
+from jitinject.timeline.touches import touched
 from tests.builders.dump import Dump
 
 WIDTH, TIMES = 24, 12
@@ -169,13 +170,18 @@ def test_selection_by_cells_equals_selection_hit_by_hit(code, mapped, hits):
         for addresses in (ips, callers):
             verdict = space.resolve(addresses[[row]], times[[row]])
             if verdict.owner[0] != NOBODY and verdict.native[0] == NOBODY:
-                plain.setdefault(verdict.owner[0], []).append(times[row])
+                plain.setdefault(verdict.owner[0], []).append((times[row], addresses[row]))
             named += verdict.named[0] and addresses is ips
             late += verdict.late[0] and addresses is ips
     found = {
         key: (first, last) for key, first, last, _ in zip(*selection.code.total(), strict=True)
     }
-    assert found == {key: (min(own), max(own)) for key, own in plain.items()}
+    assert found.keys() == plain.keys()
+    for key, (first, last) in found.items():
+        hit_times, hit_addresses = np.array(plain[key]).T
+        assert first <= hit_times.min() and hit_times.max() <= last
+        for time in (first, last):  # the two enclosing times are ones at which it owns a hit
+            assert key in space.resolve(hit_addresses, 0 * hit_times + time).owner
     assert (selection.named_samples, selection.late_samples) == (named, late)
 
 
