@@ -1,5 +1,6 @@
 """Builds the planned ELF files, a batch at a time, and puts them into their folder."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -28,16 +29,19 @@ class Names:
     """The file name of each image: `jitted-PID-INDEX.so`, or `jitted-PID-pack-N.so`."""
 
     def __init__(self, plan: Plan, catalog: Catalog) -> None:
-        self._pattern = "jitted-%d-pack-%d.so" if plan.packed else "jitted-%d-%d.so"
         self._numbers = np.zeros(len(plan), np.uint64)
-        files = plan.members["file"][plan.bounds[:-1]]
-        self._pids = plan.pids if plan.packed else np.array(catalog.pids, np.int64)[files]
-        if not plan.packed:
-            for file, images in groups(files):
-                self._numbers[images] = catalog.files[file].indices[plan.members["load"][images]]
-        for _, images in groups(self._pids):
-            own = [catalog.files[file].indices for file in distinct(files[images]).tolist()]
-            self._renumber(images, 0 if plan.packed else max(int(one.max()) for one in own))
+        highest: dict[int, int] = defaultdict(int)
+        if plan.namesakes is None:
+            self._pattern, self._pids = "jitted-%d-pack-%d.so", plan.pids
+        else:
+            self._pattern = "jitted-%d-%d.so"
+            self._pids = np.array(catalog.pids, np.int64)[plan.namesakes["file"]]
+            for file, images in groups(plan.namesakes["file"]):
+                pid, indices = catalog.pids[file], catalog.files[file].indices
+                self._numbers[images] = indices[plan.namesakes["load"][images]]
+                highest[pid] = max(highest[pid], int(indices.max()))
+        for pid, images in groups(self._pids):
+            self._renumber(images, highest[pid])
 
     def _renumber(self, images: Ints, highest: int) -> None:
         """Where a process uses an index again, the later load gets one that no load has."""

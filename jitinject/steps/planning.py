@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jitinject.arrays import joined
 from jitinject.perfdata.sideband import MappingWriter, file_of
 from jitinject.perfdata.splice import Edits
 from jitinject.steps.catalog import Catalog
@@ -12,8 +13,9 @@ from jitinject.steps.images import ImageWriter
 from jitinject.steps.opening import Input
 from jitinject.timeline.hosts import rebased_hosts
 from jitinject.timeline.mirrors import with_mirrors
+from jitinject.timeline.neighbours import HOT
 from jitinject.timeline.packing import packs_of
-from jitinject.timeline.plan import ANONYMOUS, MAPPING, Plan, plan_packed, plan_per_load
+from jitinject.timeline.plan import ANONYMOUS, MAPPING, Plan, keys_of, plan_packed, plan_per_load
 from jitinject.timeline.regions import Range, trim_remaps
 from jitinject.timeline.selection import Selection
 from jitinject.timeline.spans import spans_of
@@ -28,7 +30,8 @@ def make_plan(
     pids = [selection.space.process.pid for selection in selections]
     spans = [spans_of(selection, everything or not hits_known) for selection in selections]
     if not pack:
-        return plan_per_load(pids, spans, [file.sizes for file in catalog.files])
+        hot = joined([keys_of(one.hot_code(HOT)) for one in selections])
+        return plan_per_load(pids, spans, [file.sizes for file in catalog.files], hot)
     pairs = zip(spans, selections, strict=True)
     return plan_packed(
         pids, [packs_of(own, one, hits_known) if len(own) else [] for own, one in pairs]

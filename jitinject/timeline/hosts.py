@@ -50,7 +50,12 @@ def rebased_hosts(selection: Selection, code: Array) -> Iterator[Remap]:
             one for one in space.mappings if one is not host and host.time <= one.time <= time
         )
         intact = not any(one.start < host.end and host.start < one.end for one in others)
-        if intact and np.any((top <= hits.keys) & (hits.keys < host.end) & (hits.last >= time)):
+        # The steps would hide earlier code at the file's edges, and spoil the byte below `top`.
+        earlier = code[(host.time <= code["time"]) & (code["time"] < time)]
+        intact &= not np.any((earlier["start"] < host.end) & (host.start < earlier["end"]))
+        later = hits.keys[hits.last >= time]
+        intact &= space.cells(np.array([top - 1]))[0] not in later
+        if intact and np.any((top <= later) & (later < host.end)):
             for start, end, pgoff in (
                 (top - 1, host.end, 0),
                 (host.start, host.start + 1, 0),

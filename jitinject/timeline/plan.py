@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from elfgen import TEXT_OFFSET
-from jitinject.arrays import Array, Ints, distinct, heads, runs
+from jitinject.arrays import Array, Ints, distinct, groups, heads, runs
 from jitinject.timeline import ranges
 from jitinject.timeline.layers import VACATED
+from jitinject.timeline.neighbours import neighbourhoods
 from jitinject.timeline.packing import Pack
 from jitinject.timeline.spans import SPAN
 
@@ -49,13 +50,16 @@ class Plan:
     """Of each image: where its code begins, and in which process, when it is first mapped."""
     mappings: list[Array]
     """For each process, in order."""
-    packed: bool
+    namesakes: Array | None
+    """Of each image, the load that it is named after; None for packs."""
 
     def __len__(self) -> int:
         return len(self.addresses)
 
     def loads_in(self, images: Ints) -> int:
         """How many different loads some of the images hold."""
+        if self.namesakes is not None:
+            return len(distinct(images))
         firsts = self.bounds[images]
         return len(_number(self.members[runs(firsts, self.bounds[images + 1] - firsts)])[1])
 
@@ -63,31 +67,50 @@ class Plan:
         return np.concatenate([np.empty(0, MAPPING), *self.mappings])
 
 
-def plan_per_load(pids: Sequence[int], spans: Sequence[Array], sizes: Sequence[Array]) -> Plan:
-    """An image for each load, which all its spans map. `sizes` are those of each file's loads."""
+def plan_per_load(
+    pids: Sequence[int], spans: Sequence[Array], sizes: Sequence[Array], hot: Ints
+) -> Plan:
+    """An image for each load, which all its spans map.
+
+    `sizes` are those of each file's loads, and `hot` the keys of the loads with several samples.
+    """
     every, counts = np.concatenate([np.empty(0, SPAN), *spans]), [len(own) for own in spans]
     is_code = every["load"] != VACATED
-    code = every[is_code]
+    code = every if is_code.all() else every[is_code]
     images, firsts = _number(code)
+    origins = code["origin"][firsts]
 
-    members = np.zeros(len(firsts), MEMBER)
-    members["file"], members["load"] = code["file"][firsts], code["load"][firsts]
-    for at, end in pairwise([*heads(members["file"]).tolist(), len(members)]):
-        members["size"][at:end] = sizes[members["file"][at]][members["load"][at:end]]
-    members["column"] = _columns(code, images)
+    loads = np.zeros(len(firsts), MEMBER)
+    loads["file"], loads["load"] = code["file"][firsts], code["load"][firsts]
+    loads["column"] = _columns(code, images)
+    is_hot = (
+        np.isin(keys_of(loads), hot, kind="sort") if len(hot) else np.zeros(len(loads), np.bool_)
+    )
+    fixed = np.bincount(images, code["origin"] != origins[images], len(loads)) == 0
+    by_address, leaders, group_sizes = np.empty((3, len(loads)), np.int64)
+    for file, own in groups(loads["file"]):  # a run of consecutive images
+        loads["size"][own] = sizes[file][loads["load"][own]]
+        by_address[own] = order = own[np.argsort(origins[own], kind="stable")]
+        extents = origins[order], origins[order] + loads["size"][order]
+        leaders[order], group_sizes[order] = neighbourhoods(*extents, is_hot[order], fixed[order])
+        leaders[order] += own[0]
+    held, addresses = by_address[runs(leaders, group_sizes)], origins[by_address[leaders]]
+    members = loads[held]
+    members["offset"] = origins[held] - np.repeat(addresses, group_sizes)
 
     mappings = np.empty(len(every), MAPPING)
     mappings["time"], mappings["pid"] = every["since"], np.repeat(pids, counts)
     mappings["start"], mappings["end"] = every["start"], every["end"]
     mappings["image"], mappings["image"][is_code] = ANONYMOUS, images
     mappings["pgoff"] = TEXT_OFFSET + every["start"] - every["origin"]
+    mappings["pgoff"][is_code] += (origins - addresses)[images]
     return Plan(
         members,
-        np.arange(len(members) + 1),
-        code["origin"][firsts],
+        np.append(0, np.cumsum(group_sizes)),
+        addresses,
         mappings["pid"][is_code][firsts].astype(np.int64),
         [mappings[start:end] for start, end in pairwise(np.cumsum([0, *counts]))],
-        packed=False,
+        loads,
     )
 
 
@@ -116,12 +139,18 @@ def plan_packed(pids: Sequence[int], packs: Sequence[Sequence[Pack]]) -> Plan:
     loads, _ = _number(code)
     members["column"] = _columns(code, loads)[loads]
     bounds = np.cumsum([0, *counts])
-    return Plan(members, bounds, mapped["start"], mapped["pid"].astype(np.int64), mappings, True)
+    return Plan(members, bounds, mapped["start"], mapped["pid"].astype(np.int64), mappings, None)
+
+
+def keys_of(rows: Array) -> Ints:
+    """One number for a row's file and load."""
+    keys: Ints = rows["file"].astype(np.int64) << 32 | rows["load"]
+    return keys
 
 
 def _number(spans: Array) -> tuple[Ints, Ints]:
     """Numbers the distinct loads. Returns each span's number, and each number's first span."""
-    keys = spans["file"].astype(np.int64) << 32 | spans["load"]
+    keys = keys_of(spans)
     order = np.argsort(keys, kind="stable")
     firsts = order[heads(keys[order])]
     return keys[firsts].searchsorted(keys), firsts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Ints, Mask, groups, heads
+from jitinject.arrays import Array, Ints, Mask, groups, heads
 from jitinject.perfdata.samples import Samples
 from jitinject.timeline.ownership import NOBODY
 from jitinject.timeline.processes import Process, Processes
@@ -81,6 +81,11 @@ class Selection:
     @property
     def jit_samples(self) -> int:
         return self.named_samples + int(self.unnamed.total().samples.sum())
+
+    def hot_code(self, samples: int) -> Array:
+        """The placements that at least so many samples' IPs hit."""
+        hits = self.code.total()
+        return self.space.placements(hits.keys[hits.samples >= samples])
 
     def add(self, cells: Hits, verdict: Verdict) -> None:
         owned, native = verdict.owner != NOBODY, verdict.native != NOBODY

@@ -88,6 +88,8 @@ def test_build_ids_are_those_that_perf_inject_adds(can_record, tmp_path, flag):
     run(
         "perf",
         "record",
+        "-o",
+        "perf.data",
         "-B",
         "-N",
         "-g",

@@ -137,13 +137,26 @@ def in_own_tmp(folder, name):
     """A Node that is pid 1, and whose dump is copied out before its /mnt vanishes."""
     node = workloads.switched_on("node", workloads.program("node", folder, "0.5"), folder)
     (folder / name).mkdir()
-    inner = f'mount -t tmpfs own /mnt && cd /mnt && unshare --pid --fork "$@"; cp jit-1.dump {folder / name}'
-    return ["unshare", "--mount", "sh", "-c", inner, "sh", *node]
+    inner = 'mount -t tmpfs own /mnt && cd /mnt && unshare --pid --fork "$@"; cp jit-1.dump "$0"'
+    return ["unshare", "--mount", "sh", "-c", inner, str(folder / name), *node]
 
 
 def test_containers_that_each_had_a_jit_1_dump_get_their_own(as_root, tmp_path, rewritten):
     both = "; ".join(f"{shlex.join(in_own_tmp(tmp_path, name))} & :" for name in "ab") + "; wait"
-    workloads.call("perf", "record", "-N", "-k", "mono", "-g", "sh", "-c", both, cwd=tmp_path)
+    workloads.call(
+        "perf",
+        "record",
+        "-o",
+        "perf.data",
+        "-N",
+        "-k",
+        "mono",
+        "-g",
+        "sh",
+        "-c",
+        both,
+        cwd=tmp_path,
+    )
     _, report = rewritten(tmp_path / "perf.data")
     assert [(notice.kind, notice.count) for notice in report.warnings] == [("missing-dump", 2)]
 
@@ -159,7 +172,19 @@ def test_a_live_containers_dump_is_read_through_its_root(as_root, tmp_path, rewr
     with subprocess.Popen(words) as container:
         try:
             time.sleep(1.5)
-            workloads.call("perf", "record", "-N", "-k", "mono", "-a", "sleep", "0.5", cwd=tmp_path)
+            workloads.call(
+                "perf",
+                "record",
+                "-o",
+                "perf.data",
+                "-N",
+                "-k",
+                "mono",
+                "-a",
+                "sleep",
+                "0.5",
+                cwd=tmp_path,
+            )
             _, report = rewritten(tmp_path / "perf.data")
         finally:
             container.kill()
@@ -172,7 +197,19 @@ def test_300_processes_open_each_file_once_with_few_descriptors(as_root, tmp_pat
     php = workloads.switched_on("php", workloads.program("php", tmp_path, "0.01"), tmp_path)
     many = ["sh", "-c", 'for i in $(seq 300); do "$@"; done', "sh", *php]
     workloads.call(
-        "perf", "record", "-N", "-B", "-k", "mono", "-g", "-a", "--", *many, cwd=tmp_path
+        "perf",
+        "record",
+        "-o",
+        "perf.data",
+        "-N",
+        "-B",
+        "-k",
+        "mono",
+        "-g",
+        "-a",
+        "--",
+        *many,
+        cwd=tmp_path,
     )
     traced = ["strace", "-f", "-y", "-e", "trace=open,openat,openat2", "-o", "trace"]
     limited = ["sh", "-c", 'ulimit -n 64 && exec "$@"', "sh", sys.executable, "-m", "jitinject"]

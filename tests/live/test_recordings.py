@@ -54,7 +54,7 @@ def test_deferred_call_chains(recorded, rewritten):
     output, _ = rewritten(recording)
     assert_names(recording, output, "perf-newest")
     stacks = [one.frames for one in perf_samples(output, "perf-newest", stacks=True)]
-    in_spin = [frames for frames in stacks if frames and "spin" in frames[0].name]
+    in_spin = [frames for frames in stacks if frames and "JS:*spin" in frames[0].name]
     assert in_spin and all(any("Module._load" in f.name for f in frames) for frames in in_spin)
 
 
@@ -83,7 +83,19 @@ def test_compressed_output(recorded, rewritten, perf):
 @pytest.mark.parametrize("perf", PERFS)
 def test_pieces_whose_marker_is_in_an_earlier_one(can_record, tmp_path, rewritten, perf):
     as_a_child = ["sh", "-c", '"$@"; true', "sh", *node(tmp_path, 2.5)]
-    run(perf, "record", "-q", "-N", *MONO, "--switch-output=1s", "--", *as_a_child, cwd=tmp_path)
+    run(
+        perf,
+        "record",
+        "-o",
+        "perf.data",
+        "-q",
+        "-N",
+        *MONO,
+        "--switch-output=1s",
+        "--",
+        *as_a_child,
+        cwd=tmp_path,
+    )
     piece = sorted(tmp_path.glob("perf.data.*"))[1]
     assert b".dump" not in piece.read_bytes()
     assert_names(piece, rewritten(piece)[0], perf)
@@ -93,12 +105,35 @@ def test_pieces_whose_marker_is_in_an_earlier_one(can_record, tmp_path, rewritte
 def test_attached_to_a_running_process(can_record, tmp_path, rewritten, perf):
     with subprocess.Popen(node(tmp_path, 2), cwd=tmp_path) as process:
         time.sleep(0.7)
-        run(perf, "record", "-N", *MONO, "-p", process.pid, "--", "sleep", "0.5", cwd=tmp_path)
+        run(
+            perf,
+            "record",
+            "-o",
+            "perf.data",
+            "-N",
+            *MONO,
+            "-p",
+            process.pid,
+            "--",
+            "sleep",
+            "0.5",
+            cwd=tmp_path,
+        )
     assert_names(tmp_path / "perf.data", rewritten(tmp_path / "perf.data")[0], perf)
 
 
 def test_a_recording_whose_perf_was_killed_is_salvaged(can_record, tmp_path, rewritten):
-    words = [need("perf"), "record", "-q", "-N", *MONO, "--", *node(tmp_path, 30)]
+    words = [
+        need("perf"),
+        "record",
+        "-o",
+        "perf.data",
+        "-q",
+        "-N",
+        *MONO,
+        "--",
+        *node(tmp_path, 30),
+    ]
     recording = tmp_path / "perf.data"
     with subprocess.Popen(words, cwd=tmp_path, process_group=0) as perf:
         while perf.poll() is None and (

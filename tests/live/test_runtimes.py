@@ -62,7 +62,9 @@ def test_a_perf_map_alone_serves_and_is_then_not_needed(
     can_record, tmp_path, rewritten, runtime, switches, name
 ):
     first, *rest = workloads.program(runtime, tmp_path, "1")
-    run("perf", "record", "-N", "-g", "--", first, *switches, *rest, cwd=tmp_path)
+    run(
+        "perf", "record", "-o", "perf.data", "-N", "-g", "--", first, *switches, *rest, cwd=tmp_path
+    )
     before = perf_samples(tmp_path / "perf.data")
     output, report = rewritten(tmp_path / "perf.data")
     shutil.move(report.processes[0].dumps[0], tmp_path / "gone")
