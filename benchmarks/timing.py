@@ -1,12 +1,14 @@
 """Runs commands in turn as whole processes, and measures what each costs and leaves behind."""
 
 import os
-import shutil
 import time
 from dataclasses import dataclass
 from statistics import median
 
 from fixtures.workloads import call
+
+ONLY_ONCE = 60
+"""A command that takes more seconds than this is not run again."""
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,9 @@ class Cost:
     disk_bytes: int
 
 
-def tree(folder):
-    return set(folder.rglob("*"))
-
-
 def once(words, folder):
     """Runs in `folder`, and then removes whatever appeared there."""
-    before = tree(folder)
+    before = set(folder.iterdir())
     os.sync()
     began = time.perf_counter()
     call(
@@ -39,13 +37,19 @@ def once(words, folder):
     seconds = time.perf_counter() - began
     peak = 1024 * int((folder / "peak").read_text())
     (folder / "peak").unlink()
-    new = tree(folder) - before
+    new = [path.name for path in set(folder.iterdir()) - before]
+    listing = folder.with_name("new")
+    listing.write_text("\0".join(new))
     # perf's build-id cache holds hard links, which take no further space.
-    blocks = {status.st_ino: status.st_blocks for status in (path.lstat() for path in new)}
-    files = sum(path.is_symlink() or not path.is_dir() for path in new)
-    for path in (path for path in new if path.parent == folder):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
-    return Cost(seconds, peak, files, 512 * sum(blocks.values()))
+    rows = (
+        call("find", "-files0-from", listing, "-printf", "%y %i %b\n", cwd=folder) if new else b""
+    )
+    entries = [row.split() for row in rows.splitlines()]
+    blocks = {inode: int(count) for _, inode, count in entries}
+    call("xargs", "-0", "-a", listing, "rm", "-rf", "--", cwd=folder)
+    return Cost(
+        seconds, peak, sum(kind != b"d" for kind, *_ in entries), 512 * sum(blocks.values())
+    )
 
 
 def paired(commands, folder, rounds):
@@ -53,7 +57,8 @@ def paired(commands, folder, rounds):
     costs = {name: [] for name in commands}
     for _ in range(rounds):
         for name, words in commands.items():
-            costs[name].append(once(words, folder))
+            if not costs[name] or costs[name][0].seconds < ONLY_ONCE:
+                costs[name].append(once(words, folder))
     return costs
 
 
@@ -63,4 +68,4 @@ def typical(costs):
 
 def ratio(ours, theirs):
     """The median of the rounds' time ratios."""
-    return median(one.seconds / other.seconds for one, other in zip(ours, theirs, strict=True))
+    return median(one.seconds / other.seconds for one, other in zip(ours, theirs, strict=False))

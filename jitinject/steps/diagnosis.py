@@ -166,8 +166,8 @@ class Diagnosis:
             return cause, "Switch jitdump on from the start; on a JVM, leave a core idle for it."
         if any(self._catalog.files[layer.file].damage for layer in layers):
             return "the dump is damaged or cut off", "Let the process end before the rewrite."
-        cause = "the runtime reported no code there, as with some stubs"
-        return cause, "Have it write a perf map too, if it can; its entries fill such gaps."
+        cause = "the dump has no code there: it is a stub, or its record is still in a buffer"
+        return cause, "Let the process end before the rewrite. A perf map can name stubs."
 
 
 def _runtime(process: Process) -> Runtime | None:

@@ -14,7 +14,7 @@ from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey, survey
 from jitinject.report import Kind, Notices, Progress
 from jitinject.source import CHUNK, Source, write_all
-from jitinject.steps import pieces
+from jitinject.steps import parallel, pieces
 from jitinject.store.atomic import Access
 from jitinject.store.files import FileLayer, Found
 from jitinject.store.scratch import nameless_file
@@ -37,7 +37,7 @@ class Run:
 
     @property
     def in_parallel(self) -> bool:
-        return not self.low_memory and len(os.sched_getaffinity(0)) > 1
+        return not self.low_memory and parallel.is_possible()
 
     def scratch(self) -> int:
         fd = nameless_file(self.scratch_dir)

@@ -1,11 +1,11 @@
-"""Three ways to use a second core."""
+"""Two ways to use a second core."""
 
 import os
 import pickle
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fcntl import F_SETPIPE_SZ, fcntl
 from itertools import takewhile
@@ -18,9 +18,14 @@ T = TypeVar("T")
 PIPE_SIZE = 1 << 20
 
 
+def is_possible() -> bool:
+    """A program that has threads of its own cannot fork safely."""
+    return len(os.sched_getaffinity(0)) > 1 and threading.active_count() == 1
+
+
 @contextmanager
 def meanwhile(items: Iterable[T], consume: Callable[[Iterable[T]], None]) -> Iterator[None]:
-    """Consumes the items in a thread, which pays where the work is the kernel's or numpy's."""
+    """Consumes the items in a thread, which pays where the work is the kernel's."""
     given_up, errors = threading.Event(), []
 
     def work() -> None:
@@ -41,28 +46,12 @@ def meanwhile(items: Iterable[T], consume: Callable[[Iterable[T]], None]) -> Ite
         raise errors[0]
 
 
-def in_two_threads(work: Callable[[T], None], items: Sequence[T]) -> None:
-    """Each thread takes the next item that is left, so `work` must not depend on the order."""
-    left = iter(items)
-
-    def drain(some: Iterable[T]) -> None:
-        for item in some:
-            work(item)
-
-    with meanwhile(left, drain):
-        drain(left)
-
-
 @contextmanager
 def from_a_fork(items: Iterator[T]) -> Iterator[Iterator[T]]:
     """Makes the items in a child process, which pays where the work is Python's.
 
-    Making them must change nothing that is needed later. A program with threads of its own cannot
-    fork safely, and makes them itself.
+    What making them changes in memory is lost.
     """
-    if threading.active_count() > 1:
-        yield items
-        return
     reading, writing = os.pipe()
     with suppress(OSError):
         fcntl(writing, F_SETPIPE_SZ, PIPE_SIZE)

@@ -1,59 +1,59 @@
 """The second pass over a recording: what its samples touched."""
 
-import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
 
 from jitinject.perfdata.samples import samples_in
 from jitinject.perfdata.survey import Extent
 from jitinject.steps.catalog import Catalog
 from jitinject.steps.opening import Input, Run
-from jitinject.steps.parallel import in_two_threads
+from jitinject.steps.parallel import from_a_fork
 from jitinject.timeline.processes import Process
-from jitinject.timeline.selection import Selection, by_process
+from jitinject.timeline.selection import Selection, Totals, by_process
 from jitinject.timeline.space import AddressSpace, visible_layers
 from jitinject.timeline.touches import touched
+
+FORK_PAYS = 8
+"""From so many windows on."""
 
 
 def select(
     source: Input, catalog: Catalog, run: Run, pids: Collection[int] = (), with_native: bool = False
 ) -> list[Selection]:
     """For each process that can see JIT code; `with_native`, for all other sampled ones too."""
-    selector = _Selector(source, catalog, run, pids, with_native)
+    selector, processes = _Selector(source, catalog, pids, with_native), list(source.processes)
     for process in catalog.layers:
         selector.selection_of(process)
     extents = source.survey.extents if with_native or catalog.layers else []
-    if run.in_parallel and len(extents) > 1:
-        in_two_threads(selector.take, extents)
-    else:
-        for extent in extents:
+    with ExitStack() as stack:
+        others: Iterator[tuple[int, Totals]] = iter(())
+        if run.in_parallel and len(extents) >= FORK_PAYS:
+            others = stack.enter_context(from_a_fork(selector.totals_of(extents[1::2])))
+            extents = extents[::2]
+        for done, extent in enumerate(extents, 1):
             selector.take(extent)
-    return list(filter(None, map(selector.selections.get, source.processes)))
+            run.progress("Finding the sampled code", done, len(extents))
+        for number, totals in others:
+            if selection := selector.selection_of(processes[number]):
+                selection.add_totals(totals)
+    return list(filter(None, map(selector.selections.get, processes)))
 
 
 class _Selector:
-    """What windows add to a selection does not depend on their order."""
-
     def __init__(
-        self, source: Input, catalog: Catalog, run: Run, pids: Collection[int], with_native: bool
+        self, source: Input, catalog: Catalog, pids: Collection[int], with_native: bool
     ) -> None:
-        self._source, self._layers, self._progress = source, catalog.layers, run.progress
+        self._source, self._layers = source, catalog.layers
         self._pids, self._with_native = pids, with_native
         self._injected = set(catalog.injected)
-        self._lock = threading.Lock()
-        self._caller = threading.current_thread()
         self.selections: dict[Process, Selection | None] = {}
 
     def selection_of(self, process: Process) -> Selection | None:
-        with self._lock:
-            if process not in self.selections:
-                layers = [] if process in self._injected else visible_layers(process, self._layers)
-                wanted = (layers or self._with_native) and (
-                    not self._pids or process.pid in self._pids
-                )
-                self.selections[process] = (
-                    Selection(AddressSpace(process, layers)) if wanted else None
-                )
-            return self.selections[process]
+        if process not in self.selections:
+            layers = [] if process in self._injected else visible_layers(process, self._layers)
+            wanted = (layers or self._with_native) and (not self._pids or process.pid in self._pids)
+            self.selections[process] = Selection(AddressSpace(process, layers)) if wanted else None
+        return self.selections[process]
 
     def take(self, extent: Extent) -> None:
         survey = self._source.survey
@@ -61,7 +61,12 @@ class _Selector:
             for process, rows in by_process(samples, self._source.processes):
                 if selection := self.selection_of(process):
                     for cells, verdict in touched(selection.space, samples, rows):
-                        with self._lock:
-                            selection.add(cells, verdict)
-        if threading.current_thread() is self._caller:
-            self._progress("Finding the sampled code", extent.offset + extent.size, survey.size)
+                        selection.add(cells, verdict)
+
+    def totals_of(self, extents: Sequence[Extent]) -> Iterator[tuple[int, Totals]]:
+        """What a fork finds, by the number of the process."""
+        for extent in extents:
+            self.take(extent)
+        for number, process in enumerate(self._source.processes):
+            if selection := self.selections.get(process):
+                yield number, selection.totals()

@@ -62,6 +62,14 @@ class Tally:
         return self._parts[0]
 
 
+class Totals(NamedTuple):
+    """A selection without its address space, so that it can be sent and added to another."""
+
+    hits: list[Hits]
+    named_samples: int
+    late_samples: int
+
+
 @dataclass
 class Selection:
     """What the samples of one process touched."""
@@ -81,6 +89,20 @@ class Selection:
     @property
     def jit_samples(self) -> int:
         return self.named_samples + int(self.unnamed.total().samples.sum())
+
+    @property
+    def _tallies(self) -> tuple[Tally, ...]:
+        return self.code, self.unnamed, self.native, self.binaries
+
+    def totals(self) -> Totals:
+        hits = [tally.total() for tally in self._tallies]
+        return Totals(hits, self.named_samples, self.late_samples)
+
+    def add_totals(self, totals: Totals) -> None:
+        for tally, hits in zip(self._tallies, totals.hits, strict=True):
+            tally.add(hits)
+        self.named_samples += totals.named_samples
+        self.late_samples += totals.late_samples
 
     def hot_code(self, samples: int) -> Array:
         """The placements that at least so many samples' IPs hit."""

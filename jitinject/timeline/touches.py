@@ -2,7 +2,7 @@
 
 Call chains hold tens of millions of addresses, but few different ones, and those fall into still
 fewer cells. If a cell fares alike at the batch's first and last time, that answers for all its
-hits, and those two times stand for theirs. Only the other cells are resolved hit by hit.
+hits, and those two times stand for theirs. Only the other cells are looked at hit by hit.
 """
 
 from collections.abc import Iterator
@@ -26,18 +26,36 @@ def touched(space: AddressSpace, samples: Samples, rows: Ints) -> Iterator[tuple
         parts.append(_Touches(space, samples.ips[rows], None, times))
     if not parts or not len(rows):
         return
-    cells = distinct(np.concatenate([part.cells for part in parts]))
-    both = space.resolve(np.repeat(cells, 2), np.tile(times[[0, -1]], len(cells)))
-    steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
-
-    ips = np.zeros(len(cells), np.int64)
+    keys = distinct(np.concatenate([part.cells for part in parts]))
+    ips = np.zeros(len(keys), np.int64)
     if samples.ips is not None:
-        ips[cells.searchsorted(parts[-1].cells)] = parts[-1].counts
-    whole = Hits(cells, np.full(len(cells), times[0]), np.full(len(cells), times[-1]), ips)
-    yield whole.where(steady), Verdict(*(column[::2][steady] for column in both))
-    if not steady.all():
-        hits = concatenated([part.one_by_one(cells[~steady]) for part in parts])
-        yield hits, space.resolve(hits.keys, hits.first)
+        ips[keys.searchsorted(parts[-1].cells)] = parts[-1].counts
+    cells = Hits(keys, np.full(len(keys), times[0]), np.full(len(keys), times[-1]), ips)
+    steady, verdict = _steady(space, cells)
+    yield cells.where(steady), verdict
+    if steady.all():
+        return
+
+    # Most of the others hold new code, which is steady from its own first hit on.
+    cells = cells.where(~steady)
+    hits = concatenated([part.one_by_one(cells.keys) for part in parts])
+    cells.first[:], cells.last[:] = times[-1], times[0]
+    np.minimum.at(cells.first, hits.keys, hits.first)
+    np.maximum.at(cells.last, hits.keys, hits.last)
+    steady, verdict = _steady(space, cells)
+    yield cells.where(steady), verdict
+    hits = hits.where(~steady[hits.keys])
+    hits = hits._replace(keys=cells.keys[hits.keys])
+    yield hits, space.resolve(hits.keys, hits.first)
+
+
+def _steady(space: AddressSpace, cells: Hits) -> tuple[Mask, Verdict]:
+    """Which cells fare alike at their first and last time, and how those do."""
+    both = space.resolve(
+        np.repeat(cells.keys, 2), np.column_stack([cells.first, cells.last]).ravel()
+    )
+    steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
+    return steady, Verdict(*(column[::2][steady] for column in both))
 
 
 class _Touches:
@@ -71,21 +89,18 @@ class _Touches:
         return np.concatenate([table[table != 0], losers])
 
     def one_by_one(self, cells: Ints) -> Hits:
-        """The single hits in the sorted `cells`."""
-        which = _among(self.cells, cells)
+        """The single hits in the sorted `cells`, each with the number of its cell as its key."""
+        own = np.flatnonzero(cells.take(cells.searchsorted(self.cells), mode="clip") == self.cells)
+        starts, counts = self._starts[own], self.counts[own]
         wanted = np.zeros(1 << self._slot_bits, np.bool_)
-        wanted[self._slots_of(self._sorted[runs(self._starts[which], self.counts[which])])] = True
+        wanted[self._slots_of(self._sorted[runs(starts, counts)])] = True
         at = np.flatnonzero(wanted.take(self._slots))
-        rows = (
-            at if self._per_sample is None else self._per_sample.cumsum().searchsorted(at, "right")
-        )
-        counted = np.full(len(at), int(self._per_sample is None))
-        hits = Hits(
-            self._space.cells(self._addresses[at]), self._times[rows], self._times[rows], counted
-        )
-        return hits.where(_among(hits.keys, cells))
-
-
-def _among(values: Ints, ordered: Ints) -> Mask:
-    found: Mask = ordered.take(ordered.searchsorted(values), mode="clip") == values
-    return found
+        # Other addresses may share those slots.
+        lowest, highest = self._sorted[starts], self._sorted[starts + counts - 1]
+        which = lowest.searchsorted(self._addresses[at], "right") - 1
+        inside = (which >= 0) & (self._addresses[at] <= highest[which])
+        at, numbers = at[inside], cells.searchsorted(self.cells[own])[which[inside]]
+        if self._per_sample is None:
+            return Hits(numbers, self._times[at], self._times[at], np.ones_like(at))
+        times = self._times[self._per_sample.cumsum().searchsorted(at, "right")]
+        return Hits(numbers, times, times, np.zeros_like(at))

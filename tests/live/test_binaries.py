@@ -241,5 +241,5 @@ def test_an_archive_shows_the_same_names_anywhere(can_record, tmp_path, pack):
     after = hotspot_samples(recording, *for_parser, cwd=folder)
     assert [one.name for one in after] == [one.name for one in in_hotspot]
     assert {"alpha", "without_an_id"} < names_in(after) and any(
-        "hot.php" in n for n in names_in(after)
+        "$spin" in n for n in names_in(after)
     )

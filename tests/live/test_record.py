@@ -22,7 +22,7 @@ HOT = {
     "node": "JS:*spin",
     "cpython": "py::fib",
     "dotnet": "Hot::Fib",
-    "php": "hot.php",
+    "php": "$spin",
     "erlang": "hot:fib/1",
     "wasmtime": "fib_two",
     "julia": "julia_fib",
@@ -167,9 +167,12 @@ def test_containers_that_each_had_a_jit_1_dump_get_their_own(as_root, tmp_path, 
 
 def test_a_live_containers_dump_is_read_through_its_root(as_root, tmp_path, rewritten):
     (tmp_path / "mnt").mkdir()
-    node = workloads.switched_on("node", workloads.program("node", tmp_path, "60"), tmp_path)
-    words = ["unshare", "--kill-child", *CONTAINER[1:], ON_A_TMPFS, tmp_path / "mnt", *node]
-    with subprocess.Popen(words) as container:
+    php = workloads.switched_on("php", workloads.program("php", tmp_path, "60"), tmp_path)
+    script = (
+        'mount -t tmpfs own mnt && cp -p hot.php mnt && cd mnt && mount --bind . /tmp && exec "$@"'
+    )
+    words = ["unshare", "--kill-child", *CONTAINER[1:], script, "sh", *php[:-2], "hot.php", "60"]
+    with subprocess.Popen(words, cwd=tmp_path) as container:
         try:
             time.sleep(1.5)
             workloads.call(
@@ -188,7 +191,7 @@ def test_a_live_containers_dump_is_read_through_its_root(as_root, tmp_path, rewr
             _, report = rewritten(tmp_path / "perf.data")
         finally:
             container.kill()
-    (app,) = [process for process in report.processes if process.name == "app"]
+    (app,) = [process for process in report.processes if process.name == "php"]
     assert app.dumps[0].startswith(f"/proc/{app.pid}/root/")
     assert app.named_samples == app.jit_samples > 100
 

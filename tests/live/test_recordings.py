@@ -82,7 +82,7 @@ def test_compressed_output(recorded, rewritten, perf):
 
 @pytest.mark.parametrize("perf", PERFS)
 def test_pieces_whose_marker_is_in_an_earlier_one(can_record, tmp_path, rewritten, perf):
-    as_a_child = ["sh", "-c", '"$@"; true', "sh", *node(tmp_path, 2.5)]
+    as_a_child = ["/bin/sh", "-c", '"$@"; true', "sh", *node(tmp_path, 2.5)]
     run(
         perf,
         "record",
