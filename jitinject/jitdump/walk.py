@@ -136,7 +136,9 @@ class Walk:
             prefix = self._formats.prefix.parse(block.data)
             if block.data[:4] in layouts.MAGICS or self._consistent(block):
                 return True
-            if prefix.id == RecordId.CODE_LOAD or prefix.size < layouts.PREFIX_SIZE:
+            if prefix.id == RecordId.CODE_LOAD:  # perhaps a well-padded one
+                return bool(_convincing(block, FIRST)[0])
+            if prefix.size < layouts.PREFIX_SIZE:
                 return False
             at += prefix.size
         return True

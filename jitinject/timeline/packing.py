@@ -25,8 +25,10 @@ from jitinject.timeline.selection import Hits, Selection
 
 WIDEST_GAP = 1 << 20
 LARGEST_PACK = 1 << 25
-MOST_COPIES = 24
-"""A cluster is halved if its packs would hold its code more often than this."""
+COPIES = (8, 12, 24, 48)
+"""A cluster is halved if its packs would hold its code more often than this. Fewer copies take
+less disk but more files, so the first value counts that gives a process only `FEW_PACKS`."""
+FEW_PACKS = 48
 
 
 class Pack(NamedTuple):
@@ -45,14 +47,18 @@ def packs_of(spans: Array, selection: Selection, hits_known: bool) -> list[Pack]
     spans = spans[whose]
     spans["start"], spans["end"] = starts, ends
 
-    packs: list[Pack] = []
+    clusters = []
     for cluster in _clusters(spans, walls, selection, hits_known):
         over = (file_starts <= cluster["start"][0]) & (cluster["start"][0] < file_ends)
         wipes = np.concatenate([[-1], file_times[over], [NEVER]])
         before = wipes.searchsorted(cluster["since"]) - 1
         cluster["last"] = np.minimum(cluster["last"], wipes[before + 1])
         clear = np.maximum(wipes[before], _last_stray(cluster, selection.unnamed.total()))
-        packs += _divided(cluster, clear)
+        clusters.append((cluster, clear))
+    for copies in COPIES:
+        packs = [pack for cluster in clusters for pack in _divided(*cluster, copies)]
+        if len(packs) <= FEW_PACKS:
+            break
     return sorted(packs, key=lambda pack: pack.since)
 
 
@@ -88,13 +94,13 @@ def _last_stray(spans: Array, unnamed: Hits) -> Ints:
     return latest
 
 
-def _divided(cluster: Array, clear: Ints) -> list[Pack]:
+def _divided(cluster: Array, clear: Ints, copies: int) -> list[Pack]:
     """Halving confines an address that is reused all the time to small packs."""
     order = np.argsort(cluster["start"], kind="stable")
     at, _ = ranges.gaps(cluster["start"][order], cluster["end"][order])
     width = int(cluster["end"].max() - cluster["start"].min())
-    members_left = MOST_COPIES * len(cluster)
-    bytes_left = MOST_COPIES * max(width, int((cluster["end"] - cluster["start"]).sum()))
+    members_left = copies * len(cluster)
+    bytes_left = copies * max(width, int((cluster["end"] - cluster["start"]).sum()))
     packs = []
     for pack in _epochs(cluster, clear):
         packs.append(pack)
@@ -103,7 +109,7 @@ def _divided(cluster: Array, clear: Ints) -> list[Pack]:
         if len(at) and min(members_left, bytes_left) < 0:
             middle = at[np.abs(at - len(cluster) // 2).argmin()]
             halves = [np.sort(half) for half in np.split(order, [middle])]
-            return [pack for half in halves for pack in _divided(cluster[half], clear[half])]
+            return [pack for half in halves for pack in _divided(cluster[half], clear[half], copies)]
     return packs
 
 
