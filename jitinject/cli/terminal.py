@@ -4,7 +4,7 @@ import shlex
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 PATIENCE = 0.5
 """Seconds before a progress bar appears; a short run does not wait for its library to load."""
+REDRAW = 0.1
 
 
 def printable(text: str) -> str:
@@ -65,27 +66,40 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-@contextmanager
-def progress_bar(quiet: bool) -> Iterator["Progress"]:
-    """Draws only on a terminal."""
-    began = time.monotonic()
-    bars: list[Any] = []
+class _Bar:
+    """Redrawn by its caller: with a thread for that, the rewrite could not fork its workers."""
 
-    def advance(step: str, done: int, total: int) -> None:
-        if quiet or not sys.stderr.isatty() or time.monotonic() - began < PATIENCE:
+    def __init__(self) -> None:
+        self._due = time.monotonic() + PATIENCE
+        self._display: Any = None
+
+    def advance(self, step: str, done: int, total: int) -> None:
+        if time.monotonic() < self._due:
             return
-        if not bars:
+        if self._display is None:
             from rich.console import Console
             from rich.progress import Progress
 
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bars.append((bar, bar.add_task(step)))
-            bar.start()
-        bar, task = bars[0]
-        bar.update(task, description=step, completed=done, total=total)
+            self._display = Progress(
+                console=Console(stderr=True),
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._task = self._display.add_task(step)
+            self._display.start()
+        self._display.update(
+            self._task, description=step, completed=done, total=total, refresh=True
+        )
+        self._due = time.monotonic() + REDRAW
 
-    try:
-        yield advance
-    finally:
-        for bar, _ in bars:
-            bar.stop()
+    def close(self) -> None:
+        if self._display is not None:
+            self._display.stop()
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator["Progress"]:
+    """Draws only on a terminal."""
+    with closing(_Bar()) as bar:
+        yield bar.advance if sys.stderr.isatty() and not quiet else lambda step, done, total: None
