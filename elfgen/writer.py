@@ -118,7 +118,8 @@ def _image(module: Module, rows: Sequence[Rows]) -> Image:
     contents += (dwarf.ABBREVIATIONS, note, template.names)
 
     # The plan: where each section goes, and the padding before it.
-    offsets, parts, at = [], [], TEXT_OFFSET
+    parts: list[Bytes] = []
+    offsets, at = [], TEXT_OFFSET
     for align, data in zip(template.aligns, contents, strict=True):
         if padding := -at % align:
             parts.append(bytes(padding))

@@ -36,7 +36,7 @@ def unpack(streams: list[Source], order: str, fd: int) -> tuple[list[Source], bo
 
 def _unpack(stream: Source, order: str, fd: int) -> bool:
     events = _WholeEvents(stream, order, fd)
-    unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)  # type: ignore[arg-type]
+    unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)
     end = 0
     for kind, record, payload, after in framing.frames(stream, order):
         try:

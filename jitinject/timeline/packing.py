@@ -109,7 +109,9 @@ def _divided(cluster: Array, clear: Ints, copies: int) -> list[Pack]:
         if len(at) and min(members_left, bytes_left) < 0:
             middle = at[np.abs(at - len(cluster) // 2).argmin()]
             halves = [np.sort(half) for half in np.split(order, [middle])]
-            return [pack for half in halves for pack in _divided(cluster[half], clear[half], copies)]
+            return [
+                pack for half in halves for pack in _divided(cluster[half], clear[half], copies)
+            ]
     return packs
 
 

@@ -30,7 +30,7 @@ class Process:
         until = NEVER
         while process:
             yield process, until
-            process, until = process.parent, process.start
+            until, process = process.start, process.parent
 
     def memory(self) -> list[Mapping]:
         """Its inherited mappings and its own, in order of time."""

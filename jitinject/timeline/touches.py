@@ -55,7 +55,7 @@ def _steady(space: AddressSpace, cells: Hits) -> tuple[Mask, Verdict]:
         np.repeat(cells.keys, 2), np.column_stack([cells.first, cells.last]).ravel()
     )
     steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
-    return steady, Verdict(*(column[::2][steady] for column in both))
+    return steady, Verdict._make(column[::2][steady] for column in both)
 
 
 class _Touches:
