@@ -52,7 +52,7 @@ class Archived:
 
 
 def archive(
-    input: str, output: str, cache_dir: Path | None, force: bool, progress: Progress
+    input: str, output: str, cache_dir: str | None, force: bool, progress: Progress
 ) -> Archived:
     """Binaries that are gone from their place are taken from the cache, if it has them."""
     with explained(f"archiving {input} as {output}"), ExitStack() as cleanup:

@@ -55,21 +55,16 @@ def inject(
     `JitinjectError` if the job cannot be done, and then leaves an earlier output as it was.
     """
     began, input, output = time.monotonic(), os.fspath(input), os.fspath(output)
-    store = (
-        Cache(Path(cache_dir) if cache_dir else None, cache_size) if cache or cache_dir else None
-    )
+    given, notices = [os.fspath(dump) for dump in dumps], Notices(max_errors)
+    store = Cache(cache_dir, cache_size) if cache or cache_dir else None
     wants_natives = bool(build_ids or all_build_ids or store)
     with explained(f"rewriting {input} to {output}"), ExitStack() as cleanup:
         layer = layer_for_run(files or cleanup.enter_context(Files()))
-        run = Run(
-            layer, Notices(max_errors), progress, cleanup, force, low_memory, Path(output).parent
-        )
+        run = Run(layer, notices, progress, cleanup, force, low_memory, Path(output).parent)
         refuse_to_replace(output, [input])
         source = open_input(input, run)
-        only = pid_filter(source, pids, run.notices)
-        catalog = gather(
-            source, [os.fspath(dump) for dump in dumps], run, only.family if only else ()
-        )
+        only = pid_filter(source, pids, notices)
+        catalog = gather(source, given, run, only.family if only else ())
         refuse_to_replace(output, [file.name for file in catalog.files])
         destination = Output(output, Path(elf_dir) if elf_dir else None, source, run)
 
@@ -99,7 +94,7 @@ def inject(
         cache_dir=str(store.folder) if store else None,
         cached_binaries=natives.cached,
         processes=processes,
-        warnings=run.notices.all(),
+        warnings=notices.all(),
         seconds=round(time.monotonic() - began, 3),
     )
 

@@ -1,7 +1,5 @@
 """`jitinject archive`."""
 
-from pathlib import Path
-
 import click
 
 from jitinject.cli import options, terminal
@@ -47,7 +45,7 @@ def archive(
     from jitinject.cli.summary import warn
 
     with terminal.progress_bar(quiet) as progress:
-        report = archive(input, output, Path(cache_dir) if cache_dir else None, force, progress)
+        report = archive(input, output, cache_dir, force, progress)
     warn(report.warnings, verbose > 0)
     if as_json:
         terminal.show_json(report)

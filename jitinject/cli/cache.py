@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -70,7 +69,7 @@ def _opened(folder: str | None) -> Iterator["Cache"]:
 
     with (
         explained("using the cache"),
-        Cache(Path(folder) if folder else None).locked(False) as store,
+        Cache(folder).locked(False) as store,
     ):
         yield store
 

@@ -36,8 +36,6 @@ FORK = RECORD_HEADER + "i i i i Q"
 """Pid, parent's pid, tid, parent's tid, time."""
 TIME_CONV = RECORD_HEADER + "Q Q Q"
 """Shift, multiplier, zero."""
-TIME_CONV_EXTENSION = "Q Q B B"
-"""Cycles, mask, whether zero is valid, whether the counter is short."""
 BUILD_ID = RECORD_HEADER + "i 20s B 3x"
 """Pid, id, its length; then the name."""
 
@@ -47,7 +45,6 @@ config2, branch sample type, user registers, user stack size, clock. Old ones ar
 SMALLEST_ATTRIBUTE = 64
 
 CLOCK_MONOTONIC = 1
-PROT_EXEC = 4
 MAP_SHARED = 1
 MAP_PRIVATE = 2
 

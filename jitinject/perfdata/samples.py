@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, joined, runs
+from jitinject.arrays import Array, Ints, runs
 from jitinject.perfdata.events import Events, Layout
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import REGS_ABI_32, Branch, Read, Record, Sample
@@ -128,13 +128,3 @@ def _stack(cursor: _Cursor, narrow: Array) -> Iterator[Field]:
     yield Field(copy.values, copy.firsts, used // 8 * ~narrow, unwound=True)
     if narrow.any():
         yield Field(cursor.window.view("u4"), 2 * copy.firsts, used // 4 * narrow, unwound=True)
-
-
-def sampled_ips(window: Window, events: Events, pid: int) -> tuple[Ints, Ints]:
-    """The instruction addresses and times of one process's samples."""
-    ips, times = [], []
-    for samples in samples_in(window, events):
-        if samples.ips is not None:
-            ips.append(samples.ips[samples.pids == pid])
-            times.append(samples.times[samples.pids == pid])
-    return joined(ips), joined(times)

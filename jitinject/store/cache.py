@@ -50,7 +50,7 @@ class Entry:
 
 
 class Cache:
-    def __init__(self, folder: Path | None = None, size: int = DEFAULT_SIZE) -> None:
+    def __init__(self, folder: str | os.PathLike[str] | None, size: int = DEFAULT_SIZE) -> None:
         self.folder, self.size = Path(os.path.abspath(folder or default_folder())), size
         self._entries: dict[str, Entry] = {}
         """Known while the lock is held; the least recently used come first."""

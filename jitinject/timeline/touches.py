@@ -65,7 +65,7 @@ class _Touches:
         self, space: AddressSpace, addresses: Array, per_sample: Ints | None, times: Ints
     ) -> None:
         """Without `per_sample` the addresses are the IPs: one each, and every one is counted."""
-        self._space, self._times, self._per_sample = space, times, per_sample
+        self._times, self._per_sample = times, per_sample
         self._addresses = addresses
         self._slot_bits = min(len(addresses).bit_length() + 1, MOST_SLOT_BITS)
         self._slots = self._slots_of(addresses)

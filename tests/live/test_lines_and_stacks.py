@@ -31,7 +31,9 @@ def hottest(values):
 def test_viewers_show_the_hot_line(recorded, rewritten, runtime, pack):
     output, _ = rewritten(recorded(runtime, "1.0"), pack=pack)
     flat = ["--stdio", "-q", "--no-children", "-g", "none", "--sort", "srcline"]
-    assert run("perf", "report", "-i", output, *flat).split()[1].decode() == hot_line(runtime)
+    for perf, more in zip(PERFS, ([], ["--addr2line-style", "addr2line"]), strict=True):
+        said = run(perf, "report", "-i", output, *flat, *more)
+        assert said.split()[1].decode() == hot_line(runtime)
     in_spin = [one.frames[0] for one in hotspot_samples(output) if "spin" in one.name]
     line, share = hottest(Path(frame.line).name for frame in in_spin)
     assert line == hot_line(runtime) and share > 0.7
