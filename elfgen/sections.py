@@ -35,7 +35,9 @@ SYMTAB = Kind(".symtab", SectionType.SYMTAB, align=8)
 WITHOUT_CODE = (Kind(".absent_text", SectionType.NOBITS, SectionFlag.ALLOC),)
 CODE = (TEXT,)
 WITH_TABLES = (TEXT, EH_FRAME_HDR, EH_FRAME)
-MIRRORED = (*WITH_TABLES, Kind(".unwind_mirror", align=4))
+MIRRORED = (TEXT, EH_FRAME_HDR, Kind(".eh_frame", align=4), Kind(".unwind_mirror", align=4))
+"""For stacks that will be unwound. libdw finds `.eh_frame` by name, so it is not loaded here: the
+module would reach into the next one, and perf then drops one of the two for good."""
 # and goes on with these.
 ALWAYS = (
     SYMTAB,
@@ -61,7 +63,7 @@ class Template:
         self.identity = hashlib.sha1(b"%d%s" % (machine, elf.ident), usedforsecurity=False)
         self.names = b"\0"
         self._machine, self._elf, self._count = machine, elf, 1 + len(kinds)
-        self._loaded = sum(kind.flags != 0 for kind in kinds)
+        self._addressed = min(len(first), len(WITH_TABLES))
         self._shape = Struct(
             f"{elf.order}{elf.section.size}x" + elf.section.format[1:] * len(kinds)
         )
@@ -78,7 +80,7 @@ class Template:
     ) -> tuple[bytes, bytes]:
         """The ELF header, and the section headers that follow the program headers."""
         elf, sections_at, fields = self._elf, segments_at + segments_size, self._fields.copy()
-        fields[ADDRESS : FIELDS * self._loaded : FIELDS] = offsets[: self._loaded]
+        fields[ADDRESS : FIELDS * self._addressed : FIELDS] = offsets[: self._addressed]
         fields[OFFSET::FIELDS] = *offsets, sections_at + self._shape.size
         fields[SIZE::FIELDS] = *sizes, len(SIGNATURE)
         header = elf.header.pack(

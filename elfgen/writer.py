@@ -173,6 +173,7 @@ def _segments(kinds: Kinds, offsets: list[int], sizes: list[int], elf: Layouts) 
         return elf.pack_segment(SegmentType.LOAD, SegmentFlag.READ, 0, TEXT_OFFSET, end, 1)
     if kinds is CODE:
         return elf.pack_segment(SegmentType.LOAD, LOAD_FLAGS, 0, end, end, 1)
-    end, at, size = offsets[2] + sizes[2], offsets[1], sizes[1]
+    at, size = offsets[1], sizes[1]
+    end = at + size if kinds is MIRRORED else offsets[2] + sizes[2]
     load = elf.pack_segment(SegmentType.LOAD, LOAD_FLAGS, 0, end, end, 1)
     return load + elf.pack_segment(SegmentType.GNU_EH_FRAME, SegmentFlag.READ, at, size, size, 4)

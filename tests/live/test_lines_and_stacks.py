@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from fixtures import workloads
 from tests.judges import PERFS, hotspot_samples, perf_samples, run
 from tests.live.checks import DWARF, expected, truth_in
+from tests.truth import loads_in
 
 SOURCES = {"jvm": "Hot.java", "node": "hot.js"}
 each_program = pytest.mark.parametrize("runtime", SOURCES)
@@ -105,3 +108,15 @@ def injected_by_perf(recording, perf, folder):
     words = ["inject", "-j", "-i", recording, "-o", folder / "theirs.data"]
     run(perf, "--buildid-dir", folder / "ids", *words)
     return folder / "theirs.data"
+
+
+def test_the_modules_of_neighbouring_trampolines_do_not_overlap(recorded, rewritten):
+    """If they did, libdw could drop one of them, and every stack would end there."""
+    recording = recorded("cpython", "1.0", options=DWARF)
+    _, report = rewritten(recording, all_code=True)
+    starts = sorted(load.start for load in loads_in(next(recording.parent.glob("jit-*.dump"))))
+    spacing = min(after - before for before, after in pairwise(starts))
+    for path in Path(report.elf_dir).iterdir():
+        with path.open("rb") as file:
+            (segment,) = ELFFile(file).iter_segments("PT_LOAD")
+        assert segment["p_memsz"] <= spacing
