@@ -13,7 +13,7 @@ from jitinject.errors import JitinjectError, explained
 from jitinject.runtimes.runtime import Launch
 from jitinject.steps import perf
 from jitinject.steps.keeper import POLL, Keeper, executable_files
-from jitinject.steps.markers import DUMP_NAME
+from jitinject.steps.markers import is_dump_path
 from jitinject.store import cache
 from jitinject.store.files import Files, layer_for_run
 
@@ -68,7 +68,7 @@ def _switched_on(
         if not os.path.exists(f"/proc/{pid}"):
             raise JitinjectError(f"there is no process {pid}. Check the pid.")
         mapped = executable_files(pid)
-        has_dump = any(DUMP_NAME.fullmatch(os.path.basename(path)) for path in mapped)
+        has_dump = any(map(is_dump_path, mapped))
         if not has_dump and (running := runtimes.running_in(mapped)) and running.attach:
             running.attach(pid, launch)
     for runtime in runtimes.RUNTIMES if not pids else ():

@@ -33,15 +33,7 @@ from jitinject.cli.rewrite import rewrite
 )
 @options.dump
 @options.rewriting
-@click.option(
-    "--pid",
-    "pids",
-    type=options.Pids(),
-    multiple=True,
-    callback=options.flattened,
-    metavar="PID[,PID]",
-    help="Keep only these processes' events.",
-)
+@options.pid_list("--pid", "pids", help="Keep only these processes' events.")
 @click.option("-z", "--compress", is_flag=True, help="Compress the output with zstd.")
 @click.option("-b", "--build-ids", is_flag=True, help="Add the build ids of sampled binaries.")
 @click.option("--buildid-all", "all_build_ids", is_flag=True, help="Add those of all binaries.")

@@ -34,8 +34,14 @@ class Pids(click.ParamType[tuple[int, ...]]):
         return tuple(map(int, value.split(",")))
 
 
-def flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> tuple[int, ...]:
+def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> tuple[int, ...]:
     return tuple(pid for pids in lists for pid in pids)
+
+
+def pid_list(*names: str, help: str) -> Callable[[Command], Command]:
+    return click.option(
+        *names, type=Pids(), multiple=True, callback=_flattened, metavar="PID[,PID]", help=help
+    )
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:

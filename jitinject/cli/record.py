@@ -49,15 +49,8 @@ def _may_take_value(words: list[str]) -> bool:
     show_default=True,
     help="The recording; NAME.data is rewritten to NAME.jit.data.",
 )
-@click.option(
-    "-p",
-    "--pid",
-    "attach_to",
-    type=options.Pids(),
-    multiple=True,
-    callback=options.flattened,
-    metavar="PID[,PID]",
-    help="Record running processes; a JVM gets the agent.",
+@options.pid_list(
+    "-p", "--pid", "attach_to", help="Record running processes; a JVM gets the agent."
 )
 @click.option("-a", "--all-cpus", is_flag=True, help="Record the whole system.")
 @options.dump

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from jitinject.errors import Unavailable
 from jitinject.perfdata.sideband import DELETED
-from jitinject.steps.markers import DUMP_NAME
+from jitinject.steps.markers import is_dump_path
 from jitinject.store.files import FileLayer, Found, Identity
 from jitinject.store.roots import pid_in_container
 
@@ -80,7 +80,7 @@ class Keeper:
             with suppress(Unavailable):
                 found = self._files.keep(path, pid)
                 watched.kept.add(path)
-                if path == perf_map or DUMP_NAME.fullmatch(os.path.basename(path)):
+                if path == perf_map or is_dump_path(path):
                     watched.growing.append(found)
                     self._finished.pop(found.identity, None)
                 else:

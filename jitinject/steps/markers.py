@@ -35,11 +35,15 @@ class Claim:
         return self.marker.time if self.marker else 0
 
 
+def is_dump_path(path: bytes) -> bool:
+    return bool(DUMP_NAME.fullmatch(path.rpartition(b"/")[2]))
+
+
 def markers(mappings: list[Mapping]) -> list[Mapping]:
     """The first marker of each dump."""
     found: dict[bytes, Mapping] = {}
     for mapping in mappings:
-        if DUMP_NAME.fullmatch(mapping.path.rpartition(b"/")[2]):
+        if is_dump_path(mapping.path):
             found.setdefault(mapping.path, mapping)
     return list(found.values())
 
