@@ -11,21 +11,22 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from jitinject.binaries import layout
+from jitinject.binaries import natives as binaries
+from jitinject.binaries.cache import Cache
+from jitinject.binaries.elf import build_id_of
+from jitinject.binaries.natives import Binary
+from jitinject.discovery import markers
+from jitinject.discovery.catalog import Catalog
 from jitinject.errors import Unavailable, explained
+from jitinject.output.destination import refuse_to_replace
+from jitinject.perfdata.opening import Input, Run, open_input
 from jitinject.perfdata.splice import Edits, splice
 from jitinject.perfdata.writer import Writer
 from jitinject.report import Kind, Notice, Notices, Progress
+from jitinject.sampling.scan import select
 from jitinject.source import Source
-from jitinject.steps import binaries, markers
-from jitinject.steps.binaries import Binary
-from jitinject.steps.catalog import Catalog
-from jitinject.steps.opening import Input, Run, open_input
-from jitinject.steps.output import refuse_to_replace
-from jitinject.steps.selecting import select
-from jitinject.store import layout
 from jitinject.store.atomic import StagedFile
-from jitinject.store.binaries import build_id_of
-from jitinject.store.cache import Cache
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.tarball import Tarball
 

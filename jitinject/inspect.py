@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from jitinject import runtimes
+from jitinject.discovery.catalog import gather
 from jitinject.errors import JitinjectError, Unavailable, explained
 from jitinject.jitdump import lines
 from jitinject.jitdump.dump import Dump, is_dump
 from jitinject.jitdump.layouts import RecordId
 from jitinject.perfdata import features
+from jitinject.perfdata.opening import STANDARD_STREAM, Run, open_input
 from jitinject.report import Notice, Notices, Progress
-from jitinject.steps.catalog import gather
-from jitinject.steps.diagnosis import Diagnosis, Method, ProcessFindings, UnnamedRange
-from jitinject.steps.opening import STANDARD_STREAM, Run, open_input
-from jitinject.steps.selecting import select
+from jitinject.sampling.diagnosis import Diagnosis, Method, ProcessFindings, UnnamedRange
+from jitinject.sampling.scan import select
 from jitinject.store.files import Files, layer_for_run
 
 CLOCKS = {None: "perf", 0: "realtime", 1: "monotonic", 4: "monotonic_raw", 7: "boottime", 11: "tai"}

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jitinject import runtimes
+from jitinject.binaries import cache
+from jitinject.capture import perf
+from jitinject.capture.keeper import POLL, Keeper, executable_files
+from jitinject.discovery.markers import is_dump_path
 from jitinject.errors import JitinjectError, explained
 from jitinject.runtimes.runtime import Launch
-from jitinject.steps import perf
-from jitinject.steps.keeper import POLL, Keeper, executable_files
-from jitinject.steps.markers import is_dump_path
-from jitinject.store import cache
 from jitinject.store.files import Files, layer_for_run
 
 DUMP_DIR = Path("/tmp")

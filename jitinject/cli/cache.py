@@ -13,7 +13,7 @@ from jitinject.cli.terminal import counted, show, show_json, size_text, tell
 from jitinject.errors import explained
 
 if TYPE_CHECKING:
-    from jitinject.store.cache import Cache, Entry
+    from jitinject.binaries.cache import Cache, Entry
 
 
 @click.group()
@@ -65,7 +65,7 @@ def _shrink(folder: str | None, size: int) -> None:
 @contextmanager
 def _opened(folder: str | None) -> Iterator["Cache"]:
     load_numpy()
-    from jitinject.store.cache import Cache
+    from jitinject.binaries.cache import Cache
 
     with (
         explained("using the cache"),

@@ -104,8 +104,8 @@ def jvm_agent() -> None:
     Use it as: java -agentpath:$(jitinject jvm-agent)[=DUMP_FOLDER] -XX:+PreserveFramePointer
     """
     load_numpy()
+    from jitinject.binaries.cache import home
     from jitinject.runtimes.jvm_tools import build_agent
-    from jitinject.store.cache import home
 
     with explained("building the JVM agent"):
         terminal.show(str(build_agent(home())))

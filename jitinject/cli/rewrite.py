@@ -10,7 +10,7 @@ def rewrite(strict: bool, as_json: bool, quiet: bool, verbose: int, **settings: 
     """Returns the exit code."""
     load_numpy()
     from jitinject.cli.summary import summary, warn
-    from jitinject.inject import inject
+    from jitinject.rewrite import inject
 
     with terminal.progress_bar(quiet) as progress:
         report = inject(**settings, progress=progress)

@@ -1,1 +1,1 @@
-"""Files on disk: reading each once, writing whole or not at all, the ELF folder, the cache."""
+"""Files on disk: reading each once, and writing whole or not at all."""

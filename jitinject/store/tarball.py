@@ -8,8 +8,8 @@ import time
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 
+from jitinject.binaries.elf import as_stream
 from jitinject.source import Source
-from jitinject.store.binaries import as_stream
 
 _SUFFIX = re.compile(r"(\.tar)?(\.(gz|tgz|xz|bz2))?$")
 GZIP_LEVEL = 3

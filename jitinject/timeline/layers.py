@@ -6,13 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, Mask, distinct, groups
+from jitinject.arrays import Array, Ints, Mask, distinct, groups, ranges
+from jitinject.arrays.ownership import Ownership
+from jitinject.discovery.clocks import Clock
 from jitinject.jitdump.code import CodeFile
 from jitinject.jitdump.dump import Dump
-from jitinject.timeline import ranges
-from jitinject.timeline.clocks import Clock
-from jitinject.timeline.ownership import Ownership
-from jitinject.timeline.processes import Process, Processes, extents
+from jitinject.perfdata.processes import Process, Processes, extents
 
 VACATED = -1
 """In place of a load: from this birth on the range holds no code that we know."""

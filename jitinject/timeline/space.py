@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import NEVER, Ints, Mask, distinct, groups
-from jitinject.timeline.clocks import MILLISECOND
+from jitinject.arrays.ownership import NOBODY, Ownership
+from jitinject.discovery.clocks import MILLISECOND
+from jitinject.perfdata.processes import Process, extents
 from jitinject.timeline.layers import VACATED, Layer
-from jitinject.timeline.ownership import NOBODY, Ownership
-from jitinject.timeline.processes import Process, extents
 
 LATE_WINDOW = 500 * MILLISECOND
 """A JVM reports a method from a service thread, after the method has begun to run."""

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from jitinject import inject
-from jitinject.steps import planning
+from jitinject.placement import planner as planning
 from tests.builders.recording import MMAP2, ROUND, SAMPLE
 from tests.builders.story import ARENA, ARENA_SIZE, OTHER, PID, Story
 from tests.built.bench import contents

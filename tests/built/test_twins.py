@@ -9,20 +9,20 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jitinject.arrays.ownership import NOBODY, Ownership
 from jitinject.jitdump import dump as dumps
 from jitinject.jitdump import walk as dump_walk
+from jitinject.perfdata.processes import Process
 from jitinject.perfdata.samples import Field, Samples
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.walk import windows
+from jitinject.placement.plan import MAPPING
+from jitinject.placement.region_map import trim_remaps
+from jitinject.sampling.selection import Selection
+from jitinject.sampling.touches import touched
 from jitinject.source import Source
 from jitinject.timeline.layers import VACATED, Layer
-from jitinject.timeline.ownership import NOBODY, Ownership
-from jitinject.timeline.plan import MAPPING
-from jitinject.timeline.processes import Process
-from jitinject.timeline.regions import trim_remaps
-from jitinject.timeline.selection import Selection
 from jitinject.timeline.space import LATE_WINDOW, AddressSpace
-from jitinject.timeline.touches import touched
 from tests.builders.dump import Dump
 
 WIDTH, TIMES = 24, 12

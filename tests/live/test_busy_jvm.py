@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from jitinject.steps import planning
+from jitinject.placement import planner as planning
 from tests.judges import PERFS, hotspot_samples, perf_samples, run
 from tests.live.checks import assert_perf_names_all, expected
 from tests.truth import share_right

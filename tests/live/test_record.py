@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from fixtures import workloads
-from jitinject.steps import perf as perf_step
+from jitinject.capture import perf as perf_step
 from tests.judges import PERFS, hotspot_samples, need, perf_samples
 from tests.live.checks import cli, names_in
 

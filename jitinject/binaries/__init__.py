@@ -1,0 +1,1 @@
+"""Native binaries: which were sampled, their build ids, and the cache."""

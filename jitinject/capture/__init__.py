@@ -1,0 +1,1 @@
+"""Runs perf, and holds on to the files of containers while it records."""

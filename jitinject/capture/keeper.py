@@ -1,0 +1,99 @@
+"""Keeps hold of containers' dumps and binaries during a recording, before they vanish.
+
+It watches /proc, not the events: nothing stands between perf and the disk. A process is looked at
+often while it is young, and less often as it ages.
+"""
+
+import os
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jitinject.discovery.markers import is_dump_path
+from jitinject.errors import Unavailable
+from jitinject.perfdata.sideband import DELETED
+from jitinject.store.files import FileLayer, Found, Identity
+from jitinject.store.roots import pid_in_container
+
+POLL = 0.01
+"""Seconds between two looks at a young process."""
+SLOWEST = 0.1
+"""Between two looks at an old one in a container; others are looked at ten times less often."""
+MOST_COPIED = 4 << 30
+"""Once the descriptors are used up, no more than this is copied."""
+
+
+def executable_files(pid: int) -> list[bytes]:
+    """The paths that a live process has mapped executable, as it spells them itself."""
+    try:
+        root = os.readlink(b"/proc/%d/root" % pid).rstrip(b"/")
+        lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
+    except OSError:
+        return []
+    rows = (line.split(maxsplit=5) for line in lines)
+    paths = (row[5] for row in rows if len(row) == 6 and b"x" in row[1] and row[5][:1] == b"/")
+    inside = (path[len(root) :] if path.startswith(root + b"/") else path for path in paths)
+    return list(dict.fromkeys(path.removesuffix(DELETED) for path in inside))
+
+
+@dataclass
+class _Watched:
+    since: float
+    due: float = 0
+    kept: set[bytes] = field(default_factory=set)
+    growing: list[Found] = field(default_factory=list)
+
+
+class Keeper:
+    def __init__(self, files: FileLayer, pids: Collection[int], everyone: bool) -> None:
+        """Watches `pids`, and all processes that start from now on; or `everyone`."""
+        self._files = files
+        self._ignored = set() if everyone else _live_pids().difference(pids)
+        self._watched: dict[int, _Watched] = {}
+        self._finished: dict[Identity, Found] = {}
+        """Held files that no longer change, so that a copy would do as well."""
+
+    def look(self) -> None:
+        now, live = time.monotonic(), _live_pids()
+        self._ignored &= live
+        for pid in self._watched.keys() - live:
+            ended = self._watched.pop(pid).growing
+            in_use = {one.identity for other in self._watched.values() for one in other.growing}
+            self._finished.update(
+                (one.identity, one) for one in ended if one.identity not in in_use
+            )
+        for pid in live - self._ignored:
+            watched = self._watched.setdefault(pid, _Watched(now))
+            if watched.due <= now:
+                inner = pid_in_container(pid)
+                watched.due = now + min((now - watched.since) / 10, SLOWEST * (1 if inner else 10))
+                if inner:
+                    self._keep_all(pid, inner, watched)
+
+    def _keep_all(self, pid: int, inner: int, watched: _Watched) -> None:
+        perf_map = b"/tmp/perf-%d.map" % inner
+        for path in {*executable_files(pid), perf_map} - watched.kept:
+            if self._files.is_full and not self._make_room():
+                return
+            with suppress(Unavailable):
+                found = self._files.keep(path, pid)
+                watched.kept.add(path)
+                if path == perf_map or is_dump_path(path):
+                    watched.growing.append(found)
+                    self._finished.pop(found.identity, None)
+                else:
+                    self._finished[found.identity] = found
+
+    def _make_room(self) -> bool:
+        """Copies the smallest files until a descriptor is free."""
+        for found in sorted(self._finished.values(), key=lambda found: found.status.st_size):
+            if not self._files.is_full or self._files.copied_bytes > MOST_COPIED:
+                break
+            self._files.settle(self._finished.pop(found.identity))
+        return not self._files.is_full
+
+
+def _live_pids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()}

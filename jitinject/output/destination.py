@@ -1,0 +1,65 @@
+"""Where the results go: the output and its ELF folder, which change together or not at all."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from jitinject.discovery.markers import injected_files
+from jitinject.errors import JitinjectError
+from jitinject.perfdata.opening import STANDARD_STREAM, Input, Run
+from jitinject.store.atomic import StagedFile, uninterrupted
+from jitinject.store.elf_folder import ElfFolder, mapped_prefix
+
+STANDARD_OUTPUT = 1
+ELF_DIR_OF_A_PIPE = Path("perf.jit.pipe.elf")
+LONGEST_PREFIX = 4000
+"""With a file's name, it must fit a mapping's PATH_MAX."""
+
+
+def refuse_to_replace(output: str, inputs: Iterable[str]) -> None:
+    if output == STANDARD_STREAM:
+        if os.isatty(STANDARD_OUTPUT):
+            raise JitinjectError(
+                "standard output is a terminal. Pipe it on, or name a file with -o."
+            )
+        return
+    for name in inputs:
+        with suppress(OSError, ValueError):
+            theirs = os.stat(0 if name == STANDARD_STREAM else name)
+            in_its_folder = os.path.samestat(theirs, os.stat(Path(output).resolve().parent))
+            part_of_it = in_its_folder and re.fullmatch(
+                r"data(\.\d+)?", Path(output).resolve().name
+            )
+            if part_of_it or os.path.samestat(theirs, os.stat(output)):
+                raise JitinjectError(
+                    f"the output {output} would replace {name}. Choose another with -o."
+                )
+
+
+class Output:
+    def __init__(self, name: str, elf_dir: Path | None, source: Input, run: Run) -> None:
+        self.is_pipe = name == STANDARD_STREAM
+        self.elf_dir = elf_dir or (ELF_DIR_OF_A_PIPE if self.is_pipe else Path(f"{name}.elf"))
+        self.prefix = mapped_prefix(self.elf_dir)
+        if len(self.prefix) > LONGEST_PREFIX:
+            raise JitinjectError(
+                "the ELF folder's path is too long. Choose another with --elf-dir."
+            )
+        self._file = None
+        if not self.is_pipe:
+            with uninterrupted():
+                staged = StagedFile(Path(name), source.access)
+                self._file = run.cleanup.enter_context(closing(staged))
+        self.fd = self._file.fd if self._file else STANDARD_OUTPUT
+        self.folder = run.cleanup.enter_context(closing(ElfFolder(self.elf_dir, source.access)))
+        mapped = (path for process in source.processes for path in injected_files(process))
+        self._inputs_files = {os.fsdecode(os.path.basename(path)) for path in mapped}
+
+    def commit(self) -> None:
+        """An input that is an earlier output keeps its ELF files, if they are in this folder."""
+        with uninterrupted():
+            self.folder.commit(
+                self._file.commit if self._file else lambda: None, self._inputs_files
+            )

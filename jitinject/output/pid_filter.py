@@ -1,0 +1,52 @@
+"""`--pid`: which records stay."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from jitinject.arrays import Array, Mask
+from jitinject.errors import JitinjectError
+from jitinject.perfdata.fields import Stamps
+from jitinject.perfdata.layouts import Record
+from jitinject.perfdata.opening import Input
+from jitinject.perfdata.sideband import SIDE_BAND
+from jitinject.perfdata.walk import Window
+from jitinject.report import Kind, Notices
+
+ABOUT_A_PROCESS = (*SIDE_BAND, Record.EXIT)
+"""Their first field is that process; the trailer names whoever caused them, or nobody."""
+ABOUT_THE_SYSTEM = (Record.LOST, Record.KSYMBOL, Record.BPF_EVENT, Record.CGROUP, Record.TEXT_POKE)
+KERNEL = -1
+
+
+@dataclass(frozen=True)
+class PidFilter:
+    pids: frozenset[int]
+    family: frozenset[int]
+    """With those that they were forked from, whose maps viewers copy."""
+
+    def keep(self, window: Window, stamps: Stamps) -> Mask:
+        def among(values: Array, wanted: Collection[int]) -> Mask:
+            return np.isin(values, list(wanted), kind="sort")
+
+        types, subjects = window.types, window.view("i4").take(2 * window.starts + 2, mode="clip")
+        general = (types >= Record.HEADER_ATTR) | among(types, ABOUT_THE_SYSTEM)
+        own = among(stamps.pids, self.pids) | ((stamps.pids == KERNEL) & (types != Record.SAMPLE))
+        described = among(subjects, {KERNEL, *self.family})
+        return np.where(among(types, ABOUT_A_PROCESS), described, general | own)
+
+
+def pid_filter(source: Input, pids: Collection[int], notices: Notices) -> PidFilter | None:
+    if not pids:
+        return None
+    processes = [process for pid in pids for process in source.processes.with_pid(pid)]
+    unknown = ", ".join(str(pid) for pid in pids if not source.processes.with_pid(pid))
+    detail = f"{source.recording.name} has no process with the pid {unknown}"
+    advice = "`perf report --sort pid` lists those that it has."
+    if not processes:
+        raise JitinjectError(f"{detail}. {advice}")
+    if unknown:
+        notices.add(Kind.UNKNOWN_PID, detail, advice)
+    family = {forebear.pid for process in processes for forebear, _ in process.lineage()}
+    return PidFilter(frozenset(pids), frozenset(family))

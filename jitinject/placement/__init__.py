@@ -1,0 +1,1 @@
+"""The plan: which ELF files hold which code, and which mappings show it."""

@@ -1,0 +1,1 @@
+"""One file for each defect of a viewer, with the workaround for it."""
