@@ -1,7 +1,5 @@
-"""What users get when they install it, and what they may rely on."""
+"""What users get when they install it."""
 
-import dataclasses
-import inspect
 import json
 import os
 import subprocess
@@ -10,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import elfgen
-import jitinject
 from docs import man_pages
 from tests.judges import run
 from tests.live.checks import cli
@@ -66,28 +62,3 @@ def test_the_shell_completes_commands():
 def test_the_man_pages_are_those_of_the_commands():
     stored = {page.name: page.read_text() for page in man_pages.FOLDER.iterdir()}
     assert stored == man_pages.pages(), "run python -m docs.man_pages"
-
-
-def test_the_released_interface_is_still_there(tmp_path):
-    """Add to these lists; never take from them."""
-
-    def has(found, wanted):
-        return set(wanted.split()) <= set(found)
-
-    assert has(jitinject.__all__, "Files JitinjectError Notice ProcessReport Report inject")
-    assert has(elfgen.__all__, "TEXT_OFFSET Function Lines Machine Target build")
-    assert has(
-        inspect.signature(jitinject.inject).parameters,
-        "input output dumps elf_dir all_code pack pids compress build_ids all_build_ids cache "
-        "cache_dir cache_size max_errors low_memory force files progress",
-    )
-    fields = [field.name for field in dataclasses.fields(elfgen.Function)]
-    assert fields[:7] == ["name", "size", "code", "offset", "lines", "eh_frame", "column"]
-    report = json.loads(cli("-j", "-f", "-v", "-i", DEMO, "--json", cwd=tmp_path).stdout)
-    assert has(
-        report,
-        "input output elf_dir elf_files elf_bytes samples jit_samples named_samples late_samples "
-        "build_ids_added cache_dir cached_binaries processes warnings seconds",
-    )
-    keys = "pid name dumps loads selected remaps_trimmed jit_samples named_samples"
-    assert has(report["processes"][0], keys)

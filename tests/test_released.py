@@ -1,0 +1,274 @@
+"""What has been released keeps working, and what it stored still opens.
+
+Add to the tables here; never take from them.
+"""
+
+import inspect
+import json
+import shutil
+import signal
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import elfgen
+import jitinject
+from fixtures import release
+from jitinject.cli.commands import jitinject as main_command
+from jitinject.report import Kind
+from tests.builders.story import ARENA, PID
+from tests.built.bench import COMMAND, contents
+from tests.judges import PERFS, UNKNOWN, hotspot_samples, perf_samples
+from tests.live.checks import cli
+
+# `=` marks an option that takes a value, and is followed by its default.
+REWRITING = "--dump= --elf-dir= --all --pack --low-memory --max-errors= --strict"
+CACHING = "--cache-dir= --cache-size=1GB"
+TELLING = "--json -q/--quiet -v/--verbose"
+OPTIONS = {
+    "": f"-i/--input=perf.data -o/--output=perf.jit.data {REWRITING} --pid= -z/--compress "
+    f"-b/--build-ids --buildid-all --cache {CACHING} {TELLING} -f/--force -j/--jit --version",
+    "record": f"-o/--output=perf.data -p/--pid= -a/--all-cpus {REWRITING} --cache/--no-cache "
+    f"{CACHING} {TELLING}",
+    "inspect": "--dump= --records --json -v/--verbose -f/--force",
+    "archive": "-i/--input=perf.jit.data -o/--output=perf.jit.tar.gz --cache-dir= "
+    f"{TELLING} -f/--force",
+    "cache list": "--cache-dir= --json",
+    "cache prune": CACHING,
+    "cache clear": "--cache-dir=",
+    "jvm-agent": "",
+}
+
+NOTICE = "kind count details advice"
+PROCESS = "pid name dumps loads selected remaps_trimmed jit_samples named_samples"
+REPORT = (
+    "input output elf_dir elf_files elf_bytes samples jit_samples named_samples late_samples "
+    "build_ids_added cache_dir cached_binaries processes warnings seconds"
+)
+WARNINGS = (
+    "no-marker already-injected not-injected unfinished-recording missing-dump foreign-dump "
+    "ambiguous-dump unused-dump damaged-dump damaged-perf-map bad-lines estimated-clock "
+    "unknown-clock missing-binary changed-binary not-cached unknown-pid"
+)
+
+# Arguments in their order; `=` marks one that may be left out, and `*` begins the keywords.
+ARGUMENTS = {
+    jitinject.inject: "input= output= * dumps= elf_dir= all_code= pack= pids= compress= build_ids= "
+    "all_build_ids= cache= cache_dir= cache_size= max_errors= low_memory= force= files= progress=",
+    jitinject.Files: "* recheck=",
+    jitinject.Notice: NOTICE,
+    jitinject.ProcessReport: PROCESS,
+    jitinject.Report: REPORT,
+    elfgen.build: "functions target",
+    elfgen.Function: "name size code= offset= lines= eh_frame= column=",
+    elfgen.Lines: "offsets numbers files paths",
+    elfgen.Target: "machine big_endian= bits=",
+}
+MACHINES = "X86=3 PPC=20 PPC64=21 S390=22 ARM=40 X86_64=62 AARCH64=183 RISCV=243"
+
+
+def missing(wanted, found):
+    return set(wanted.split()) - set(found)
+
+
+@pytest.mark.parametrize("name", OPTIONS)
+def test_a_command_has_its_options(name):
+    command = main_command
+    for word in name.split():
+        command = command.commands[word]
+    options = {flag: one for one in command.params for flag in one.opts + one.secondary_opts}
+    for entry in OPTIONS[name].split():
+        flags, takes_value, default = entry.partition("=")
+        (option,) = {options[flag] for flag in flags.split("/")}
+        assert (option.is_flag or option.count) != bool(takes_value), entry
+        assert not default or option.default == default, entry
+    assert main_command.context_settings["help_option_names"] == ["-h", "--help"]
+
+
+def test_the_exported_names():
+    assert not missing("Files JitinjectError Notice ProcessReport Report inject", jitinject.__all__)
+    assert not missing("TEXT_OFFSET Function Lines Machine Target build", elfgen.__all__)
+    assert all(
+        hasattr(package, name) for package in (jitinject, elfgen) for name in package.__all__
+    )
+    assert not missing(MACHINES, (f"{one.name}={one.value}" for one in elfgen.Machine))
+    assert not missing("close __enter__ __exit__", dir(jitinject.Files))
+    assert not missing(WARNINGS, (kind.value for kind in Kind))
+    assert issubclass(jitinject.JitinjectError, Exception)
+    assert isinstance(jitinject.Report.exact, property)
+    assert (elfgen.TEXT_OFFSET, type(jitinject.__version__)) == (64, str)
+
+
+@pytest.mark.parametrize("function", ARGUMENTS, ids=lambda function: function.__name__)
+def test_a_released_call_still_fits(function):
+    """So a new argument needs a default, and comes after the old ones."""
+    signature = inspect.signature(function)
+    ordered, _, keywords = (part.split() for part in ARGUMENTS[function].partition("*"))
+    in_order, names = [one.rstrip("=") for one in ordered], [one.rstrip("=") for one in keywords]
+    assert list(signature.bind(*in_order).arguments) == in_order
+    by_name = {name: name for name in in_order + names}
+    assert signature.bind(**by_name).arguments == by_name
+    signature.bind(*[one for one in ordered if not one.endswith("=")])
+
+
+@pytest.fixture(params=sorted(release.RELEASES.iterdir()), ids=lambda path: path.name)
+def stored(request):
+    """What a release wrote, in a folder whose path is as long as the one that it was written to."""
+    with tempfile.TemporaryDirectory(prefix="demo-", dir=release.FOLDER.parent) as name:
+        assert len(name) == len(str(release.FOLDER))
+        unpack(request.param, name)
+        for output in (Path(name, "perf.jit.data"), Path(name, "packed.data")):
+            output.write_bytes(output.read_bytes().replace(bytes(release.FOLDER), name.encode()))
+        yield Path(name)
+
+
+def unpack(archive, folder):
+    subprocess.run(["tar", "xf", archive, "--no-same-owner", "-C", folder], check=True)
+
+
+def answer(folder, *words):
+    return json.loads(cli(*words, "--json", cwd=folder).stdout)
+
+
+def test_the_keys_and_options_of_the_rewrite(stored):
+    report = answer(
+        stored,
+        *f"-j -f -v -q -i perf.data -o out --dump {PID}=jit-{PID}.dump --elf-dir elves --all "
+        f"--pack --low-memory --max-errors 9 --pid {PID} -z -b --buildid-all --cache "
+        "--cache-dir other --cache-size 1MiB".split(),
+    )
+    assert not missing(REPORT, report)
+    assert not missing(PROCESS, report["processes"][0])
+    assert not missing(NOTICE, report["warnings"][0])
+    assert (report["named_samples"], Path(report["elf_dir"]).name) == (3, "elves")
+
+
+def test_the_keys_of_a_recordings_findings(stored):
+    story = release.story()
+    story.sample(ARENA + 0x8000)
+    (stored / "perf.data").write_bytes(story.recording.as_file())
+    found = answer(stored, "inspect")
+    keys = "type path form compressed unfinished events clock samples jit_samples named_samples"
+    assert not missing(f"{keys} processes unnamed hottest warnings", found)
+    keys = "pid name runtime injected dumps not_found jit_samples named_samples"
+    assert not missing(keys, found["processes"][0])
+    assert not missing("pid start end samples cause remedy", found["unnamed"][0])
+    assert not missing("pid name samples", found["hottest"][0])
+
+
+def test_the_keys_of_a_dumps_findings(stored):
+    story = release.story()
+    story.move("second", ARENA + 0x2000)
+    story.dumps[PID].close(story.stamp())
+    (stored / "cut.dump").write_bytes(bytes(story.dumps[PID]) + b"\0")
+    found = answer(stored, "inspect", "--records", "cut.dump")
+    keys = "type path runtime pid machine version byte_order clock counts code_bytes"
+    assert not missing(f"{keys} line_address_bias damage records", found)
+    assert not missing("offset size what", found["damage"][0])
+    records = {record["type"]: record for record in found["records"]}
+    fields = {
+        "code_load": "pid tid vma address code_size index name",
+        "code_move": "pid tid vma old_address address code_size index",
+        "debug_info": "address count entries",
+        "unwinding_info": "tables_size eh_frame_hdr_size mapped_size",
+        "close": "",
+    }
+    assert not missing(" ".join([*fields, "unknown"]), found["counts"])
+    for kind, keys in fields.items():
+        assert not missing(f"offset type id size time {keys}", records[kind])
+    assert not missing("address line discriminator file", records["debug_info"]["entries"][0])
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (0, "--strict"),
+        (0, "--version"),
+        (1, "-i absent"),
+        (1, "--strict -b"),
+        (2, "--no-such-option"),
+        (2, "--json -o -"),
+    ],
+)
+def test_the_exit_codes(stored, code, words):
+    cli(*words.split(), code=code, cwd=stored)
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_the_exit_code_after_a_signal(stored, number, code):
+    """More is written to it than a pipe holds, so the command is reading when the signal comes."""
+    story = release.story()
+    for _ in range(4000):
+        story.sample(ARENA)
+    with subprocess.Popen(
+        [*COMMAND, "-i", "-"],
+        cwd=stored,
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    ) as command:
+        command.stdin.write(story.recording.as_pipe())
+        command.stdin.flush()
+        command.send_signal(number)
+    assert command.returncode == code
+
+
+def names(samples):
+    return [sample.name for sample in samples]
+
+
+@pytest.mark.parametrize("output", ["perf.jit.data", "packed.data"])
+def test_a_stored_output_is_inspected_and_left_as_it_is(stored, output):
+    found = answer(stored, "inspect", output)
+    assert found["named_samples"] == found["jit_samples"] == 3
+    report = jitinject.inject(stored / output, stored / "again")
+    assert [notice.kind for notice in report.warnings] == ["already-injected"]
+    assert (stored / "again").read_bytes() == (stored / output).read_bytes()
+
+
+def test_a_stored_elf_folder_is_known_as_ours(stored):
+    """A rewrite in the other layout clears the files that it no longer needs."""
+    for output, pack in [("perf.jit.data", True), ("packed.data", False)]:
+        before = set(contents(stored / f"{output}.elf"))
+        jitinject.inject(stored / "perf.data", stored / output, pack=pack)
+        after = set(contents(stored / f"{output}.elf"))
+        assert before and after and not before & after
+
+
+def test_a_stored_cache_is_listed_and_cleared(stored):
+    listing = answer(stored, "cache", "list", "--cache-dir", "cache")
+    (entry,) = listing["entries"]
+    assert not missing("cache_dir size entries", listing)
+    assert not missing("build_id path size used", entry)
+    assert entry["path"] == str(release.LIBRARY)
+    cli("cache", "prune", "--cache-dir", "cache", cwd=stored)
+    assert answer(stored, "cache", "list", "--cache-dir", "cache") == listing
+    cli("cache", "clear", "--cache-dir", "cache", cwd=stored)
+    assert not any(contents(stored / "cache").values())
+
+
+@pytest.mark.parametrize("perf", PERFS)
+def test_a_stored_output_and_cache_make_a_new_archive(stored, perf):
+    report = answer(stored, "archive", "--cache-dir", "cache", "-o", "new.tar.gz")
+    assert not missing("input output files size warnings", report)
+    shutil.rmtree(stored / "perf.jit.data.elf")
+    assert UNKNOWN in names(perf_samples(stored / "perf.jit.data", perf))
+    unpack(stored / "new.tar.gz", stored)
+    shown = perf_samples(
+        stored / "new/perf.jit.data", perf, options=["--symfs", stored / "new/root"]
+    )
+    assert names(shown) == release.NAMES
+
+
+def test_a_stored_archive_is_opened(stored):
+    with tarfile.open(stored / "perf.jit.tar.gz") as archive:
+        assert "perf.jit/README" in archive.getnames()
+    unpack(stored / "perf.jit.tar.gz", stored)
+    recording, root = stored / "perf.jit/perf.jit.data", stored / "perf.jit/root"
+    assert answer(stored, "inspect", recording)["processes"][0]["injected"]
+    for perf in PERFS:
+        assert names(perf_samples(recording, perf, options=["--symfs", root])) == release.NAMES
+    shown = hotspot_samples(recording, "--sysroot", root, "--debug", root / ".debug")
+    assert names(shown) == release.NAMES
