@@ -57,7 +57,6 @@ class Mirror(NamedTuple):
 class Image(NamedTuple):
     data: bytes
     build_id: bytes
-    mirror: Mirror | None
 
 
 LOAD_FLAGS = int(SegmentFlag.READ | SegmentFlag.EXECUTE)
@@ -89,6 +88,16 @@ def mirror_room(functions: Sequence[Function]) -> int:
     return TEXT_OFFSET + _text_size(functions) + 4 * tables + 32
 
 
+def mirror_of(module: Module) -> Mirror | None:
+    """Where its file will have the copy of the tables, if it has one."""
+    size = _text_size(module.functions)
+    kinds, contents = _loaded_sections(module, size, module.target.layouts)
+    if kinds is not MIRRORED:
+        return None
+    _, header, _, copy = _offsets([kind.align for kind in kinds], contents)
+    return Mirror(header, len(contents[-1]), copy)
+
+
 def _text_size(functions: Sequence[Function]) -> int:
     return functions[-1].offset + functions[-1].size
 
@@ -117,23 +126,27 @@ def _image(module: Module, rows: Sequence[Rows]) -> Image:
     note = elf.note.pack(4, BUILD_ID_SIZE, NT_GNU_BUILD_ID, b"GNU", build_id)
     contents += (dwarf.ABBREVIATIONS, note, template.names)
 
-    # The plan: where each section goes, and the padding before it.
     parts: list[Bytes] = []
-    offsets, at = [], TEXT_OFFSET
-    for align, data in zip(template.aligns, contents, strict=True):
-        if padding := -at % align:
-            parts.append(bytes(padding))
-        parts.append(data)
-        offsets.append(at + padding)
-        at += padding + len(data)
+    offsets, at = _offsets(template.aligns, contents), TEXT_OFFSET
+    for offset, data in zip(offsets, contents, strict=True):
+        parts += (bytes(offset - at), data)
+        at = offset + len(data)
     sizes = [text_size, *map(len, contents[1:])]
     segments = _segments(kinds, offsets, sizes, elf)
     header, section_headers = template.headers(offsets, sizes, (at + 7) & ~7, len(segments))
 
     data = b"".join([header, *parts, bytes(-at % 8), segments, section_headers, SIGNATURE])
-    return Image(
-        data, build_id, Mirror(offsets[1], sizes[3], offsets[3]) if kinds is MIRRORED else None
-    )
+    return Image(data, build_id)
+
+
+def _offsets(aligns: Sequence[int], contents: Sequence[Bytes]) -> list[int]:
+    """Where each section goes."""
+    offsets, at = [], TEXT_OFFSET
+    for align, data in zip(aligns, contents, strict=True):
+        at += -at % align
+        offsets.append(at)
+        at += len(data)
+    return offsets
 
 
 def _loaded_sections(module: Module, size: int, elf: Layouts) -> tuple[Kinds, list[Bytes]]:

@@ -11,8 +11,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from jitinject.binaries import layout
-from jitinject.binaries import natives as binaries
+from jitinject.binaries import layout, natives
 from jitinject.binaries.cache import Cache
 from jitinject.binaries.elf import build_id_of
 from jitinject.binaries.natives import Binary
@@ -20,15 +19,18 @@ from jitinject.discovery import markers
 from jitinject.discovery.catalog import Catalog
 from jitinject.errors import Unavailable, explained
 from jitinject.output.destination import refuse_to_replace
-from jitinject.perfdata.opening import Input, Run, open_input
+from jitinject.perfdata.opening import open_input
 from jitinject.perfdata.splice import Edits, splice
+from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.writer import Writer
 from jitinject.report import Kind, Notice, Notices, Progress
 from jitinject.sampling.scan import select
 from jitinject.source import Source
 from jitinject.store.atomic import StagedFile
-from jitinject.store.files import Files, layer_for_run
+from jitinject.store.files import FileLayer, Files, layer_for_run
+from jitinject.store.scratch import scratch_files
 from jitinject.store.tarball import Tarball
+from jitinject.timeline.history import Timeline
 
 ROOT = PurePosixPath("root")
 BY_ID = ROOT / ".debug"
@@ -53,43 +55,47 @@ class Archived:
 
 
 def archive(
-    input: str, output: str, cache_dir: str | None, force: bool, progress: Progress
+    input: str, output: str, cache_dir: str | None, force: bool, progress: Progress, workers: int
 ) -> Archived:
     """Binaries that are gone from their place are taken from the cache, if it has them."""
     with explained(f"archiving {input} as {output}"), ExitStack() as cleanup:
         layer = layer_for_run(cleanup.enter_context(Files()))
-        run = Run(layer, Notices(), progress, cleanup, force, scratch_dir=Path(output).parent)
+        scratch, notices = scratch_files(Path(output).parent, cleanup), Notices()
         refuse_to_replace(output, [input])
-        source = open_input(input, run)
-        _warn_if_not_injected(source, run)
-        selections = select(source, Catalog([], []), run, with_native=True)
-        hit = binaries.users_of(binaries.hit_mappings(selections, source), source.recording, True)
+        survey, _, access = open_input(input, layer, scratch, notices, progress, force=force)
+        _warn_if_not_injected(survey, notices)
+        no_code = Timeline(Catalog(), survey.processes)
+        selections = select(survey, no_code, progress, with_native=True, workers=workers)
+        hit = natives.users_of(natives.hit_mappings(selections, survey), survey.recording, True)
 
-        staged = cleanup.enter_context(closing(StagedFile(Path(output), source.access)))
-        ids, count = binaries.BuildIds(source.recording), 0
+        staged = cleanup.enter_context(closing(StagedFile(Path(output), access)))
+        ids, count = natives.BuildIds(survey.recording), 0
         with closing(Tarball(staged.fd, Path(output).name)) as tar:
-            for count, binary in enumerate(binaries.visit(hit, source, run, Cache(cache_dir)), 1):
+            found = natives.visit(hit, survey.recording, layer, notices, Cache(cache_dir))
+            for count, binary in enumerate(found, 1):
                 ids.add(binary.name, binary.build_id)
-                _add_binary(tar, binary, run)
+                _add_binary(tar, binary, layer)
                 progress("Packing binaries", count, len(hit))
-            tar.add("perf.jit.data", _with_build_ids(source, b"".join(ids.records()), run))
-            if kallsyms := _kallsyms(source):
-                tar.add("kallsyms", kallsyms)
             tar.add(
-                "README", README.format(kernel=" --kallsyms kallsyms" * bool(kallsyms)).encode()
+                "perf.jit.data",
+                _with_build_ids(survey, b"".join(ids.records()), scratch(), progress),
             )
+            if kallsyms := _kallsyms(survey):
+                tar.add("kallsyms", kallsyms)
+            kernel = " --kallsyms kallsyms" if kallsyms else ""
+            tar.add("README", README.format(kernel=kernel).encode())
         staged.commit()
-        return Archived(input, output, count, os.fstat(staged.fd).st_size, run.notices.all())
+        return Archived(input, output, count, os.fstat(staged.fd).st_size, notices.all())
 
 
-def _warn_if_not_injected(source: Input, run: Run) -> None:
-    announces = any(markers.markers(process.mappings) for process in source.processes)
-    if announces and not any(map(markers.injected_files, source.processes)):
-        detail = f"{source.recording.name} announces dumps, but maps no JIT code"
-        run.notices.add(Kind.NOT_INJECTED, detail, "Run jitinject on it, and archive the result.")
+def _warn_if_not_injected(survey: Survey, notices: Notices) -> None:
+    announces = any(markers.markers(process.mappings) for process in survey.processes)
+    if announces and not any(map(markers.injected_files, survey.processes)):
+        detail = f"{survey.recording.name} announces dumps, but maps no JIT code"
+        notices.add(Kind.NOT_INJECTED, detail, "Run jitinject on it, and archive the result.")
 
 
-def _add_binary(tar: Tarball, binary: Binary, run: Run) -> None:
+def _add_binary(tar: Tarball, binary: Binary, files: FileLayer) -> None:
     name, build_id, content = binary
     if len(build_id) < 2:
         if path := layout.tame(name):
@@ -99,25 +105,25 @@ def _add_binary(tar: Tarball, binary: Binary, run: Run) -> None:
     tar.add(BY_ID / folder / layout.entry_name(name), content, same_as=build_id)
     tar.link(BY_ID / layout.link_path(build_id), layout.link_target(folder))
     debug_file = DEBUG_FILES / f"{layout.link_path(build_id)}.debug"
-    with suppress(Unavailable), run.files.lend(run.files.find(f"/{debug_file}")) as symbols:
+    with suppress(Unavailable), files.lend(files.find(f"/{debug_file}")) as symbols:
         if build_id_of(symbols) == build_id:
             tar.add(ROOT / debug_file, symbols)
 
 
-def _with_build_ids(source: Input, build_ids: bytes, run: Run) -> Source:
+def _with_build_ids(survey: Survey, build_ids: bytes, fd: int, progress: Progress) -> Source:
     """hotspot takes build ids from the recording's list alone."""
-    writer = Writer(run.scratch(), source.recording)
+    writer = Writer(fd, survey.recording)
     writer.open()
-    writer.write(splice(source.survey, Edits(), run.progress))
+    writer.write(splice(survey, Edits(), progress))
     writer.close(build_ids)
-    return Source(source.recording.name, writer.fd, os.fstat(writer.fd).st_size)
+    return Source(survey.recording.name, writer.fd, os.fstat(writer.fd).st_size)
 
 
-def _kallsyms(source: Input) -> bytes:
+def _kallsyms(survey: Survey) -> bytes:
     """The kernel's symbols, if the recording is this kernel's and shows its addresses anyway."""
-    maps_kernel = any(getattr(one, "start", 0) and one.pid == -1 for one in source.survey.side_band)
+    maps_kernel = any(getattr(one, "start", 0) and one.pid == -1 for one in survey.side_band)
     with suppress(OSError):
-        if maps_kernel and binaries.recorded_here(source.recording):
+        if maps_kernel and natives.recorded_here(survey.recording):
             symbols = Path("/proc/kallsyms").read_bytes()
             return symbols if re.search(rb"^0*[1-9a-f]", symbols, re.MULTILINE) else b""
     return b""

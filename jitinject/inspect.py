@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from jitinject import runtimes
-from jitinject.discovery.catalog import gather
+from jitinject.diagnosis import Diagnosis, Method, ProcessFindings, UnnamedRange
+from jitinject.discovery.catalog import discover
 from jitinject.errors import JitinjectError, Unavailable, explained
 from jitinject.jitdump import lines
 from jitinject.jitdump.dump import Dump, is_dump
 from jitinject.jitdump.layouts import RecordId
 from jitinject.perfdata import features
-from jitinject.perfdata.opening import STANDARD_STREAM, Run, open_input
+from jitinject.perfdata.opening import STANDARD_STREAM, open_input
+from jitinject.perfdata.survey import Survey
 from jitinject.report import Notice, Notices, Progress
-from jitinject.sampling.diagnosis import Diagnosis, Method, ProcessFindings, UnnamedRange
 from jitinject.sampling.scan import select
-from jitinject.store.files import Files, layer_for_run
+from jitinject.store.files import FileLayer, Files, layer_for_run
+from jitinject.store.scratch import scratch_files
+from jitinject.timeline.history import Timeline
 
 CLOCKS = {None: "perf", 0: "realtime", 1: "monotonic", 4: "monotonic_raw", 7: "boottime", 11: "tai"}
 
@@ -60,34 +63,36 @@ class DumpFindings:
 
 @contextmanager
 def inspected(
-    path: str, dumps: Sequence[str], force: bool, progress: Progress
+    path: str, dumps: Sequence[str], force: bool, progress: Progress, workers: int
 ) -> Iterator[tuple[RecordingFindings | DumpFindings, Iterator[dict[str, Any]]]]:
     """The findings and, for a dump, its records, which are read as they are asked for."""
     with explained(f"inspecting {path}"), ExitStack() as cleanup:
-        run = Run(
-            layer_for_run(cleanup.enter_context(Files())), Notices(), progress, cleanup, force
-        )
-        if dump := _as_dump(path, run):
+        files, notices = layer_for_run(cleanup.enter_context(Files())), Notices()
+        if dump := _as_dump(path, files):
             yield _of_dump(dump), _records(dump)
-        else:
-            yield _of_recording(path, dumps, run), iter(())
+            return
+        scratch = scratch_files(None, cleanup)
+        survey, folder, _ = open_input(path, files, scratch, notices, progress, force=force)
+        catalog = discover(survey, dumps, folder, files, notices)
+        timeline = Timeline(catalog, survey.processes)
+        selections = select(survey, timeline, progress, with_native=True, workers=workers)
+        yield _of_recording(path, survey, Diagnosis(selections, catalog, files), notices), iter(())
 
 
-def _as_dump(path: str, run: Run) -> Dump | None:
+def _as_dump(path: str, files: FileLayer) -> Dump | None:
     if path == STANDARD_STREAM or Path(path).is_dir():
         return None
     try:
-        file = run.files.hold(run.files.find(path))
+        file = files.hold(files.find(path))
         return Dump(file) if is_dump(file) else None
     except Unavailable as why:
         raise JitinjectError(f"cannot read {path}: {why}. Name a recording or a jitdump.") from None
 
 
-def _of_recording(path: str, dumps: Sequence[str], run: Run) -> RecordingFindings:
-    source = open_input(path, run)
-    catalog = gather(source, dumps, run)
-    diagnosis = Diagnosis(select(source, catalog, run, with_native=True), catalog, run.files)
-    recording, processes = source.recording, diagnosis.processes()
+def _of_recording(
+    path: str, survey: Survey, diagnosis: Diagnosis, notices: Notices
+) -> RecordingFindings:
+    recording, processes = survey.recording, diagnosis.processes()
     names, clock = (
         features.event_names(recording.features, recording.order),
         recording.events.first.clock,
@@ -100,13 +105,13 @@ def _of_recording(path: str, dumps: Sequence[str], run: Run) -> RecordingFinding
         unfinished=recording.unfinished,
         events=names or [f"event {number}" for number in range(len(recording.events.all))],
         clock=CLOCKS.get(clock, str(clock)) if recording.events.timed else "none",
-        samples=source.survey.samples,
+        samples=survey.samples,
         jit_samples=sum(process.jit_samples for process in processes),
         named_samples=sum(process.named_samples for process in processes),
         processes=processes,
         unnamed=diagnosis.unnamed(),
         hottest=diagnosis.hottest(),
-        warnings=run.notices.all(),
+        warnings=notices.all(),
     )
 
 

@@ -2,32 +2,30 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable
-from contextlib import ExitStack, nullcontext
-from functools import partial
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
-from jitinject.binaries import natives as binaries
 from jitinject.binaries.cache import DEFAULT_SIZE, Cache
-from jitinject.discovery.catalog import gather
+from jitinject.binaries.natives import Natives, list_and_cache
+from jitinject.discovery.catalog import discover
 from jitinject.errors import explained
 from jitinject.output import summary
-from jitinject.output.destination import Output, refuse_to_replace
-from jitinject.output.elf_files import ImageWriter
+from jitinject.output.destination import Destination, refuse_to_replace
 from jitinject.output.pid_filter import pid_filter
-from jitinject.perfdata.opening import Input, Run, open_input
-from jitinject.perfdata.splice import Edits, splice
-from jitinject.perfdata.writer import Writer
-from jitinject.placement import planner as planning
+from jitinject.output.write import write
+from jitinject.perfdata.opening import open_input
+from jitinject.placement import packs, per_method
+from jitinject.placement.functions import Readers
+from jitinject.placement.layout import SampledCode
+from jitinject.placement.planner import make_plan
 from jitinject.report import Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
 from jitinject.store.files import Files, layer_for_run
-from jitinject.workers import from_a_fork, meanwhile
+from jitinject.store.scratch import scratch_files
+from jitinject.timeline.history import Timeline
 
 StrPath = str | os.PathLike[str]
-
-FORK_PAYS = 500
-"""From so many functions on."""
 
 
 def inject(
@@ -50,45 +48,59 @@ def inject(
     force: bool = False,
     files: Files | None = None,
     progress: Progress = no_progress,
+    workers: int = 0,
 ) -> Report:
     """Writes `output`, in which viewers can name the JIT code of the recording `input`.
 
-    The arguments are the command line's options; "-" is standard input or output. Raises
-    `JitinjectError` if the job cannot be done, and then leaves an earlier output as it was.
+    The arguments are the command line's options; "-" is standard input or output. `workers` is the
+    number of processes that it may fork at a time, which only a program without threads can allow.
+    Raises `JitinjectError` if the job cannot be done, and then leaves an earlier output as it was.
     """
     began, input, output = time.monotonic(), os.fspath(input), os.fspath(output)
     given, notices = [os.fspath(dump) for dump in dumps], Notices(max_errors)
     store = Cache(cache_dir, cache_size) if cache or cache_dir else None
-    wants_natives = bool(build_ids or all_build_ids or store)
+    with_native = bool(build_ids or all_build_ids or store)
+    workers = 0 if low_memory else max(workers, 0)
+    layout = packs.place if pack else per_method.place
     with explained(f"rewriting {input} to {output}"), ExitStack() as cleanup:
         layer = layer_for_run(files or cleanup.enter_context(Files()))
-        run = Run(layer, notices, progress, cleanup, force, low_memory, Path(output).parent)
+        scratch = scratch_files(Path(output).parent, cleanup)
         refuse_to_replace(output, [input])
-        source = open_input(input, run)
-        only = pid_filter(source, pids, notices)
-        catalog = gather(source, given, run, only.family if only else ())
+        survey, folder, access = open_input(
+            input, layer, scratch, notices, progress, force=force, low_memory=low_memory
+        )
+        only = pid_filter(survey, pids, notices)
+
+        catalog = discover(survey, given, folder, layer, notices, only.family if only else ())
         refuse_to_replace(output, [file.name for file in catalog.files])
-        destination = Output(output, Path(elf_dir) if elf_dir else None, source, run)
+        destination = Destination(output, elf_dir, access, survey.processes, cleanup)
 
-        selections = select(source, catalog, run, pids, with_native=wants_natives)
+        timeline = Timeline(catalog, survey.processes)
+
+        selections = select(
+            survey, timeline, progress, pids=pids, with_native=with_native, workers=workers
+        )
         jitted = [selection for selection in selections if selection.space.layers]
-        plan = planning.make_plan(jitted, catalog, source, all_code, pack)
-        trimmed = planning.trim(jitted, plan)
-        natives = binaries.Natives()
-        if wants_natives:
-            natives = binaries.handle_natives(selections, all_build_ids, source, run, store)
 
-        images = ImageWriter(plan, catalog, source, destination)
-        edits = partial(planning.edits_for, source, jitted, images, trimmed, only)
-        _write(source, images, edits, b"".join(natives.build_ids), compress, run)
-        processes = summary.of_processes(jitted, catalog, plan, trimmed)
+        readers = Readers(catalog, survey.recording)
+        plan = make_plan(layout, SampledCode(survey, jitted, readers, all_code or survey.has_trace))
+
+        natives = Natives()
+        if with_native:
+            natives = list_and_cache(selections, survey, layer, notices, store, all_build_ids)
+
+        elf_bytes = write(
+            plan, survey, destination, notices, progress,
+            only=only, native_ids=b"".join(natives.build_ids), compress=compress, workers=workers,
+        )  # fmt: skip
+        processes = summary.of_processes(jitted, catalog, timeline, plan)
     return Report(
         input=input,
         output=output,
-        elf_dir=str(destination.elf_dir) if len(plan) else None,
-        elf_files=len(plan),
-        elf_bytes=images.size,
-        samples=source.survey.samples,
+        elf_dir=str(destination.elf_dir) if len(plan.files) else None,
+        elf_files=len(plan.files),
+        elf_bytes=elf_bytes,
+        samples=survey.samples,
         jit_samples=sum(process.jit_samples for process in processes),
         named_samples=sum(process.named_samples for process in processes),
         late_samples=sum(selection.late_samples for selection in jitted),
@@ -99,34 +111,3 @@ def inject(
         warnings=notices.all(),
         seconds=round(time.monotonic() - began, 3),
     )
-
-
-def _write(
-    source: Input,
-    images: ImageWriter,
-    edits: Callable[[], Edits],
-    native_ids: bytes,
-    compress: bool,
-    run: Run,
-) -> None:
-    """Writes the ELF files and the recording: at the same time, where neither needs the other."""
-    output = images.output
-    writer = Writer(output.fd, source.recording, output.is_pipe, compress)
-    pieces = partial(splice, source.survey)
-    worth_a_fork = run.in_parallel and len(images.plan.members) > FORK_PAYS
-    with (from_a_fork if worth_a_fork else nullcontext)(images.build()) as batches:
-        if output.is_pipe:  # its reader wants the files, and their ids, before the first sample
-            images.write(batches, run)
-            output.commit()
-            writer.open(images.build_ids + native_ids)
-            writer.write(pieces(edits(), run.progress))
-            return
-        writer.open()
-        if images.makes_mirrors or not run.in_parallel:
-            images.write(batches, run)
-            writer.write(pieces(edits(), run.progress))
-        else:
-            with meanwhile(pieces(edits()), writer.write):
-                images.write(batches, run)
-    writer.close(images.build_ids + native_ids)
-    output.commit()

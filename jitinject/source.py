@@ -1,8 +1,10 @@
 """Bytes in an open file, read by position, so that readers and threads can share a descriptor."""
 
 import errno
+import io
 import os
 from dataclasses import dataclass, replace
+from typing import IO, cast
 
 import numpy as np
 
@@ -74,6 +76,9 @@ class Source:
         for offset in range(done, self.size, CHUNK):
             write_all(fd, self.read(offset, CHUNK))
 
+    def as_stream(self) -> IO[bytes]:
+        return cast(IO[bytes], _Stream(self))
+
     def describe(self) -> str:
         """What kind of file this is, for a message about the wrong one."""
         head = self.read(0, 512)
@@ -90,6 +95,28 @@ class Source:
         return JitinjectError(
             f"{self.name} became shorter while it was read. Wait for its writer, or use a copy."
         )
+
+
+class _Stream(io.RawIOBase):
+    """A `Source` as a file object, for pyelftools and tarfile."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._position = source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._source.size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._source.read(self._position, size if size >= 0 else self._source.size)
+        self._position += len(data)
+        return data
 
 
 def write_all(fd: int, data: bytes | bytearray | memoryview) -> None:

@@ -1,4 +1,4 @@
-"""Two ways to use a second core."""
+"""Two ways to use more cores. Nothing here runs unless the caller has allowed workers."""
 
 import os
 import pickle
@@ -16,11 +16,6 @@ from jitinject.errors import JitinjectError
 T = TypeVar("T")
 
 PIPE_SIZE = 1 << 20
-
-
-def is_possible() -> bool:
-    """A program that has threads of its own cannot fork safely."""
-    return len(os.sched_getaffinity(0)) > 1 and threading.active_count() == 1
 
 
 @contextmanager

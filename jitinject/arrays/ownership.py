@@ -3,6 +3,12 @@
 The ranges' edges cut the address space into segments. A segment tree stores each range in at
 most two nodes per level, so its size does not depend on how often an address is reused. A level
 is one sorted array of (node, range number), which answers many questions with one search.
+
+Invariant: the ranges over a segment are exactly those stored in the nodes above it.
+
+    segments     1   2   3   4        level 0:  (1, a)  (4, b)
+    a, born 5   |---------|           level 1:  (1, a)  (1, b)     node 1 is segments 2 and 3
+    b, born 8       |---------|       segment 3 at time 6: of a and b, only a has been born
 """
 
 import numpy as np

@@ -1,6 +1,5 @@
 """Build ids of ELF files that others wrote, and of the running kernel."""
 
-import io
 import os
 import re
 import struct
@@ -8,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 from elfgen.layouts import NT_GNU_BUILD_ID, SIGNATURE
 from jitinject.errors import EXHAUSTED, Unavailable
@@ -23,36 +22,10 @@ _OUR_NOTE = re.compile(rb"GNU\0(.{20})\0\.(?:absent_)?text\0", re.DOTALL)
 """In our own files the note stands right before the names of the sections."""
 
 
-class _Stream(io.RawIOBase):
-    """A `Source` as a file object, for pyelftools and tarfile."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._position = source, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._source.size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._source.read(self._position, size if size >= 0 else self._source.size)
-        self._position += len(data)
-        return data
-
-
-def as_stream(source: Source) -> IO[bytes]:
-    return cast(IO[bytes], _Stream(source))
-
-
 def _parsed(file: Source) -> Any:
     from elftools.elf.elffile import ELFFile  # 80 ms to import
 
-    return ELFFile(as_stream(file))
+    return ELFFile(file.as_stream())
 
 
 def sole_function(file: Source) -> str | None:

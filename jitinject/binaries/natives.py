@@ -7,21 +7,21 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jitinject.binaries import elf as binaries
-from jitinject.binaries import layout
+from jitinject.binaries import elf, layout
 from jitinject.binaries.cache import Cache
 from jitinject.discovery.markers import DUMP_NAME, is_injected
 from jitinject.discovery.places import Place, places_of
 from jitinject.errors import Unavailable
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Feature, Misc
-from jitinject.perfdata.opening import Input, Run
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.sideband import DELETED, Mapping
-from jitinject.report import Kind
+from jitinject.perfdata.survey import Survey
+from jitinject.report import Kind, Notices
 from jitinject.sampling.selection import Selection
 from jitinject.source import Source, write_all
-from jitinject.store.files import Found, Identity
+from jitinject.store.files import FileLayer, Found, Identity
+from jitinject.store.scratch import nameless_file
 
 KERNEL = b"[kernel.kallsyms]"
 CHANGED = "its build id is not the recorded one"
@@ -48,12 +48,12 @@ Users = dict[Wanted, list[int]]
 """For each binary, the processes that mapped it."""
 
 
-def hit_mappings(selections: Iterable[Selection], source: Input) -> Iterator[tuple[Mapping, int]]:
+def hit_mappings(selections: Iterable[Selection], survey: Survey) -> Iterator[tuple[Mapping, int]]:
     """Each mapping with the process that hit it, which may have inherited it."""
     for selection in selections:
         space = selection.space
         hit = selection.binaries.total().keys.tolist()
-        numbers = range(len(space.mappings)) if source.survey.has_trace else hit
+        numbers = range(len(space.mappings)) if survey.has_trace else hit
         yield from ((space.mappings[number], space.process.pid) for number in numbers)
 
 
@@ -80,7 +80,13 @@ def recorded_here(recording: Recording) -> bool:
     return tuple(theirs) == (system.nodename, system.release)
 
 
-def visit(users: Users, source: Input, run: Run, cache: Cache | None = None) -> Iterator[Binary]:
+def visit(
+    users: Users,
+    recording: Recording,
+    files: FileLayer,
+    notices: Notices,
+    cache: Cache | None = None,
+) -> Iterator[Binary]:
     """The wanted binaries that can be found, also in `cache`. Warns of the others.
 
     The work goes file by file, so that each is opened once however many binaries it may be.
@@ -89,38 +95,38 @@ def visit(users: Users, source: Input, run: Run, cache: Cache | None = None) -> 
     missing: dict[Wanted, str] = {}
     for wanted, pids in users.items():
         if wanted.name == layout.VDSO:
-            yield from _vdso(wanted, source, run)
+            yield from _vdso(wanted, recording)
             continue
-        files, missing[wanted] = _candidates(wanted, pids, run, cache)
-        for found in files:
+        candidates, missing[wanted] = _candidates(wanted, pids, files, cache)
+        for found in candidates:
             askers.setdefault(found.identity, (found, []))[1].append(wanted)
     for found, all_asking in askers.values():
         if not (asking := [wanted for wanted in dict.fromkeys(all_asking) if wanted in missing]):
             continue
         try:
-            with run.files.lend(found) as content:
-                build_id = binaries.build_id_of(content)
+            with files.lend(found) as content:
+                build_id = elf.build_id_of(content)
                 for wanted in asking:
                     missing[wanted] = CHANGED
-                    if not wanted.build_id or binaries.same_build_id(wanted.build_id, build_id):
+                    if not wanted.build_id or elf.same_build_id(wanted.build_id, build_id):
                         del missing[wanted]
                         yield Binary(wanted.name, build_id, content)
         except Unavailable as why:
             missing.update(dict.fromkeys(asking, str(why)))
-    _warn(missing, run)
+    _warn(missing, notices)
 
 
-def _warn(missing: dict[Wanted, str], run: Run) -> None:
+def _warn(missing: dict[Wanted, str], notices: Notices) -> None:
     for wanted, why_not in missing.items():
         # Mapped code need not be ELF: .NET's libraries are not.
         if not why_not.endswith("not an ELF file"):
             kind = Kind.CHANGED_BINARY if why_not == CHANGED else Kind.MISSING_BINARY
             advice = "Its frames may have no names. `jitinject record` keeps binaries as it goes."
-            run.notices.add(kind, f"cannot use {os.fsdecode(wanted.name)}: {why_not}", advice)
+            notices.add(kind, f"cannot use {os.fsdecode(wanted.name)}: {why_not}", advice)
 
 
 def _candidates(
-    wanted: Wanted, pids: list[int], run: Run, cache: Cache | None
+    wanted: Wanted, pids: list[int], layer: FileLayer, cache: Cache | None
 ) -> tuple[list[Found], str]:
     """The files that a binary may be, and why the last place had none.
 
@@ -128,14 +134,14 @@ def _candidates(
     else the first.
     """
     path = wanted.name.removesuffix(DELETED)
-    places = dict.fromkeys(place for pid in pids for place in places_of(path, pid, run.files))
+    places = dict.fromkeys(place for pid in pids for place in places_of(path, pid, layer))
     ordered = sorted(places, key=lambda place: place.pid is None)
     if cache and wanted.build_id:
         ordered.append(Place(cache.folder / layout.link_path(wanted.build_id) / "elf"))
     files, reasons = [], []
     for place in ordered:
         try:
-            files.append(run.files.find(*place))
+            files.append(layer.find(*place))
         except Unavailable as why:
             reasons.append(str(why))
     if not wanted.build_id:
@@ -143,15 +149,14 @@ def _candidates(
     return files, reasons[0] if reasons else ""
 
 
-def _vdso(wanted: Wanted, source: Input, run: Run) -> Iterator[Binary]:
-    if not wanted.build_id and not recorded_here(source.recording):
+def _vdso(wanted: Wanted, recording: Recording) -> Iterator[Binary]:
+    if not wanted.build_id and not recorded_here(recording):
         return
-    fd, image = run.scratch(), binaries.own_vdso()
-    write_all(fd, image)
-    with suppress(Unavailable):
-        content = Source("[vdso]", fd, len(image))
-        build_id = binaries.build_id_of(content)
-        if not wanted.build_id or binaries.same_build_id(wanted.build_id, build_id):
+    with open(nameless_file(), "wb") as copy, suppress(Unavailable):
+        write_all(copy.fileno(), image := elf.own_vdso())
+        content = Source("[vdso]", copy.fileno(), len(image))
+        build_id = elf.build_id_of(content)
+        if not wanted.build_id or elf.same_build_id(wanted.build_id, build_id):
             yield Binary(wanted.name, build_id, content)
 
 
@@ -169,7 +174,7 @@ class BuildIds:
 
     def add_kernel(self) -> None:
         if recorded_here(self._recording):
-            self.add(KERNEL, binaries.kernel_build_id())
+            self.add(KERNEL, elf.kernel_build_id())
 
     def records(self) -> list[bytes]:
         """A name that stands for several binaries is left to the ids in its mappings."""
@@ -191,14 +196,19 @@ class Natives:
     cached: int = 0
 
 
-def handle_natives(
-    selections: Sequence[Selection], list_all: bool, source: Input, run: Run, cache: Cache | None
+def list_and_cache(
+    selections: Sequence[Selection],
+    survey: Survey,
+    files: FileLayer,
+    notices: Notices,
+    cache: Cache | None,
+    list_all: bool,
 ) -> Natives:
     """Lists the build ids of the binaries with hits, or of all, and caches those with hits."""
-    hit = users_of(hit_mappings(selections, source), source.recording)
-    mapped = ((one, process.pid) for process in source.processes for one in process.mappings)
-    listed = users_of(mapped if list_all else (), source.recording)
-    ids, cached = BuildIds(source.recording), set()
+    hit = users_of(hit_mappings(selections, survey), survey.recording)
+    mapped = ((one, process.pid) for process in survey.processes for one in process.mappings)
+    listed = users_of(mapped if list_all else (), survey.recording)
+    ids, cached = BuildIds(survey.recording), set()
     ids.add_kernel()
     hit_names = {wanted.name for wanted in hit}
     with cache.locked() if cache else nullcontext():
@@ -209,16 +219,16 @@ def handle_natives(
                 cached.add(wanted.build_id.hex())
             elif not wanted.build_id or (cache and wanted in hit):
                 unknown[wanted] = pids
-        for name, build_id, content in visit(unknown, source, run):
+        for name, build_id, content in visit(unknown, survey.recording, files, notices):
             ids.add(name, build_id)
             if cache and name in hit_names:
-                _put(cache, Binary(name, build_id, content), cached, run)
+                _put(cache, Binary(name, build_id, content), cached, notices)
         if cache:
             cached -= {entry.build_id for entry in cache.prune(cache.size)}
     return Natives(ids.records(), len(cached))
 
 
-def _put(cache: Cache, binary: Binary, cached: set[str], run: Run) -> None:
+def _put(cache: Cache, binary: Binary, cached: set[str], notices: Notices) -> None:
     try:
         if len(binary.build_id) < 2:
             raise Unavailable("it has no build id")
@@ -227,4 +237,4 @@ def _put(cache: Cache, binary: Binary, cached: set[str], run: Run) -> None:
         cached.add(binary.build_id.hex())
     except Unavailable as why:
         advice = "Viewers will look for it at its own path."
-        run.notices.add(Kind.NOT_CACHED, f"{os.fsdecode(binary.name)} is not cached: {why}", advice)
+        notices.add(Kind.NOT_CACHED, f"{os.fsdecode(binary.name)} is not cached: {why}", advice)

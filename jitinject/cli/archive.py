@@ -3,7 +3,7 @@
 import click
 
 from jitinject.cli import options, terminal
-from jitinject.cli.startup import load_numpy
+from jitinject.cli.startup import load_numpy, workers
 
 
 @click.command()
@@ -45,7 +45,7 @@ def archive(
     from jitinject.cli.summary import warn
 
     with terminal.progress_bar(quiet) as progress:
-        report = archive(input, output, cache_dir, force, progress)
+        report = archive(input, output, cache_dir, force, progress, workers())
     warn(report.warnings, verbose > 0)
     if as_json:
         terminal.show_json(report)

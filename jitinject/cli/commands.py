@@ -1,6 +1,6 @@
 """The main command. Commands import their use case only when they run, for a quick `--help`."""
 
-from typing import Any
+from typing import Unpack
 
 import click
 
@@ -11,7 +11,7 @@ from jitinject.cli.cache import cache
 from jitinject.cli.inspect import inspect
 from jitinject.cli.options import PATH
 from jitinject.cli.record import jvm_agent, record
-from jitinject.cli.rewrite import rewrite
+from jitinject.cli.rewrite import Options, rewrite
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -54,7 +54,7 @@ def jitinject(
     as_json: bool,
     quiet: bool,
     verbose: int,
-    **settings: Any,
+    **chosen: Unpack[Options],
 ) -> int:
     """Name the JIT code in a perf recording.
 
@@ -66,9 +66,9 @@ def jitinject(
         if click.core.ParameterSource.COMMANDLINE in sources:
             raise click.UsageError(f"options go after the command: jitinject {command} [OPTIONS]")
         return 0
-    if as_json and settings["output"] == "-":
+    if as_json and chosen["output"] == "-":
         raise click.UsageError("--json and -o - both want standard output.")
-    return rewrite(strict, as_json, quiet, verbose, **settings)
+    return rewrite(strict, as_json, quiet, verbose, **chosen)
 
 
 for subcommand in (record, inspect, archive, cache, jvm_agent):

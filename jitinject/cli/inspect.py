@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jitinject.cli import options, terminal
-from jitinject.cli.startup import load_numpy
+from jitinject.cli.startup import load_numpy, workers
 from jitinject.cli.terminal import counted
 
 if TYPE_CHECKING:
@@ -35,7 +35,9 @@ def inspect(
 
     with ExitStack() as stack:
         with terminal.progress_bar(quiet=False) as progress:
-            findings, records = stack.enter_context(inspected(file, dumps, force, progress))
+            findings, records = stack.enter_context(
+                inspected(file, dumps, force, progress, workers())
+            )
         if as_json:
             terminal.show_json(
                 asdict(findings) | ({"records": list(records)} if with_records else {})

@@ -1,24 +1,52 @@
 """Runs a rewrite and tells how it went, for the main command and for `record`."""
 
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from jitinject.cli import terminal
-from jitinject.cli.startup import load_numpy
+from jitinject.cli.startup import load_numpy, workers
+
+if TYPE_CHECKING:
+    from jitinject.store.files import Files
 
 
-def rewrite(strict: bool, as_json: bool, quiet: bool, verbose: int, **settings: Any) -> int:
+class Options(TypedDict, total=False):
+    """The keywords of `inject` that a command sets."""
+
+    input: str | PathLike[str]
+    output: str | PathLike[str]
+    dumps: tuple[str, ...]
+    elf_dir: str | None
+    all_code: bool
+    pack: bool
+    pids: tuple[int, ...]
+    compress: bool
+    build_ids: bool
+    all_build_ids: bool
+    cache: bool
+    cache_dir: str | None
+    cache_size: int
+    max_errors: int | None
+    low_memory: bool
+    force: bool
+    files: "Files"
+
+
+def rewrite(
+    strict: bool, as_json: bool, quiet: bool, verbose: int, **options: Unpack[Options]
+) -> int:
     """Returns the exit code."""
     load_numpy()
     from jitinject.cli.summary import summary, warn
     from jitinject.rewrite import inject
 
     with terminal.progress_bar(quiet) as progress:
-        report = inject(**settings, progress=progress)
+        report = inject(**options, progress=progress, workers=workers())
     warn(report.warnings, verbose > 0)
     if as_json:
         terminal.show_json(report)
     if not quiet:
-        terminal.tell(*summary(report, verbose > 0, settings["pack"]))
+        terminal.tell(*summary(report, verbose > 0, options["pack"]))
     if strict and not report.exact:
         terminal.complain("error", "something was skipped or guessed, which --strict forbids")
         return 1

@@ -1,4 +1,4 @@
-"""Loads numpy, tuned for a process that is ours alone. The library leaves such choices alone."""
+"""Tunes a process that is ours alone. The library leaves such choices to its caller."""
 
 import os
 from contextlib import suppress
@@ -6,6 +6,12 @@ from importlib import import_module
 
 THREADS = "OPENBLAS_NUM_THREADS"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+MOST_WORKERS = 3
+
+
+def workers() -> int:
+    """One for each further core that we may use."""
+    return min(len(os.sched_getaffinity(0)) - 1, MOST_WORKERS)
 
 
 def load_numpy() -> None:

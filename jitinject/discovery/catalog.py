@@ -1,34 +1,54 @@
-"""Gathers all that is known about JIT code: the dumps and perf maps, as layers of each process."""
+"""Gathers the dumps and perf maps of a recording, each with its process and its clock."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from jitinject import runtimes
 from jitinject.discovery import markers
+from jitinject.discovery.clocks import Clock
 from jitinject.discovery.matching import Match, match_dumps
-from jitinject.discovery.places import Shelf
+from jitinject.discovery.places import Finder
 from jitinject.discovery.timing import clocks_of
 from jitinject.errors import Unavailable
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.perfmap import PerfMap
-from jitinject.perfdata.opening import Input, Run
 from jitinject.perfdata.processes import Process
+from jitinject.perfdata.survey import Survey
 from jitinject.report import Kind, Notices
-from jitinject.timeline.layers import Layer, dump_layers, perf_map_layer
+from jitinject.store.files import FileLayer
 
 DAMAGE_LISTED = 5
 
 
+class DumpUse(NamedTuple):
+    """A dump, as one of the processes that announced it has it."""
+
+    process: Process
+    file: int
+    dump: Dump
+    clock: Clock
+    announcers: Collection[int]
+    """The pids of all that announced it."""
+
+
+class PerfMapUse(NamedTuple):
+    process: Process
+    file: int
+
+
 @dataclass
 class Catalog:
-    matches: list[Match]
-    injected: list[Process]
+    matches: list[Match] = field(default_factory=list)
+    injected: list[Process] = field(default_factory=list)
     """Left alone, because their JIT code is mapped already."""
     files: list[Dump | PerfMap] = field(default_factory=list)
     pids: list[int] = field(default_factory=list)
     """For each file, the process that it was found for."""
-    layers: dict[Process, list[Layer]] = field(default_factory=lambda: defaultdict(list))
+    dumps: list[DumpUse] = field(default_factory=list)
+    perf_maps: list[PerfMapUse] = field(default_factory=list)
     _numbers: dict[Dump | PerfMap, int] = field(default_factory=dict)
 
     def number(self, file: Dump | PerfMap, pid: int) -> int:
@@ -39,37 +59,40 @@ class Catalog:
         return self._numbers[file]
 
 
-def gather(source: Input, given: Iterable[str], run: Run, pids: Collection[int] = ()) -> Catalog:
+def discover(
+    survey: Survey,
+    given: Iterable[str],
+    beside: Path,
+    files: FileLayer,
+    notices: Notices,
+    pids: Collection[int] = (),
+) -> Catalog:
     """`given` are the values of `--dump`. With `pids`, other processes' dumps are not read."""
-    shelf = Shelf(given, source.folder, run.files)
-    processes = [one for one in source.processes if not pids or one.pid in pids]
+    finder = Finder(given, beside, files)
+    processes = [one for one in survey.processes if not pids or one.pid in pids]
     injected = [one for one in processes if markers.injected_files(one)]
     left_alone = set(injected)
     claims = [c for one in processes if one not in left_alone for c in markers.claims_of(one)]
-    catalog = Catalog(match_dumps(claims, shelf, source, run.notices), injected)
-    _add_dumps(catalog, source, run.notices)
-    _add_perf_maps(catalog, shelf, source)
+    catalog = Catalog(match_dumps(claims, finder, survey, notices), injected)
+    _add_dumps(catalog, survey, notices)
+    _add_perf_maps(catalog, finder)
 
     for file in catalog.files:
-        _warn_of_damage(file, run.notices)
-    for file in shelf.named:
+        _warn_of_damage(file, notices)
+    for file in finder.named:
         if file not in catalog.files and not injected:
             advice = "Check that it is from this run, or name its process with --dump PID=FILE."
-            run.notices.add(
-                Kind.UNUSED_DUMP, f"{file.name} fits no process of the recording", advice
-            )
+            notices.add(Kind.UNUSED_DUMP, f"{file.name} fits no process of the recording", advice)
     for process in injected:
         detail = f"{markers.label(process)} has its JIT code mapped already, and is left as it is"
-        run.notices.add(
-            Kind.ALREADY_INJECTED, detail, "For other options, start from the original."
-        )
+        notices.add(Kind.ALREADY_INJECTED, detail, "For other options, start from the original.")
     if not catalog.files and not injected and not any(claim.marker for claim in claims):
-        _warn_of_no_marker(source, run.notices)
+        _warn_of_no_marker(survey, notices)
     return catalog
 
 
-def _add_dumps(catalog: Catalog, source: Input, notices: Notices) -> None:
-    clocks = clocks_of(catalog.matches, source, notices)
+def _add_dumps(catalog: Catalog, survey: Survey, notices: Notices) -> None:
+    clocks = clocks_of(catalog.matches, survey, notices)
     announcers: dict[Dump, dict[Process, Match]] = defaultdict(dict)
     for match in catalog.matches:
         if match.dump:
@@ -78,27 +101,27 @@ def _add_dumps(catalog: Catalog, source: Input, notices: Notices) -> None:
         pids = {process.pid for process in matches}
         for process, match in matches.items():
             number, clock = catalog.number(dump, process.pid), clocks[match.claim]
-            for owner, layer in dump_layers(number, dump, clock, process, source.processes, pids):
-                catalog.layers[owner].append(layer)
+            catalog.dumps.append(DumpUse(process, number, dump, clock, pids))
 
 
-def _add_perf_maps(catalog: Catalog, shelf: Shelf, source: Input) -> None:
+def _add_perf_maps(catalog: Catalog, finder: Finder) -> None:
     """A map is the work of the last process with its pid that had an arena."""
     latest: dict[int, Match] = {}
+    with_dump = {use.process for use in catalog.dumps}
     for match in catalog.matches:
         process = match.claim.process
-        forked_from_jit = process.parent in catalog.layers
-        if markers.has_arena(process) or forked_from_jit or shelf.assigned(PerfMap, process.pid):
+        forked_from_jit = process.parent in with_dump
+        if markers.has_arena(process) or forked_from_jit or finder.assigned(PerfMap, process.pid):
             latest[process.pid] = match
     for pid, match in latest.items():
-        for place in shelf.perf_map_places(match.claim, match.dump):
+        for place in finder.perf_map_places(match.claim, match.dump):
             try:
-                perf_map = shelf.read(place)
+                perf_map = finder.read(place)
             except Unavailable:
                 continue
             if isinstance(perf_map, PerfMap) and len(perf_map.addresses):
-                layer = perf_map_layer(catalog.number(perf_map, pid), perf_map)
-                catalog.layers[match.claim.process].append(layer)
+                number = catalog.number(perf_map, pid)
+                catalog.perf_maps.append(PerfMapUse(match.claim.process, number))
                 break
 
 
@@ -107,21 +130,23 @@ def _warn_of_damage(file: Dump | PerfMap, notices: Notices) -> None:
         return
     listed = file.damage[:DAMAGE_LISTED]
     places = "; ".join(f"{size} bytes at offset {offset} ({what})" for offset, size, what in listed)
+    if len(listed) < len(file.damage):
+        places += "; and more"
     notices.add(
         Kind.DAMAGED_DUMP if isinstance(file, Dump) else Kind.DAMAGED_PERF_MAP,
-        f"in {file.name}, skipped {places}" + "; and more" * (len(listed) < len(file.damage)),
+        f"in {file.name}, skipped {places}",
         "All sound records were kept; code in the skipped ones has no name. "
         "If the process is still writing, run again when it has ended.",
         count=len(file.damage),
     )
 
 
-def _warn_of_no_marker(source: Input, notices: Notices) -> None:
-    seen = [runtimes.running_in(one.path for one in p.mappings) for p in source.processes]
+def _warn_of_no_marker(survey: Survey, notices: Notices) -> None:
+    seen = [runtimes.running_in(one.path for one in p.mappings) for p in survey.processes]
     likely = [one for one in runtimes.RUNTIMES if one in seen] or runtimes.RUNTIMES[:2]
     switches = "; ".join(f"{one.name}: {one.switch}" for one in likely)
     notices.add(
         Kind.NO_MARKER,
-        f"no process in {source.recording.name} announced a jitdump, so there is no code to name",
+        f"no process in {survey.recording.name} announced a jitdump, so there is no code to name",
         f"Record with `jitinject record -- COMMAND`, or switch jitdump on yourself ({switches}).",
     )

@@ -55,7 +55,9 @@ class Clock:
 
 def stated_clocks(dump: Dump, monotonic: bool, ticks: TimeConversion | None) -> list[Clock]:
     """The conversions that need no estimate, the stated one first: flags can be garbage."""
-    clocks = [Clock()] * monotonic + [Clock(ticks=ticks)] * (ticks is not None)
+    clocks = [Clock()] if monotonic else []
+    if ticks:
+        clocks.append(Clock(ticks=ticks))
     return clocks[::-1] if dump.uses_tsc else clocks
 
 

@@ -5,6 +5,7 @@ do: arenas lie at random places, so another run's code is outside all that this 
 """
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -23,19 +24,26 @@ OVERHANG = 50 * MILLISECOND
 """A process lives on for a moment after its last record."""
 
 
+class Addresses(IntEnum):
+    """What the addresses of a dump's code say of a process; the lower, the better they fit."""
+
+    IN_ITS_ARENAS = 0
+    SAY_NOTHING = 1
+    ELSEWHERE = 2
+
+
 @dataclass(frozen=True)
 class Fit:
     clock: Clock | None
     """None if it has to be estimated."""
-    strangeness: int
-    """0 if the dump's code lies in the process's arenas, 2 if none does, 1 if nothing tells."""
+    addresses: Addresses
     distance: int = NEVER
     """Between the marker and the dump's beginning."""
 
     def beats(self, other: "Fit") -> bool:
         """Whether this is better beyond doubt."""
-        if self.strangeness != other.strangeness:
-            return self.strangeness < other.strangeness
+        if self.addresses != other.addresses:
+            return self.addresses < other.addresses
         return self.distance < NEVER and 10 * self.distance < other.distance
 
 
@@ -44,8 +52,9 @@ def fit(
 ) -> Fit | None:
     """None for another run's dump. `vouched` says that something else ties the two together."""
     if not len(dump.loads):
-        return Fit(Clock(), 1)
-    strangeness = _strangeness(dump, process)
+        return Fit(Clock(), Addresses.SAY_NOTHING)
+    addresses = _addresses(dump, process)
+    possible = addresses != Addresses.ELSEWHERE
     events = survey.recording.events
     monotonic = events.timed and events.first.clock == CLOCK_MONOTONIC
     ticks = survey.conversion if events.timed and events.first.clock is None else None
@@ -56,17 +65,19 @@ def fit(
         distance = abs(begins - marker_time) if marker_time else NEVER
         # Ticks that are not said to be ticks, or the reverse, take more than a rough match.
         as_stated = dump.uses_tsc == (clock.ticks is not None) or monotonic
-        if in_life and (distance <= PROMPT or (as_stated and strangeness < 2)):
-            return Fit(clock, strangeness, distance)
+        if in_life and (distance <= PROMPT or (as_stated and possible)):
+            return Fit(clock, addresses, distance)
     same_run = not monotonic or vouched or clocks.plainly_wrong(dump)
-    return Fit(None, strangeness) if same_run and strangeness < 2 else None
+    return Fit(None, addresses) if same_run and possible else None
 
 
-def _strangeness(dump: Dump, process: Process) -> int:
+def _addresses(dump: Dump, process: Process) -> Addresses:
     step = max(len(dump.addresses) // LOADS_ASKED, 1)
     addresses = np.append(dump.addresses[:LOADS_ASKED], dump.addresses[::step])
     memory = process.memory()
     arenas = [one for one in memory if one.anonymous and one.executable]
     if ranges.covered(addresses, *extents(arenas)[:2]).any():
-        return 0
-    return 2 if arenas and not ranges.covered(addresses, *extents(memory)[:2]).all() else 1
+        return Addresses.IN_ITS_ARENAS
+    if arenas and not ranges.covered(addresses, *extents(memory)[:2]).all():
+        return Addresses.ELSEWHERE
+    return Addresses.SAY_NOTHING

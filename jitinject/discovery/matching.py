@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from jitinject.discovery.evidence import Fit, fit
 from jitinject.discovery.markers import Claim, has_arena, label
-from jitinject.discovery.places import Place, Shelf
+from jitinject.discovery.places import Finder, Place
 from jitinject.errors import Unavailable
 from jitinject.jitdump.dump import Dump
-from jitinject.perfdata.opening import Input
+from jitinject.perfdata.survey import Survey
 from jitinject.report import Kind, Notices
 from jitinject.source import CHUNK
 
@@ -34,8 +34,10 @@ class Match:
     """What made it ambiguous."""
 
 
-def match_dumps(claims: list[Claim], shelf: Shelf, source: Input, notices: Notices) -> list[Match]:
-    matches = [_search(claim, shelf, source) for claim in claims]
+def match_dumps(
+    claims: list[Claim], finder: Finder, survey: Survey, notices: Notices
+) -> list[Match]:
+    matches = [_search(claim, finder, survey) for claim in claims]
     by_dump: dict[Dump, list[Match]] = defaultdict(list)
     for match in matches:
         if match.dump:
@@ -48,10 +50,10 @@ def match_dumps(claims: list[Claim], shelf: Shelf, source: Input, notices: Notic
     return matches
 
 
-def _search(claim: Claim, shelf: Shelf, source: Input) -> Match:
-    match, assigned = Match(claim), shelf.assigned(Dump, claim.process.pid)
-    for places in shelf.dump_places(claim, likely=bool(claim.marker) or has_arena(claim.process)):
-        fits = dict(filter(None, (_tried(match, place, shelf, source) for place in places)))
+def _search(claim: Claim, finder: Finder, survey: Survey) -> Match:
+    match, assigned = Match(claim), finder.assigned(Dump, claim.process.pid)
+    for places in finder.dump_places(claim, likely=bool(claim.marker) or has_arena(claim.process)):
+        fits = dict(filter(None, (_tried(match, place, finder, survey) for place in places)))
         best = [dump for dump in fits if not any(one.beats(fits[dump]) for one in fits.values())]
         if not all(_same_content(best[0], other) for other in best[1:]):
             match.rivals = " and ".join(dump.name for dump in best[:5]) + " fit equally well"
@@ -62,18 +64,16 @@ def _search(claim: Claim, shelf: Shelf, source: Input) -> Match:
     return match
 
 
-def _tried(match: Match, place: Place, shelf: Shelf, source: Input) -> tuple[Dump, Fit] | None:
+def _tried(match: Match, place: Place, finder: Finder, survey: Survey) -> tuple[Dump, Fit] | None:
     claim = match.claim
     try:
-        dump = shelf.read(place)
+        dump = finder.read(place)
     except Unavailable as why:
         match.tried[str(place)] = str(why)
         return None
-    vouched = place in shelf.assigned(Dump, claim.process.pid)
-    vouched |= claim.marker is not None and claim.marker.inode == shelf.inode(place)
-    if isinstance(dump, Dump) and (
-        found := fit(dump, claim.process, claim.time, source.survey, vouched)
-    ):
+    vouched = place in finder.assigned(Dump, claim.process.pid)
+    vouched |= claim.marker is not None and claim.marker.inode == finder.inode(place)
+    if isinstance(dump, Dump) and (found := fit(dump, claim.process, claim.time, survey, vouched)):
         return dump, found
     match.tried[str(place)] = FOREIGN
     return None
@@ -101,7 +101,7 @@ def _settle_rivals(dump: Dump, takers: list[Match]) -> None:
 
 def _rank(match: Match) -> tuple[bool, bool, int, int]:
     assert match.fit
-    return not match.assigned, not match.claim.marker, match.fit.strangeness, match.fit.distance
+    return not match.assigned, not match.claim.marker, match.fit.addresses, match.fit.distance
 
 
 def _beats(one: Match, other: Match) -> bool:

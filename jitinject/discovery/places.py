@@ -31,10 +31,10 @@ def places_of(path: bytes, pid: int, files: FileLayer) -> list[Place]:
     """Where a path that a process used may lead."""
     if through := _THROUGH_PROC.fullmatch(path):
         return [Place(through[2], int(through[1]))]
-    return [Place(path, pid)] * files.in_container(pid) + [Place(path)]
+    return [Place(path, pid), Place(path)] if files.in_container(pid) else [Place(path)]
 
 
-class Shelf:
+class Finder:
     """Reads each dump and perf map once, and knows those that the user named."""
 
     def __init__(self, given: Iterable[str], beside: Path, files: FileLayer) -> None:
@@ -83,10 +83,8 @@ class Shelf:
         if found.identity not in self._read:
             try:
                 file = self._files.hold(found)
-                wanted_dump = found.path.endswith(b".dump")
-                self._read[found.identity] = (Dump if wanted_dump or is_dump(file) else PerfMap)(
-                    file
-                )
+                as_dump = found.path.endswith(b".dump") or is_dump(file)
+                self._read[found.identity] = Dump(file) if as_dump else PerfMap(file)
             except Unavailable as why:
                 self._read[found.identity] = str(why)
         if isinstance(read := self._read[found.identity], str):

@@ -7,21 +7,21 @@ import numpy as np
 
 from jitinject.arrays import Ints, ranges
 from jitinject.arrays.ownership import NOBODY, Ownership
+from jitinject.arrays.tally import Hits, Tally
 from jitinject.discovery import clocks
 from jitinject.discovery.clocks import Clock
 from jitinject.discovery.markers import Claim, label
 from jitinject.discovery.matching import Match
 from jitinject.jitdump.dump import Dump
 from jitinject.perfdata.layouts import CLOCK_MONOTONIC
-from jitinject.perfdata.opening import Input
 from jitinject.perfdata.processes import Process, extents
 from jitinject.perfdata.samples import samples_in
+from jitinject.perfdata.survey import Survey
 from jitinject.report import Kind, Notices
-from jitinject.sampling.selection import Hits, Tally, by_process
 
 
 @dataclass
-class _Witness:
+class _FirstHits:
     """Notes when each piece of a dump's code was first sampled, had it been the first there."""
 
     claim: Claim
@@ -46,39 +46,35 @@ class _Witness:
         return hits.first - self._loads.births[hits.keys]
 
 
-def clocks_of(matches: list[Match], source: Input, notices: Notices) -> dict[Claim, Clock]:
+def clocks_of(matches: list[Match], survey: Survey, notices: Notices) -> dict[Claim, Clock]:
     found = {m.claim: m.fit.clock for m in matches if m.fit and m.fit.clock}
-    witnesses = [_Witness(m.claim, m.dump) for m in matches if m.dump and m.claim not in found]
-    if witnesses and source.recording.events.timed:
-        _hear(witnesses, source)
-    for witness in witnesses:
-        found[witness.claim] = _judged(witness, source, notices)
+    unclocked = [_FirstHits(m.claim, m.dump) for m in matches if m.dump and m.claim not in found]
+    if unclocked and survey.recording.events.timed:
+        _find_first_hits(unclocked, survey)
+    for dump_hits in unclocked:
+        found[dump_hits.claim] = _estimated(dump_hits, survey, notices)
     return found
 
 
-def _hear(witnesses: list[_Witness], source: Input) -> None:
-    of_process: dict[Process, list[_Witness]] = defaultdict(list)
-    for witness in witnesses:
-        of_process[witness.claim.process].append(witness)
-    for extent in source.survey.extents:
-        for samples in samples_in(source.survey.window(extent), source.recording.events):
-            for process, rows in by_process(samples, source.processes):
-                for witness in of_process.get(process, ()):
+def _find_first_hits(unclocked: list[_FirstHits], survey: Survey) -> None:
+    of_process: dict[Process, list[_FirstHits]] = defaultdict(list)
+    for dump_hits in unclocked:
+        of_process[dump_hits.claim.process].append(dump_hits)
+    for extent in survey.extents:
+        for samples in samples_in(survey.window(extent), survey.recording.events):
+            for process, rows in survey.processes.sort(samples.pids, samples.times):
+                for dump_hits in of_process.get(process, ()):
                     if samples.ips is not None:
-                        witness.add(samples.ips[rows], samples.times[rows])
+                        dump_hits.add(samples.ips[rows], samples.times[rows])
 
 
-def _judged(witness: _Witness, source: Input, notices: Notices) -> Clock:
-    claim, dump, events = witness.claim, witness.dump, source.recording.events
+def _estimated(dump_hits: _FirstHits, survey: Survey, notices: Notices) -> Clock:
+    claim, dump, events = dump_hits.claim, dump_hits.dump, survey.recording.events
     monotonic = events.first.clock == CLOCK_MONOTONIC
     clock = None
     if events.timed and not dump.uses_tsc:  # ticks run at a rate that we do not know
-        clock = clocks.estimate(dump, claim.time, witness.upper_bounds())
-    if (
-        clock
-        and monotonic
-        and clock.at(int(dump.loads.time.max())) > source.survey.latest + clocks.SECOND
-    ):
+        clock = clocks.estimate(dump, claim.time, dump_hits.upper_bounds())
+    if clock and monotonic and clock.at(int(dump.loads.time.max())) > survey.latest + clocks.SECOND:
         clock = None
 
     if not events.timed:

@@ -3,14 +3,16 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from jitinject.discovery.markers import injected_files
 from jitinject.errors import JitinjectError
-from jitinject.perfdata.opening import STANDARD_STREAM, Input, Run
-from jitinject.store.atomic import StagedFile, uninterrupted
-from jitinject.store.elf_folder import ElfFolder, mapped_prefix
+from jitinject.perfdata.opening import STANDARD_STREAM
+from jitinject.perfdata.processes import Processes
+from jitinject.store.atomic import Access, StagedFile, uninterrupted
+from jitinject.store.elf_folder import ElfFolder
+from jitinject.viewers.perf_special_paths import mapped_prefix
 
 STANDARD_OUTPUT = 1
 ELF_DIR_OF_A_PIPE = Path("perf.jit.pipe.elf")
@@ -38,10 +40,17 @@ def refuse_to_replace(output: str, inputs: Iterable[str]) -> None:
                 )
 
 
-class Output:
-    def __init__(self, name: str, elf_dir: Path | None, source: Input, run: Run) -> None:
+class Destination:
+    def __init__(
+        self,
+        name: str,
+        elf_dir: str | os.PathLike[str] | None,
+        access: Access,
+        processes: Processes,
+        cleanup: ExitStack,
+    ) -> None:
         self.is_pipe = name == STANDARD_STREAM
-        self.elf_dir = elf_dir or (ELF_DIR_OF_A_PIPE if self.is_pipe else Path(f"{name}.elf"))
+        self.elf_dir = Path(elf_dir or (ELF_DIR_OF_A_PIPE if self.is_pipe else f"{name}.elf"))
         self.prefix = mapped_prefix(self.elf_dir)
         if len(self.prefix) > LONGEST_PREFIX:
             raise JitinjectError(
@@ -50,11 +59,11 @@ class Output:
         self._file = None
         if not self.is_pipe:
             with uninterrupted():
-                staged = StagedFile(Path(name), source.access)
-                self._file = run.cleanup.enter_context(closing(staged))
+                staged = StagedFile(Path(name), access)
+                self._file = cleanup.enter_context(closing(staged))
         self.fd = self._file.fd if self._file else STANDARD_OUTPUT
-        self.folder = run.cleanup.enter_context(closing(ElfFolder(self.elf_dir, source.access)))
-        mapped = (path for process in source.processes for path in injected_files(process))
+        self.folder = cleanup.enter_context(closing(ElfFolder(self.elf_dir, access)))
+        mapped = (path for process in processes for path in injected_files(process))
         self._inputs_files = {os.fsdecode(os.path.basename(path)) for path in mapped}
 
     def commit(self) -> None:

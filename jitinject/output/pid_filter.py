@@ -9,8 +9,8 @@ from jitinject.arrays import Array, Mask
 from jitinject.errors import JitinjectError
 from jitinject.perfdata.fields import Stamps
 from jitinject.perfdata.layouts import Record
-from jitinject.perfdata.opening import Input
 from jitinject.perfdata.sideband import SIDE_BAND
+from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.walk import Window
 from jitinject.report import Kind, Notices
 
@@ -37,12 +37,12 @@ class PidFilter:
         return np.where(among(types, ABOUT_A_PROCESS), described, general | own)
 
 
-def pid_filter(source: Input, pids: Collection[int], notices: Notices) -> PidFilter | None:
+def pid_filter(survey: Survey, pids: Collection[int], notices: Notices) -> PidFilter | None:
     if not pids:
         return None
-    processes = [process for pid in pids for process in source.processes.with_pid(pid)]
-    unknown = ", ".join(str(pid) for pid in pids if not source.processes.with_pid(pid))
-    detail = f"{source.recording.name} has no process with the pid {unknown}"
+    processes = [process for pid in pids for process in survey.processes.with_pid(pid)]
+    unknown = ", ".join(str(pid) for pid in pids if not survey.processes.with_pid(pid))
+    detail = f"{survey.recording.name} has no process with the pid {unknown}"
     advice = "`perf report --sort pid` lists those that it has."
     if not processes:
         raise JitinjectError(f"{detail}. {advice}")

@@ -10,9 +10,10 @@ from jitinject.perfdata import features, fileform, framing, layouts
 from jitinject.perfdata.events import Event, Events
 from jitinject.perfdata.features import Features
 from jitinject.perfdata.layouts import Feature, Record
-from jitinject.perfdata.recording import Recording, Scratch
+from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.walk import windows
 from jitinject.source import CHUNK, Source, write_all
+from jitinject.store.scratch import Scratch
 
 HEADER_RECORDS = (
     Record.HEADER_ATTR,

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from jitinject.arrays import ADDRESS_LIMIT, NEVER, Ints
+from jitinject.arrays import ADDRESS_LIMIT, NEVER, Ints, groups
 from jitinject.perfdata.sideband import Fork, Mapping, SideBand
 
 
@@ -84,6 +84,13 @@ class Processes:
             end = int(times.searchsorted(process.end))
             yield process, slice(done, end)
             done = end
+
+    def sort(self, pids: Ints, times: Ints) -> Iterator[tuple[Process, Ints]]:
+        """Each process with the numbers of its records, in order of time."""
+        for pid, rows in groups(pids):
+            rows = rows[np.argsort(times[rows], kind="stable")]
+            for process, share in self.split(pid, times[rows]):
+                yield process, rows[share]
 
 
 def extents(mappings: Iterable[Mapping]) -> tuple[Ints, Ints, Ints]:

@@ -7,8 +7,9 @@ from dataclasses import replace
 from jitinject.errors import JitinjectError
 from jitinject.perfdata import fileform, layouts, merge, pipeform
 from jitinject.perfdata.layouts import Feature
-from jitinject.perfdata.recording import Recording, Scratch
+from jitinject.perfdata.recording import Recording
 from jitinject.source import Source
+from jitinject.store.scratch import Scratch
 
 _REMEDIES = {
     "a jitdump": "Give the perf.data that was recorded with it; name the dump with --dump.",

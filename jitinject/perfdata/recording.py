@@ -1,14 +1,10 @@
 """A recording in the one form that the rest of the program sees, whatever perf wrote."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from jitinject.perfdata.events import Events
 from jitinject.perfdata.features import Features
 from jitinject.source import Source
-
-Scratch = Callable[[], int]
-"""Gives the descriptor of a new, nameless file, which stays open as long as the recording."""
 
 
 @dataclass(frozen=True)

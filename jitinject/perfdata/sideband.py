@@ -8,8 +8,7 @@ import numpy as np
 
 from jitinject.arrays import Ints
 from jitinject.perfdata import layouts
-from jitinject.perfdata.events import Layout
-from jitinject.perfdata.layouts import Misc, Record, Sample
+from jitinject.perfdata.layouts import Misc, Record
 from jitinject.perfdata.walk import Window
 
 PATH_MAX = 4096
@@ -144,42 +143,6 @@ _PARSERS = {
     Record.FORK: _fork,
     Record.TIME_CONV: _time_conversion,
 }
-
-
-class MappingWriter:
-    """Encodes new MMAP2 records, with the trailer of the first event."""
-
-    READ_EXECUTE = 5
-
-    def __init__(self, layout: Layout, order: str) -> None:
-        self._head = struct.Struct(order + layouts.MMAP2)
-        # The id stays 0, which viewers take for the first event. The thread is the main one:
-        # any other would show up as a thread that never ran.
-        self._has_pid = Sample.TID in layout.trailer
-        self._has_time = Sample.TIME in layout.trailer
-        formats = {Sample.TID: "ii", Sample.TIME: "Q"}
-        self._trailer = struct.Struct(order + "".join(formats.get(f, "8x") for f in layout.trailer))
-
-    def encode(
-        self,
-        time: int,
-        pid: int,
-        start: int,
-        end: int,
-        pgoff: int,
-        name: bytes,
-        identity: bytes = b"",
-        misc: int = Misc.USER.value,
-    ) -> bytes:
-        name += bytes(8 - len(name) % 8)
-        size = self._head.size + len(name) + self._trailer.size
-        head = self._head.pack(
-            Record.MMAP2, misc, size, pid, pid, start, end - start, pgoff,
-            identity, self.READ_EXECUTE, layouts.MAP_PRIVATE,
-        )  # fmt: skip
-        return (
-            head + name + self._trailer.pack(*(pid, pid) * self._has_pid, *(time,) * self._has_time)
-        )
 
 
 def file_of(record: bytes, order: str) -> tuple[bytes, bytes, int]:

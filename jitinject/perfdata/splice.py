@@ -48,11 +48,11 @@ class Payload(NamedTuple):
     data: Source
 
 
-Piece = bytes | Source | Payload
+Chunk = bytes | Source | Payload
 """Whole records, in memory or as a run of the input that nothing has touched, or a payload."""
 
 
-def splice(survey: Survey, edits: Edits, progress: Progress = no_progress) -> Iterator[Piece]:
+def splice(survey: Survey, edits: Edits, progress: Progress = no_progress) -> Iterator[Chunk]:
     stream, positions, placed = survey.recording.stream, sorted(edits.trimmed), 0
     for extent in survey.extents:
         due = int(edits.times.searchsorted(extent.latest, "right"))

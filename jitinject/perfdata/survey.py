@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from jitinject.arrays import NEVER, distinct
 from jitinject.perfdata import fileform, layouts
 from jitinject.perfdata.fields import stamps
 from jitinject.perfdata.layouts import Record, Sample
+from jitinject.perfdata.processes import Processes
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.sideband import SideBand, TimeConversion, side_band
 from jitinject.perfdata.walk import Window, first_window, windows
@@ -46,6 +48,10 @@ class Survey:
     latest: int = 0
     has_trace: bool = False
     """A hardware trace holds addresses that only its decoder can find."""
+
+    @cached_property
+    def processes(self) -> Processes:
+        return Processes(self.side_band, self.sampled_pids)
 
     @property
     def size(self) -> int:

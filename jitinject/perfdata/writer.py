@@ -10,7 +10,7 @@ from jitinject.perfdata import features, fileform, pipeform
 from jitinject.perfdata.features import Features
 from jitinject.perfdata.layouts import Feature, Record
 from jitinject.perfdata.recording import Recording
-from jitinject.perfdata.splice import Payload, Piece
+from jitinject.perfdata.splice import Chunk, Payload
 from jitinject.perfdata.walk import first_window
 from jitinject.source import Source, write_all
 
@@ -35,11 +35,11 @@ class Writer:
         else:
             self._put(fileform.preamble_of(self.recording))
 
-    def write(self, pieces: Iterable[Piece]) -> None:
-        for piece in _packed(pieces, self.recording.order) if self.compress else pieces:
-            if isinstance(piece, Payload) and piece.trace_record:
-                self._trace_records.append((self._written - piece.trace_record, piece.trace_record))
-            self._put(piece.data if isinstance(piece, Payload) else piece)
+    def write(self, chunks: Iterable[Chunk]) -> None:
+        for chunk in _packed(chunks, self.recording.order) if self.compress else chunks:
+            if isinstance(chunk, Payload) and chunk.trace_record:
+                self._trace_records.append((self._written - chunk.trace_record, chunk.trace_record))
+            self._put(chunk.data if isinstance(chunk, Payload) else chunk)
 
     def close(self, build_ids: bytes | bytearray) -> None:
         sections = self._features(build_ids)
@@ -71,16 +71,16 @@ class Writer:
             self._written += len(data)
 
 
-def _packed(pieces: Iterable[Piece], order: str) -> Iterator[Piece]:
+def _packed(chunks: Iterable[Chunk], order: str) -> Iterator[Chunk]:
     """Compresses the kernel's records. As in `perf record -z`, perf's own stay plain."""
     from jitinject.perfdata.compression import Packer  # zstandard takes 30 ms to import
 
     packer = Packer(order)
-    for piece in pieces:
-        if isinstance(piece, Payload):
-            yield piece
+    for chunk in chunks:
+        if isinstance(chunk, Payload):
+            yield chunk
             continue
-        records = piece.read(0, piece.size) if isinstance(piece, Source) else piece
+        records = chunk.read(0, chunk.size) if isinstance(chunk, Source) else chunk
         window, done = first_window(np.frombuffer(records, np.uint8), order), 0
         if window:
             for number in np.flatnonzero(window.types >= Record.HEADER_ATTR).tolist():

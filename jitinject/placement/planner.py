@@ -1,85 +1,59 @@
-"""From selections to the plan of the output, and from the plan to edits of the recording."""
+"""Completes a layout's placement to the plan of the output. Nothing is written before that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from jitinject.arrays import joined
-from jitinject.discovery.catalog import Catalog
-from jitinject.output.elf_files import ImageWriter
-from jitinject.output.pid_filter import PidFilter
-from jitinject.perfdata.opening import Input
-from jitinject.perfdata.sideband import MappingWriter, file_of
-from jitinject.perfdata.splice import Edits
-from jitinject.placement.epochs import packs_of
-from jitinject.placement.plan import ANONYMOUS, MAPPING, Plan, keys_of, plan_packed, plan_per_load
+from elfgen.writer import Module
+from jitinject.arrays import Array
+from jitinject.perfdata.new_mappings import in_one_table, of_elf_files
+from jitinject.placement.functions import Readers
+from jitinject.placement.layout import ElfFiles, Layout, SampledCode
 from jitinject.placement.region_map import Range, trim_remaps
-from jitinject.placement.spans import spans_of
-from jitinject.sampling.selection import Selection
-from jitinject.viewers.hotspot_overlapping_modules import HOT
-from jitinject.viewers.hotspot_split_binary import rebased_hosts
-from jitinject.viewers.perf_unwind_tables import with_mirrors
-
-Trimmed = dict[int, list[Range]]
+from jitinject.viewers import hotspot_split_binaries, perf_unwind_tables
 
 
-def make_plan(
-    selections: Sequence[Selection], catalog: Catalog, source: Input, everything: bool, pack: bool
-) -> Plan:
-    hits_known = not source.survey.has_trace
-    pids = [selection.space.process.pid for selection in selections]
-    spans = [spans_of(selection, everything or not hits_known) for selection in selections]
-    if not pack:
-        hot = joined([keys_of(one.hot_code(HOT)) for one in selections])
-        return plan_per_load(pids, spans, [file.sizes for file in catalog.files], hot)
-    pairs = zip(spans, selections, strict=True)
-    return plan_packed(
-        pids, [packs_of(own, one, hits_known) if len(own) else [] for own, one in pairs]
-    )
+@dataclass(frozen=True)
+class ProcessPlan:
+    is_mapped: bool
+    """Whether it gets any new mapping."""
+    loads: int
+    remaps_trimmed: int
 
 
-def trim(selections: Sequence[Selection], plan: Plan) -> list[Trimmed]:
-    """For each process, the anonymous mappings that change."""
-    shown = (own[own["image"] != ANONYMOUS] for own in plan.mappings)
-    return [
-        trim_remaps(selection.space.process.mappings, code) if len(code) else {}
-        for selection, code in zip(selections, shown, strict=True)
-    ]
+@dataclass(frozen=True)
+class Plan:
+    files: ElfFiles
+    readers: Readers
+    mirrors: dict[int, int]
+    """`Module.mirror`, by the number of the file."""
+    mappings: Array
+    """All `NEW_MAPPING`s, in order of time."""
+    trimmed: dict[int, list[Range]]
+    """What remains of a recorded mapping, by its position."""
+    processes: list[ProcessPlan]
+    """For each selection."""
+
+    def modules(self, batch: range) -> Iterator[Module]:
+        for number, module in zip(batch, self.files.content(batch), strict=True):
+            yield module._replace(mirror=self.mirrors.get(number))
 
 
-def edits_for(
-    source: Input,
-    selections: Sequence[Selection],
-    images: ImageWriter,
-    trimmed: Sequence[Trimmed],
-    only: PidFilter | None,
-) -> Edits:
-    plan, order = images.plan, source.recording.order
-    writer = MappingWriter(source.recording.events.first, order)
-    pairs = zip(selections, plan.mappings, strict=True)
-    remaps = [remap for selection, code in pairs for remap in rebased_hosts(selection, code)]
-    # These rows name no image but a recorded mapping, by a number below `ANONYMOUS`.
-    hosts = [
-        (time, pid, ANONYMOUS - 1 - n, *place) for n, (time, _, pid, *place) in enumerate(remaps)
-    ]
-    mappings = np.append(
-        np.array(hosts, MAPPING), with_mirrors(plan.all_mappings(), images.mirrors)
-    )
-    mappings = mappings[np.argsort(mappings["time"], kind="stable")]
+def make_plan(layout: Layout, sampled: SampledCode) -> Plan:
+    placed, trimmed, processes, repairs = layout(sampled), {}, [], []
+    for selection, own, loads in zip(
+        sampled.selections, placed.mappings, placed.loads, strict=True
+    ):
+        code = of_elf_files(own)
+        remaps = trim_remaps(selection.space.process.mappings, code) if len(code) else {}
+        trimmed.update(remaps)
+        processes.append(ProcessPlan(len(own) > 0, loads, len(remaps)))
+        repairs.append(hotspot_split_binaries.repairs(selection, own))
 
-    def encode(first: int, after: int) -> list[bytes]:
-        these, records = mappings[first:after], []
-        names = iter(images.names.of(these["image"][these["image"] >= 0]))
-        for time, pid, image, start, end, pgoff in these.tolist():
-            if image >= 0:
-                name = images.output.prefix + next(names).encode()
-                records.append(writer.encode(time, pid, start, end, pgoff, name))
-            elif image == ANONYMOUS:
-                records.append(writer.encode(time, pid, start, end, start, b"//anon"))
-            else:
-                host = source.survey.record_at(remaps[ANONYMOUS - 1 - image].position)
-                records.append(writer.encode(time, pid, start, end, pgoff, *file_of(host, order)))
-        return records
-
-    all_trimmed = {position: parts for own in trimmed for position, parts in own.items()}
-    return Edits(mappings["time"].copy(), encode, all_trimmed, only.keep if only else None)
+    ours, files = in_one_table(placed.mappings), placed.files
+    modules = (module for batch in files.batches() for module in files.content(batch))
+    mirrors, of_mirrors = perf_unwind_tables.mirrors(sampled.survey, modules, ours)
+    mappings = in_one_table([*repairs, ours, of_mirrors])
+    in_order = mappings[np.argsort(mappings["time"], kind="stable")]
+    return Plan(files, sampled.readers, mirrors, in_order, trimmed, processes)

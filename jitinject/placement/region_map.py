@@ -36,13 +36,15 @@ def trim_remaps(mappings: Sequence[Mapping], code: Array) -> dict[int, list[Rang
 
     live = Ownership(code["start"], code["end"], code["time"])
     files = Ownership(*extents(mapping for mapping in mappings if not mapping.anonymous))
-    whose, starts, ends = ranges.cut(starts, ends, distinct(np.append(live.edges, files.edges)))
-    code_since = live.birth(live.owner(starts, times[whose]))
-    free = code_since <= files.birth(files.owner(starts, times[whose]))
-    whose, starts, ends = ranges.rejoin(whose, starts, ends, free)
+    origin_of_part, starts, ends = ranges.cut(
+        starts, ends, distinct(np.append(live.edges, files.edges))
+    )
+    code_since = live.birth(live.owner(starts, times[origin_of_part]))
+    free = code_since <= files.birth(files.owner(starts, times[origin_of_part]))
+    origin_of_part, starts, ends = ranges.rejoin(origin_of_part, starts, ends, free)
 
     remains: list[list[Range]] = [[] for _ in news]
-    for number, start, end in np.column_stack([numbers[whose], starts, ends]).tolist():
+    for number, start, end in np.column_stack([numbers[origin_of_part], starts, ends]).tolist():
         remains[number].append((start, end))
     return {
         mapping.position: parts

@@ -1,17 +1,22 @@
 """From selected code to spans: which range a viewer must map to which code, from when on.
 
 Invariant: if a viewer maps the spans in order, each over those before it, then every hit finds
-the code that owned its address. Mostly a span is a whole load at its birth. Code that is shown
-at another time (inherited, from a perf map, or late) is cut down to what it owns at that time,
+the code that owned its address. Mostly a span is a whole load row its birth. Code that is shown
+row another time (inherited, from a perf map, or late) is cut down to what it owns row that time,
 and is shown again in a range that falls free while it is needed.
+
+    code     a at 0x100..0x200 from time 2;  b at 0x180..0x280 from 6;  a fork at 8 hits both
+    spans    the parent:  a 0x100..0x200 since 2,  b 0x180..0x280 since 6
+             the fork:    a 0x100..0x180 since 9,  b 0x180..0x280 since 9
 """
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Array, Ints, Mask, distinct, ranges
+from jitinject.arrays import NEVER, Array, Ints, Mask, distinct, heads, ranges
 from jitinject.arrays.ownership import NOBODY
+from jitinject.arrays.tally import Hits, merged
 from jitinject.perfdata.processes import extents
-from jitinject.sampling.selection import Hits, Selection, merged
+from jitinject.sampling.selection import Selection
 from jitinject.timeline.layers import VACATED
 from jitinject.timeline.space import AddressSpace
 
@@ -23,7 +28,7 @@ SPAN = np.dtype(
         ("start", "i8"),
         ("end", "i8"),
         ("since", "i8"),
-        ("last", "i8"),  # the last time at which it is needed
+        ("last", "i8"),  # the last time row which it is needed
     ]
 )
 
@@ -56,10 +61,24 @@ def spans_of(selection: Selection, everything: bool) -> Array:
         again = late[~whole & (needed.last[late] >= births[late])]
         on_time = spans[again]
         on_time["since"], spans["last"][again] = births[again], births[again] - 1
-        pieces = _owned_pieces(space, edges, spans[displaced], needed.keys[displaced])
+        parts = _owned_parts(space, edges, spans[displaced], needed.keys[displaced])
         regained = _regained(space, edges, spans[displaced], needed.keys[displaced])
-        spans = np.concatenate([pieces, spans[~displaced], on_time, regained])
+        spans = np.concatenate([parts, spans[~displaced], on_time, regained])
     return spans[np.argsort(spans["since"], kind="stable")]
+
+
+def load_keys(rows: Array) -> Ints:
+    """One number for a row's file and load."""
+    keys: Ints = rows["file"].astype(np.int64) << 32 | rows["load"]
+    return keys
+
+
+def number_loads(spans: Array) -> tuple[Ints, Ints]:
+    """Numbers the different loads. Returns each span's number, and each number's first span."""
+    keys = load_keys(spans)
+    by_key = np.argsort(keys, kind="stable")
+    first_spans = by_key[heads(keys[by_key])]
+    return keys[first_spans].searchsorted(keys), first_spans
 
 
 def _last_change(space: AddressSpace) -> int:
@@ -67,14 +86,14 @@ def _last_change(space: AddressSpace) -> int:
     return int(space.file_extents[2].max(initial=0)) + 1
 
 
-def _owned_pieces(space: AddressSpace, edges: Ints, spans: Array, owners: Ints) -> Array:
-    whose, starts, ends = ranges.cut(spans["start"], spans["end"], edges)
-    verdict = space.resolve(starts, spans["since"][whose])
-    owned = (verdict.owner == owners[whose]) & (verdict.native == NOBODY)
-    whose, starts, ends = ranges.rejoin(whose, starts, ends, owned)
-    pieces = spans[whose]
-    pieces["start"], pieces["end"] = starts, ends
-    return pieces
+def _owned_parts(space: AddressSpace, edges: Ints, spans: Array, owners: Ints) -> Array:
+    span_of_part, starts, ends = ranges.cut(spans["start"], spans["end"], edges)
+    answers = space.resolve(starts, spans["since"][span_of_part])
+    owned = (answers.owner == owners[span_of_part]) & (answers.native == NOBODY)
+    span_of_part, starts, ends = ranges.rejoin(span_of_part, starts, ends, owned)
+    parts = spans[span_of_part]
+    parts["start"], parts["end"] = starts, ends
+    return parts
 
 
 def _regained(space: AddressSpace, edges: Ints, spans: Array, owners: Ints) -> Array:
@@ -82,14 +101,14 @@ def _regained(space: AddressSpace, edges: Ints, spans: Array, owners: Ints) -> A
     if not len(spans):
         return spans
     starts, ends, times = _fallen_free(space, edges)
-    whose, starts, ends = ranges.cut(starts, ends, edges)
-    times = times[whose]
+    span_of_part, starts, ends = ranges.cut(starts, ends, edges)
+    times = times[span_of_part]
     heirs = space.resolve(starts, times).owner
-    at = owners.searchsorted(heirs).clip(max=len(owners) - 1)
-    pieces = spans[at]
-    needed = (owners[at] == heirs) & (pieces["since"] < times) & (times <= pieces["last"])
-    pieces["start"], pieces["end"], pieces["since"] = starts, ends, times
-    regained: Array = pieces[needed]
+    row = owners.searchsorted(heirs).clip(max=len(owners) - 1)
+    parts = spans[row]
+    needed = (owners[row] == heirs) & (parts["since"] < times) & (times <= parts["last"])
+    parts["start"], parts["end"], parts["since"] = starts, ends, times
+    regained: Array = parts[needed]
     return regained
 
 
@@ -97,27 +116,27 @@ def _fallen_free(space: AddressSpace, edges: Ints) -> tuple[Ints, ...]:
     """Starts, ends and times of the ranges that a file gave way in, or that code moved out of."""
     starts, ends, times = extents(one for one in space.mappings if one.anonymous)
     files = space.file_extents[:2]
-    whose, starts, ends = ranges.cut(starts, ends, distinct(np.append(*files)))
+    span_of_part, starts, ends = ranges.cut(starts, ends, distinct(np.append(*files)))
     ever = ranges.covered(starts, *files)  # spares us cutting whole arenas into cells
     part, starts, ends = ranges.cut(starts[ever], ends[ever], edges)
-    times = times[whose[ever][part]]
+    times = times[span_of_part[ever][part]]
     was_file = space.resolve(starts, times - 1).native != NOBODY
-    parts = [(starts[was_file], ends[was_file], times[was_file])]
+    freed = [(starts[was_file], ends[was_file], times[was_file])]
     for layer, _ in space.layers:
         left = layer.rows(layer.loads == VACATED)
-        parts.append((left.starts, left.starts + left.sizes, left.births))
-    return tuple(np.concatenate(column) for column in zip(*parts, strict=True))
+        freed.append((left.starts, left.starts + left.sizes, left.births))
+    return tuple(np.concatenate(column) for column in zip(*freed, strict=True))
 
 
 def _harms_nobody(
     space: AddressSpace, edges: Ints, spans: Array, owners: Ints, births: Ints, hits: Hits
 ) -> Mask:
-    """Whether each late load can be mapped whole at its first hit: no other needs its range."""
-    whose, starts, _ = ranges.cut(spans["start"], spans["end"], edges)
-    since, before = spans["since"][whose], space.resolve(starts, births[whose] - 1)
-    at = hits.keys.searchsorted(before.owner).clip(max=len(hits.keys) - 1)
-    still_hit = (hits.keys[at] == before.owner) & (hits.last[at] >= since)
-    harmed = (before.owner != owners[whose]) & (still_hit | (before.native != NOBODY))
+    """Whether each late load can be mapped whole row its first hit: no other needs its range."""
+    span_of_part, starts, _ = ranges.cut(spans["start"], spans["end"], edges)
+    since, before = spans["since"][span_of_part], space.resolve(starts, births[span_of_part] - 1)
+    row = hits.keys.searchsorted(before.owner).clip(max=len(hits.keys) - 1)
+    still_hit = (hits.keys[row] == before.owner) & (hits.last[row] >= since)
+    harmed = (before.owner != owners[span_of_part]) & (still_hit | (before.native != NOBODY))
     harmed |= (before.changed > since) | (space.resolve(starts, since).native != NOBODY)
-    harmless: Mask = np.bincount(whose, harmed, len(spans)) == 0
+    harmless: Mask = np.bincount(span_of_part, harmed, len(spans)) == 0
     return harmless

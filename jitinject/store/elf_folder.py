@@ -21,17 +21,8 @@ from jitinject.store.atomic import PARTIAL, Access, lock, new_group, partial_bes
 
 NAME = re.compile(r"jitted-\d+-(pack-)?\d+\.so")
 
-SPECIAL_TO_PERF = ("/tmp/jitted-", "/tmp/perf-")
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _PEEK = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-
-
-def mapped_prefix(folder: Path) -> bytes:
-    """How mappings spell the folder: in full, and not in a way that perf would read into."""
-    prefix = os.path.join(os.path.abspath(folder), "")
-    if (prefix + "jitted-").startswith(SPECIAL_TO_PERF):
-        prefix = prefix.replace("/tmp/", "/tmp/./", 1)
-    return os.fsencode(prefix)
 
 
 class ElfFolder:

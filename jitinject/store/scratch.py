@@ -1,8 +1,21 @@
 """Files without a name, which vanish when they are closed, however the program ends."""
 
 import os
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+Scratch = Callable[[], int]
+"""Gives the descriptor of a new, nameless file, which stays open until the run ends."""
+
+
+def scratch_files(folder: Path | None, cleanup: ExitStack) -> Scratch:
+    def scratch() -> int:
+        fd = nameless_file(folder)
+        cleanup.callback(os.close, fd)
+        return fd
+
+    return scratch
 
 
 def nameless_file(folder: Path | None = None) -> int:

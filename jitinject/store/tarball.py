@@ -8,7 +8,6 @@ import time
 from contextlib import ExitStack
 from pathlib import PurePosixPath
 
-from jitinject.binaries.elf import as_stream
 from jitinject.source import Source
 
 _SUFFIX = re.compile(r"(\.tar)?(\.(gz|tgz|xz|bz2))?$")
@@ -34,7 +33,7 @@ class Tarball:
             self._tar.addfile(entry)
         elif isinstance(content, Source):
             entry.size = content.size
-            self._tar.addfile(entry, as_stream(content))
+            self._tar.addfile(entry, content.as_stream())
         else:
             entry.size = len(content)
             self._tar.addfile(entry, io.BytesIO(content))

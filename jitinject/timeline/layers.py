@@ -1,6 +1,6 @@
 """Turns a dump or a perf map into layers: pieces of code at their addresses, in order of time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from jitinject.arrays import Array, Ints, Mask, distinct, groups, ranges
 from jitinject.arrays.ownership import Ownership
+from jitinject.discovery.catalog import DumpUse
 from jitinject.discovery.clocks import Clock
 from jitinject.jitdump.code import CodeFile
 from jitinject.jitdump.dump import Dump
@@ -34,9 +35,9 @@ class Layer:
     def ownership(self) -> Ownership:
         return Ownership(self.starts, self.starts + self.sizes, self.births)
 
-    def rows(self, which: Ints | Mask) -> "Layer":
+    def rows(self, wanted: Ints | Mask) -> "Layer":
         columns = ("loads", "starts", "sizes", "births")
-        return replace(self, **{name: getattr(self, name)[which] for name in columns})
+        return replace(self, **{name: getattr(self, name)[wanted] for name in columns})
 
 
 def perf_map_layer(number: int, perf_map: CodeFile) -> Layer:
@@ -45,23 +46,17 @@ def perf_map_layer(number: int, perf_map: CodeFile) -> Layer:
     return Layer(number, loads, perf_map.addresses, perf_map.sizes, births, fallback=True)
 
 
-def dump_layers(
-    number: int,
-    dump: Dump,
-    clock: Clock,
-    announcer: Process,
-    processes: Processes,
-    co_announcers: Collection[int],
-) -> Iterator[tuple[Process, Layer]]:
+def dump_layers(use: DumpUse, processes: Processes) -> Iterator[tuple[Process, Layer]]:
     """A dump's code is its announcer's, but for what forks wrote about memory of their own."""
+    announcer, number, dump, clock, announcers = use
     layer, writers = _history(number, dump, clock)
     arenas = [one for one in announcer.memory() if one.shared and one.anonymous]
     shared = ranges.covered(layer.starts, *extents(arenas)[:2])
     own = ~shared
-    strangers = np.flatnonzero(own & (writers != dump.pid) & (writers != announcer.pid))
-    for pid, among in groups(writers[strangers]):
-        rows = strangers[among]
-        own[rows] = pid not in co_announcers
+    by_others = np.flatnonzero(own & (writers != dump.pid) & (writers != announcer.pid))
+    for pid, among in groups(writers[by_others]):
+        rows = by_others[among]
+        own[rows] = pid not in announcers
         for process, share in processes.split(pid, layer.births[rows]):
             if any(forebear is announcer for forebear, _ in process.lineage()):
                 own[rows[share]] = False

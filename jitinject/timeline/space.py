@@ -7,7 +7,6 @@ An address belongs, in this order, to
 4. its entry in a perf map.
 """
 
-from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ PLACEMENT = np.dtype(
 )
 
 
-class Verdict(NamedTuple):
+class Answers(NamedTuple):
     """For each question of `AddressSpace.resolve`."""
 
     owner: Ints
@@ -42,17 +41,6 @@ class Verdict(NamedTuple):
     """The number of the mapping, if the address belongs to a file."""
     anonymous: Mask
     """Whether anonymous memory is mapped there."""
-
-
-def visible_layers(
-    process: Process, layers: Mapping[Process, Sequence[Layer]]
-) -> list[tuple[Layer, int]]:
-    """The layers that a process sees, each with the time after which it sees no more of it."""
-    return [
-        (layer, NEVER if layer.shared else until)
-        for forebear, until in process.lineage()
-        for layer in layers.get(forebear, ())
-    ]
 
 
 class AddressSpace:
@@ -68,7 +56,7 @@ class AddressSpace:
         self._tables = [self._memory, *(layer.ownership for layer, _ in layers)]
 
     def cells(self, addresses: Ints) -> Ints:
-        """The start of each address's cell: a range in which all addresses fare alike."""
+        """The start of each address's cell: a range that no mapping or code begins or ends in."""
         starts: Ints = np.maximum.reduce([table.edge_below(addresses) for table in self._tables])
         return starts
 
@@ -76,7 +64,7 @@ class AddressSpace:
         """The bounds of all cells."""
         return distinct(np.concatenate([table.edges for table in self._tables]))
 
-    def resolve(self, addresses: Ints, times: Ints) -> Verdict:
+    def resolve(self, addresses: Ints, times: Ints) -> Answers:
         changed = self._files.birth(self._files.owner(addresses, times))
         owner, named = np.full(len(addresses), NOBODY), np.zeros(len(addresses), np.bool_)
         for number, (layer, until) in enumerate(self.layers):
@@ -93,11 +81,11 @@ class AddressSpace:
         in_file = self._is_file[mapping]
         native[rest[in_file]] = mapping[in_file]
         anonymous[rest] = (mapping != NOBODY) & ~in_file
-        verdict = Verdict(owner, named, np.zeros_like(named), changed, native, anonymous)
-        self._fill(verdict, rest[~in_file], addresses, times)
-        return verdict
+        answers = Answers(owner, named, np.zeros_like(named), changed, native, anonymous)
+        self._fill(answers, rest[~in_file], addresses, times)
+        return answers
 
-    def _fill(self, verdict: Verdict, free: Ints, addresses: Ints, times: Ints) -> None:
+    def _fill(self, answers: Answers, free: Ints, addresses: Ints, times: Ints) -> None:
         """Gives the `free` questions to late loads, and what remains to perf maps."""
         for number, (layer, until) in sorted(
             enumerate(self.layers), key=lambda x: x[1][0].fallback
@@ -111,9 +99,9 @@ class AddressSpace:
                 rows = layer.ownership.successor(addresses[free], times[free])
                 soon = layer.births[rows] - times[free] <= LATE_WINDOW
                 taken = (rows != NOBODY) & soon & (layer.loads[rows] != VACATED)
-                verdict.late[free[taken]] = True
-            verdict.owner[free[taken]] = number << ROW_BITS | rows[taken]
-            verdict.named[free[taken]] = True
+                answers.late[free[taken]] = True
+            answers.owner[free[taken]] = number << ROW_BITS | rows[taken]
+            answers.named[free[taken]] = True
             free = free[~taken]
 
     def placements(self, owners: Ints) -> np.ndarray[tuple[int], np.dtype[np.void]]:

@@ -1,4 +1,4 @@
-"""Which per-method files must hold their neighbours' code too, for hotspot's sake.
+"""hotspot 1.3, `PerfSymbolTable::module`: the code before a file's header loses its name.
 
 To libdw a module begins at its ELF header, which overlaps the end of the code before it. Asked
 about an address there, it may answer with the wrong module, and hotspot then leaves that address

@@ -10,16 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jitinject.arrays.ownership import NOBODY, Ownership
+from jitinject.arrays.repeats import Repeats
 from jitinject.jitdump import dump as dumps
 from jitinject.jitdump import walk as dump_walk
+from jitinject.perfdata.new_mappings import NEW_MAPPING
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.samples import Field, Samples
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.walk import windows
-from jitinject.placement.plan import MAPPING
 from jitinject.placement.region_map import trim_remaps
+from jitinject.sampling.hits import resolve_hits
 from jitinject.sampling.selection import Selection
-from jitinject.sampling.touches import touched
 from jitinject.source import Source
 from jitinject.timeline.layers import VACATED, Layer
 from jitinject.timeline.space import LATE_WINDOW, AddressSpace
@@ -140,6 +141,15 @@ def test_ownership(rows):
     assert table.successor(addresses, times).tolist() == successors
 
 
+@given(st.lists(st.integers(-3, 40) | st.integers(-(2**63), 2**63 - 1)), st.integers(1, 6))
+def test_repeats(items, slot_bits):
+    with mock.patch("jitinject.arrays.repeats.MOST_SLOT_BITS", slot_bits):
+        repeats = Repeats(np.array(items, np.int64))
+    counted = np.repeat(repeats.values, repeats.counts())
+    assert counted.tolist() == sorted(item for item in items if item)
+    assert repeats.spread(repeats.values).tolist() == items
+
+
 def mappings_of(rows, unit=1):
     return [
         Mapping(position, time * unit, 1, start, end, 0, name, True, True)
@@ -162,17 +172,17 @@ def test_selection_by_cells_equals_selection_hit_by_hit(code, mapped, hits):
     rows, times = np.arange(len(hits)), times * unit
     samples = Samples(0 * rows + 1, times, ips, [Field(callers, rows, 0 * rows + 1)])
     selection = Selection(space)
-    for cells, verdict in touched(space, samples, rows):
-        selection.add(cells, verdict)
+    for cells, answers in resolve_hits(space, samples, rows):
+        selection.add(cells, answers)
 
     plain, named, late = {}, 0, 0
     for row in rows:
         for addresses in (ips, callers):
-            verdict = space.resolve(addresses[[row]], times[[row]])
-            if verdict.owner[0] != NOBODY and verdict.native[0] == NOBODY:
-                plain.setdefault(verdict.owner[0], []).append((times[row], addresses[row]))
-            named += verdict.named[0] and addresses is ips
-            late += verdict.late[0] and addresses is ips
+            answers = space.resolve(addresses[[row]], times[[row]])
+            if answers.owner[0] != NOBODY and answers.native[0] == NOBODY:
+                plain.setdefault(answers.owner[0], []).append((times[row], addresses[row]))
+            named += answers.named[0] and addresses is ips
+            late += answers.late[0] and addresses is ips
     found = {
         key: (first, last) for key, first, last, _ in zip(*selection.code.total(), strict=True)
     }
@@ -188,7 +198,7 @@ def test_selection_by_cells_equals_selection_hit_by_hit(code, mapped, hits):
 @given(mapping_rows, timed())
 def test_the_region_map_shows_live_code_and_else_what_the_input_shows(mapped, code):
     mappings = mappings_of(mapped, unit=2)
-    ours = np.zeros(len(code), MAPPING)
+    ours = np.zeros(len(code), NEW_MAPPING)
     ours["start"], ours["end"], times = columns(code)
     ours["time"] = 2 * times + 1
     trimmed = trim_remaps(mappings, ours)
@@ -196,11 +206,14 @@ def test_the_region_map_shows_live_code_and_else_what_the_input_shows(mapped, co
     ideal, shown = {}, {}
     steps = [(one.time, one.start, one.end, one.name, one.position) for one in mappings]
     steps += [(one["time"], one["start"], one["end"], b"code", None) for one in ours]
-    for _, start, end, name, position in sorted(steps, key=lambda step: step[0]):
+    steps.sort(key=lambda step: step[0])
+    last_at = {step[0]: step for step in steps}  # no sample sees what lies between equal times
+    for step in steps:
+        time, start, end, name, position = step
         spares_code = b"anon" in name
         ideal |= {a: name for a in range(start, end) if not spares_code or ideal.get(a) != b"code"}
         before = dict(shown)
         for part in trimmed.get(position, [(start, end)]):
             shown |= dict.fromkeys(range(*part), name)
             assert not spares_code or all(before.get(a) != name for a in range(*part))
-        assert shown == ideal
+        assert shown == ideal or step is not last_at[time]

@@ -3,12 +3,14 @@
 import os
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from elfgen import Function, Lines, Machine, Target
 from jitinject import runtimes
 from jitinject.arrays import Array
+from jitinject.discovery.catalog import Catalog
 from jitinject.jitdump import lines
 from jitinject.jitdump.code import Body
 from jitinject.jitdump.dump import Dump
@@ -19,6 +21,18 @@ from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
 
 NAMELESS = b"[code without a name]"
+
+FUNCTION = np.dtype(
+    [
+        ("file", "i4"),
+        ("load", "i4"),
+        ("skipped", "i4"),  # bytes of the code that are left out at its start
+        ("size", "i4"),
+        ("offset", "i4"),  # from the first code in its ELF file
+        ("column", "i4"),
+    ]
+)
+"""A load, or a part of one, at its place in an ELF file."""
 
 _ARCHITECTURES = (
     (("x86_64",), Machine.X86_64, 64),
@@ -33,7 +47,7 @@ _ARCHITECTURES = (
 )
 
 
-def host_of(recording: Recording) -> Target:
+def _target_of(recording: Recording) -> Target:
     """The recording's processor; ours, if it does not say."""
     name = features.text(recording.features, Feature.ARCH) or os.uname().machine
     for prefixes, machine, bits in _ARCHITECTURES:
@@ -42,15 +56,41 @@ def host_of(recording: Recording) -> Target:
     return Target(0, recording.order == ">")
 
 
+class Loss(NamedTuple):
+    """A load whose lines cannot be read."""
+
+    dump: str
+    load: int
+
+
+class Readers:
+    """A reader for each dump and perf map, by its number."""
+
+    def __init__(self, catalog: Catalog, recording: Recording) -> None:
+        self._catalog, self._target = catalog, _target_of(recording)
+        self._readers: dict[int, FunctionReader] = {}
+        self._losses: set[Loss] = set()
+
+    def __getitem__(self, number: int) -> "FunctionReader":
+        if number not in self._readers:
+            file, pid = self._catalog.files[number], self._catalog.pids[number]
+            self._readers[number] = FunctionReader(file, pid, self._target, self._losses)
+        return self._readers[number]
+
+    def take_losses(self) -> set[Loss]:
+        """Those since the last call."""
+        losses = self._losses.copy()
+        self._losses.clear()
+        return losses
+
+
 class FunctionReader:
-    def __init__(self, file: Dump | PerfMap, host: Target) -> None:
-        self.file, self.target = file, host
-        self.bad_lines = 0
-        """So many functions have lost their lines."""
+    def __init__(self, file: Dump | PerfMap, pid: int, recorded: Target, losses: set[Loss]) -> None:
+        self.file, self.pid, self.target, self._losses = file, pid, recorded, losses
         if isinstance(file, Dump):
-            machine = file.machine if 0 < file.machine < 1 << 16 else host.machine
+            machine = file.machine if 0 < file.machine < 1 << 16 else recorded.machine
             self.target = Target(
-                machine, file.big_endian, host.bits if machine == host.machine else None
+                machine, file.big_endian, recorded.bits if machine == recorded.machine else None
             )
             self._runtime = runtimes.writer_of(file)
 
@@ -59,22 +99,18 @@ class FunctionReader:
         assert isinstance(self.file, Dump)
         return lines.address_bias(self.file, bool(self._runtime and self._runtime.adds_text_offset))
 
-    def read(self, members: Array) -> list[Function]:
-        """`members` are rows of a plan, all of this file."""
-        loads = members["load"].astype(np.int64)
+    def read(self, wanted: Array) -> list[Function]:
+        """`wanted` are `FUNCTION` rows, all of this file."""
+        loads = wanted["load"].astype(np.int64)
         bodies = self.file.bodies(loads)
         places = [self.file.addresses[loads], self.file.sizes[loads]]
-        places += [members[column] for column in ("skipped", "size", "offset", "column")]
-        rows = zip(bodies, self._line_tables(bodies), np.column_stack(places).tolist(), strict=True)
+        places += [wanted[column] for column in ("skipped", "size", "offset", "column")]
+        rows = zip(
+            bodies, self._line_tables(loads, bodies), np.column_stack(places).tolist(), strict=True
+        )
         functions = []
-        for (name, code, _, eh_frame), table, (
-            address,
-            whole,
-            skipped,
-            size,
-            offset,
-            column,
-        ) in rows:
+        for (name, code, _, eh_frame), table, place in rows:
+            address, whole, skipped, size, offset, column = place
             own = table and Lines(table.addresses - (address + self._bias), *table[1:])
             if size != whole:
                 code, eh_frame = code and code[skipped : skipped + size], b""
@@ -82,7 +118,7 @@ class FunctionReader:
             functions.append(Function(name or NAMELESS, size, code, offset, own, eh_frame, column))
         return functions
 
-    def _line_tables(self, bodies: list[Body]) -> list[LineTable | None]:
+    def _line_tables(self, loads: Array, bodies: list[Body]) -> list[LineTable | None]:
         if not isinstance(self.file, Dump):
             return [None] * len(bodies)
         records = [lines.entries_of(body.debug_info, self.file.layouts) for body in bodies]
@@ -90,7 +126,9 @@ class FunctionReader:
             pairs = zip(bodies, records, strict=True)
             records = [mend(body.name, one) if one.number else one for body, one in pairs]
         tables = lines.parse(records, self.file.layouts)
-        self.bad_lines += sum(one.number > 0 for one in records) - sum(map(bool, tables))
+        for load, record, table in zip(loads.tolist(), records, tables, strict=True):
+            if record.number and not table:
+                self._losses.add(Loss(self.file.name, load))
         return tables
 
 

@@ -62,6 +62,8 @@ class Method:
 class Diagnosis:
     def __init__(self, selections: Sequence[Selection], catalog: Catalog, files: FileLayer) -> None:
         self._selections, self._catalog, self._files = selections, catalog, files
+        self._makers = {use.process for use in catalog.dumps}
+        self._makers.update(use.process for use in catalog.perf_maps)
         self._lacking: dict[Process, list[Match]] = defaultdict(list)
         for match in catalog.matches:
             if not match.dump and (match.claim.marker or match.rivals):
@@ -89,7 +91,7 @@ class Diagnosis:
                 named_samples=sum(n for _, n, lost in injected if not lost)
                 + (selection.named_samples if selection else 0),
             )
-            if findings.jit_samples or findings.not_found or process in self._catalog.layers:
+            if findings.jit_samples or findings.not_found or process in self._makers:
                 found.append(findings)
         return sorted(found, key=lambda findings: -findings.jit_samples)
 

@@ -1,0 +1,68 @@
+"""Writes the ELF files and the recording: at the same time, where neither needs the other."""
+
+from contextlib import ExitStack
+
+from jitinject.arrays import Array
+from jitinject.output import elf_files
+from jitinject.output.destination import Destination
+from jitinject.output.pid_filter import PidFilter
+from jitinject.perfdata.new_mappings import MappingEncoder
+from jitinject.perfdata.splice import Edits, splice
+from jitinject.perfdata.survey import Survey
+from jitinject.perfdata.writer import Writer
+from jitinject.placement.planner import Plan
+from jitinject.report import Notices, Progress
+from jitinject.workers import from_a_fork, meanwhile
+
+BATCHES_FOR_A_WORKER = 3
+"""Fewer do not pay for the fork."""
+
+
+def write(
+    plan: Plan,
+    survey: Survey,
+    destination: Destination,
+    notices: Notices,
+    progress: Progress,
+    *,
+    only: PidFilter | None,
+    native_ids: bytes,
+    compress: bool,
+    workers: int,
+) -> int:
+    """Returns the size of the ELF files. `native_ids` are further entries for the build ids."""
+    edits = _edits(plan, survey, destination.prefix, only)
+    writer = Writer(destination.fd, survey.recording, destination.is_pipe, compress)
+    batches = elf_files.build(plan, destination.prefix, survey.recording.order)
+    side_by_side = workers > 0 and not destination.is_pipe
+    with ExitStack() as stack:
+        if workers and len(plan.files.batches()) >= BATCHES_FOR_A_WORKER:
+            batches = stack.enter_context(from_a_fork(batches))
+        if not destination.is_pipe:
+            writer.open()
+        if side_by_side:
+            stack.enter_context(meanwhile(splice(survey, edits), writer.write))
+        stored = elf_files.store(batches, len(plan.files), destination.folder, notices, progress)
+
+    if destination.is_pipe:  # its reader wants the files, and their ids, before the first sample
+        destination.commit()
+        writer.open(stored.build_ids + native_ids)
+    if not side_by_side:
+        writer.write(splice(survey, edits, progress))
+    if not destination.is_pipe:
+        writer.close(stored.build_ids + native_ids)
+        destination.commit()
+    return stored.size
+
+
+def _edits(plan: Plan, survey: Survey, prefix: bytes, only: PidFilter | None) -> Edits:
+    def paths_of(numbers: Array) -> list[bytes]:
+        return [prefix + name.encode() for name in plan.files.names(numbers)]
+
+    encoder = MappingEncoder(survey, paths_of)
+    return Edits(
+        times=plan.mappings["time"].copy(),
+        encode=lambda first, end: encoder.encode(plan.mappings[first:end]),
+        trimmed=plan.trimmed,
+        keep=only.keep if only else None,
+    )

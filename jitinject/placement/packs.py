@@ -1,0 +1,57 @@
+"""The layout of `--pack`: a few ELF files for each process, `jitted-PID-pack-N.so`.
+
+Each is mapped once and whole; `epochs.py` decides which spans share one.
+"""
+
+import numpy as np
+
+from elfgen import TEXT_OFFSET
+from jitinject.arrays import Array
+from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows, in_one_table, of_elf_files
+from jitinject.placement.epochs import packs_of
+from jitinject.placement.functions import FUNCTION
+from jitinject.placement.layout import Placement, SampledCode
+from jitinject.placement.machine_code import MachineCode, without_repeats
+from jitinject.placement.spans import SPAN, number_loads, spans_of
+from jitinject.timeline.layers import VACATED
+from jitinject.viewers.hotspot_reused_addresses import columns
+
+
+def place(sampled: SampledCode) -> Placement:
+    contents: list[Array] = []
+    mappings, load_counts = [], []
+    for selection in sampled.selections:
+        spans, pid = spans_of(selection, sampled.everything), selection.space.process.pid
+        packs = packs_of(spans, selection, not sampled.survey.has_trace) if len(spans) else []
+        rows, first_file = [], len(contents)
+        for since, held in packs:
+            start, end = held["start"][0], held["end"][-1]
+            if held["load"][0] == VACATED:
+                rows.append((since, pid, Shows.NOTHING, 0, start, end, 0))
+            else:
+                rows.append((since, pid, Shows.ELF_FILE, len(contents), start, end, TEXT_OFFSET))
+                contents.append(held)
+        mappings.append(np.array(rows, NEW_MAPPING))
+        load_counts.append(len(number_loads(_in_one_table(contents[first_file:]))[1]))
+    files = _files(contents, of_elf_files(in_one_table(mappings)), sampled)
+    return Placement(files, mappings, load_counts)
+
+
+def _in_one_table(contents: list[Array]) -> Array:
+    return np.concatenate([np.empty(0, SPAN), *contents])
+
+
+def _files(contents: list[Array], mappings: Array, sampled: SampledCode) -> MachineCode:
+    """Each file has its spans in `contents`, and its one mapping in `mappings`."""
+    spans, counts = _in_one_table(contents), list(map(len, contents))
+    load_of_span, _ = number_loads(spans)
+    functions = np.empty(len(spans), FUNCTION)
+    functions["file"], functions["load"] = spans["file"], spans["load"]
+    functions["skipped"] = spans["start"] - spans["origin"]
+    functions["size"] = spans["end"] - spans["start"]
+    functions["offset"] = spans["start"] - np.repeat(mappings["start"], counts)
+    functions["column"] = columns(spans["start"], spans["end"], load_of_span)[load_of_span]
+    pids = mappings["pid"].astype(np.int64)
+    serials = without_repeats(pids, np.zeros_like(pids), {})
+    bounds = np.cumsum([0, *counts])
+    return MachineCode(functions, bounds, "jitted-%d-pack-%d.so", pids, serials, sampled.readers)

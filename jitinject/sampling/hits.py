@@ -1,0 +1,89 @@
+"""Finds the owners of all hits in a window's samples, without asking about each hit.
+
+Call chains hold tens of millions of hits, but few different addresses, and those fall into still
+fewer cells. Invariant: a cell is *steady* between two times if the address space gives the same
+answer at both, and that answer then holds for every hit between them. So only the hits in cells
+that changed hands are asked about one by one.
+
+    code       a at 0x100 throughout;  b at 0x200, replaced by c at time 5
+    hits       0x110 at 1    0x208 at 2    0x130 at 4    0x110 at 8    0x208 at 9
+    cells      0x100         0x200         0x100         0x100         0x200
+    answers    0x100: a at 1 and at 9, so a for its three hits;  0x200: b at 2, c at 9
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from jitinject.arrays import Ints, Mask, distinct
+from jitinject.arrays.repeats import Repeats
+from jitinject.arrays.tally import Hits, concatenated
+from jitinject.perfdata.samples import Samples
+from jitinject.timeline.space import AddressSpace, Answers
+
+
+def resolve_hits(
+    space: AddressSpace, samples: Samples, rows: Ints
+) -> Iterator[tuple[Hits, Answers]]:
+    """Hits by cell, with their owners. `rows` are samples of one process, in order of time."""
+    times = samples.times[rows]
+    fields = [_Field(space, *field, times) for field in samples.addresses(rows)]
+    if samples.ips is not None:
+        fields.append(_Field(space, samples.ips[rows], None, times))
+    if not fields or not len(rows):
+        return
+    starts = distinct(np.concatenate([field.cells for field in fields]))
+    ips_in_cell = np.zeros(len(starts), np.int64)
+    if samples.ips is not None:
+        np.add.at(ips_in_cell, starts.searchsorted(fields[-1].cells), fields[-1].repeats.counts())
+    cells = Hits(
+        starts, np.full(len(starts), times[0]), np.full(len(starts), times[-1]), ips_in_cell
+    )
+    steady, answers = _steady(space, cells)
+    yield cells.where(steady), answers
+    if steady.all():
+        return
+
+    # Most of the other cells hold new code, and are steady from their own first hit on.
+    cells = cells.where(~steady)
+    single = concatenated([field.hits_in(cells.keys) for field in fields])
+    cell_of_hit = cells.keys.searchsorted(single.keys)
+    cells.first[:], cells.last[:] = times[-1], times[0]
+    np.minimum.at(cells.first, cell_of_hit, single.first)
+    np.maximum.at(cells.last, cell_of_hit, single.last)
+    steady, answers = _steady(space, cells)
+    yield cells.where(steady), answers
+    single = single.where(~steady[cell_of_hit])
+    yield single, space.resolve(single.keys, single.first)
+
+
+def _steady(space: AddressSpace, cells: Hits) -> tuple[Mask, Answers]:
+    """Which cells are steady from their first time to their last, and the answers for those."""
+    both_times = np.column_stack([cells.first, cells.last]).ravel()
+    both = space.resolve(np.repeat(cells.keys, 2), both_times)
+    steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
+    return steady, Answers._make(column[::2][steady] for column in both)
+
+
+class _Field:
+    """The addresses in one field of the samples, such as their call chains."""
+
+    def __init__(
+        self, space: AddressSpace, addresses: Ints, per_sample: Ints | None, times: Ints
+    ) -> None:
+        """Without `per_sample` the addresses are the IPs: one each, and every one is counted."""
+        self._addresses, self._per_sample, self._times = addresses, per_sample, times
+        self.repeats = Repeats(addresses)
+        self.cells = space.cells(self.repeats.values)
+        """For each different address, the start of its cell."""
+
+    def hits_in(self, cells: Ints) -> Hits:
+        """The single hits in the ascending `cells`, each with its cell as its key."""
+        wanted = cells.take(cells.searchsorted(self.cells), mode="clip") == self.cells
+        positions = np.flatnonzero(self.repeats.spread(wanted))
+        keys = cells[cells.searchsorted(self._addresses[positions], "right") - 1]
+        if self._per_sample is None:
+            times = self._times[positions]
+            return Hits(keys, times, times, np.ones_like(keys))
+        times = self._times[self._per_sample.cumsum().searchsorted(positions, "right")]
+        return Hits(keys, times, times, np.zeros_like(keys))
