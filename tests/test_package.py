@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "fixtures" / "recordings" / "jvm" / "perf.data"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_it_runs_when_installed_outside_the_checkout(tmp_path, origin):
     pip, source = [sys.executable, "-m", "pip", "--quiet"], f"git+file://{ROOT}"

@@ -9,6 +9,7 @@ import pytest
 from tests.judges import need
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cases", "options"), [(800, []), (100, ["--perf"])])
 def test_mutated_inputs_end_in_a_report_or_a_message(cases, options):
     if options:

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +13,8 @@ from tests.builders.story import ARENA, ARENA_SIZE, PID, Story
 from tests.built.bench import Bench
 from tests.built.viewer import stacks_in
 from tests.judges import UNKNOWN
+
+pytestmark = pytest.mark.slow
 
 SLOT, SLOTS = 0x10, 8
 CODE, VACANCY, FILE, ANONYMOUS, FORK = "code", "vacancy", "file", "anonymous", "fork"

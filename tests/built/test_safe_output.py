@@ -61,6 +61,7 @@ def run_until(bench, step, number):
     return os.waitpid(child, 0)[1] != 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=lambda n: n.name)
 @pytest.mark.parametrize(
     ("old", "new"), [(None, NEW), (OLD, DISJOINT), (OLD, NEW)], ids=["first", "disjoint", "same"]

@@ -7,15 +7,16 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from fixtures import workloads
 from jitinject.capture import perf as perf_step
 from tests.judges import PERFS, hotspot_samples, need, perf_samples
 from tests.live.checks import cli, names_in
+from tests.live.worked import until_worked
 
 HOT = {
     "jvm": "Hot.spin",
@@ -55,28 +56,24 @@ def test_children_are_switched_on_and_the_exit_code_and_output_are_theirs(can_re
 
 
 def test_ctrl_c_ends_the_recording_which_is_then_rewritten(can_record, tmp_path):
-    words = [
-        sys.executable,
-        "-m",
-        "jitinject",
-        "record",
-        "--",
-        *workloads.program("node", tmp_path, 60),
-    ]
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with subprocess.Popen(words, cwd=tmp_path, process_group=0, preexec_fn=default) as process:
-        while process.poll() is None and not list(tmp_path.glob("jit-*.dump")):
-            time.sleep(0.05)
-        time.sleep(1)
+    php = ["sh", "-c", 'echo $$; exec "$@"', "sh", *workloads.program("php", tmp_path, 60)]
+    with subprocess.Popen(
+        [sys.executable, "-m", "jitinject", "record", "--", *php],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        process_group=0,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        workloads.call(*until_worked(int(process.stdout.readline()), 0.3))
         os.killpg(process.pid, signal.SIGINT)
-    assert process.returncode == 130 and shows(tmp_path, HOT["node"])
+    assert process.returncode == 130 and shows(tmp_path, HOT["php"])
 
 
 def test_a_running_jvm_gets_the_agent(can_record, tmp_path):
     with subprocess.Popen(workloads.program("jvm", tmp_path, 60)) as java:
         try:
-            time.sleep(1.5)
-            report = record(tmp_path, "-p", java.pid, "--", "sleep", "0.5")
+            workloads.call(*until_worked(java.pid, 1))
+            report = record(tmp_path, "-p", java.pid, "--", *until_worked(java.pid, 0.5))
         finally:
             java.kill()
     assert shows(tmp_path, HOT["jvm"]) and report["named_samples"] >= 0.99 * report["jit_samples"]
@@ -168,30 +165,20 @@ def test_containers_that_each_had_a_jit_1_dump_get_their_own(as_root, tmp_path, 
 def test_a_live_containers_dump_is_read_through_its_root(as_root, tmp_path, rewritten):
     (tmp_path / "mnt").mkdir()
     php = workloads.switched_on("php", workloads.program("php", tmp_path, "60"), tmp_path)
-    script = (
-        'mount -t tmpfs own mnt && cp -p hot.php mnt && cd mnt && mount --bind . /tmp && exec "$@"'
-    )
+    script = "mount -t tmpfs own mnt && cp -p hot.php mnt && cd mnt && mount --bind . /tmp"
+    script += ' && echo && exec "$@"'
     words = ["unshare", "--kill-child", *CONTAINER[1:], script, "sh", *php[:-2], "hot.php", "60"]
-    with subprocess.Popen(words, cwd=tmp_path) as container:
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE) as container:
         try:
-            time.sleep(1.5)
-            workloads.call(
-                "perf",
-                "record",
-                "-o",
-                "perf.data",
-                "-N",
-                "-k",
-                "mono",
-                "-a",
-                "sleep",
-                "0.5",
-                cwd=tmp_path,
-            )
+            container.stdout.readline()
+            (inside,) = psutil.Process(container.pid).children()
+            workloads.call(*until_worked(inside.pid, 0.3))
+            options = ["-o", "perf.data", "-N", "-k", "mono", "-a"]
+            workloads.call("perf", "record", *options, *until_worked(inside.pid, 0.3), cwd=tmp_path)
             _, report = rewritten(tmp_path / "perf.data")
         finally:
             container.kill()
-    (app,) = [process for process in report.processes if process.name == "php"]
+    (app,) = [process for process in report.processes if process.pid == inside.pid]
     assert app.dumps[0].startswith(f"/proc/{app.pid}/root/")
     assert app.named_samples == app.jit_samples > 100
 
@@ -199,21 +186,8 @@ def test_a_live_containers_dump_is_read_through_its_root(as_root, tmp_path, rewr
 def test_300_processes_open_each_file_once_with_few_descriptors(as_root, tmp_path):
     php = workloads.switched_on("php", workloads.program("php", tmp_path, "0.01"), tmp_path)
     many = ["sh", "-c", 'for i in $(seq 300); do "$@"; done', "sh", *php]
-    workloads.call(
-        "perf",
-        "record",
-        "-o",
-        "perf.data",
-        "-N",
-        "-B",
-        "-k",
-        "mono",
-        "-g",
-        "-a",
-        "--",
-        *many,
-        cwd=tmp_path,
-    )
+    options = ["-o", "perf.data", "-N", "-B", "-k", "mono", "-g"]
+    workloads.call("perf", "record", *options, "--", *many, cwd=tmp_path)
     traced = ["strace", "-f", "-y", "-e", "trace=open,openat,openat2", "-o", "trace"]
     limited = ["sh", "-c", 'ulimit -n 64 && exec "$@"', "sh", sys.executable, "-m", "jitinject"]
     report = json.loads(workloads.call(*traced, *limited, "--cache", "--json", cwd=tmp_path))

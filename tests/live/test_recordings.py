@@ -4,13 +4,13 @@ import os
 import signal
 import struct
 import subprocess
-import time
 
 import pytest
 
 from fixtures import workloads
 from tests.judges import PERFS, need, perf_samples, run
 from tests.live.checks import assert_perf_names_all, cli, expected, truth_in
+from tests.live.worked import until_worked
 from tests.truth import loads_in, right_names, share_right
 
 WAYS = {
@@ -96,50 +96,35 @@ def test_pieces_whose_marker_is_in_an_earlier_one(can_record, tmp_path, rewritte
         *as_a_child,
         cwd=tmp_path,
     )
-    piece = sorted(tmp_path.glob("perf.data.*"))[1]
-    assert b".dump" not in piece.read_bytes()
+    pieces = sorted(tmp_path.glob("perf.data.*"))
+    marked = max(n for n, piece in enumerate(pieces) if b".dump" in piece.read_bytes())
+    piece = max(pieces[marked + 1 :], key=lambda piece: piece.stat().st_size)
     assert_names(piece, rewritten(piece)[0], perf)
 
 
 @pytest.mark.parametrize("perf", PERFS)
 def test_attached_to_a_running_process(can_record, tmp_path, rewritten, perf):
-    with subprocess.Popen(node(tmp_path, 2), cwd=tmp_path) as process:
-        time.sleep(0.7)
-        run(
-            perf,
-            "record",
-            "-o",
-            "perf.data",
-            "-N",
-            *MONO,
-            "-p",
-            process.pid,
-            "--",
-            "sleep",
-            "0.5",
-            cwd=tmp_path,
-        )
+    """Node is stopped while perf starts, so that it cannot end before."""
+    with subprocess.Popen(node(tmp_path, 1.5), cwd=tmp_path) as process:
+        run(*until_worked(process.pid, 0.5))
+        process.send_signal(signal.SIGSTOP)
+        try:
+            resume = ["/bin/sh", "-c", 'kill -CONT "$0"; exec "$@"', process.pid]
+            options = ["-o", "perf.data", "-N", *MONO, "-p", process.pid]
+            run(perf, "record", *options, *resume, *until_worked(process.pid, 0.3), cwd=tmp_path)
+        finally:
+            process.send_signal(signal.SIGCONT)
     assert_names(tmp_path / "perf.data", rewritten(tmp_path / "perf.data")[0], perf)
 
 
 def test_a_recording_whose_perf_was_killed_is_salvaged(can_record, tmp_path, rewritten):
-    words = [
-        need("perf"),
-        "record",
-        "-o",
-        "perf.data",
-        "-q",
-        "-N",
-        *MONO,
-        "--",
-        *node(tmp_path, 30),
-    ]
+    words = [need("perf"), "record", "-o", "perf.data", "-q", "-N", *MONO, *node(tmp_path, 30)]
     recording = tmp_path / "perf.data"
     with subprocess.Popen(words, cwd=tmp_path, process_group=0) as perf:
-        while perf.poll() is None and (
-            not recording.exists() or recording.stat().st_size < 600_000
-        ):
-            time.sleep(0.05)
+        follow = ["tail", "--bytes=+1", "-F", f"--pid={perf.pid}", recording]
+        with subprocess.Popen(follow, stdout=subprocess.PIPE) as tail:
+            tail.stdout.read(600_000)
+            tail.kill()
         os.killpg(perf.pid, signal.SIGKILL)
     assert struct.unpack_from("<Q", recording.read_bytes(), 48) == (0,)
     output, report = rewritten(recording)

@@ -15,10 +15,16 @@ RECORDINGS = Path(workloads.__file__).with_name("recordings")
 OPTIONS = {"cpython": ("-k", "mono", "-g", "-F", "20000")}
 
 
+def is_builtin(name):
+    """V8's builtins lie inside the node binary. Which of them hotspot loses is up to chance."""
+    return name.startswith(("Builtin:", "BytecodeHandler:"))
+
+
 def judge(recording, output, report):
     for perf in PERFS:
         assert_perf_names_all(recording, output, perf)
-    assert share_right(hotspot_samples(output), expected(recording)[1]) >= 0.999
+    compiled = {key: name for key, name in expected(recording)[1].items() if not is_builtin(name)}
+    assert share_right(hotspot_samples(output), compiled) >= 0.999
     assert elflint(*Path(report.elf_dir).iterdir()) == ""
 
 
@@ -34,6 +40,13 @@ def test_a_fixture_is_named_right(rewritten, folder):
     output, report = rewritten(folder / "perf.data")
     assert report.exact
     judge(folder / "perf.data", output, report)
+
+
+def test_hotspot_gives_v8s_builtins_the_dumps_names_in_the_kept_recording(rewritten):
+    recording = RECORDINGS / "node" / "perf.data"
+    builtins = {key: name for key, name in expected(recording)[1].items() if is_builtin(name)}
+    assert len(builtins) > 5
+    assert share_right(hotspot_samples(rewritten(recording)[0]), builtins) == 1
 
 
 def test_php_workers_share_an_arena_and_a_dump(recorded, rewritten):
