@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from jitinject.jitdump.dump import Dump
+from jitinject.jitdump.code import CodeFile
 from jitinject.runtimes import cpython, dotnet, erlang, julia, jvm, node, php, wasmtime
 from jitinject.runtimes.runtime import Runtime
 
@@ -11,12 +11,23 @@ RUNTIMES = tuple(
 )
 
 NAMES_ASKED = 32
+LENGTH_ASKED = 256
 
 
-def writer_of(dump: Dump) -> Runtime | None:
-    """The runtime that wrote a dump, going by the names in it."""
-    names = b"\n".join(dump.names(range(min(len(dump.loads), NAMES_ASKED))))
-    return next((one for one in RUNTIMES if one.names and one.names.search(names)), None)
+def writer_of(file: CodeFile) -> Runtime | None:
+    """The runtime that wrote a dump or a perf map: the one that knows most of the names asked.
+
+    Those are the first, which are mostly the runtime's own stubs, and a spread of the others.
+    """
+    loads = range(len(file.addresses))
+    spread = loads[NAMES_ASKED :: len(loads) // NAMES_ASKED + 1]
+    names = [name[:LENGTH_ASKED] for name in file.names([*loads[:NAMES_ASKED], *spread])]
+
+    def known_to(runtime: Runtime) -> int:
+        return sum(bool(runtime.names and runtime.names.search(name)) for name in names)
+
+    likeliest = max(RUNTIMES, key=known_to)
+    return likeliest if known_to(likeliest) else None
 
 
 def running_in(paths: Iterable[bytes]) -> Runtime | None:

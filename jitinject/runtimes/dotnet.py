@@ -4,11 +4,21 @@ import re
 
 from jitinject.runtimes.runtime import Runtime
 
+_TIER = re.compile(rb"(?<=\))\[\w+\]$")
+_STUB_NUMBER = re.compile(rb"(?<=^stub)<\d+>")
+
+
+def stable_name(name: bytes) -> bytes:
+    """`void [app] Main::Run()[OptimizedTier1]` loses its tier, and `stub<12>` its number."""
+    return _STUB_NUMBER.sub(b"", _TIER.sub(b"", name))
+
+
 RUNTIME = Runtime(
     name=".NET",
     switch="DOTNET_PerfMapEnabled=1",
     traces=re.compile(rb"/libcoreclr\.so\n"),
-    names=re.compile(rb"^stub |\[System\.Private\.CoreLib\]", re.M),
+    names=re.compile(rb"^stub[ <]|\[System\.Private\.CoreLib\]"),
+    stable_name=stable_name,
     # 1 is dump and map; a granularity of 2 names each stub instead of the block around it.
     enable=lambda launch: launch.setting(
         DOTNET_PerfMapEnabled="1", DOTNET_PerfMapStubGranularity="2"

@@ -4,10 +4,17 @@ import re
 
 from jitinject.runtimes.runtime import Runtime
 
+
+def stable_name(name: bytes) -> bytes:
+    """The few instructions at a function's entry are a load of their own."""
+    return name.removesuffix(b"-CodeInfoPrologue")
+
+
 RUNTIME = Runtime(
     name="Erlang",
     switch="erl +JPperf true",
     traces=re.compile(rb"/beam\.smp\n"),
-    names=re.compile(rb"^\$?global::", re.M),
+    names=re.compile(rb"^\$?global::"),
+    stable_name=stable_name,
     enable=lambda launch: launch.adding("ERL_AFLAGS", "+JPperf true"),
 )

@@ -4,11 +4,26 @@ import re
 
 from jitinject.runtimes.runtime import Runtime
 
+_NUMBERED = re.compile(rb"(julia|jfptr|japi\d|jlcapi)_(.+)_\d+")
+
+
+def stable_name(name: bytes) -> bytes:
+    """`julia_fib_26` is the 26th thing compiled. `japi1_` is a body too, called in another way.
+
+    A name says nothing of the arguments' types, so all methods of a generic function merge.
+    """
+    if not (found := _NUMBERED.fullmatch(name)):
+        return name
+    kind = b"julia" if found[1].startswith(b"japi") else found[1]
+    return kind + b"_" + found[2]
+
+
 RUNTIME = Runtime(
     name="Julia",
     switch="ENABLE_JITPROFILING=1",
     traces=re.compile(rb"/libjulia[^/\n]*\n"),
-    names=re.compile(rb"^(julia|jfptr|japi\d|jlcapi)_", re.M),
+    names=re.compile(rb"^(julia|jfptr|japi\d|jlcapi)_"),
+    stable_name=stable_name,
     enable=lambda launch: launch.setting(ENABLE_JITPROFILING="1", JITDUMPDIR=str(launch.dump_dir)),
     adds_text_offset=True,
 )

@@ -3,6 +3,7 @@
 import re
 
 from jitinject.errors import JitinjectError
+from jitinject.runtimes.jvm_names import stable_name
 from jitinject.runtimes.runtime import Launch, Runtime
 
 LAUNCHERS = ("java", "javac", "mvn", "mvnw", "gradle", "gradlew", "kotlin", "scala", "sbt")
@@ -32,7 +33,10 @@ RUNTIME = Runtime(
     name="JVM",
     switch="java -agentpath:$(jitinject jvm-agent) -XX:+PreserveFramePointer",
     traces=re.compile(rb"/libjvm\.so\n"),
-    names=re.compile(rb"^(Interpreter|flush_icache_stub|call_stub)$|^L?java[./]lang", re.M),
+    names=re.compile(
+        rb"^(Interpreter|flush_icache_\w*stub|call_stub)$|(^|[L (])java[./](lang|util)[./]"
+    ),
+    stable_name=stable_name,
     enable=enable,
     attach=attach,
 )

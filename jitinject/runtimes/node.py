@@ -8,6 +8,10 @@ from jitinject.runtimes.runtime import Launch, Runtime
 
 _POSITION = re.compile(rb"(:\d+){1,2}$")
 _GARBAGE = re.compile(r"[\x00-\x1f\x7f\ufffd]")
+_KIND_AND_TIER = re.compile(
+    rb"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:[~^]|o?[+*]'?)?"
+)
+_WASM_TIER = re.compile(rb"-(liftoff|turbofan)$")
 PADDING = 8
 
 
@@ -17,6 +21,17 @@ def enable(launch: Launch) -> Launch:
         # V8 maps part of the binary a second time, and perf's libdw then loses all of it.
         launch = launch.with_options("--no-short-builtin-calls")
     return launch.adding("NODE_OPTIONS", "--perf-prof --interpreted-frames-native-stack")
+
+
+def stable_name(name: bytes) -> bytes:
+    """`JS:*spin /srv/app.js:2:14` loses its `*`. The position keeps namesakes apart.
+
+    A script's top level begins as `Script:` or `Eval:`, and is `JS:` once it is optimised.
+    """
+    if name.startswith(b"RegExp") and b"(" in name:
+        # perf's java_demangle_sym takes "L…;…(…)" for a Java method. The pattern means the same.
+        return name.replace(b";", rb"\x3b")
+    return _WASM_TIER.sub(b"", _KIND_AND_TIER.sub(b"JS:", name))
 
 
 def mend_lines(name: bytes, entries: Entries) -> Entries:
@@ -50,7 +65,8 @@ RUNTIME = Runtime(
     name="Node",
     switch="node --perf-prof --interpreted-frames-native-stack",
     traces=re.compile(rb"/(node|nodejs|libnode\.so[.\d]*)\n"),
-    names=re.compile(rb"^(Builtin|BytecodeHandler|JS|LazyCompile|Function|Eval|Script):", re.M),
+    names=re.compile(rb"^(Builtin|BytecodeHandler|JS|LazyCompile|Function|Eval|Script):"),
+    stable_name=stable_name,
     enable=enable,
     adds_text_offset=True,
     mend_lines=mend_lines,

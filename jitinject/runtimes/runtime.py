@@ -47,7 +47,9 @@ class Runtime:
     traces: re.Pattern[bytes]
     """Found in the paths that a process of this runtime maps."""
     names: re.Pattern[bytes] | None = None
-    """Found in the first names of its dumps."""
+    """Found in the names of its dumps and perf maps."""
+    stable_name: Callable[[bytes], bytes] = lambda name: name
+    """From the name of a piece of code, that of its method: the same in every tier and run."""
     enable: Callable[[Launch], Launch] = lambda launch: launch
     """Switches jitdump on for a command and its children."""
     attach: Callable[[int, Launch], None] | None = None
