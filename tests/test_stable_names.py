@@ -76,7 +76,7 @@ SPELLINGS = {
         "jit$$trace_exit": ["jit$$trace_exit_32"],
     },
     "Erlang": {"hot:fib/1": ["hot:fib/1-CodeInfoPrologue"], "hot:fib/2": []},
-    "Julia": {"julia_fib": ["julia_fib_26", "japi1_fib_3"], "jfptr_fib": ["jfptr_fib_27"]},
+    "Julia": {"julia::f_2": ["julia_f_2_26", "japi1_f_2_3"], "jfptr::f": ["jfptr_f_27"]},
 }
 
 

@@ -15,16 +15,21 @@ LENGTH_ASKED = 256
 
 
 def writer_of(file: CodeFile) -> Runtime | None:
-    """The runtime that wrote a dump or a perf map: the one that knows most of the names asked.
+    """The runtime that wrote a dump or a perf map.
 
-    Those are the first, which are mostly the runtime's own stubs, and a spread of the others.
+    The first names are asked, which are mostly the runtime's own stubs, and a spread of the others.
     """
     loads = range(len(file.addresses))
     spread = loads[NAMES_ASKED :: len(loads) // NAMES_ASKED + 1]
-    names = [name[:LENGTH_ASKED] for name in file.names([*loads[:NAMES_ASKED], *spread])]
+    return writer_of_names(file.names([*loads[:NAMES_ASKED], *spread]))
+
+
+def writer_of_names(names: Iterable[bytes]) -> Runtime | None:
+    """The runtime that knows most of the names."""
+    heads = [name[:LENGTH_ASKED] for name in names]
 
     def known_to(runtime: Runtime) -> int:
-        return sum(bool(runtime.names and runtime.names.search(name)) for name in names)
+        return sum(bool(runtime.names and runtime.names.search(head)) for head in heads)
 
     likeliest = max(RUNTIMES, key=known_to)
     return likeliest if known_to(likeliest) else None

@@ -8,21 +8,21 @@ _NUMBERED = re.compile(rb"(julia|jfptr|japi\d|jlcapi)_(.+)_\d+")
 
 
 def stable_name(name: bytes) -> bytes:
-    """`julia_fib_26` is the 26th thing compiled. `japi1_` is a body too, called in another way.
+    """`julia_fib_26`, the 26th thing compiled, becomes `julia::fib`, and so does `japi1_fib_3`.
 
     A name says nothing of the arguments' types, so all methods of a generic function merge.
     """
     if not (found := _NUMBERED.fullmatch(name)):
         return name
     kind = b"julia" if found[1].startswith(b"japi") else found[1]
-    return kind + b"_" + found[2]
+    return kind + b"::" + found[2]
 
 
 RUNTIME = Runtime(
     name="Julia",
     switch="ENABLE_JITPROFILING=1",
     traces=re.compile(rb"/libjulia[^/\n]*\n"),
-    names=re.compile(rb"^(julia|jfptr|japi\d|jlcapi)_"),
+    names=re.compile(rb"^(julia|jfptr|japi\d|jlcapi)(_|::)"),
     stable_name=stable_name,
     enable=lambda launch: launch.setting(ENABLE_JITPROFILING="1", JITDUMPDIR=str(launch.dump_dir)),
     adds_text_offset=True,

@@ -49,7 +49,10 @@ class Runtime:
     names: re.Pattern[bytes] | None = None
     """Found in the names of its dumps and perf maps."""
     stable_name: Callable[[bytes], bytes] = lambda name: name
-    """From the name of a piece of code, that of its method: the same in every tier and run."""
+    """From the name of a piece of code, that of its method: the same in every tier and run.
+
+    A name that is stable already stays as it is.
+    """
     enable: Callable[[Launch], Launch] = lambda launch: launch
     """Switches jitdump on for a command and its children."""
     attach: Callable[[int, Launch], None] | None = None
