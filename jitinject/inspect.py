@@ -116,12 +116,12 @@ def _of_recording(
 
 
 def _kind(record_id: int) -> str:
-    return RecordId(record_id).name.lower() if record_id <= max(RecordId) else "unknown"
+    return RecordId(record_id).name.lower() if record_id in list(RecordId) else "unknown"
 
 
 def _of_dump(dump: Dump) -> DumpFindings:
     runtime = runtimes.writer_of(dump)
-    counts = dict.fromkeys(map(_kind, range(max(RecordId) + 2)), 0)
+    counts = dict.fromkeys([*map(_kind, RecordId), "unknown"], 0)
     for record_id, count in dump.index.counts.items():
         counts[_kind(record_id)] += count
     return DumpFindings(
@@ -145,9 +145,11 @@ def _records(dump: Dump) -> Iterator[dict[str, Any]]:
         yield {"offset": offset, "type": _kind(record.id), **_plain(record)}
 
 
-def _plain(parsed: Any) -> dict[str, Any]:
-    """Without code and tables, and with names as text."""
-    fields = {key: value for key, value in parsed.items() if key not in ("_io", "rest", "tables")}
-    if "entries" in fields:
-        fields["entries"] = [_plain(entry) for entry in fields["entries"]]
-    return {key: os.fsdecode(v) if isinstance(v, bytes) else v for key, v in fields.items()}
+def _plain(parsed: Any) -> Any:
+    """Without code and unwind tables, and with names as text."""
+    if isinstance(parsed, dict):
+        left_out = ("_io", "rest", "tables")
+        return {key: _plain(value) for key, value in parsed.items() if key not in left_out}
+    if isinstance(parsed, list):
+        return list(map(_plain, parsed))
+    return os.fsdecode(parsed) if isinstance(parsed, bytes) else parsed

@@ -99,8 +99,10 @@ def _record_lines(record: dict[str, Any]) -> Iterator[str]:
         return " ".join(
             f"{key}={value:#x}" if key.endswith(("address", "vma")) else f"{key}={value}"
             for key, value in fields.items()
-            if key not in ("offset", "type", "entries")
+            if not isinstance(value, list)
         )
 
-    yield f"{record['offset']:>10}  {record['type']:14}  {spelled(record)}"
-    yield from (f"{'':28}{spelled(entry)}" for entry in record.get("entries", ()))
+    offset, kind = record.pop("offset"), record.pop("type")
+    yield f"{offset:>10}  {kind:14}  {spelled(record)}"
+    for table in (value for value in record.values() if isinstance(value, list)):
+        yield from (f"{'':28}{spelled(row) if isinstance(row, dict) else row}" for row in table)

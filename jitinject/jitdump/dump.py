@@ -76,6 +76,10 @@ class Dump:
     def debug_infos(self, loads: Ints) -> list[bytes]:
         return self._read(self.index.debug_infos, self.index.debug_info_of[loads], LARGEST_TABLES)
 
+    def inlined_frames(self, loads: Ints) -> list[bytes]:
+        found = self.index
+        return self._read(found.inlined_frames, found.inlined_frames_of[loads], LARGEST_TABLES)
+
     def _read(self, table: Table, rows: Array, limit: int = NEVER) -> list[bytes]:
         if not len(table):
             return [b""] * len(rows)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import ADDRESS_LIMIT, NEVER, Array, Ints, Mask, heads
-from jitinject.jitdump import layouts
 from jitinject.jitdump.code import LARGEST_CODE, Damage
 from jitinject.jitdump.layouts import Layouts, RecordId
 from jitinject.jitdump.walk import Records, Walk
@@ -47,6 +46,7 @@ _COLUMNS = {
     RecordId.CODE_MOVE: ("time", "pid", "address", "code_size", "index", "old_address"),
     RecordId.DEBUG_INFO: ("address",),
     RecordId.UNWINDING_INFO: (),
+    RecordId.INLINED_FRAMES: ("address",),
 }
 
 
@@ -55,10 +55,12 @@ class Index(NamedTuple):
     moves: Table
     debug_infos: Table
     unwinding_infos: Table
+    inlined_frames: Table
     moved: Ints
     """For each move, its load."""
     debug_info_of: Array
     unwinding_info_of: Array
+    inlined_frames_of: Array
     """For each load, the number of its record, or `NONE`."""
     counts: dict[int, int]
     """Records by id."""
@@ -74,6 +76,8 @@ def index(dump: Source, start: int, formats: Layouts) -> Index:
     debug_infos = collected.table(RecordId.DEBUG_INFO)
     unwinding_infos = collected.table(RecordId.UNWINDING_INFO)
     debug_info_of = _latest_before(loads, debug_infos, "address", once=True)
+    inlined_frames = collected.table(RecordId.INLINED_FRAMES)
+    inlined_frames_of = _latest_before(loads, inlined_frames, "address", once=True)
     unwinding_info_of = _between_loads(loads, unwinding_infos)
 
     first = _first_copies(loads, damage)
@@ -87,9 +91,11 @@ def index(dump: Source, start: int, formats: Layouts) -> Index:
         moves.where(moved != NONE),
         debug_infos,
         unwinding_infos,
+        inlined_frames,
         moved[moved != NONE],
         debug_info_of[first],
         unwinding_info_of[first],
+        inlined_frames_of[first],
         dict(collected.counts),
         sorted(damage),
     )
@@ -111,8 +117,8 @@ class _Collected:
             found = block.fields(block.layouts.records[kind], starts[these])
             if kind == RecordId.UNWINDING_INFO:  # V8 writes an empty one for most loads
                 these = these[found["tables_size"] > found["eh_frame_hdr_size"]]
-            if kind == RecordId.DEBUG_INFO:
-                whole = sizes[these] >= layouts.DEBUG_INFO_SIZE
+            if kind in (RecordId.DEBUG_INFO, RecordId.INLINED_FRAMES):
+                whole = sizes[these] >= found.itemsize
                 these, found = these[whole], found[whole]
             columns = {"offset": block.offset + starts[these], "size": sizes[these]}
             for name in _COLUMNS[kind]:

@@ -31,6 +31,11 @@ class RecordId(IntEnum):
     DEBUG_INFO = 2
     CLOSE = 3
     UNWINDING_INFO = 4
+    INLINED_FRAMES = 827346260
+    """Proposed by samply and WebKit. perf skips it."""
+
+
+LAST_STANDARD_ID = RecordId.UNWINDING_INFO
 
 
 class Layouts:
@@ -93,12 +98,33 @@ class Layouts:
             "mapped_size" / u64,
             "tables" / Bytes(this.tables_size),
         )
+        self.code_offset = Struct("offset" / u32, "position" / u32)  # valid up to the next one
+        self.position = Struct(
+            "caller" / i32,  # a position, or -1
+            "name" / u32,  # a string
+            "file" / i32,  # a string, or -1
+            "first_line" / u32,
+            "first_column" / u32,
+            "line" / u32,
+            "column" / u32,
+        )
+        self.inlined_frames = Struct(
+            *self.prefix.subcons,
+            "address" / u64,
+            "offset_count" / u64,
+            "position_count" / u64,
+            "string_count" / u64,
+            "offsets" / Array(this.offset_count, self.code_offset),
+            "positions" / Array(this.position_count, self.position),
+            "strings" / Array(this.string_count, string),
+        )
         self.records = {
             RecordId.CODE_LOAD: self.load,
             RecordId.CODE_MOVE: self.move,
             RecordId.DEBUG_INFO: self.debug_info,
             RecordId.CLOSE: self.prefix,
             RecordId.UNWINDING_INFO: self.unwinding_info,
+            RecordId.INLINED_FRAMES: self.inlined_frames,
         }
 
 
@@ -125,3 +151,4 @@ MOVE_SIZE = fixed_part(_ANY.move).itemsize
 DEBUG_INFO_SIZE = fixed_part(_ANY.debug_info).itemsize
 LINE_ENTRY_SIZE = fixed_part(_ANY.line_entry).itemsize
 UNWINDING_INFO_SIZE = fixed_part(_ANY.unwinding_info).itemsize
+INLINED_FRAMES_SIZE = fixed_part(_ANY.inlined_frames).itemsize

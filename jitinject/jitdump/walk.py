@@ -13,7 +13,7 @@ from jitinject.arrays import ADDRESS_LIMIT, Ints, Mask, unaligned
 from jitinject.jitdump import layouts
 from jitinject.jitdump.block import PADDING, Block
 from jitinject.jitdump.code import LARGEST_CODE, MOST_DAMAGE, Damage
-from jitinject.jitdump.layouts import Layouts, RecordId
+from jitinject.jitdump.layouts import LAST_STANDARD_ID, Layouts, RecordId
 from jitinject.source import Source
 
 LARGEST_BLOCK = 1 << 20
@@ -60,7 +60,7 @@ class Walk:
         ends_dump = len(starts) > 0 and starts[-1] + sizes[-1] == block.room
         sound = np.append(block.consistent(starts), ends_dump)
         # Unknown records and bad line tables are stepped over if the dump goes on after them.
-        skippable = (prefixes["id"] > max(RecordId)) | (prefixes["id"] == RecordId.DEBUG_INFO)
+        skippable = (prefixes["id"] > LAST_STANDARD_ID) | (prefixes["id"] == RecordId.DEBUG_INFO)
         checked = np.flatnonzero(sound | np.append(~skippable, True))
         next_checked = np.repeat(checked, np.diff(checked, prepend=-1))
         sound = sound[next_checked] | (next_checked - np.arange(len(sound)) > UNKNOWN_IN_A_ROW)
@@ -101,11 +101,11 @@ class Walk:
         if not layouts.PREFIX_SIZE <= stated <= block.room:
             return None
         end = block.offset + stated
-        if kind in self._formats.records and self._consistent(block):
+        if kind <= LAST_STANDARD_ID and self._consistent(block):
             # The entries of a debug record do not vouch for its size.
             whole = self._record_at(end) or self._search(block.offset + 1, end) == end
             return stated if whole else None
-        skippable = kind == RecordId.DEBUG_INFO or kind not in self._formats.records
+        skippable = kind == RecordId.DEBUG_INFO or kind > LAST_STANDARD_ID
         return stated if skippable and self._record_at(end) else None
 
     def _size_of_load(self, block: Block, stated: int) -> int | None:
@@ -150,7 +150,7 @@ class Walk:
             block = self._block(at, 2 * step)
             words = unaligned(np.frombuffer(block.data, np.uint8), self._formats.order + "u4")
             ids, sizes = words[:-4][:step], words[4:][:step]
-            starts = np.flatnonzero((ids <= max(RecordId)) & (sizes >= layouts.PREFIX_SIZE))
+            starts = np.flatnonzero((ids <= LAST_STANDARD_ID) & (sizes >= layouts.PREFIX_SIZE))
             starts = starts[(ids[starts] != RecordId.CODE_LOAD) | _convincing(block, starts)]
             headers = np.flatnonzero((ids == layouts.MAGIC) & (sizes < PADDING))
             if len(found := np.append(starts[block.consistent(starts)], headers)):

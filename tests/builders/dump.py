@@ -3,6 +3,7 @@
 import struct
 
 LOAD, MOVE, DEBUG_INFO, CLOSE, UNWINDING_INFO = range(5)
+INLINED_FRAMES = 827346260
 X86_64 = 62
 
 
@@ -52,6 +53,21 @@ class Dump:
         for offset, line, file in entries:
             body += self.pack("Qii", address + offset, line, 0) + as_bytes(file) + b"\0"
         return self.add(DEBUG_INFO, time, body)
+
+    def inlined(self, time, address, stacks):
+        """`stacks` gives, by offset, the frames from the innermost on: (name, file or None, line)."""
+        strings, positions, offsets = {}, {}, b""
+        for offset, frames in stacks.items():
+            caller = -1
+            for name, file, line in reversed(frames):
+                name = strings.setdefault(as_bytes(name), len(strings))
+                file = strings.setdefault(as_bytes(file), len(strings)) if file else -1
+                position = self.pack("iIi4I", caller, name, file, 0, 0, line, 0)
+                caller = positions.setdefault(position, len(positions))
+            offsets += self.pack("II", offset, caller)
+        head = self.pack("4Q", address, len(stacks), len(positions), len(strings))
+        texts = b"".join(text + b"\0" for text in strings)
+        return self.add(INLINED_FRAMES, time, head + offsets + b"".join(positions) + texts)
 
     def unwinding(self, time, code_size, *, header_first=False):
         frame = eh_frame(code_size, self.order)

@@ -66,8 +66,12 @@ class Story:
     def map(self, start, size, name="//anon", pid=PID, **how):
         self.recording.mmap(self.tick(), pid, start, size, name, **how)
 
-    def load(self, name, address, size=0x100, pid=PID, *, lines=(), unwinding=False, **how):
+    def load(
+        self, name, address, size=0x100, pid=PID, *, lines=(), inlined=(), unwinding=False, **how
+    ):
         dump, time = self.dumps[pid], self.stamp()
+        if inlined:
+            dump.inlined(time, address, inlined)
         if lines:
             dump.lines(time, address, lines)
         if unwinding:
