@@ -27,6 +27,8 @@ _SIGNATURES = {
     b"\xfd7zXZ": "an xz file",
     b"BZh": "a bzip2 file",
     b"PK\x03\x04": "a zip file",
+    b"\xff\xfe": "a text file in UTF-16",
+    b"\xfe\xff": "a text file in UTF-16",
     b"FLR\0": "a Java Flight Recorder file",
 }
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from jitinject import runtimes
 from jitinject.discovery import markers
 from jitinject.discovery.clocks import Clock
 from jitinject.discovery.matching import Match, match_dumps
-from jitinject.discovery.places import Finder
+from jitinject.discovery.places import Finder, Place
 from jitinject.discovery.timing import clocks_of
 from jitinject.errors import Unavailable
 from jitinject.jitdump.dump import Dump
@@ -75,7 +76,7 @@ def discover(
     claims = [c for one in processes if one not in left_alone for c in markers.claims_of(one)]
     catalog = Catalog(match_dumps(claims, finder, survey, notices), injected)
     _add_dumps(catalog, survey, notices)
-    _add_perf_maps(catalog, finder)
+    _add_perf_maps(catalog, finder, notices)
 
     for file in catalog.files:
         _warn_of_damage(file, notices)
@@ -104,7 +105,7 @@ def _add_dumps(catalog: Catalog, survey: Survey, notices: Notices) -> None:
             catalog.dumps.append(DumpUse(process, number, dump, clock, pids))
 
 
-def _add_perf_maps(catalog: Catalog, finder: Finder) -> None:
+def _add_perf_maps(catalog: Catalog, finder: Finder, notices: Notices) -> None:
     """A map is the work of the last process with its pid that had an arena."""
     latest: dict[int, Match] = {}
     with_dump = {use.process for use in catalog.dumps}
@@ -114,28 +115,44 @@ def _add_perf_maps(catalog: Catalog, finder: Finder) -> None:
         if markers.has_arena(process) or forked_from_jit or finder.assigned(PerfMap, process.pid):
             latest[process.pid] = match
     for pid, match in latest.items():
-        for place in finder.perf_map_places(match.claim, match.dump):
-            try:
-                perf_map = finder.read(place)
-            except Unavailable:
-                continue
-            if isinstance(perf_map, PerfMap) and len(perf_map.addresses):
-                number = catalog.number(perf_map, pid)
-                catalog.perf_maps.append(PerfMapUse(match.claim.process, number))
-                break
+        places = finder.perf_map_places(match.claim, match.dump)
+        if perf_map := _first_perf_map(places, finder, notices):
+            number = catalog.number(perf_map, pid)
+            catalog.perf_maps.append(PerfMapUse(match.claim.process, number))
+
+
+def _first_perf_map(places: Iterable[Place], finder: Finder, notices: Notices) -> PerfMap | None:
+    """Most processes have none. If one is there, and none can be used, that is worth a warning."""
+    unusable = []
+    for place in places:
+        try:
+            perf_map = finder.read(place)
+        except Unavailable as why:
+            with suppress(Unavailable):
+                finder.inode(place)
+                unusable.append(f"cannot use {place}: {why}")
+            continue
+        if isinstance(perf_map, PerfMap) and len(perf_map.addresses):
+            return perf_map
+    if unusable:
+        advice = "The code that only it lists has no name. Give a map that can be used with --dump."
+        notices.add(Kind.DAMAGED_PERF_MAP, unusable[0], advice)
+    return None
 
 
 def _warn_of_damage(file: Dump | PerfMap, notices: Notices) -> None:
+    """Lists the first few places, and the first of each cause, so that no limit acts unsaid."""
     if not file.damage:
         return
-    listed = file.damage[:DAMAGE_LISTED]
+    first_of_each = {damage.what: damage for damage in reversed(file.damage)}
+    listed = sorted({*file.damage[:DAMAGE_LISTED], *first_of_each.values()})
     places = "; ".join(f"{size} bytes at offset {offset} ({what})" for offset, size, what in listed)
     if len(listed) < len(file.damage):
         places += "; and more"
     notices.add(
         Kind.DAMAGED_DUMP if isinstance(file, Dump) else Kind.DAMAGED_PERF_MAP,
         f"in {file.name}, skipped {places}",
-        "All sound records were kept; code in the skipped ones has no name. "
+        "The names or lines in those bytes are missing from the profile. "
         "If the process is still writing, run again when it has ended.",
         count=len(file.damage),
     )

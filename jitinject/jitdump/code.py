@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 from jitinject.arrays import Array, Ints
 
 LARGEST_CODE = 1 << 30
+IMPOSSIBLE_CODE = "impossible code, past the limit of 1 GiB in size or of 2^56 in address"
 MOST_DAMAGE = 10_000
-"""So many damaged places are listed; after them, the rest of a dump is given up."""
+"""After so many damaged places, the rest of a dump is given up."""
 
 
 class Damage(NamedTuple):

@@ -1,19 +1,19 @@
 """`perf-PID.map`: lines of `START SIZE NAME`, without times and without code."""
 
-import codecs
+import io
 import re
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 
 from jitinject.arrays import ADDRESS_LIMIT, Array, Ints
 from jitinject.errors import Unavailable
-from jitinject.jitdump.code import LARGEST_CODE, MOST_DAMAGE, Body, Damage
-from jitinject.source import CHUNK, Source
+from jitinject.jitdump.code import IMPOSSIBLE_CODE, LARGEST_CODE, Body, Damage
+from jitinject.source import Source
 
 LARGEST_MAP = 2 << 30
+NO_ENTRY = "a line that is not START SIZE NAME"
 
 _ENTRY = re.compile(rb"(?:0[xX])?([0-9a-fA-F]{1,16})\s+(?:0[xX])?([0-9a-fA-F]{1,16})\s+(.+)")
 
@@ -23,7 +23,7 @@ class PerfMap:
 
     def __init__(self, file: Source) -> None:
         if file.size > LARGEST_MAP:
-            raise Unavailable(f"it is larger than {LARGEST_MAP >> 30} GiB")
+            raise Unavailable(f"it is past the limit of {LARGEST_MAP >> 30} GiB for a perf map")
         self.name = file.name
         self.damage: list[Damage] = []
         self._text, self._name_ends = bytearray(), array("q", [0])
@@ -37,13 +37,24 @@ class PerfMap:
                     sizes.append(size)
                     self._text += entry[3]
                     self._name_ends.append(len(self._text))
-            elif line.strip() and len(self.damage) < MOST_DAMAGE:
-                self.damage.append(Damage(offset, len(line), "a line that is not START SIZE NAME"))
+            elif line.strip():
+                self._skip(offset, len(line), IMPOSSIBLE_CODE if entry else NO_ENTRY)
         if self.damage and not addresses:
-            raise Unavailable(f"it is {file.describe()}, neither a jitdump nor a perf map")
+            raise Unavailable(
+                f"it is {file.describe()}, neither a jitdump nor a perf map, "
+                "which has lines of START SIZE NAME in UTF-8"
+            )
         self.addresses: Ints = np.array(addresses, np.int64)
         self.sizes: Array = np.array(sizes, np.uint32)
         self.indices: Array = np.arange(len(sizes), dtype=np.uint64)
+
+    def _skip(self, offset: int, size: int, what: str) -> None:
+        """Bad lines in a row are one place."""
+        last = self.damage[-1] if self.damage else None
+        if last and (last.offset + last.size, last.what) == (offset, what):
+            self.damage[-1] = last._replace(size=last.size + size)
+        else:
+            self.damage.append(Damage(offset, size, what))
 
     def names(self, loads: Sequence[int]) -> list[bytes]:
         ends = self._name_ends
@@ -54,18 +65,9 @@ class PerfMap:
 
 
 def _lines(file: Source) -> Iterator[tuple[int, bytes]]:
-    """Each line with its offset. Names are bytes in no known encoding, so UTF-8 is not decoded."""
-    head = file.read(0, 3)
-    chunks: Iterator[bytes]
-    offset = len(head) if head == codecs.BOM_UTF8 else 0
-    chunks = (file.read(at, CHUNK) for at in range(offset, file.size, CHUNK))
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        chunks = (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
-    unfinished: list[bytes] = []
-    for chunk in chain(chunks, [b"\n"]):
-        for part in chunk.splitlines(keepends=True):
-            unfinished.append(part)
-            if part.endswith((b"\n", b"\r")):
-                line, unfinished = b"".join(unfinished), []
-                yield offset, line
-                offset += len(line)
+    """Each line with its offset. Bytes that are not UTF-8 come through unchanged."""
+    offset = 0
+    for text in io.TextIOWrapper(file.as_stream(), "utf-8-sig", "surrogateescape", newline=""):
+        line = text.encode("utf-8", "surrogateescape")
+        yield offset, line
+        offset += len(line)

@@ -27,15 +27,16 @@ BODY = layouts.RECORD_HEADER_SIZE
 def unpack(streams: list[Source], order: str, fd: int) -> tuple[list[Source], bool]:
     """Writes the plain records to `fd`. Returns them, and whether all streams ended cleanly."""
     plain, clean = [], True
+    largest = ALWAYS_ALLOWED + LARGEST_RATIO * sum(stream.size for stream in streams)
     for stream in streams:
         start = os.fstat(fd).st_size
-        clean &= _unpack(stream, order, fd)
+        clean &= _unpack(stream, order, fd, largest - start)
         plain.append(Source(stream.name, fd, os.fstat(fd).st_size - start, start))
     return plain, clean
 
 
-def _unpack(stream: Source, order: str, fd: int) -> bool:
-    events = _WholeEvents(stream, order, fd)
+def _unpack(stream: Source, order: str, fd: int, allowance: int) -> bool:
+    events = _WholeEvents(stream, order, fd, allowance)
     unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)
     end = 0
     for kind, record, payload, after in framing.frames(stream, order):
@@ -59,16 +60,16 @@ def _unpack(stream: Source, order: str, fd: int) -> bool:
 class _WholeEvents:
     """Takes unpacked bytes, and passes on the whole events among them."""
 
-    def __init__(self, stream: Source, order: str, fd: int) -> None:
+    def __init__(self, stream: Source, order: str, fd: int, allowance: int) -> None:
         self.stream, self.order, self.fd = stream, order, fd
-        self.allowance = ALWAYS_ALLOWED + LARGEST_RATIO * stream.size
+        self.allowance = allowance
         self.rest = b""
 
     def write(self, unpacked: bytes) -> int:
         self.allowance -= len(unpacked)
         if self.allowance < 0:
-            why = f"it unpacks to more than {LARGEST_RATIO} times its size"
-            raise fileform.damaged(self.stream, why)
+            limit = f"{ALWAYS_ALLOWED >> 20} MiB plus {LARGEST_RATIO:,} times its size, unpacked"
+            raise fileform.past_limit(self.stream, limit)
         data = np.frombuffer(self.rest + unpacked, np.uint8)
         window = first_window(data, self.order)  # the kernel's records are all aligned
         done = len(window.data) if window else 0

@@ -22,8 +22,9 @@ def read(file: Source, order: str) -> Recording:
     )
     if header_size != layouts.FILE_HEADER_SIZE:
         raise damaged(file, f"its header claims {header_size} bytes")
-    if not header_size <= data_at <= LARGEST_PREAMBLE:
+    if data_at < header_size:
         raise damaged(file, f"its records are said to begin at offset {data_at}")
+    check_limits(file, preamble=data_at - header_size)
     events = _events(file, order, attributes_at, attributes_size, entry_size)
     preamble = _section(file, 0, data_at, "list of events")
     word = features.bitmap_word(bitmap, order)
@@ -62,14 +63,12 @@ def _has_table(file: Source, order: str, at: int, numbers: list[int]) -> bool:
 
 def _events(file: Source, order: str, at: int, size: int, entry_size: int) -> Events:
     attribute_size = entry_size - layouts.SECTION_SIZE
-    if attribute_size < layouts.SMALLEST_ATTRIBUTE or not 0 < size // entry_size <= MOST_EVENTS:
+    if attribute_size < layouts.SMALLEST_ATTRIBUTE or size < entry_size:
         raise damaged(file, f"its list of events has {size} bytes, in entries of {entry_size}")
-    if size > LARGEST_PREAMBLE:
-        raise damaged(file, f"its list of events claims {size} bytes")
+    check_limits(file, events=size // entry_size, preamble=size)
     table = _section(file, at, size - size % entry_size, "list of events")
     entries = list(struct.iter_unpack(f"{order}{attribute_size}s{layouts.SECTION}", table))
-    if sum(ids_size for _, _, ids_size in entries) > LARGEST_PREAMBLE:
-        raise damaged(file, "its events claim more ids than any machine has")
+    check_limits(file, preamble=size + sum(ids_size for _, _, ids_size in entries))
     events = [Event(body, _section(file, at, size, "event ids")) for body, at, size in entries]
     return Events(events, order)
 
@@ -77,8 +76,7 @@ def _events(file: Source, order: str, at: int, size: int, entry_size: int) -> Ev
 def _features(file: Source, order: str, at: int, numbers: list[int]) -> Features:
     table = _section(file, at, layouts.SECTION_SIZE * len(numbers), "feature table")
     extents = list(struct.iter_unpack(order + layouts.SECTION, table))
-    if sum(size for _, size in extents) > LARGEST_FEATURES:
-        raise damaged(file, f"its features claim more than {LARGEST_FEATURES >> 20} MiB")
+    check_limits(file, sections=sum(size for _, size in extents))
     return {
         number: _section(file, start, size, f"feature {number}")
         for number, (start, size) in zip(numbers, extents, strict=True)
@@ -95,6 +93,23 @@ def _truncated(file: Source, what: str, end: int) -> JitinjectError:
     return JitinjectError(
         f"{file.name} is a truncated perf recording: it has {file.size} bytes, but needs {end} "
         f"for its {what}. Copy or record it again."
+    )
+
+
+def check_limits(file: Source, *, events: int = 0, preamble: int = 0, sections: int = 0) -> None:
+    """`preamble` and `sections` are the bytes of the attributes with their ids, and of features."""
+    if events > MOST_EVENTS:
+        raise past_limit(file, f"{MOST_EVENTS:,} events")
+    if preamble > LARGEST_PREAMBLE:
+        raise past_limit(file, f"{LARGEST_PREAMBLE >> 20} MiB for attributes and ids")
+    if sections > LARGEST_FEATURES:
+        raise past_limit(file, f"{LARGEST_FEATURES >> 20} MiB for feature sections")
+
+
+def past_limit(file: Source, limit: str) -> JitinjectError:
+    return JitinjectError(
+        f"{file.name} is past the limit of {limit}. Most likely it is damaged: "
+        "copy or record it again."
     )
 
 

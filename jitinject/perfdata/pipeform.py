@@ -39,8 +39,8 @@ def read(file: Source, order: str, scratch: Scratch) -> Recording:
             copied = end if number == len(window.starts) - 1 else stop
             header.add(window.types[number], window.record(number), mixed.part(stop, copied - stop))
         mixed.part(copied, end - copied).copy_to(fd)
-    if not 0 < len(header.events) <= fileform.MOST_EVENTS:
-        raise fileform.damaged(file, f"it is in the pipe form and has {len(header.events)} events")
+    if not header.events:
+        raise fileform.damaged(file, "it is in the pipe form and has 0 events")
     return Recording(
         file.name,
         order,
@@ -63,9 +63,11 @@ class _Header:
         self.sections: Features = {}
         self.build_ids: list[bytes] = []
         self.closing = b""
+        self._attribute_bytes = self._feature_bytes = 0
 
     def add(self, kind: int, record: bytes, payload: Source) -> None:
         body = record[BODY:]
+        self._count(kind, len(body) + payload.size)
         if kind == Record.HEADER_ATTR and len(body) >= layouts.SMALLEST_ATTRIBUTE:
             size = max(struct.unpack_from(self.order + "II", body)[1], layouts.SMALLEST_ATTRIBUTE)
             self.events.append(Event(body[:size], body[size:]))
@@ -74,11 +76,19 @@ class _Header:
             self.sections[number] = body[8:]
             self.closing = b"" if body[8:] else record
         elif kind == Record.HEADER_TRACING_DATA:
-            if payload.size > fileform.LARGEST_FEATURES:
-                raise fileform.damaged(self.file, f"its tracing data claims {payload.size} bytes")
             self.sections[Feature.TRACING_DATA] = payload.read(0, payload.size)
         elif kind == Record.HEADER_BUILD_ID:
             self.build_ids.append(record)
+
+    def _count(self, kind: int, size: int) -> None:
+        events = len(self.events)
+        if kind == Record.HEADER_ATTR:
+            events, self._attribute_bytes = events + 1, self._attribute_bytes + size
+        else:
+            self._feature_bytes += size
+        fileform.check_limits(
+            self.file, events=events, preamble=self._attribute_bytes, sections=self._feature_bytes
+        )
 
     def features(self) -> Features:
         sections = dict(self.sections)

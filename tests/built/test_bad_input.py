@@ -90,7 +90,7 @@ def test_a_record_without_a_size(bench, story):
 def test_a_compression_bomb(bench):
     recording, packer = Story().recording, zstandard.ZstdCompressor().compressobj()
     events = recording.framed(63, bytes(32760)) * 512
-    for _ in range(100):
+    for _ in range(20):
         body = packer.compress(events) + packer.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
         recording.add(COMPRESSED, body)
     bench.input.write_bytes(recording.as_file(COMPRESSED))

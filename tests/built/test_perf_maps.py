@@ -2,6 +2,7 @@
 
 import pytest
 
+from jitinject import JitinjectError
 from tests.builders.story import ARENA, ARENA_SIZE, CHILD, PID, Story
 from tests.built.viewer import stacks_in
 
@@ -37,7 +38,7 @@ SPELLINGS = {
     "blank lines": ("\n" + CLEAN.replace("\n", "\n \n\n")).encode(),
     "no last newline": CLEAN.rstrip().encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
-    "UTF-16": CLEAN.encode("utf-16"),
+    "CR": CLEAN.replace("\n", "\r").encode(),
 }
 
 
@@ -50,6 +51,20 @@ def test_spellings_give_the_same_bytes(bench, alone, spelling):
         outputs.append(bench.output.read_bytes())
     assert outputs[0] == outputs[1]
     assert bench.report.exact
+
+
+def test_a_name_in_another_encoding_keeps_its_bytes(bench, alone):
+    alone.beside[MAP] = CLEAN.encode("latin-1")
+    assert bench.names(alone)[2].encode(errors="surrogateescape") == b"zweite Gr\xf6\xdfe"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_map_in_utf_16_is_called_so(bench, alone, encoding):
+    alone.beside[MAP] = f"\N{BYTE ORDER MARK}{CLEAN}".encode(encoding)
+    assert not bench.inject(alone).exact
+    assert "it is a text file in UTF-16" in bench.warnings["damaged-perf-map"]
+    with pytest.raises(JitinjectError, match=r"in UTF-16.* in UTF-8"):
+        bench.inject(dumps=[bench.folder / MAP])
 
 
 def test_bad_lines_are_skipped_and_reported(bench, alone):

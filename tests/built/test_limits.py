@@ -1,0 +1,90 @@
+"""Each limit of the manual is the one that is stated, and says so when it acts."""
+
+import os
+import struct
+
+import pytest
+
+from jitinject import JitinjectError
+from jitinject.perfdata import compression
+from tests.builders.recording import ATTR, SAMPLE
+from tests.builders.story import ARENA, PID
+
+MIB, GIB = 1 << 20, 1 << 30
+HEADER_SIZE, ENTRY_SIZE = 104, 144
+TRACING_DATA = 66
+
+
+def write_sparse(path, head, size):
+    path.write_bytes(head)
+    os.truncate(path, size)
+
+
+def assert_refused(bench, limit):
+    with pytest.raises(JitinjectError, match=f"is past the limit of {limit}"):
+        bench.inject()
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "limit"),
+    [
+        (32, 65_537 * ENTRY_SIZE, "65,536 events"),
+        (40, HEADER_SIZE + 64 * MIB + 1, "64 MiB for attributes and ids"),
+        (248, 64 * MIB - ENTRY_SIZE + 1, "64 MiB for attributes and ids"),
+    ],
+)
+def test_the_events_of_a_file(bench, story, field, value, limit):
+    data = bytearray(story.recording.as_file())
+    struct.pack_into("<Q", data, field, value)
+    bench.input.write_bytes(data)
+    assert_refused(bench, limit)
+
+
+@pytest.mark.parametrize(
+    ("more", "ids", "limit"),
+    [(65_536, 0, "65,536 events"), (1049, 64_000, "64 MiB for attributes and ids")],
+)
+def test_the_events_of_a_pipe(bench, story, more, ids, limit):
+    attribute = story.recording.framed(ATTR, struct.pack("<II56x", 1, 64) + bytes(ids))
+    bench.input.write_bytes(story.recording.as_pipe() + attribute * more)
+    assert_refused(bench, limit)
+
+
+def test_the_feature_sections_of_a_file(bench, story):
+    data = bytearray(story.recording.as_file())
+    struct.pack_into("<Q", data, sum(struct.unpack_from("<QQ", data, 40)) + 8, 256 * MIB)
+    write_sparse(bench.input, data, len(data) + 256 * MIB)
+    assert_refused(bench, "256 MiB for feature sections")
+
+
+def test_the_feature_sections_of_a_pipe(bench, story):
+    story.recording.add(TRACING_DATA, struct.pack("<I4x", 256 * MIB))
+    data = story.recording.as_pipe()
+    write_sparse(bench.input, data, len(data) + 256 * MIB)
+    assert_refused(bench, "256 MiB for feature sections")
+
+
+def test_the_streams_of_a_directory_share_what_they_may_unpack_to(bench, story, monkeypatch):
+    for _ in range(30):
+        story.sample(ARENA)
+    samples = sum(len(record) for record in story.recording.records if record[0] == SAMPLE)
+    monkeypatch.setattr(compression, "LARGEST_RATIO", 0)
+    monkeypatch.setattr(compression, "ALWAYS_ALLOWED", samples)
+    bench.write(story, "compressed-directory")
+    assert_refused(bench, "0 MiB plus 0 times its size")
+    monkeypatch.setattr(compression, "ALWAYS_ALLOWED", 2 * samples)
+    assert bench.inject().samples == 30
+
+
+def test_a_perf_map(bench, story):
+    bench.write(story)
+    write_sparse(bench.folder / f"perf-{PID}.map", b"%x 10 name\n" % ARENA, 2 * GIB + 1)
+    assert not bench.inject().exact
+    assert "past the limit of 2 GiB" in bench.warnings["damaged-perf-map"]
+
+
+def test_the_code_in_a_perf_map(bench, story):
+    entries = [(ARENA, GIB), (2**56 - 0x100, 0xFF), (ARENA, GIB + 1), (2**56 - 0x100, 0x101)]
+    story.beside[f"perf-{PID}.map"] = b"".join(b"%x %x name\n" % entry for entry in entries)
+    assert bench.inject(story).processes[0].loads == 2
+    assert "limit of 1 GiB in size or of 2^56" in bench.warnings["damaged-perf-map"]
