@@ -45,7 +45,7 @@ def frames_at(records: Sequence[bytes], asked: Ints, offsets: Ints, formats: Lay
     has_line = np.zeros(len(asked), np.bool_)
     has_line[questions] = known
 
-    levels = []
+    levels: list[tuple[Ints, Ints]] = []
     while len(questions) and len(levels) < DEEPEST:
         levels.append((questions, positions))
         callers = tables.callers[positions]

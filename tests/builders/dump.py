@@ -55,7 +55,7 @@ class Dump:
         return self.add(DEBUG_INFO, time, body)
 
     def inlined(self, time, address, stacks):
-        """`stacks` gives, by offset, the frames from the innermost on: (name, file or None, line)."""
+        """`stacks` has each offset's frames, innermost first: (name, file or None, line)."""
         strings, positions, offsets = {}, {}, b""
         for offset, frames in stacks.items():
             caller = -1
