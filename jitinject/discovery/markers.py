@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.sideband import Mapping
 
-DUMP_NAME = re.compile(rb"jit-(\d{1,10})\.dump")
+DUMP_NAME = re.compile(rb"jit-(?:\d{1,10}-)?(\d{1,10})\.dump")
+"""JavaScriptCore puts a tid before the pid."""
 _INJECTED = re.compile(rb"/jitted-\d+-[^/]*$")
 
 
@@ -27,6 +28,8 @@ class Claim:
 
     @property
     def file_name(self) -> str:
+        if self.marker:
+            return os.fsdecode(os.path.basename(self.marker.path))
         return f"jit-{self.inner_pid}.dump"
 
     @property

@@ -49,4 +49,5 @@ def pid_filter(survey: Survey, pids: Collection[int], notices: Notices) -> PidFi
     if unknown:
         notices.add(Kind.UNKNOWN_PID, detail, advice)
     family = {forebear.pid for process in processes for forebear, _ in process.lineage()}
-    return PidFilter(frozenset(pids), frozenset(family))
+    tids = {tid for tid, pid in survey.tids_as_pids.items() if pid in pids}
+    return PidFilter(frozenset({*pids, *tids}), frozenset(family))

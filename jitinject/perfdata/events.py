@@ -11,6 +11,9 @@ from jitinject.arrays import Array, Ints, groups
 from jitinject.perfdata import layouts
 from jitinject.perfdata.layouts import Flag, Sample
 
+BPF_OUTPUT = (1, 10)
+"""The type and config of the software event through which BPF programs write."""
+
 
 class Event(NamedTuple):
     """An attribute and its ids, as the file has them."""
@@ -28,13 +31,16 @@ class Layout:
     branch_sample_type: int
     user_registers: int
     has_trailer: bool
+    from_bpf: bool
+    """Whether a BPF program fills the RAW field, and nothing of variable size stands before it."""
     clock: int | None = field(compare=False)
 
     @classmethod
     def parse(cls, attribute: bytes, order: str) -> "Layout":
         shape = struct.Struct(order + layouts.ATTRIBUTE)
         fields = shape.unpack_from(attribute.ljust(shape.size, b"\0"))
-        sample_type, read_format, flags = fields[4:7]
+        kind, _, config, _, sample_type, read_format, flags = fields[:7]
+        variable = sample_type & (Sample.READ | Sample.CALLCHAIN | Sample.RAW)
         branches, registers, _, clock = fields[11:]
 
         def flag(position: Flag) -> bool:  # C fills a bit field from the other end on big-endian
@@ -47,6 +53,7 @@ class Layout:
             branches,
             registers.bit_count(),
             flag(Flag.SAMPLE_ID_ALL),
+            (kind, config) == BPF_OUTPUT and variable == Sample.RAW,
             clock if flag(Flag.USE_CLOCKID) else None,
         )
 
@@ -91,6 +98,10 @@ class Events:
 
     def any_has(self, wanted: Sample) -> bool:
         return any(layout.has(wanted) for layout in self.layouts)
+
+    @property
+    def from_bpf(self) -> bool:
+        return any(layout.from_bpf for layout in self.layouts)
 
     @property
     def timed(self) -> bool:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Ints
+from jitinject.arrays import Ints
 from jitinject.perfdata.events import Events, Layout
 from jitinject.perfdata.layouts import Record, Sample
+from jitinject.perfdata.off_cpu import AT_THE_END, FIRST_SUM, waits_in
 from jitinject.perfdata.walk import Window
 
 NO_PID = -1
@@ -30,9 +31,14 @@ def stamps(window: Window, events: Events) -> Stamps:
                 pids[records] = halves.take(2 * words, mode="clip")
             if (words := _field(window, records, layout, Sample.TIME, in_sample)) is not None:
                 times[records] = window.words.take(words, mode="clip")
+            if in_sample and layout.from_bpf:
+                waits = waits_in(window, records, layout)
+                pids[waits.records] = waits.waiters
     if not events.timed:
         times = (window.offset + 8 * window.starts + 8) * (window.types < Record.HEADER_ATTR)
-    times[(times < 0) | (times >= NEVER)] = 0
+    odd = np.flatnonzero((times < 0) | (times >= AT_THE_END))
+    is_sum = (times[odd] >= FIRST_SUM) & (times[odd] < -1) & (window.types[odd] == Record.SAMPLE)
+    times[odd] = np.where(is_sum, AT_THE_END, 0)
     return Stamps(pids, times)
 
 

@@ -51,7 +51,9 @@ def of_elf_files(mappings: Array) -> Array:
 class MappingEncoder:
     """New records get the first event's trailer, with the id 0, which viewers take for that event.
 
-    Their thread is the main one: any other would show up as a thread that never ran.
+    Their thread is the main one. When that exits, perf 7.3's `machine__process_exit_event` forgets
+    it, and its tid then stands for new, empty maps, which only later threads share. So the threads
+    that live on get each mapping once more, under the tid of one of them.
     """
 
     def __init__(self, survey: Survey, paths_of: Callable[[Array], list[bytes]]) -> None:
@@ -76,15 +78,18 @@ class MappingEncoder:
                 name, identity, misc = file_of(recorded, self._survey.recording.order)
             name += bytes(8 - len(name) % 8)
             size = self._head.size + len(name) + self._trailer.size
-            head = self._head.pack(
-                Record.MMAP2, misc, size, pid, pid, start, end - start, pgoff,
-                identity, READ_EXECUTE, layouts.MAP_PRIVATE,
-            )  # fmt: skip
-            records.append(head + name + self._stamp(pid, time))
+            survivor, record = self._survey.threads.survivor(pid, time), b""
+            for tid in (pid,) if survivor is None else (survivor, pid):
+                head = self._head.pack(
+                    Record.MMAP2, misc, size, pid, tid, start, end - start, pgoff,
+                    identity, READ_EXECUTE, layouts.MAP_PRIVATE,
+                )  # fmt: skip
+                record += head + name + self._stamp(pid, tid, time)
+            records.append(record)
         return records
 
-    def _stamp(self, pid: int, time: int) -> bytes:
-        fields = [pid, pid] if self._has_pid else []
+    def _stamp(self, pid: int, tid: int, time: int) -> bytes:
+        fields = [pid, tid] if self._has_pid else []
         if self._has_time:
             fields.append(time)
         return self._trailer.pack(*fields)

@@ -39,7 +39,10 @@ class Process:
 
 
 class Processes:
-    def __init__(self, side_band: Iterable[SideBand], sampled_pids: Iterable[int]) -> None:
+    def __init__(
+        self, side_band: Iterable[SideBand], sampled_pids: set[int], tids_as_pids: dict[int, int]
+    ) -> None:
+        self._tids_as_pids = tids_as_pids
         self._by_pid: dict[int, list[Process]] = defaultdict(list)
         for record in sorted(side_band, key=attrgetter("time")):
             if isinstance(record, Mapping):
@@ -53,7 +56,7 @@ class Processes:
             else:
                 self._current(record.pid).name = record.name
         for pid in sorted(sampled_pids):
-            self._current(pid)
+            self._current(tids_as_pids.get(pid, pid))
 
     def _current(self, pid: int) -> Process:
         if not self._by_pid[pid]:
@@ -69,7 +72,7 @@ class Processes:
         return (process for processes in self._by_pid.values() for process in processes)
 
     def with_pid(self, pid: int) -> list[Process]:
-        return self._by_pid.get(pid, [])
+        return self._by_pid.get(self._tids_as_pids.get(pid, pid), [])
 
     def at(self, pid: int, time: int) -> Process | None:
         """The process that had `pid` at `time`, or else the first that ever had it."""

@@ -10,6 +10,7 @@ from jitinject.arrays import Array, Ints, runs
 from jitinject.perfdata.events import Events, Layout
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import REGS_ABI_32, Branch, Read, Record, Sample
+from jitinject.perfdata.off_cpu import waits_in
 from jitinject.perfdata.walk import Window
 
 BRANCH_WORDS = 3
@@ -53,6 +54,12 @@ class Samples:
 def samples_in(window: Window, events: Events) -> Iterator[Samples]:
     pids, times = stamps(window, events)
     for layout, records in records_by_layout(window, events, samples=True):
+        if layout.from_bpf:
+            waits = waits_in(window, records, layout)
+            chains = Field(waits.words, waits.firsts, waits.counts)
+            leaves = waits.words[waits.firsts].astype(np.int64)
+            yield Samples(waits.waiters, times[waits.records], leaves, [chains])
+            records = np.setdiff1d(records, waits.records, assume_unique=True)
         cursor = _Cursor(window, records, 1 + len(layout.head))
         ips = None
         if (position := layout.in_sample(Sample.IP)) is not None:

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jitinject.arrays import NEVER, distinct
+from jitinject.arrays import NEVER, Array, distinct
 from jitinject.perfdata import fileform, layouts
 from jitinject.perfdata.fields import stamps
 from jitinject.perfdata.layouts import Record, Sample
+from jitinject.perfdata.off_cpu import AT_THE_END
 from jitinject.perfdata.processes import Processes
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.sideband import SideBand, TimeConversion, side_band
+from jitinject.perfdata.threads import Threads, changes_in
 from jitinject.perfdata.walk import Window, first_window, windows
 from jitinject.report import Progress, no_progress
 
@@ -44,14 +46,25 @@ class Survey:
     conversion: TimeConversion | None = None
     samples: int = 0
     sampled_pids: set[int] = field(default_factory=set)
+    thread_changes: list[Array] = field(default_factory=list)
     earliest: int = NEVER
     latest: int = 0
+    """Off-CPU sums, which have no real time, do not count."""
     has_trace: bool = False
     """A hardware trace holds addresses that only its decoder can find."""
 
     @cached_property
     def processes(self) -> Processes:
-        return Processes(self.side_band, self.sampled_pids)
+        return Processes(self.side_band, self.sampled_pids, self.tids_as_pids)
+
+    @cached_property
+    def threads(self) -> Threads:
+        return Threads(self.thread_changes)
+
+    @property
+    def tids_as_pids(self) -> dict[int, int]:
+        """The tids that a sample may state in place of its pid (see `Waits`), with that pid."""
+        return self.threads.pid_of if self.recording.events.from_bpf else {}
 
     @property
     def size(self) -> int:
@@ -75,7 +88,7 @@ class Survey:
 
 def survey(recording: Recording, low_memory: bool, progress: Progress = no_progress) -> Survey:
     """With `low_memory`, later passes find the records again instead of remembering them."""
-    stream = recording.stream
+    stream, latest = recording.stream, 0
     result = Survey(recording, has_trace=recording.events.any_has(Sample.AUX))
     for window in windows(stream, recording.order, SMALL_WINDOW if low_memory else WINDOW):
         pids, times = stamps(window, recording.events)
@@ -89,10 +102,13 @@ def survey(recording: Recording, low_memory: bool, progress: Progress = no_progr
         result.sampled_pids.update(distinct(pids[is_sample]).tolist())
         trace = len(window.record(len(times) - 1)) if window.types[-1] == Record.AUXTRACE else 0
         result.has_trace |= trace > 0
-        result.earliest = int(times.min(initial=result.earliest, where=times > 0))
-        result.latest = int(times.max(initial=result.latest))
+        result.thread_changes.append(changes_in(window, times))
+        real = (times > 0) & (times < AT_THE_END)
+        result.earliest = int(times.min(initial=result.earliest, where=real))
+        result.latest = int(times.max(initial=result.latest, where=real))
+        latest = int(times.max(initial=latest))
         starts = None if low_memory else window.starts.astype(np.uint32)
-        extent = Extent(window.offset, window.size, len(window.data), trace, result.latest, starts)
+        extent = Extent(window.offset, window.size, len(window.data), trace, latest, starts)
         result.extents.append(extent)
         progress("Reading the recording", result.size, stream.size)
     if result.size < stream.size and not recording.unfinished:

@@ -8,7 +8,7 @@ import zstandard
 
 MMAP, COMM, EXIT, FORK, SAMPLE, MMAP2, DEFERRED = 1, 3, 4, 7, 9, 10, 22
 ATTR, ROUND, AUXTRACE, TIME_CONV, FEATURE, COMPRESSED, COMPRESSED2 = 64, 68, 71, 79, 80, 81, 83
-BUILD_IDS, AUXTRACE_INDEX, DIR_FORMAT, COMPRESSION = 2, 18, 24, 27
+BUILD_IDS, EVENT_DESC, AUXTRACE_INDEX, DIR_FORMAT, COMPRESSION = 2, 12, 18, 24, 27
 USER, MONOTONIC = 2, 1
 CONTEXT_USER = 2**64 - 512
 READ_ENABLED, READ_RUNNING, READ_ID, READ_GROUP, READ_LOST = 1, 2, 4, 8, 16
@@ -49,6 +49,8 @@ class Event:
     registers: int = 0b1_1100_0000  # x86: frame pointer, stack pointer, instruction pointer
     clock: int | None = MONOTONIC
     trailer: bool = True
+    config: int | None = None
+    """Which software event it is; by default its own number."""
 
 
 def padded(data):
@@ -111,8 +113,17 @@ class Recording:
         body = self.pack("iiiiQ", pid, parent, tid or pid, parent, time)
         self.side_band(FORK, body, time, parent)
 
-    def exit(self, time, pid):
-        self.side_band(EXIT, self.pack("iiiiQ", pid, 1, pid, 1, time), time, pid)
+    def exit(self, time, pid, tid=None):
+        self.side_band(EXIT, self.pack("iiiiQ", pid, 1, tid or pid, 1, time), time, pid, tid)
+
+    def name_events(self, *names):
+        described = (
+            self._attribute(n) + self.pack("II64sQ", 1, 64, name.encode(), self.id_of(n))
+            for n, name in enumerate(names)
+        )
+        self.features[EVENT_DESC] = self.pack("II", len(names), ATTRIBUTE_SIZE) + b"".join(
+            described
+        )
 
     def mmap(
         self, time, pid, start, size, name="//anon", *,
@@ -183,11 +194,12 @@ class Recording:
 
     def _attribute(self, number):
         event, flags = self.events[number], bytearray(8)
+        config = number if event.config is None else event.config
         # mmap, comm, sample_id_all, mmap2, comm_exec, use_clockid
         for bit in [8, 9, 23, 24] + [18] * event.trailer + [25] * (event.clock is not None):
             flags[bit // 8] |= 1 << bit % 8 if self.order == "<" else 0x80 >> bit % 8
         return self.pack(
-            "IIQQQQ8s24xQQIi", 1, ATTRIBUTE_SIZE, number, 1000, event.has, event.read_format,
+            "IIQQQQ8s24xQQIi", 1, ATTRIBUTE_SIZE, config, 1000, event.has, event.read_format,
             bytes(flags), event.branch_type * (Has.BRANCH_STACK in event.has),
             event.registers * (Has.REGS_USER in event.has),
             8192 * (Has.STACK_USER in event.has), event.clock or 0,
