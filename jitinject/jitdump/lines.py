@@ -3,7 +3,8 @@
 import re
 import struct
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from functools import lru_cache
+from itertools import chain, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from jitinject.jitdump import layouts
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.index import NONE
 from jitinject.jitdump.layouts import Layouts, fixed_part
+from jitinject.jitdump.text import as_path, on_one_line
 
 OLD_TEXT_OFFSET = 0x40
 """Where perf's ELF files once had their code. Some runtimes still add it to line addresses."""
@@ -34,6 +36,8 @@ class LineTable(NamedTuple):
     numbers: Ints
     files: Ints
     paths: list[bytes]
+    columns: Ints
+    """The entries' discriminators, where V8 puts the column."""
 
 
 def entries_of(record: bytes, formats: Layouts) -> Entries:
@@ -63,13 +67,19 @@ def parse(records: Sequence[Entries], formats: Layouts) -> list[LineTable | None
         if layouts.SAME_FILE in own:
             own = _spelled_out(own)
         numbered = {path: number for number, path in enumerate(dict.fromkeys(own))}
-        paths.append(list(numbered))
+        paths.append([_fit_path(path) for path in numbered])
         file_numbers.append(map(numbered.__getitem__, own))
     files = np.fromiter(chain.from_iterable(file_numbers), np.int64, bounds[-1])
+    columns = fixed["discriminator"].astype(np.int64)
     return [
-        LineTable(addresses[start:end], numbers[start:end], files[start:end], own) if own else None
-        for (start, end), own in zip(pairwise(bounds.tolist()), paths, strict=True)
+        LineTable(addresses[rows], numbers[rows], files[rows], own, columns[rows]) if own else None
+        for rows, own in zip(starmap(slice, pairwise(bounds.tolist())), paths, strict=True)
     ]
+
+
+@lru_cache(maxsize=1024)
+def _fit_path(source: bytes) -> bytes:
+    return on_one_line(as_path(source))
 
 
 def _file_names(record: Entries) -> list[bytes]:

@@ -10,6 +10,7 @@ import numpy as np
 from jitinject.arrays import ADDRESS_LIMIT, Array, Ints
 from jitinject.errors import Unavailable
 from jitinject.jitdump.code import IMPOSSIBLE_CODE, LARGEST_CODE, Body, Damage
+from jitinject.jitdump.text import on_one_line
 from jitinject.source import Source
 
 LARGEST_MAP = 2 << 30
@@ -58,7 +59,7 @@ class PerfMap:
 
     def names(self, loads: Sequence[int]) -> list[bytes]:
         ends = self._name_ends
-        return [bytes(self._text[ends[load] : ends[load + 1]]) for load in loads]
+        return [on_one_line(bytes(self._text[ends[load] : ends[load + 1]])) for load in loads]
 
     def bodies(self, loads: Ints) -> list[Body]:
         return [Body(name) for name in self.names(loads.tolist())]

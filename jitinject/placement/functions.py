@@ -111,7 +111,9 @@ class FunctionReader:
         functions = []
         for (name, code, _, eh_frame), table, place in rows:
             address, whole, skipped, size, offset, column = place
-            own = table and Lines(table.addresses - (address + self._bias), *table[1:])
+            own = table and Lines(
+                table.addresses - (address + self._bias), table.numbers, table.files, table.paths
+            )
             if size != whole:
                 code, eh_frame = code and code[skipped : skipped + size], b""
                 own = own and _from(own, skipped)

@@ -112,6 +112,14 @@ def test_garbage_for_a_file_name_is_replaced_by_the_path_in_the_name(bench, stor
     assert lines_at(*bench.elf_files(), 0, 0x20) == ["/srv/app.js:3", "/srv/app.js:4"]
 
 
+def test_a_file_url_becomes_a_path(bench, story):
+    story.load("module", A, lines=[(0, 1, "file:///my%20app/a.mjs?v=2"), (8, 2, "node:fs")])
+    story.sample(A)
+    bench.inject(story)
+    first, second = lines_at(*bench.elf_files(), 0, 8)
+    assert (first, second.endswith("node:fs:2")) == ("/my app/a.mjs:1", True)
+
+
 def test_entries_outside_the_code_are_left_out(bench, story):
     story.load("erlang", A, lines=[(-0x10, 1, "/a.erl"), (0, 2, "/a.erl"), (0x900, 3, "/a.erl")])
     story.sample(A)
