@@ -28,6 +28,7 @@ from elfgen.sections import (
     Kinds,
     template_for,
 )
+from elfgen.sparse import SMALLEST_HOLE, Hole, Sparse
 
 LARGEST_TEXT = 1 << 30
 """Unwind tables reach their code by 32-bit distances."""
@@ -55,7 +56,7 @@ class Mirror(NamedTuple):
 
 
 class Image(NamedTuple):
-    data: bytes
+    content: Sparse
     build_id: bytes
 
 
@@ -70,7 +71,7 @@ def build(functions: Sequence[Function], target: Target) -> bytes:
     Its build id covers all of its content. Raises ValueError for functions that overlap, are
     empty, or whose code has another length than their size.
     """
-    return next(build_all([Module(functions, target)])).data
+    return next(build_all([Module(functions, target)])).content.filled()
 
 
 def build_all(modules: Sequence[Module]) -> Iterator[Image]:
@@ -91,10 +92,10 @@ def mirror_room(functions: Sequence[Function]) -> int:
 def mirror_of(module: Module) -> Mirror | None:
     """Where its file will have the copy of the tables, if it has one."""
     size = _text_size(module.functions)
-    kinds, contents = _loaded_sections(module, size, module.target.layouts)
+    kinds, contents, holes = _loaded_sections(module, size, module.target.layouts)
     if kinds is not MIRRORED:
         return None
-    _, header, _, copy = _offsets([kind.align for kind in kinds], contents)
+    _, header, _, copy = _offsets([kind.align for kind in kinds], _sizes(contents, holes))
     return Mirror(header, len(contents[-1]), copy)
 
 
@@ -117,7 +118,7 @@ def _check(functions: Sequence[Function]) -> None:
 def _image(module: Module, rows: Sequence[Rows]) -> Image:
     functions, target = module.functions, module.target
     elf, text_size = target.layouts, _text_size(functions)
-    kinds, contents = _loaded_sections(module, text_size, elf)
+    kinds, contents, holes = _loaded_sections(module, text_size, elf)
     contents += (*_symbols(functions, elf), *dwarf.debug_sections(functions, rows, elf))
     template = template_for(kinds, target.machine, elf)
     digest = template.identity.copy()
@@ -127,49 +128,73 @@ def _image(module: Module, rows: Sequence[Rows]) -> Image:
     contents += (dwarf.ABBREVIATIONS, note, template.names)
 
     parts: list[Bytes] = []
-    offsets, at = _offsets(template.aligns, contents), TEXT_OFFSET
-    for offset, data in zip(offsets, contents, strict=True):
+    sizes = _sizes(contents, holes)
+    offsets, at = _offsets(template.aligns, sizes), TEXT_OFFSET
+    for offset, size, data in zip(offsets, sizes, contents, strict=True):
         parts += (bytes(offset - at), data)
-        at = offset + len(data)
-    sizes = [text_size, *map(len, contents[1:])]
+        at = offset + size
+    sizes[0] = text_size  # also where the file has no code
     segments = _segments(kinds, offsets, sizes, elf)
     header, section_headers = template.headers(offsets, sizes, (at + 7) & ~7, len(segments))
 
     data = b"".join([header, *parts, bytes(-at % 8), segments, section_headers, SIGNATURE])
-    return Image(data, build_id)
+    return Image(Sparse(data, holes), build_id)
 
 
-def _offsets(aligns: Sequence[int], contents: Sequence[Bytes]) -> list[int]:
+def _sizes(contents: Sequence[Bytes], holes: Sequence[Hole]) -> list[int]:
+    """What each section takes up in the file. Only the first has holes."""
+    sizes = list(map(len, contents))
+    for hole in holes:
+        sizes[0] += hole.size
+    return sizes
+
+
+def _offsets(aligns: Sequence[int], sizes: Sequence[int]) -> list[int]:
     """Where each section goes."""
     offsets, at = [], TEXT_OFFSET
-    for align, data in zip(aligns, contents, strict=True):
+    for align, size in zip(aligns, sizes, strict=True):
         at += -at % align
         offsets.append(at)
-        at += len(data)
+        at += size
     return offsets
 
 
-def _loaded_sections(module: Module, size: int, elf: Layouts) -> tuple[Kinds, list[Bytes]]:
+def _loaded_sections(
+    module: Module, size: int, elf: Layouts
+) -> tuple[Kinds, list[Bytes], list[Hole]]:
+    text, holes = _text(module.functions, size)
+    if not text:
+        return WITHOUT_CODE, [b""], []  # zeroes would be shown as instructions
     frames: list[unwind.Frame] = []
-    parts, end = [], 0
     for function in module.functions:
-        if function.code:
-            parts += [bytes(function.offset - end), function.code]
-            end = function.offset + function.size
         if function.eh_frame:
             frames += unwind.frames_of(function, elf)
-    if not parts:
-        return WITHOUT_CODE, [b""]  # zeroes would be shown as instructions
-    text = b"".join([*parts, bytes(size - end)])
     # libunwind falls back on the frame pointer if a table lacks an address, not if there is none.
     if not frames and module.mirror is None:
-        return CODE, [text]
+        return CODE, [text], holes
     address = TEXT_OFFSET + size + -size % EH_FRAME_HDR.align
     tables = unwind.write_tables(frames, address, elf)
     if not frames or module.mirror is None:
-        return WITH_TABLES, [text, *tables]
+        return WITH_TABLES, [text, *tables], holes
     address += TEXT_OFFSET + module.mirror  # in the addresses that `frames` use
-    return MIRRORED, [text, *tables, b"".join(unwind.write_tables(frames, address, elf))]
+    return MIRRORED, [text, *tables, b"".join(unwind.write_tables(frames, address, elf))], holes
+
+
+def _text(functions: Sequence[Function], size: int) -> tuple[Bytes, list[Hole]]:
+    """The code, empty if there is none, and the wide gaps that are left out of it."""
+    text, holes, end = bytearray(), [], 0
+    for function in functions:
+        if function.code:
+            gap = function.offset - end
+            if gap >= SMALLEST_HOLE:
+                holes.append(Hole(TEXT_OFFSET + len(text), gap))
+            elif gap:
+                text += bytes(gap)
+            text += function.code
+            end = function.offset + function.size
+    if text:
+        text += bytes(size - end)
+    return text, holes
 
 
 def _symbols(functions: Sequence[Function], elf: Layouts) -> tuple[bytearray, bytearray]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from elfgen.sparse import Sparse
 from elfgen.writer import build_all
 from jitinject.perfdata import features
 from jitinject.placement.functions import Loss
@@ -17,7 +18,7 @@ from jitinject.store.elf_folder import ElfFolder
 @dataclass(frozen=True)
 class Batch:
     names: list[str]
-    contents: list[bytes]
+    contents: list[Sparse]
     build_ids: bytes
     """Entries for the recording's list of build ids."""
     lost_lines: set[Loss]
@@ -38,7 +39,9 @@ def build(plan: Plan, prefix: bytes, order: str) -> Iterator[Batch]:
             features.build_id_record(prefix + name.encode(), image.build_id, order)
             for name, image in zip(names, images, strict=True)
         )
-        yield Batch(names, [image.data for image in images], build_ids, plan.readers.take_losses())
+        yield Batch(
+            names, [image.content for image in images], build_ids, plan.readers.take_losses()
+        )
 
 
 def store(
@@ -49,7 +52,7 @@ def store(
         for name, content in zip(batch.names, batch.contents, strict=True):
             folder.add(name, content)
         done += len(batch.names)
-        size += sum(map(len, batch.contents))
+        size += sum(content.size for content in batch.contents)
         build_ids += batch.build_ids
         lost_lines |= batch.lost_lines
         progress("Writing ELF files", done, total)

@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from elfgen.layouts import SIGNATURE
+from elfgen.sparse import Sparse
 from jitinject.errors import EXHAUSTED, JitinjectError
 from jitinject.source import write_all
 from jitinject.store.atomic import PARTIAL, Access, lock, new_group, partial_beside, uninterrupted
@@ -50,11 +51,11 @@ class ElfFolder:
             self.close()
             raise self._explained(error) from None
 
-    def add(self, name: str, image: bytes) -> None:
+    def add(self, name: str, content: Sparse) -> None:
         self._wanted.add(name)
         if name in self._present:
-            found = self._peek(name, len(image) + 1)
-            if found == image and self._private_enough(name):
+            found = self._peek(name, content.size + 1)
+            if found == content.filled() and self._private_enough(name):
                 return
             if not found.endswith(SIGNATURE):
                 raise JitinjectError(
@@ -65,7 +66,10 @@ class ElfFolder:
         self._staged.append(name)
         fd = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, self._mode, dir_fd=stage)
         try:
-            write_all(fd, image)
+            for zeroes, run in content.runs():
+                if zeroes:
+                    os.lseek(fd, zeroes, os.SEEK_CUR)
+                write_all(fd, run)
         finally:
             os.close(fd)
 
