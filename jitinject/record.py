@@ -1,24 +1,51 @@
-"""Records with perf, with jitdump switched on and the files of containers kept."""
+"""Records with perf, with jitdump switched on and the files of containers kept.
+
+All that can be checked is checked first: an agent, once loaded, stays in a JVM for good.
+"""
 
 import os
 import re
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from jitinject import runtimes
 from jitinject.binaries import cache
-from jitinject.capture import perf
-from jitinject.capture.keeper import POLL, Keeper, executable_files
-from jitinject.discovery.markers import is_dump_path
+from jitinject.capture import folders, leftovers, perf, running
+from jitinject.capture.defaults import chosen_call_graph, default_options
+from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
+from jitinject.capture.leftovers import Before, Leftover
+from jitinject.capture.options import Option
+from jitinject.capture.programs import programs_behind
+from jitinject.discovery.places import TIDY
 from jitinject.errors import JitinjectError, explained
+from jitinject.perfdata.opening import open_input
+from jitinject.perfdata.sideband import SideBand
+from jitinject.report import Kind, Notice, Notices, no_progress, notice
 from jitinject.runtimes.runtime import Launch
 from jitinject.store.files import Files, layer_for_run
+from jitinject.store.scratch import scratch_files
 
-DUMP_DIR = Path("/tmp")
-"""Every user and container has it."""
+OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
+"""With one of these, perf records more than the command, or something else."""
+FILE_CLOCK_LAG = 20_000_000
+"""Nanoseconds. A file's time is that of the kernel's last tick."""
+
+NO_KERNEL = notice(
+    Kind.NO_KERNEL,
+    "kernel frames are left out, since kernel.perf_event_paranoid forbids them to this user",
+    "Time in system calls and page faults is missing from the profile. "
+    "For it, run as root, or: sudo sysctl kernel.perf_event_paranoid=1",
+)
+NOT_KEPT = notice(
+    Kind.NOT_KEPT,
+    f"containers had more files than could be held open, and {MOST_COPIED >> 30} GiB were copied",
+    "The others have no names if their container has gone. "
+    "Raise the limit on open files (ulimit -n), or record fewer containers.",
+)
 
 
 @dataclass(frozen=True)
@@ -26,53 +53,89 @@ class Recorded:
     exit_code: int
     recordings: dict[Path, Path]
     """What perf wrote, each with the name for its rewrite; several with `--switch-output`."""
+    leftovers: list[Leftover]
+    """The dumps and perf maps that were written for it."""
+    cache_dir: Path
+    """The usual one, unless the user has no home."""
 
 
 def record(
     command: Sequence[str],
     output: Path,
-    perf_options: Sequence[str],
+    given: Sequence[Option],
     pids: Sequence[int],
-    system_wide: bool,
     files: Files,
+    warn: Callable[[Notice], None],
+    tidy: bool,
 ) -> Recorded:
-    """Containers' files are held in `files`, which the rewrite must be given."""
+    """`given` are perf's options, and `warn` is told beforehand what will not work.
+
+    Containers' files are held in `files`, which the rewrite must be given.
+    """
     with explained("recording"):
         program = perf.find_perf()
-        if command and not shutil.which(command[0]):
-            raise JitinjectError(f"there is no command {command[0]}. Check its name and the PATH.")
-        launch = _switched_on(command, perf_options, pids)
-        words = [program, "record", *perf.default_options(program, perf_options, launch.call_graph)]
-        words += ["-o", str(output), *["-a"] * system_wide]
-        words += ["-p", ",".join(map(str, pids))] if pids else []
-        words += [*perf_options, *(["--", *launch.command] if command else [])]
+        launch = _planned(command, output, chosen_call_graph(given), pids)
+        options = [*default_options(given, launch.call_graph, program.grammar), *given]
+        if pids:
+            options.append(Option("--pid", ",".join(map(str, pids))))
+        permitted = perf.try_out(program, options)
+        for warning in (*launch.warnings, NO_KERNEL) if permitted.hides_kernel else launch.warnings:
+            warn(warning)
 
-        before = _recordings(output)
-        keeper = Keeper(layer_for_run(files), pids, everyone=system_wide)
-        exit_code = perf.run(words, launch.environment, POLL, keeper.look)
-        new = [path for path, state in _recordings(output).items() if before.get(path) != state]
-    if not new:
-        raise perf.why_nothing_was_recorded(system_wide)
+        earlier = _recordings(output)
+        usual = (Path(), Path("/tmp"), launch.dump_dir)
+        before = Before.look(usual, time.time_ns() - FILE_CLOCK_LAG)
+        for pid in pids:
+            for warning in running.attach(pid, launch):
+                warn(warning)
+        keeper = Keeper(layer_for_run(files), pids, everyone=Option("--all-cpus") in given)
+        words = program.words([*options, *permitted.options, Option("--output", str(output))])
+        exit_code = perf.run(words, launch.command, launch.environment, POLL, keeper.look)
+        if keeper.gave_up:
+            warn(NOT_KEPT)
+        new = [path for path, state in _recordings(output).items() if earlier.get(path) != state]
+        if not new:
+            raise JitinjectError("perf wrote no recording. Its message above says why.")
+
+        side_band = _side_band(new)
+        ours = {one.pid for one in side_band}
+        if any(option.name in OTHER_TARGETS for option in options):
+            ours = {*pids, *(leftovers.started_by_perf(side_band) if command else ())}
+        left = leftovers.dumps_and_maps(ours, side_band, before)
+        if not pids:
+            leftovers.remove_litter(left, before)
+        if tidy:
+            left = list(leftovers.gathered(left, output.with_name(output.name + TIDY)))
     rewritten = output.name.removesuffix(".data") + ".jit.data"
-    names = (rewritten + path.name.removeprefix(output.name) for path in new)
-    return Recorded(exit_code, dict(zip(new, map(output.with_name, names), strict=True)))
+    names = (output.with_name(rewritten + path.name.removeprefix(output.name)) for path in new)
+    home = cache.home() if os.access(cache.home(), os.W_OK) else launch.tools_dir
+    return Recorded(
+        exit_code, dict(zip(new, names, strict=True)), left, home / cache.default_folder().name
+    )
 
 
-def _switched_on(
-    command: Sequence[str], perf_options: Sequence[str], pids: Sequence[int]
+def _planned(
+    command: Sequence[str], output: Path, call_graph: str | None, pids: Sequence[int]
 ) -> Launch:
-    call_graph = perf.value_of(perf_options, None, "--call-graph")
-    launch = Launch(tuple(command), os.environ, DUMP_DIR, cache.home(), call_graph)
-    launch.tools_dir.mkdir(0o700, parents=True, exist_ok=True)
+    """What is to be run and how. Nothing is started or attached to yet."""
+    if command and not shutil.which(command[0]):
+        raise JitinjectError(f"there is no command {command[0]}. Check its name and the PATH.")
+    if not os.access(output.parent, os.W_OK | os.X_OK):
+        raise JitinjectError(f"cannot write {output}. Choose another folder with -o.")
+    tools_dir = folders.for_tools(cache.home())
+    launch = Launch(
+        command=tuple(command),
+        environment=os.environ,
+        dump_dir=folders.for_dumps(tools_dir),
+        tools_dir=tools_dir,
+        call_graph=call_graph,
+        programs=programs_behind(command),
+    )
     for pid in pids:
-        if not os.path.exists(f"/proc/{pid}"):
-            raise JitinjectError(f"there is no process {pid}. Check the pid.")
-        mapped = executable_files(pid)
-        has_dump = any(map(is_dump_path, mapped))
-        if not has_dump and (running := runtimes.running_in(mapped)) and running.attach:
-            running.attach(pid, launch)
-    for runtime in runtimes.RUNTIMES if not pids else ():
-        launch = runtime.enable(launch)
+        launch = running.checked(pid, launch)
+    if command and not pids:
+        for runtime in runtimes.RUNTIMES:
+            launch = runtime.enable(launch)
     return launch
 
 
@@ -84,4 +147,14 @@ def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
             with suppress(FileNotFoundError):
                 if (status := output.with_name(name).stat()).st_size:
                     found[output.with_name(name)] = status.st_ino, status.st_mtime_ns
+    return found
+
+
+def _side_band(recordings: Iterable[Path]) -> list[SideBand]:
+    found: list[SideBand] = []
+    for path in recordings:
+        with Files() as files, ExitStack() as cleanup:
+            layer, scratch = layer_for_run(files), scratch_files(path.parent, cleanup)
+            opened = open_input(str(path), layer, scratch, Notices(), no_progress, force=False)
+            found += opened.survey.side_band
     return found

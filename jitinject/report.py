@@ -1,6 +1,6 @@
 """What a run tells its caller. The field names are the keys of `--json`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -36,9 +36,21 @@ class Kind(StrEnum):
     CHANGED_BINARY = "changed-binary"
     NOT_CACHED = "not-cached"
     UNKNOWN_PID = "unknown-pid"
+    NOT_SWITCHED_ON = "not-switched-on"
+    NOT_KEPT = "not-kept"
+    NO_KERNEL = "no-kernel"
+    CUT_STACKS = "cut-stacks"
+    MISSING_CALLERS = "missing-callers"
+    NO_FRAME_POINTERS = "no-frame-pointers"
+    INEXACT_LINES = "inexact-lines"
 
 
-HARMLESS = frozenset({Kind.NO_MARKER, Kind.ALREADY_INJECTED})
+OF_THE_RECORDING = (
+    *(Kind.NO_MARKER, Kind.NOT_SWITCHED_ON, Kind.NO_KERNEL, Kind.CUT_STACKS, Kind.MISSING_CALLERS),
+    *(Kind.NO_FRAME_POINTERS, Kind.INEXACT_LINES),
+)
+"""Only recording again mends these."""
+HARMLESS = frozenset({*OF_THE_RECORDING, Kind.ALREADY_INJECTED})
 """Nothing was skipped or guessed."""
 
 
@@ -52,6 +64,10 @@ class Notice:
     """What happened and where, for the first few."""
     advice: str
     """The effect and the remedy."""
+
+
+def notice(kind: Kind, detail: str, advice: str) -> Notice:
+    return Notice(kind.value, 1, (detail,), advice)
 
 
 @dataclass
@@ -71,6 +87,11 @@ class Notices:
                 f"stopped after {errors} error(s), as --max-errors asks. "
                 f"The last: {detail}. {advice}"
             )
+
+    def extend(self, notices: Iterable[Notice]) -> None:
+        """With notices of one warning each."""
+        for one in notices:
+            self.add(Kind(one.kind), one.details[0], one.advice)
 
     def all(self) -> tuple[Notice, ...]:
         return tuple(self._by_kind.values())

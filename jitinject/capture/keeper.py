@@ -54,6 +54,8 @@ class Keeper:
         self._watched: dict[int, _Watched] = {}
         self._finished: dict[Identity, Found] = {}
         """Held files that no longer change, so that a copy would do as well."""
+        self.gave_up = False
+        """Whether a file was left for want of room."""
 
     def look(self) -> None:
         now, live = time.monotonic(), _live_pids()
@@ -76,6 +78,7 @@ class Keeper:
         perf_map = b"/tmp/perf-%d.map" % inner
         for path in {*executable_files(pid), perf_map} - watched.kept:
             if self._files.is_full and not self._make_room():
+                self.gave_up = True
                 return
             with suppress(Unavailable):
                 found = self._files.keep(path, pid)

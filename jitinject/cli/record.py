@@ -1,49 +1,60 @@
 """`jitinject record` and `jitinject jvm-agent`."""
 
+import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Unpack
 
 import click
 
 from jitinject.cli import options, terminal
-from jitinject.cli.rewrite import rewrite
+from jitinject.cli.rewrite import Options, rewrite
 from jitinject.cli.startup import load_numpy
-from jitinject.errors import explained
+from jitinject.errors import JitinjectError, explained
+
+if TYPE_CHECKING:
+    from jitinject.capture.leftovers import Leftover
+    from jitinject.capture.options import Grammar, Option
+    from jitinject.report import Notice
+
+FOLDERS_LISTED = 3
 
 
 class _PassingThrough(click.Command):
-    """Takes our own options out of the words before `--`; the rest of them are perf's."""
+    """Reads our options and perf's by one grammar, since they may share a word, as in `-ag`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        takes_value = {
-            name: not (option.is_flag or option.count)
-            for option in self.get_params(ctx)
-            if isinstance(option, click.Option)
-            for name in option.opts + option.secondary_opts
-        }
-        ours: list[str] = []
-        perf_options: list[str] = []
-        words = list(args)
-        # Without `--`, the command begins at the first word that can be no option's value.
-        while words and words[0] != "--" and (words[0][:1] == "-" or _may_take_value(perf_options)):
-            word = words.pop(0)
-            name = word.partition("=")[0] if word.startswith("--") else word[:2]
-            if word in takes_value or takes_value.get(name):
-                ours += [word, *([words.pop(0)] if takes_value.get(word) and words else [])]
-            else:
-                perf_options.append(word)
-        ctx.meta["perf_options"] = perf_options
-        return super().parse_args(ctx, ours + (words if words[:1] == ["--"] else ["--", *words]))
+        from jitinject.capture.options import split
+        from jitinject.capture.perf import find_perf
 
+        try:
+            perfs = find_perf().grammar
+        except JitinjectError:  # `--help` must work all the same, and `record` says it again
+            perfs = {}
+        ours = self._grammar(ctx)
+        given, command = split(args, {**perfs, **ours}, exact=ours.keys() - perfs.keys())
+        ctx.meta["given"] = given
+        ctx.meta["perf_options"] = [option for option in given if option.name not in ours]
+        words = [option.word for option in given if option.name in ours]
+        return super().parse_args(ctx, [*words, "--", *command] if command else words)
 
-def _may_take_value(words: list[str]) -> bool:
-    return bool(words) and words[-1].startswith("-") and words[-1] != "-g"
+    def _grammar(self, ctx: click.Context) -> "Grammar":
+        from jitinject.capture.options import Declaration, Value
+
+        grammar: Grammar = {}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option):
+                value = Value.NONE if option.is_flag or option.count else Value.REQUIRED
+                for names in (option.opts, option.secondary_opts):
+                    grammar |= {name: Declaration(max(names, key=len), value) for name in names}
+        return grammar
 
 
 @click.command(cls=_PassingThrough, options_metavar="[OPTIONS] [PERF OPTIONS] --")
 @click.option(
     "-o",
     "--output",
+    "recording",
     type=options.PATH,
     default="perf.data",
     show_default=True,
@@ -53,6 +64,7 @@ def _may_take_value(words: list[str]) -> bool:
     "-p", "--pid", "attach_to", help="Record running processes; a JVM gets the agent."
 )
 @click.option("-a", "--all-cpus", is_flag=True, help="Record the whole system.")
+@click.option("--tidy", is_flag=True, help="Gather the dumps in the folder OUTPUT.dumps.")
 @options.dump
 @options.rewriting
 @click.option("--cache/--no-cache", default=True, help="Keep sampled binaries.  [default: on]")
@@ -67,34 +79,94 @@ def record(
     context: click.Context,
     /,
     command: tuple[str, ...],
-    output: str,
+    recording: str,
     attach_to: tuple[int, ...],
     all_cpus: bool,
-    **settings: Any,
+    tidy: bool,
+    strict: bool,
+    as_json: bool,
+    quiet: bool,
+    verbose: int,
+    **chosen: Unpack[Options],
 ) -> int:
     """Record a command with perf, then rewrite the recording.
 
     Switches jitdump on for the JVM, Node, CPython, .NET, PHP, Erlang, Julia and wasmtime, in child
     processes too. Options that are not listed here go to perf record. Exits as the command did.
     """
-    perf_options = context.meta["perf_options"] + ["--quiet"] * settings["quiet"]
     if not (command or attach_to or all_cpus or context.meta["perf_options"]):
         raise click.UsageError("say what to record: -- COMMAND, -p PID or -a.")
-    if output == "-":
+    if recording == "-":
         raise click.UsageError("the recording must be a file.")
-    if not settings["cache"]:
-        settings["cache_dir"] = None
     load_numpy()
+    from jitinject.capture.options import Option
+    from jitinject.cli.summary import warn
     from jitinject.record import record
+    from jitinject.report import Notices
     from jitinject.store.files import Files
 
+    perf_options = list(context.meta["perf_options"])
+    if all_cpus:
+        perf_options.append(Option("--all-cpus"))
+    if quiet:
+        perf_options.append(Option("--quiet"))
+    told = Notices()
+
+    def warn_now(notice: "Notice") -> None:
+        warn([notice], verbose=False)
+        told.extend([notice])
+
     with Files() as files:
-        recorded = record(command, Path(output), perf_options, attach_to, all_cpus, files)
-        codes = [
-            rewrite(**settings, input=recording, output=result, files=files, build_ids=True)
-            for recording, result in recorded.recordings.items()
-        ]
+        recorded = record(command, Path(recording), perf_options, attach_to, files, warn_now, tidy)
+        if not quiet:
+            terminal.tell(*_where_they_are(recorded.leftovers, tidy))
+        if not chosen["cache"]:
+            chosen["cache_dir"] = None
+        elif not chosen["cache_dir"]:
+            chosen["cache_dir"] = str(recorded.cache_dir)
+        chosen["files"], chosen["build_ids"] = files, True
+        advice = _advice(context.meta["given"], command, told.all())
+        codes = []
+        for piece, result in recorded.recordings.items():
+            chosen["input"], chosen["output"] = piece, result
+            codes.append(
+                rewrite(strict, as_json, quiet, verbose, told=told.all(), advice=advice, **chosen)
+            )
     return recorded.exit_code or max(codes)
+
+
+def _where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]:
+    folders = sorted({str(leftover.path.parent) for leftover in leftovers})
+    if not folders:
+        return
+    size = terminal.size_text(sum(leftover.size for leftover in leftovers))
+    places = ", ".join(folders[:FOLDERS_LISTED])
+    if len(folders) > FOLDERS_LISTED:
+        places += f" and {len(folders) - FOLDERS_LISTED:,} more"
+    line = f"Dumps and perf maps: {terminal.counted(len(leftovers), 'file')}, {size}, in {places}"
+    yield line if tidy else f"{line}; --tidy gathers those of ended processes beside the recording"
+
+
+def _advice(
+    given: Sequence["Option"], command: Sequence[str], told: Sequence["Notice"]
+) -> dict[str, str]:
+    """By kind of warning, where a rewrite alone would advise what has just been done."""
+    from jitinject.capture.defaults import COPYING_RATE
+    from jitinject.report import Kind
+    from jitinject.runtimes import cpython
+
+    words = [option.word for option in given if option.name not in ("-g", "--call-graph")]
+    words.append(f"--call-graph={cpython.CALL_GRAPH}")
+    if all(option.name not in ("--freq", "--count") for option in given):
+        words.append(f"--freq={COPYING_RATE}")
+    again = shlex.join(["jitinject", "record", *words, *(["--", *command] if command else [])])
+    foreseen = next((one.advice for one in told if one.kind == Kind.NOT_SWITCHED_ON), None)
+    return {
+        Kind.MISSING_CALLERS: f"The shares of Python functions are wrong. Record again: {again}",
+        Kind.NO_MARKER: foreseen
+        or "Either no JIT ran, or its runtime is too old (Python needs 3.13), was running "
+        "already, or did not get the environment, which holds the switches.",
+    }
 
 
 @click.command()
@@ -105,7 +177,8 @@ def jvm_agent() -> None:
     """
     load_numpy()
     from jitinject.binaries.cache import home
+    from jitinject.capture.folders import for_tools
     from jitinject.runtimes.jvm_tools import build_agent
 
     with explained("building the JVM agent"):
-        terminal.show(str(build_agent(home())))
+        terminal.show(str(build_agent(for_tools(home()))))

@@ -1,5 +1,7 @@
 """Runs a rewrite and tells how it went, for the main command and for `record`."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
@@ -7,6 +9,7 @@ from jitinject.cli import terminal
 from jitinject.cli.startup import load_numpy, workers
 
 if TYPE_CHECKING:
+    from jitinject.report import Notice
     from jitinject.store.files import Files
 
 
@@ -33,18 +36,32 @@ class Options(TypedDict, total=False):
 
 
 def rewrite(
-    strict: bool, as_json: bool, quiet: bool, verbose: int, **options: Unpack[Options]
+    strict: bool,
+    as_json: bool,
+    quiet: bool,
+    verbose: int,
+    *,
+    told: Sequence["Notice"] = (),
+    advice: Mapping[str, str] | None = None,
+    **options: Unpack[Options],
 ) -> int:
-    """Returns the exit code."""
+    """Returns the exit code.
+
+    `record` has `told` some warnings already, and has better `advice` for some kinds.
+    """
     load_numpy()
     from jitinject.cli.summary import summary, warn
     from jitinject.rewrite import inject
 
     with terminal.progress_bar(quiet) as progress:
         report = inject(**options, progress=progress, workers=workers())
-    warn(report.warnings, verbose > 0)
+    found = [
+        replace(one, advice=(advice or {}).get(one.kind, one.advice)) for one in report.warnings
+    ]
+    warn(found, verbose > 0)
     if as_json:
-        terminal.show_json(report)
+        others = [one for one in told if all(one.kind != new.kind for new in found)]
+        terminal.show_json(replace(report, warnings=(*others, *found)))
     if not quiet:
         terminal.tell(*summary(report, verbose > 0, options["pack"]))
     if strict and not report.exact:

@@ -69,7 +69,7 @@ def discover(
     pids: Collection[int] = (),
 ) -> Catalog:
     """`given` are the values of `--dump`. With `pids`, other processes' dumps are not read."""
-    finder = Finder(given, beside, files)
+    finder = Finder(given, beside, survey.recording.name, files)
     processes = [one for one in survey.processes if not pids or one.pid in pids]
     injected = [one for one in processes if markers.injected_files(one)]
     left_alone = set(injected)
@@ -80,6 +80,8 @@ def discover(
 
     for file in catalog.files:
         _warn_of_damage(file, notices)
+    for use in catalog.dumps:
+        notices.extend(runtimes.flaws_of(use.dump.file, use.process.pid))
     for file in finder.named:
         if file not in catalog.files and not injected:
             advice = "Check that it is from this run, or name its process with --dump PID=FILE."

@@ -13,6 +13,9 @@ from jitinject.jitdump.dump import Dump, is_dump
 from jitinject.jitdump.perfmap import PerfMap
 from jitinject.store.files import FileLayer, Identity
 
+TIDY = ".dumps"
+"""The suffix of the folder in which `record --tidy` gathers dumps."""
+
 _NUMBERED = re.compile(r".*?(jit|perf)-(\d{1,10})(\D.*)?\.(dump|map)(\.\d+)?")
 _FOR_PID = re.compile(r"(\d{1,10})=(.+)", re.DOTALL)
 _THROUGH_PROC = re.compile(rb"/proc/(\d{1,10})/root(/.*)", re.DOTALL)
@@ -34,11 +37,19 @@ def places_of(path: bytes, pid: int, files: FileLayer) -> list[Place]:
     return [Place(path, pid), Place(path)] if files.in_container(pid) else [Place(path)]
 
 
+def _tidy_folders(beside: Path, recording: str) -> list[Path]:
+    """That of `record --tidy -o NAME` serves NAME, its pieces and NAME.old."""
+    folders = sorted(beside.glob(f"*{TIDY}"))
+    return [one for one in folders if str(Path(recording)).startswith(str(one).removesuffix(TIDY))]
+
+
 class Finder:
     """Reads each dump and perf map once, and knows those that the user named."""
 
-    def __init__(self, given: Iterable[str], beside: Path, files: FileLayer) -> None:
-        self._files, self._beside = files, beside
+    def __init__(
+        self, given: Iterable[str], beside: Path, recording: str, files: FileLayer
+    ) -> None:
+        self._files, self._nearby = files, [beside, *_tidy_folders(beside, recording)]
         self._read: dict[Identity, Dump | PerfMap | str] = {}
         self.named: list[Dump | PerfMap] = []
         """The files that were given one by one."""
@@ -105,7 +116,9 @@ class Finder:
         if likely:
             recorded = claim.marker.path if claim.marker else b"/tmp/" + claim.file_name.encode()
             yield from ([place] for place in places_of(recorded, claim.process.pid, self._files))
-            yield [Place(self._beside / claim.file_name)]
+            yield from ([Place(folder / claim.file_name)] for folder in self._nearby)
+            if not claim.marker and (chosen := os.environ.get("JITDUMPDIR")):
+                yield [Place(Path(chosen, claim.file_name))]
 
     def perf_map_places(self, claim: Claim, dump: Dump | None) -> Iterator[Place]:
         """A map holds nothing to check it by, so one that bears a container's pid is taken only
@@ -119,4 +132,4 @@ class Finder:
         if dump and not dump.name.startswith("/proc/"):
             yield Place(Path(dump.name).with_name(f"perf-{claim.inner_pid}.map"))
         yield Place(f"/tmp/perf-{pid}.map")
-        yield Place(self._beside / f"perf-{pid}.map")
+        yield from (Place(folder / f"perf-{pid}.map") for folder in self._nearby)

@@ -1,10 +1,13 @@
 """What is special about each runtime, a file each: how to switch it on, and its quirks."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from jitinject.jitdump.code import CodeFile
+from jitinject.report import Notice
 from jitinject.runtimes import cpython, dotnet, erlang, julia, jvm, node, php, wasmtime
 from jitinject.runtimes.runtime import Runtime
+from jitinject.source import Source
 
 RUNTIMES = tuple(
     module.RUNTIME for module in (jvm, node, dotnet, php, erlang, julia, wasmtime, cpython)
@@ -39,3 +42,11 @@ def running_in(paths: Iterable[bytes]) -> Runtime | None:
     """The runtime of a process, going by the files that it maps."""
     listing = b"\n".join(paths) + b"\n"
     return next((one for one in RUNTIMES if one.traces.search(listing)), None)
+
+
+def is_litter(path: Path, pids: Collection[int]) -> bool:
+    return any(runtime.is_litter(path, pids) for runtime in RUNTIMES)
+
+
+def flaws_of(dump: Source, pid: int) -> list[Notice]:
+    return [flaw for runtime in RUNTIMES for flaw in runtime.flaws_of(dump, pid)]

@@ -28,6 +28,7 @@
 
 enum { MAGIC = 0x4A695444, CODE_LOAD = 0, DEBUG_INFO = 2, INLINED_FRAMES = 827346260 };
 enum { NONE = -1, NAME_LIMIT = 2048 };
+enum { FLAWS_MARK = 0x4A564D00, NO_FRAME_POINTERS = 1, INEXACT_LINES = 2 };
 
 struct header { uint32_t magic, version, size, machine, padding, pid; uint64_t time, flags; };
 struct prefix { uint32_t id, size; uint64_t time; };
@@ -350,8 +351,76 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *code,
     write_code(now(), name, code, size, &(struct description){0});
 }
 
-/* Creates the dump and maps it executable: that mapping is how a recording learns its path. */
-static int open_dump(const char *folder)
+/* HotSpot describes its own structures for debuggers. Other JVMs lack these symbols. */
+#define FROM_HOTSPOT __attribute__((weak)) extern
+FROM_HOTSPOT char *gHotSpotVMStructs, *gHotSpotVMTypes;
+FROM_HOTSPOT uint64_t gHotSpotVMStructEntryArrayStride, gHotSpotVMStructEntryTypeNameOffset,
+    gHotSpotVMStructEntryFieldNameOffset, gHotSpotVMStructEntryOffsetOffset,
+    gHotSpotVMStructEntryAddressOffset, gHotSpotVMTypeEntryArrayStride,
+    gHotSpotVMTypeEntryTypeNameOffset, gHotSpotVMTypeEntrySizeOffset;
+#define AT(type, base, offset) (*(type *)((base) + (offset)))
+
+static int is_flag_type(const char *name)
+{
+    return !strcmp(name, "JVMFlag") || !strcmp(name, "Flag"); /* the second before Java 11 */
+}
+
+/* The description of one field of the type of flags, or NULL. */
+static char *flag_field(const char *name)
+{
+    char *type, *entry = gHotSpotVMStructs;
+    for (; (type = AT(char *, entry, gHotSpotVMStructEntryTypeNameOffset));
+         entry += gHotSpotVMStructEntryArrayStride)
+        if (is_flag_type(type) && !strcmp(AT(char *, entry, gHotSpotVMStructEntryFieldNameOffset), name))
+            return entry;
+    return NULL;
+}
+
+static uint64_t flag_size(void)
+{
+    char *type, *entry = gHotSpotVMTypes;
+    for (; (type = AT(char *, entry, gHotSpotVMTypeEntryTypeNameOffset));
+         entry += gHotSpotVMTypeEntryArrayStride)
+        if (is_flag_type(type))
+            return AT(uint64_t, entry, gHotSpotVMTypeEntrySizeOffset);
+    return 0;
+}
+
+/* Whether a boolean flag is known to be off. JVMTI has no call for that. */
+static int is_off(const char *wanted)
+{
+    if (!&gHotSpotVMStructs || !&gHotSpotVMTypes)
+        return 0;
+    char *table = flag_field("flags"), *count = flag_field("numFlags");
+    char *name = flag_field("_name"), *value = flag_field("_addr");
+    uint64_t size = flag_size();
+    if (!table || !count || !name || !value || !size)
+        return 0;
+    char *flag = *AT(char **, table, gHotSpotVMStructEntryAddressOffset);
+    for (size_t left = *AT(size_t *, count, gHotSpotVMStructEntryAddressOffset); left--; flag += size) {
+        char *own = AT(char *, flag, AT(uint64_t, name, gHotSpotVMStructEntryOffsetOffset));
+        if (own && !strcmp(own, wanted))
+            return !*AT(char *, flag, AT(uint64_t, value, gHotSpotVMStructEntryOffsetOffset));
+    }
+    return 0;
+}
+
+/* For the header's padding. What is compiled once the agent is there has exact positions. */
+static uint32_t flaws(int attached)
+{
+    uint32_t found = FLAWS_MARK;
+    if (is_off("PreserveFramePointer"))
+        found |= NO_FRAME_POINTERS;
+    if (attached && is_off("DebugNonSafepoints"))
+        found |= INEXACT_LINES;
+    return found;
+}
+
+/*
+ * Creates the dump and maps it executable: that mapping is how a recording learns its path.
+ * A noexec mount refuses it, and the dump is then found by its name.
+ */
+static int open_dump(const char *folder, int attached)
 {
     char path[PATH_MAX];
     uint16_t machine = ((const Elf32_Ehdr *)__ehdr_start)->e_machine;
@@ -360,12 +429,12 @@ static int open_dump(const char *folder)
     snprintf(path, sizeof path, "%s/jit-%d.dump", folder && *folder ? folder : "/tmp", getpid());
     unlink(path);
     dump = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    struct header header = {MAGIC, 1, sizeof header, machine, 0, getpid(), now(), 0};
-    if (dump >= 0 &&
-        mmap(NULL, sizeof header, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0) != MAP_FAILED &&
-        write(dump, &header, sizeof header) == sizeof header)
+    struct header header = {MAGIC, 1, sizeof header, machine, flaws(attached), getpid(), now(), 0};
+    if (dump >= 0 && write(dump, &header, sizeof header) == sizeof header) {
+        mmap(NULL, sizeof header, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0);
         return 0;
-    fprintf(stderr, "jitinject agent: cannot write and map %s: %s\n", path, strerror(errno));
+    }
+    fprintf(stderr, "jitinject agent: cannot write %s: %s\n", path, strerror(errno));
     if (dump >= 0)
         close(dump);
     dump = -1;
@@ -373,7 +442,7 @@ static int open_dump(const char *folder)
 }
 
 /* Returns the environment, or NULL if there is nothing to do. The program runs either way. */
-static jvmtiEnv *start(JavaVM *vm, const char *folder)
+static jvmtiEnv *start(JavaVM *vm, const char *folder, int attached)
 {
     jvmtiEnv *jvmti;
     jvmtiCapabilities needs = {.can_generate_compiled_method_load_events = 1,
@@ -381,7 +450,8 @@ static jvmtiEnv *start(JavaVM *vm, const char *folder)
                                .can_get_line_numbers = 1};
     jvmtiEventCallbacks callbacks = {.CompiledMethodLoad = on_method,
                                      .DynamicCodeGenerated = on_stub};
-    if (dump >= 0 || (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0) || open_dump(folder))
+    if (dump >= 0 || (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0) ||
+        open_dump(folder, attached))
         return NULL;
     if ((*jvmti)->AddCapabilities(jvmti, &needs) ||
         (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof callbacks)) {
@@ -396,7 +466,7 @@ static jvmtiEnv *start(JavaVM *vm, const char *folder)
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
     (void)reserved;
-    start(vm, options);
+    start(vm, options, 0);
     return JNI_OK;
 }
 
@@ -404,7 +474,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
 {
     (void)reserved;
-    jvmtiEnv *jvmti = start(vm, options);
+    jvmtiEnv *jvmti = start(vm, options, 1);
     if (jvmti) {
         (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
         (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);

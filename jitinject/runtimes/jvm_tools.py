@@ -1,22 +1,25 @@
-"""Builds the JVM agent, and loads it into a running JVM."""
+"""Builds the JVM agent."""
 
 import hashlib
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
 
 from jitinject.errors import JitinjectError
-from jitinject.store.roots import has_own_root, resolved_in
 
 SOURCE = Path(__file__).with_name("jvm_agent.c")
-ATTACH_SECONDS = 60
+SHARED = Path("/var/tmp")
 
 
 def build_agent(folder: Path, java: str = "java") -> Path:
     """The agent for this source and machine, which serves any version of the JVM."""
+    if os.path.isdir(folder) and os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        raise JitinjectError(
+            f"a JVM cannot load an agent from {folder}, which is mounted noexec. "
+            "Choose another folder with XDG_CACHE_HOME."
+        )
     version = hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]
     agent = folder / f"jvm-agent-{os.uname().machine}-{version}.so"
     if agent.exists():
@@ -31,7 +34,8 @@ def build_agent(folder: Path, java: str = "java") -> Path:
     include = _in_a_jdk("include/jvmti.h", java).parent
     folder.mkdir(0o700, parents=True, exist_ok=True)
     partial = agent.with_suffix(f".{os.getpid()}.partial")
-    words = [compiler, "-O2", "-shared", "-fPIC", "-pthread", f"-I{include}", f"-I{include}/linux"]
+    words = [compiler, "-O2", "-shared", "-fPIC", "-pthread", "-Wl,--build-id"]
+    words += [f"-I{include}", f"-I{include}/linux"]
     try:
         done = _run(*words, str(SOURCE), "-o", str(partial))
         if done.returncode:
@@ -45,20 +49,21 @@ def build_agent(folder: Path, java: str = "java") -> Path:
     return agent
 
 
-def load_agent(pid: int, agent: Path, dump_dir: Path) -> None:
-    jcmd = _in_a_jdk("bin/jcmd", "java")
-    with _readable_by(pid, agent) as path:
-        try:
-            said = _run(
-                str(jcmd), str(pid), "JVMTI.agent_load", f'"{path}"', f'"{dump_dir}"'
-            ).stdout
-        except subprocess.TimeoutExpired:
-            said = "it does not answer"
-    if "return code: 0" not in said:
-        raise JitinjectError(
-            f"cannot load the agent into the JVM {pid}: {' '.join(said.split())[:300]}. "
-            "Run as its user or as root, or start it with `jitinject record -- java ...`."
-        )
+def for_every_user(agent: Path) -> Path:
+    """A command of root's may change its user, and a JVM that cannot read its agent stops."""
+    copy = SHARED / f"jitinject-{agent.name}"
+    partial = copy.with_suffix(f".{os.urandom(8).hex()}.partial")
+    with suppress(OSError):
+        if os.geteuid() or os.statvfs(SHARED).f_flag & os.ST_NOEXEC:
+            return agent
+        if not os.path.lexists(copy) or copy.lstat().st_uid:
+            with partial.open("xb") as file:
+                os.fchmod(file.fileno(), 0o555)
+                file.write(agent.read_bytes())
+            partial.replace(copy)
+        return copy
+    partial.unlink(missing_ok=True)
+    return agent
 
 
 def _run(*words: str) -> subprocess.CompletedProcess[str]:
@@ -69,7 +74,6 @@ def _run(*words: str) -> subprocess.CompletedProcess[str]:
         stderr=subprocess.STDOUT,
         errors="replace",
         text=True,
-        timeout=ATTACH_SECONDS,
     )
 
 
@@ -82,24 +86,3 @@ def _in_a_jdk(part: str, java: str) -> Path:
     raise JitinjectError(
         f"found no JDK with {part}. Install one (apt install default-jdk), or set JAVA_HOME."
     )
-
-
-@contextmanager
-def _readable_by(pid: int, agent: Path) -> Iterator[str]:
-    """A JVM in a container, or of another user, gets a copy in its /tmp for the moment."""
-    if not has_own_root(pid) and os.stat(f"/proc/{pid}").st_uid == os.geteuid():
-        yield str(agent)
-        return
-    name = f"jitinject-{os.urandom(8).hex()}.so"
-    with resolved_in(f"/proc/{pid}/root", b"/tmp") as (parent, tmp):
-        folder = os.open(tmp, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-    try:
-        with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder), "wb") as copy:
-            os.fchmod(copy.fileno(), 0o555)
-            copy.write(agent.read_bytes())
-        try:
-            yield f"/tmp/{name}"
-        finally:
-            os.unlink(name, dir_fd=folder)
-    finally:
-        os.close(folder)

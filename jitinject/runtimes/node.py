@@ -1,9 +1,13 @@
 """Node.js, and whatever else embeds V8."""
 
+import os
 import re
+from collections.abc import Collection
+from pathlib import Path
 
 from jitinject.jitdump.layouts import LINE_ENTRY_SIZE
 from jitinject.jitdump.lines import Entries
+from jitinject.report import Kind
 from jitinject.runtimes.runtime import Launch, Runtime
 
 _POSITION = re.compile(rb"(:\d+){1,2}$")
@@ -14,13 +18,39 @@ _KIND_AND_TIER = re.compile(
 _WASM_TIER = re.compile(rb"-(liftoff|turbofan)$")
 PADDING = 8
 
+OPTIONS = "NODE_OPTIONS"
+SWITCHES = "--perf-prof --interpreted-frames-native-stack --perf-basic-prof"
+"""The last one writes a perf map, line by line: a signal loses the buffered end of the dump."""
+HIDE_FLAGS = Path(__file__).resolve().with_name("node_hide_flags.cjs")
+_LOG = re.compile(r"isolate-0x[0-9a-f]+-(\d+)-v8\.log")
+_IDLE_LINES = (b"v8-", b"new,", b"delete,", b"heap-")
+"""All that is in a log which nobody asked for."""
+
 
 def enable(launch: Launch) -> Launch:
     """`--perf-prof` implies unwinding info. The dump goes to the working folder."""
-    if launch.program in ("node", "nodejs") and (launch.call_graph or "").startswith("dwarf"):
+    if not os.access(".", os.W_OK):  # V8 would write its log to the program's standard output
+        if launch.programs.isdisjoint(("node", "nodejs")):
+            return launch
+        return launch.warning(
+            Kind.NOT_SWITCHED_ON,
+            "Node writes its jitdump to the working folder, which you may not write to",
+            "Only its native code will have names. Record from another folder.",
+        )
+    copies_stacks = (launch.call_graph or "").startswith("dwarf")
+    may_preload = "permission" not in " ".join(launch.command) + launch.environment.get(OPTIONS, "")
+    if launch.program in ("node", "nodejs") and copies_stacks and may_preload:
         # V8 maps part of the binary a second time, and perf's libdw then loses all of it.
-        launch = launch.with_options("--no-short-builtin-calls")
-    return launch.adding("NODE_OPTIONS", "--perf-prof --interpreted-frames-native-stack")
+        launch = launch.with_options("--no-short-builtin-calls", f"--require={HIDE_FLAGS}")
+    return launch.adding(OPTIONS, SWITCHES)
+
+
+def is_litter(path: Path, pids: Collection[int]) -> bool:
+    """Each switch makes V8 open a log, and `NODE_OPTIONS` takes no flag against it."""
+    if not (named := _LOG.fullmatch(path.name)) or int(named[1]) not in pids:
+        return False
+    with path.open("rb") as log:
+        return all(line.startswith(_IDLE_LINES) or not line.endswith(b"\n") for line in log)
 
 
 def stable_name(name: bytes) -> bytes:
@@ -63,11 +93,12 @@ def _with_path(data: bytes, stride: int, path: bytes) -> bytes:
 
 RUNTIME = Runtime(
     name="Node",
-    switch="node --perf-prof --interpreted-frames-native-stack",
+    switch=f"node {SWITCHES}",
     traces=re.compile(rb"/(node|nodejs|libnode\.so[.\d]*)\n"),
     names=re.compile(rb"^(Builtin|BytecodeHandler|JS|LazyCompile|Function|Eval|Script):"),
     stable_name=stable_name,
     enable=enable,
+    is_litter=is_litter,
     adds_text_offset=True,
     mend_lines=mend_lines,
 )

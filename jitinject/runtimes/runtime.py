@@ -1,11 +1,13 @@
 """What may be asked about a runtime. The defaults describe one without quirks."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jitinject.jitdump.lines import Entries
+from jitinject.report import Kind, Notice, notice
+from jitinject.source import Source
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class Launch:
     """For what has to be built; it is kept between runs."""
     call_graph: str | None = None
     """The value of perf's `--call-graph`, once the user or a runtime has chosen one."""
+    programs: frozenset[str] = frozenset()
+    """The names of those that it seems to run, also behind wrappers and scripts."""
+    warnings: tuple[Notice, ...] = ()
+    """What will not work; the user is told before the recording begins."""
 
     @property
     def program(self) -> str:
@@ -32,6 +38,9 @@ class Launch:
     def with_options(self, *words: str, after: int = 1) -> "Launch":
         """With `words` put behind the command's first."""
         return replace(self, command=(*self.command[:after], *words, *self.command[after:]))
+
+    def warning(self, kind: Kind, detail: str, advice: str) -> "Launch":
+        return replace(self, warnings=(*self.warnings, notice(kind, detail, advice)))
 
     def adding(self, variable: str, words: str) -> "Launch":
         """With `words` in front of what the variable holds, so that the user's own win."""
@@ -57,6 +66,12 @@ class Runtime:
     """Switches jitdump on for a command and its children."""
     attach: Callable[[int, Launch], None] | None = None
     """Switches it on in a running process."""
+    call_graph: str | None = None
+    """The value of perf's `--call-graph`, if most builds have no frame pointers."""
+    is_litter: Callable[[Path, Collection[int]], bool] = lambda path, pids: False
+    """Whether one of these processes wrote a file only because of our switches, and to no use."""
+    flaws_of: Callable[[Source, int], Iterable[Notice]] = lambda dump, pid: ()
+    """What a dump says will be wrong in the profile of its process."""
     adds_text_offset: bool = False
     """Whether it is known to add 0x40 to line addresses."""
     mend_lines: Callable[[bytes, Entries], Entries] | None = None

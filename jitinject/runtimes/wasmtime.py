@@ -4,13 +4,19 @@ import re
 
 from jitinject.runtimes.runtime import Launch, Runtime
 
+_SUBCOMMAND = re.compile(r"[a-z][a-z0-9-]*")
+
 
 def enable(launch: Launch) -> Launch:
-    words = launch.command[1:]
+    """Only `run`, which may be left out, and `serve` know the flag."""
+    first, *_ = words = launch.command[1:] or ("help",)
     if launch.program != "wasmtime" or any(word.startswith("--profile") for word in words):
         return launch
-    has_subcommand = words[:1] in (("run",), ("serve",))
-    return launch.with_options("--profile=jitdump", after=1 + has_subcommand)
+    if first in ("run", "serve"):
+        return launch.with_options("--profile=jitdump", after=2)
+    if _SUBCOMMAND.fullmatch(first):  # or a module without a suffix, which then has no names
+        return launch
+    return launch.with_options("--profile=jitdump")
 
 
 RUNTIME = Runtime(

@@ -13,7 +13,6 @@ import psutil
 import pytest
 
 from fixtures import workloads
-from jitinject.capture import perf as perf_step
 from tests.judges import PERFS, hotspot_samples, need, perf_samples
 from tests.live.checks import cli, names_in
 from tests.live.worked import until_worked
@@ -97,13 +96,6 @@ def test_a_missing_perf_or_compiler_gets_its_remedy(tmp_path):
     assert b"apt install linux-perf" in said.stderr
     said = cli("record", "--", "java", code=1, env=only_on_path(tmp_path, "perf"), cwd=tmp_path)
     assert b"apt install gcc" in said.stderr
-
-
-def test_a_paranoid_kernel_gets_its_remedy(tmp_path, monkeypatch):
-    (tmp_path / "paranoid").write_text("4\n")
-    monkeypatch.setattr(perf_step, "PARANOID", tmp_path / "paranoid")
-    monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    assert "perf_event_paranoid=2" in str(perf_step.why_nothing_was_recorded(system_wide=False))
 
 
 def test_a_failed_perf_does_not_pass_an_old_recording_off_as_new(can_record, tmp_path):

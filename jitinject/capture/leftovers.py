@@ -1,0 +1,134 @@
+"""The files that the recorded runtimes leave behind: dumps, perf maps and logs.
+
+Only a file is touched that is new, regular, and named after a process that we started.
+"""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from jitinject import runtimes
+from jitinject.discovery.markers import is_dump_path
+from jitinject.perfdata.sideband import Comm, Fork, Mapping, SideBand
+
+_OF_A_PID = re.compile(r"(?:jit|perf|perfinfo)-(\d+)\.(?:dump|map)")
+
+
+class Leftover(NamedTuple):
+    path: Path
+    pid: int
+    """In the recording; in a container, the name has another."""
+    size: int
+
+
+@dataclass(frozen=True)
+class Before:
+    """What was there before the recording."""
+
+    folders: tuple[Path, ...]
+    """Where runtimes usually write."""
+    files: frozenset[Path]
+    time: int
+    """By the clock of files, for other folders."""
+
+    @classmethod
+    def look(cls, folders: Iterable[Path], time: int) -> "Before":
+        folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
+        return cls(folders, frozenset(path for one in folders for path in _listing(one)), time)
+
+    def size_if_new(self, path: Path) -> int | None:
+        with suppress(OSError):
+            status = path.lstat()
+            is_new = path not in self.files and status.st_mtime_ns >= self.time
+            if is_new and stat.S_ISREG(status.st_mode):
+                return status.st_size
+        return None
+
+
+def started_by_perf(side_band: Sequence[SideBand]) -> set[int]:
+    """The command and its descendants. perf lists the command last of what runs at the start."""
+    waiting = [one for one in side_band if isinstance(one, Comm) and one.name == b"perf-exec"]
+    family = set([one.pid for one in waiting if not one.time][-1:])
+    for fork in sorted((one for one in side_band if isinstance(one, Fork)), key=lambda f: f.time):
+        if fork.parent in family:
+            family.add(fork.pid)
+        else:
+            family.discard(fork.pid)
+    return family
+
+
+def dumps_and_maps(
+    pids: Collection[int], side_band: Iterable[SideBand], before: Before
+) -> list[Leftover]:
+    """Those that a marker announces, and those that only their name gives away."""
+    writers = {
+        Path(os.fsdecode(one.path)): one.pid
+        for one in side_band
+        if isinstance(one, Mapping) and one.pid in pids and is_dump_path(one.path)
+    }
+    for folder in before.folders:
+        for path in _listing(folder):
+            if (named := _OF_A_PID.fullmatch(path.name)) and int(named[1]) in pids:
+                writers.setdefault(path, int(named[1]))
+    sizes = {path: before.size_if_new(path) for path in sorted(writers)}
+    return [Leftover(path, writers[path], size) for path, size in sizes.items() if size is not None]
+
+
+def remove_litter(dumps: Collection[Leftover], before: Before) -> None:
+    """What our switches made a runtime write besides, such as V8's logs."""
+    pids = {int(named[1]) for one in dumps if (named := _OF_A_PID.fullmatch(one.path.name))}
+    for folder in {*before.folders, *(one.path.parent for one in dumps)}:
+        for path in _listing(folder):
+            with suppress(OSError):
+                if before.size_if_new(path) is not None and runtimes.is_litter(path, pids):
+                    path.unlink()
+
+
+def gathered(leftovers: Collection[Leftover], folder: Path) -> Iterator[Leftover]:
+    """Each one where it is afterwards: in `folder`, unless it is in use or cannot be moved."""
+    in_use = _open_elsewhere()
+    for leftover in leftovers:
+        target = folder.absolute() / leftover.path.name
+        if str(leftover.path) in in_use or _is_alive(leftover.pid) or os.path.lexists(target):
+            yield leftover
+            continue
+        try:
+            folder.mkdir(0o700, exist_ok=True)
+            shutil.move(leftover.path, target)
+        except OSError:
+            with suppress(OSError):
+                target.unlink()  # a copy that is not whole
+            yield leftover
+        else:
+            yield leftover._replace(path=target)
+
+
+def _open_elsewhere() -> set[str]:
+    """A fork can go on writing to the dump of a process that has ended."""
+    paths = set()
+    for process in _listing(Path("/proc")):
+        if process.name.isdigit() and int(process.name) != os.getpid():
+            for descriptor in _listing(process / "fd"):
+                with suppress(OSError):
+                    paths.add(os.readlink(descriptor))
+    return paths
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
+    except OSError:
+        return False
+
+
+def _listing(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except OSError:
+        return []

@@ -1,0 +1,61 @@
+"""Processes that run already: what can be had from them, and attaching to them."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+
+from jitinject import runtimes
+from jitinject.capture.keeper import executable_files
+from jitinject.discovery.markers import is_dump_path
+from jitinject.errors import JitinjectError, Unavailable
+from jitinject.report import Kind, Notice
+from jitinject.runtimes.runtime import Launch
+from jitinject.source import Source
+from jitinject.store.files import FileLayer, Files, layer_for_run
+from jitinject.store.roots import pid_in_container
+
+
+def checked(pid: int, launch: Launch) -> Launch:
+    """With the call graph that the process needs, or a warning that it will get no names."""
+    if not os.path.exists(f"/proc/{pid}"):
+        raise JitinjectError(f"there is no process {pid}. Check the pid.")
+    mapped = executable_files(pid)
+    if not (runtime := runtimes.running_in(mapped)) or runtime.attach:
+        return launch
+    if _dump_paths(pid):
+        return replace(launch, call_graph=launch.call_graph or runtime.call_graph)
+    if os.path.exists(f"/proc/{pid}/root/tmp/perf-{pid_in_container(pid) or pid}.map"):
+        return launch
+    return launch.warning(
+        Kind.NOT_SWITCHED_ON,
+        f"{runtime.name} (pid {pid}) writes no jitdump, and cannot be made to while it runs",
+        f"Only its native code will have names. Start it again with: {runtime.switch}",
+    )
+
+
+def attach(pid: int, launch: Launch) -> list[Notice]:
+    """Switches jitdump on, where a runtime allows it. Returns the flaws that its dump owns to."""
+    runtime = runtimes.running_in(executable_files(pid))
+    if runtime and runtime.attach and not _dump_paths(pid):
+        runtime.attach(pid, launch)
+    flaws: list[Notice] = []
+    with Files() as files:
+        for path in _dump_paths(pid):
+            with suppress(Unavailable):
+                flaws += runtimes.flaws_of(_opened(path, pid, layer_for_run(files)), pid)
+    return flaws
+
+
+def _opened(path: bytes, pid: int, files: FileLayer) -> Source:
+    return files.hold(files.find(path, pid))
+
+
+def _dump_paths(pid: int) -> list[bytes]:
+    """A dump on a `noexec` mount is open, but not mapped."""
+    paths = executable_files(pid)
+    folder = b"/proc/%d/fd/" % pid
+    with suppress(OSError):
+        for descriptor in os.listdir(folder):
+            with suppress(OSError):
+                paths.append(os.readlink(folder + descriptor))
+    return list(dict.fromkeys(filter(is_dump_path, paths)))
