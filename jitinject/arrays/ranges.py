@@ -21,6 +21,16 @@ def cut(starts: Ints, ends: Ints, edges: Ints) -> tuple[Ints, Ints, Ints]:
     )
 
 
+def cut_at_all(starts: Ints, ends: Ints, edges: list[Ints]) -> tuple[Ints, Ints, Ints]:
+    """`cut` at several sorted arrays, without the cost of merging them."""
+    range_of_part = np.arange(len(starts))
+    for some in edges:
+        if np.any(some.searchsorted(starts, "right") < some.searchsorted(ends)):
+            cut_from, starts, ends = cut(starts, ends, some)
+            range_of_part = range_of_part[cut_from]
+    return range_of_part, starts, ends
+
+
 def rejoin(range_of_part: Ints, starts: Ints, ends: Ints, keep: Mask) -> tuple[Ints, Ints, Ints]:
     """The kept parts of `cut`, with neighbours from one range made one again."""
     range_of_part, starts, ends = range_of_part[keep], starts[keep], ends[keep]
@@ -34,6 +44,21 @@ def gaps(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     reach = np.maximum.accumulate(ends)
     clear = np.flatnonzero(starts[1:] >= reach[:-1])
     return clear + 1, reach[clear]
+
+
+def union(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """The same addresses as ascending ranges that do not overlap. There must be some."""
+    order = np.argsort(starts)
+    starts, ends = starts[order], ends[order]
+    at, reach = gaps(starts, ends)
+    return np.append(starts[0], starts[at]), np.append(reach, ends.max())
+
+
+def overlapping(starts: Ints, ends: Ints, other_starts: Ints, other_ends: Ints) -> Ints:
+    """For each range, how many of the others share an address with it."""
+    begun = np.sort(other_starts).searchsorted(ends)
+    counts: Ints = begun - np.sort(other_ends).searchsorted(starts, "right")
+    return counts
 
 
 def covered(addresses: Ints, starts: Ints, ends: Ints) -> Mask:

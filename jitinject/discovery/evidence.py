@@ -14,7 +14,8 @@ from jitinject.discovery import clocks
 from jitinject.discovery.clocks import MILLISECOND, SECOND, Clock
 from jitinject.jitdump.dump import Dump
 from jitinject.perfdata.layouts import CLOCK_MONOTONIC
-from jitinject.perfdata.processes import Process, extents
+from jitinject.perfdata.memory import extents
+from jitinject.perfdata.processes import Process
 from jitinject.perfdata.survey import Survey
 
 LOADS_ASKED = 512

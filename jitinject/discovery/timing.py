@@ -14,7 +14,8 @@ from jitinject.discovery.markers import Claim, label
 from jitinject.discovery.matching import Match
 from jitinject.jitdump.dump import Dump
 from jitinject.perfdata.layouts import CLOCK_MONOTONIC
-from jitinject.perfdata.processes import Process, extents
+from jitinject.perfdata.memory import extents
+from jitinject.perfdata.processes import Process
 from jitinject.perfdata.samples import samples_in
 from jitinject.perfdata.survey import Survey
 from jitinject.report import Kind, Notices

@@ -4,11 +4,14 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
 
 from jitinject.arrays import ADDRESS_LIMIT, NEVER, Ints, groups
+from jitinject.perfdata import moved_text
+from jitinject.perfdata.memory import MappingTable, Memory
 from jitinject.perfdata.sideband import Fork, Mapping, SideBand
 
 
@@ -24,18 +27,25 @@ class Process:
     mappings: list[Mapping] = field(default_factory=list)
     """Those that it made itself, in order of time."""
 
+    @cached_property
+    def table(self) -> MappingTable:
+        return MappingTable(self.mappings)
+
     def lineage(self) -> Iterator[tuple["Process", int]]:
         """Itself and its forebears, each with the time up to which its memory was handed down."""
-        process: Process | None = self
-        until = NEVER
-        while process:
-            yield process, until
-            until, process = process.start, process.parent
+        yield self, NEVER
+        yield from self.forebears()
 
-    def memory(self) -> list[Mapping]:
-        """Its inherited mappings and its own, in order of time."""
-        generations = reversed(list(self.lineage()))
-        return [one for owner, until in generations for one in owner.mappings if one.time <= until]
+    def forebears(self) -> Iterator[tuple["Process", int]]:
+        process = self
+        while process.parent:
+            yield process.parent, process.start
+            process = process.parent
+
+    def memory(self) -> Memory:
+        """Its inherited mappings and its own."""
+        tables = [(owner.table, until) for owner, until in self.lineage() if owner.mappings]
+        return Memory(tables[::-1])
 
 
 class Processes:
@@ -57,6 +67,18 @@ class Processes:
                 self._current(record.pid).name = record.name
         for pid in sorted(sampled_pids):
             self._current(tids_as_pids.get(pid, pid))
+        self.corrections: moved_text.Corrections = {}
+        """How the processes' mappings differ from the recorded ones."""
+        for process in self:
+            self._restore_text(process)
+
+    def _restore_text(self, process: Process) -> None:
+        if process.parent:
+            return
+        find = moved_text.over_the_program if process.start else moved_text.within_a_file
+        if corrections := find(process.mappings):
+            process.mappings = moved_text.corrected(process.mappings, corrections)
+            self.corrections.update(corrections)
 
     def _current(self, pid: int) -> Process:
         if not self._by_pid[pid]:
@@ -94,9 +116,3 @@ class Processes:
             rows = rows[np.argsort(times[rows], kind="stable")]
             for process, share in self.split(pid, times[rows]):
                 yield process, rows[share]
-
-
-def extents(mappings: Iterable[Mapping]) -> tuple[Ints, Ints, Ints]:
-    """Starts, ends and times."""
-    table = np.array([(one.start, one.end, one.time) for one in mappings], np.int64).reshape(-1, 3)
-    return table[:, 0].copy(), table[:, 1].copy(), table[:, 2].copy()

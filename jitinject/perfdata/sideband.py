@@ -15,6 +15,7 @@ PATH_MAX = 4096
 DELETED = b" (deleted)"
 ANONYMOUS = (b"//anon", b"/dev/zero", b"/anon_hugepage", b"[heap]", b"[stack", b"/SYSV")
 ARENAS = (*ANONYMOUS, b"[anon", b"/memfd:")
+MEMORY_FOLDERS = (b"/dev/shm/", b"/run/shm/", b"/dev/hugepages/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +34,19 @@ class Mapping:
     device: int = 0
     inode: int = 0
     build_id: bytes = b""
+    is_jit_file: bool = False
+    """Its file has turned out to be a JIT's memory, and no binary."""
 
     @property
     def anonymous(self) -> bool:
         """Whether no file backs it that a viewer could take names from."""
-        return self.name.startswith(ARENAS)
+        return self.is_jit_file or self.name.startswith(ARENAS)
+
+    @property
+    def may_be_arena(self) -> bool:
+        """Whether it is anonymous, or of a kind of file that JITs use as memory."""
+        unusual = self.shared or self.name.endswith(DELETED) or self.name.startswith(MEMORY_FOLDERS)
+        return self.anonymous or (unusual and not self.build_id)
 
     @property
     def path(self) -> bytes:

@@ -8,6 +8,7 @@ import numpy as np
 from elfgen.writer import Module
 from jitinject.arrays import Array
 from jitinject.perfdata.new_mappings import in_one_table, of_elf_files
+from jitinject.placement.forks import Inheritance
 from jitinject.placement.functions import Readers
 from jitinject.placement.layout import ElfFiles, Layout, SampledCode
 from jitinject.placement.region_map import Range, trim_remaps
@@ -41,14 +42,21 @@ class Plan:
 
 
 def make_plan(layout: Layout, sampled: SampledCode) -> Plan:
-    placed, trimmed, processes, repairs = layout(sampled), {}, [], []
+    placed, processes, repairs = layout(sampled), [], []
+    trimmed = dict(sampled.survey.processes.corrections)
+    code_of = {
+        selection.space.process: of_elf_files(own)
+        for selection, own in zip(sampled.selections, placed.mappings, strict=True)
+    }
+    inheritance = Inheritance(code_of)
     for selection, own, loads in zip(
         sampled.selections, placed.mappings, placed.loads, strict=True
     ):
-        code = of_elf_files(own)
+        code = code_of[selection.space.process]
         remaps = trim_remaps(selection.space.process.mappings, code) if len(code) else {}
         trimmed.update(remaps)
         processes.append(ProcessPlan(len(own) > 0, loads, len(remaps)))
+        repairs.append(inheritance.repairs(selection))
         repairs.append(hotspot_split_binaries.repairs(selection, own))
 
     ours, files = in_one_table(placed.mappings), placed.files

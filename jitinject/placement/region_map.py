@@ -7,20 +7,26 @@ live code. So the output grows with the number of remaps, not with remaps times 
     live code               |aa|  |bbb|       |cc|
     the new mapping    |===============================|
     what passes                          |====|  |=====|
+
+A new name for known anonymous memory is news too, but only labels samples that have no code. Such
+remaps pass until cutting them around the code has cost `CUTS_FOR_RENAMING` times that code.
 """
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from jitinject.arrays import Array, distinct, ranges
 from jitinject.arrays.ownership import Ownership
-from jitinject.perfdata.processes import extents
+from jitinject.perfdata.memory import extents
 from jitinject.perfdata.sideband import Mapping
 
 Range = tuple[int, int]
+
+CUTS_FOR_RENAMING = 4
 
 
 def trim_remaps(mappings: Sequence[Mapping], code: Array) -> dict[int, list[Range]]:
@@ -28,24 +34,26 @@ def trim_remaps(mappings: Sequence[Mapping], code: Array) -> dict[int, list[Rang
 
     `mappings` are one process's own. `code` holds `start`, `end` and `time` of those that we add.
     """
+    if not any(mapping.anonymous for mapping in mappings):
+        return {}
     announced = _Announced()
     news = [(mapping, announced.add(mapping)) for mapping in mappings]
     news = [(mapping, parts) for mapping, parts in news if mapping.anonymous]
     table = [(n, *part, mapping.time) for n, (mapping, parts) in enumerate(news) for part in parts]
-    numbers, starts, ends, times = np.array(table, np.int64).reshape(-1, 4).T
+    remaps, starts, ends, renames, times = np.array(table, np.int64).reshape(-1, 5).T
 
     live = Ownership(code["start"], code["end"], code["time"])
     files = Ownership(*extents(mapping for mapping in mappings if not mapping.anonymous))
-    origin_of_part, starts, ends = ranges.cut(
-        starts, ends, distinct(np.append(live.edges, files.edges))
-    )
-    code_since = live.birth(live.owner(starts, times[origin_of_part]))
-    free = code_since <= files.birth(files.owner(starts, times[origin_of_part]))
-    origin_of_part, starts, ends = ranges.rejoin(origin_of_part, starts, ends, free)
+    edges = distinct(np.append(live.edges, files.edges))
+    cuts = np.where(renames, edges.searchsorted(ends) - edges.searchsorted(starts, "right"), 0)
+    affordable = (cuts == 0) | (cuts.cumsum() <= CUTS_FOR_RENAMING * len(edges))
+    news_of_part, starts, ends = ranges.cut(starts[affordable], ends[affordable], edges)
+    remaps, times = remaps[affordable][news_of_part], times[affordable][news_of_part]
+    free = live.birth(live.owner(starts, times)) <= files.birth(files.owner(starts, times))
 
     remains: list[list[Range]] = [[] for _ in news]
-    for number, start, end in np.column_stack([numbers[origin_of_part], starts, ends]).tolist():
-        remains[number].append((start, end))
+    for remap, start, end in np.column_stack(ranges.rejoin(remaps, starts, ends, free)).tolist():
+        remains[remap].append((start, end))
     return {
         mapping.position: parts
         for (mapping, _), parts in zip(news, remains, strict=True)
@@ -53,33 +61,46 @@ def trim_remaps(mappings: Sequence[Mapping], code: Array) -> dict[int, list[Rang
     }
 
 
+class _Label(NamedTuple):
+    name: bytes
+    executable: bool
+
+
+class _News(NamedTuple):
+    start: int
+    end: int
+    renames: bool
+    """It was known as anonymous memory before."""
+
+
 class _Announced:
-    """What a viewer knows of each range: nothing, or the anonymous mapping last put there."""
+    """What a viewer knows of each range: the label of its anonymous memory, or None."""
 
     def __init__(self) -> None:
         self._starts = [0]
-        self._known: list[tuple[bytes, bool] | None] = [None]
+        self._labels: list[_Label | None] = [None]
 
-    def add(self, mapping: Mapping) -> list[Range]:
+    def add(self, mapping: Mapping) -> list[_News]:
         """Takes a mapping in, and returns the parts of it that are news."""
         first = bisect_right(self._starts, mapping.start) - 1
         after = bisect_left(self._starts, mapping.end)
         edges = [mapping.start, *self._starts[first + 1 : after], mapping.end]
-        said = (mapping.name, mapping.executable) if mapping.anonymous else None
+        new_label = _Label(mapping.name, mapping.executable) if mapping.anonymous else None
         # That memory has lost its right to execute is no news: JITs flip it back and forth.
-        stale = (said, (mapping.name, True))
+        stale = (new_label, _Label(mapping.name, executable=True))
 
-        news: list[Range] = []
-        entries = [(self._starts[first], self._known[first])] * (
-            self._starts[first] < mapping.start
-        )
-        for (start, end), known in zip(pairwise(edges), self._known[first:after], strict=True):
-            if said is None or known not in stale:
-                known = said
-                news.append((news.pop()[0] if news and news[-1][1] == start else start, end))
-            if not entries or entries[-1][1] != known:
-                entries.append((start, known))
+        news: list[_News] = []
+        entries = []
+        if self._starts[first] < mapping.start:
+            entries.append((self._starts[first], self._labels[first]))
+        for (start, end), label in zip(pairwise(edges), self._labels[first:after], strict=True):
+            if new_label is None or label not in stale:
+                renames, label = label is not None, new_label
+                goes_on = news and (news[-1].end, news[-1].renames) == (start, renames)
+                news.append(_News(news.pop().start if goes_on else start, end, renames))
+            if not entries or entries[-1][1] != label:
+                entries.append((start, label))
         if self._starts[after : after + 1] != [mapping.end]:
-            entries.append((mapping.end, self._known[after - 1]))
-        self._starts[first:after], self._known[first:after] = zip(*entries, strict=True)
+            entries.append((mapping.end, self._labels[after - 1]))
+        self._starts[first:after], self._labels[first:after] = zip(*entries, strict=True)
         return news

@@ -12,7 +12,8 @@ from jitinject.discovery.catalog import DumpUse
 from jitinject.discovery.clocks import Clock
 from jitinject.jitdump.code import CodeFile
 from jitinject.jitdump.dump import Dump
-from jitinject.perfdata.processes import Process, Processes, extents
+from jitinject.perfdata.memory import extents
+from jitinject.perfdata.processes import Process, Processes
 
 VACATED = -1
 """In place of a load: from this birth on the range holds no code that we know."""
@@ -34,6 +35,10 @@ class Layer:
     @cached_property
     def ownership(self) -> Ownership:
         return Ownership(self.starts, self.starts + self.sizes, self.births)
+
+    @cached_property
+    def vacancies(self) -> Ints:
+        return np.flatnonzero(self.loads == VACATED)
 
     def rows(self, wanted: Ints | Mask) -> "Layer":
         columns = ("loads", "starts", "sizes", "births")

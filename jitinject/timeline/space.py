@@ -3,18 +3,22 @@
 An address belongs, in this order, to
 1. the code last placed there, unless a file has been mapped over it since;
 2. the file mapped there;
-3. code that is reported there within `LATE_WINDOW`;
-4. its entry in a perf map.
+3. the code that is next reported there, if that is within `LATE_WINDOW`;
+4. its entry in a perf map, the process's own before a forebear's.
+
+Forks share their forebears' tables. So nothing here but `edges` and `file_extents` costs more than
+its question and its answer, however much the process has inherited.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Ints, Mask, distinct, groups
-from jitinject.arrays.ownership import NOBODY, Ownership
+from jitinject.arrays import ADDRESS_LIMIT, NEVER, Ints, Mask, distinct, groups, joined, ranges
+from jitinject.arrays.ownership import NOBODY
 from jitinject.discovery.clocks import MILLISECOND
-from jitinject.perfdata.processes import Process, extents
+from jitinject.perfdata.memory import anything, is_file
+from jitinject.perfdata.processes import Process
 from jitinject.timeline.layers import VACATED, Layer
 
 LATE_WINDOW = 500 * MILLISECOND
@@ -22,6 +26,7 @@ LATE_WINDOW = 500 * MILLISECOND
 
 ROW_BITS = 32
 """An owner is the number of its layer, followed by so many bits for its row there."""
+ROW_MASK = (1 << ROW_BITS) - 1
 
 PLACEMENT = np.dtype(
     [("file", "i4"), ("load", "i4"), ("start", "i8"), ("end", "i8"), ("birth", "i8")]
@@ -45,27 +50,43 @@ class Answers(NamedTuple):
 
 class AddressSpace:
     def __init__(self, process: Process, layers: list[tuple[Layer, int]]) -> None:
+        """Each layer comes with the time after which the process sees no more of it."""
         self.process, self.layers = process, layers
         self.mappings = process.memory()
-        starts, ends, times = extents(self.mappings)
-        is_file = np.array([not one.anonymous for one in self.mappings], np.bool_)
-        self.file_extents = starts[is_file], ends[is_file], times[is_file]
-        self._is_file = np.append(is_file, False)
-        self._memory = Ownership(starts, ends, times)
-        self._files = Ownership(*self.file_extents)
-        self._tables = [self._memory, *(layer.ownership for layer, _ in layers)]
+        self._tables = self.mappings.ownerships(anything)
+        self._tables += [layer.ownership for layer, _ in layers]
+
+    @property
+    def file_extents(self) -> tuple[Ints, Ints, Ints]:
+        """Starts, ends and times of the files' mappings."""
+        return self.mappings.extents(is_file)
 
     def cells(self, addresses: Ints) -> Ints:
         """The start of each address's cell: a range that no mapping or code begins or ends in."""
-        starts: Ints = np.maximum.reduce([table.edge_below(addresses) for table in self._tables])
+        starts = np.zeros(len(addresses), np.int64)
+        for table in self._tables:
+            np.maximum(starts, table.edge_below(addresses), out=starts)
         return starts
+
+    def cell_ends(self, addresses: Ints) -> Ints:
+        """The end of each address's cell; that of the last cell is `ADDRESS_LIMIT`."""
+        ends = np.full(len(addresses), ADDRESS_LIMIT)
+        for table in self._tables:
+            above = table.edges.searchsorted(addresses, "right")
+            below_last = above < len(table.edges)
+            np.minimum(ends, table.edges.take(above, mode="clip"), out=ends, where=below_last)
+        return ends
+
+    def cut(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]:
+        """Cuts ranges into cells. Returns each part's range number, start and end."""
+        return ranges.cut_at_all(starts, ends, [table.edges for table in self._tables])
 
     def edges(self) -> Ints:
         """The bounds of all cells."""
-        return distinct(np.concatenate([table.edges for table in self._tables]))
+        return distinct(joined([table.edges for table in self._tables]))
 
     def resolve(self, addresses: Ints, times: Ints) -> Answers:
-        changed = self._files.birth(self._files.owner(addresses, times))
+        changed = self.mappings.last_mapped(is_file, addresses, times)
         owner, named = np.full(len(addresses), NOBODY), np.zeros(len(addresses), np.bool_)
         for number, (layer, until) in enumerate(self.layers):
             if not layer.fallback:
@@ -76,49 +97,85 @@ class AddressSpace:
                 named[newer] = layer.loads[rows[newer]] != VACATED
 
         native, anonymous = np.full(len(addresses), NOBODY), np.zeros(len(addresses), np.bool_)
-        rest = np.flatnonzero(~named)
-        mapping = self._memory.owner(addresses[rest], times[rest])
-        in_file = self._is_file[mapping]
-        native[rest[in_file]] = mapping[in_file]
-        anonymous[rest] = (mapping != NOBODY) & ~in_file
         answers = Answers(owner, named, np.zeros_like(named), changed, native, anonymous)
-        self._fill(answers, rest[~in_file], addresses, times)
+        rest = np.flatnonzero(~named)
+        if len(rest):
+            mapping, in_file = self.mappings.at(addresses[rest], times[rest])
+            native[rest[in_file]] = mapping[in_file]
+            anonymous[rest] = (mapping != NOBODY) & ~in_file
+            rest = rest[~in_file]
+        if len(rest):
+            rest = self._give_to_late_loads(answers, rest, addresses[rest], times[rest])
+            self._give_to_fallbacks(answers, rest, addresses, times)
         return answers
 
-    def _fill(self, answers: Answers, free: Ints, addresses: Ints, times: Ints) -> None:
-        """Gives the `free` questions to late loads, and what remains to perf maps."""
-        for number, (layer, until) in sorted(
-            enumerate(self.layers), key=lambda x: x[1][0].fallback
-        ):
-            if not len(free) or not (layer.fallback or until == NEVER):
-                continue
-            if layer.fallback:
+    def _give_to_late_loads(
+        self, answers: Answers, free: Ints, addresses: Ints, times: Ints
+    ) -> Ints:
+        """`free` are the numbers of questions without an answer. Returns those that remain."""
+        soonest, heirs = times + LATE_WINDOW + 1, np.full(len(free), NOBODY)
+        for number, (layer, until) in enumerate(self.layers):
+            if not layer.fallback and until == NEVER:
+                rows = layer.ownership.successor(addresses, times)
+                sooner = np.flatnonzero((rows != NOBODY) & (layer.births[rows] < soonest))
+                rows = rows[sooner]
+                is_code = layer.loads[rows] != VACATED
+                heirs[sooner] = np.where(is_code, number << ROW_BITS | rows, NOBODY)
+                soonest[sooner] = layer.births[rows]
+        taken = free[heirs != NOBODY]
+        answers.owner[taken] = heirs[heirs != NOBODY]
+        answers.named[taken] = answers.late[taken] = True
+        return free[heirs == NOBODY]
+
+    def _give_to_fallbacks(
+        self, answers: Answers, free: Ints, addresses: Ints, times: Ints
+    ) -> None:
+        for number, (layer, _) in enumerate(self.layers):
+            if layer.fallback and len(free):
                 rows = layer.ownership.owner(addresses[free], times[free])
                 taken = rows != NOBODY
-            else:
-                rows = layer.ownership.successor(addresses[free], times[free])
-                soon = layer.births[rows] - times[free] <= LATE_WINDOW
-                taken = (rows != NOBODY) & soon & (layer.loads[rows] != VACATED)
-                answers.late[free[taken]] = True
-            answers.owner[free[taken]] = number << ROW_BITS | rows[taken]
-            answers.named[free[taken]] = True
-            free = free[~taken]
+                answers.owner[free[taken]] = number << ROW_BITS | rows[taken]
+                answers.named[free[taken]] = True
+                free = free[~taken]
 
     def placements(self, owners: Ints) -> np.ndarray[tuple[int], np.dtype[np.void]]:
         """What each owner stands for. An entry of a perf map is born at 0."""
         table = np.empty(len(owners), PLACEMENT)
         for number, these in groups(owners >> ROW_BITS):
-            layer, rows = self.layers[number][0], owners[these] & (1 << ROW_BITS) - 1
+            layer, rows = self.layers[number][0], owners[these] & ROW_MASK
             table["file"][these], table["load"][these] = layer.file, layer.loads[rows]
             table["start"][these], table["birth"][these] = layer.starts[rows], layer.births[rows]
             table["end"][these] = layer.starts[rows] + layer.sizes[rows]
         return table
 
+    def uncovered(self, owners: Ints) -> tuple[Ints, Ints, Ints]:
+        """The ranges of the ascending `owners`, each with its position among them.
+
+        A perf map and inherited code do not change in the life of the process. Of those, what
+        later code of the same layer covers is left out, so that they have no address twice.
+        """
+        parts = [(owners[:0], owners[:0], owners[:0])]
+        for number, these in groups(owners >> ROW_BITS):
+            (layer, until), rows = self.layers[number], owners[these] & ROW_MASK
+            starts, ends = layer.starts[rows], layer.starts[rows] + layer.sizes[rows]
+            if len(rows) > 1 and (layer.fallback or until <= self.process.start):
+                _, starts, ends = ranges.cut(*ranges.union(starts, ends), layer.ownership.edges)
+                on_top = layer.ownership.owner(starts, np.full(len(starts), until))
+                at = rows.searchsorted(on_top).clip(max=len(rows) - 1)
+                these, starts, ends = ranges.rejoin(these[at], starts, ends, rows[at] == on_top)
+            parts.append((these, starts, ends))
+        positions, starts, ends = map(np.concatenate, zip(*parts, strict=True))
+        return positions, starts, ends
+
     def all_owners(self) -> Ints:
         """All code that the process did not merely inherit, which viewers do on their own."""
-        owners = [np.empty(0, np.int64)]
+        process, owners = self.process, []
         for number, (layer, until) in enumerate(self.layers):
-            if until == NEVER:
-                rows = np.flatnonzero((layer.loads != VACATED) & (layer.births < self.process.end))
+            if until > process.start:
+                after = process.start if layer.shared and process.parent else -1
+                first, end = layer.births.searchsorted(
+                    [after, min(until, process.end - 1)], "right"
+                )
+                rows = first + np.flatnonzero(layer.loads[first:end] != VACATED)
                 owners.append(number << ROW_BITS | rows)
-        return np.concatenate(owners)
+        return joined(owners)

@@ -19,8 +19,8 @@ from elfgen import TEXT_OFFSET
 from elfgen.writer import Mirror, Module, mirror_of, mirror_room
 from jitinject.arrays import Array, Ints, ranges
 from jitinject.perfdata.layouts import Sample
+from jitinject.perfdata.memory import extents
 from jitinject.perfdata.new_mappings import in_one_table, of_elf_files
-from jitinject.perfdata.processes import extents
 from jitinject.perfdata.survey import Survey
 
 REACH = 1 << 30

@@ -282,3 +282,56 @@ def test_an_unknown_pid_is_a_warning_and_only_unknown_ones_an_error(bench, famil
     assert "77" in bench.warnings["unknown-pid"]
     with pytest.raises(JitinjectError, match="no process with the pid 77"):
         bench.inject(pids=[77])
+
+
+def test_a_fork_does_not_see_what_its_parent_loads_later(bench, story, library, perf, pack):
+    story.map(C, 0x1000, **library)
+    story.load("early", A)
+    story.load("builtin", C + 0x100)
+    story.sample(A, "early")
+    story.sample(C + 0x100, "builtin")
+    story.fork()
+    story.fork(OTHER, CHILD)
+    story.tick(SECOND)
+    story.load("later", B)
+    story.load("later builtin", C + 0x400)
+    story.sample(B, "later")
+    story.sample(C + 0x400, "later builtin")
+    for fork in (CHILD, OTHER):
+        story.sample(B, None, fork)
+        story.sample(C + 0x400, "native", fork)
+    assert bench.names(story, perf, pack=pack) == story.expected
+
+
+def test_text_that_a_program_moves_to_huge_pages_keeps_its_names(bench, library, perf, pack):
+    story = Story()
+    story.exec()
+    story.map(0x40_0000, 0x1000, **library)
+    story.map(0x40_0400, 0x400)
+    story.sample(0x40_0500, "native")
+    story.announce()
+    story.map(ARENA, ARENA_SIZE)
+    story.load("builtin", 0x40_0600)
+    story.sample(0x40_0600, "builtin")
+    story.sample(0x40_0500, "native")
+    assert bench.names(story, perf, pack=pack) == story.expected
+    assert (bench.report.jit_samples, bench.report.named_samples) == (1, 1)
+
+
+def test_text_that_was_moved_before_perf_attached_keeps_its_names(bench, library, perf):
+    story, path, pgoff = Story(), library["name"], library["pgoff"]
+    story.recording.comm(0, PID, "program")
+    story.recording.mmap(0, PID, 0x40_0000, 0x400, path, pgoff=pgoff)
+    story.recording.mmap(0, PID, 0x40_0400, 0x400)
+    story.recording.mmap(0, PID, 0x40_0800, 0x800, path, pgoff=pgoff + 0x800)
+    for address in (0x40_0000, 0x40_0500, 0x40_0FFF):
+        story.sample(address, "native")
+    assert bench.names(story, perf) == story.expected
+    assert [sample.name for sample in hotspot_samples(bench.output)] == story.expected
+
+
+def test_memory_where_a_library_was_is_not_taken_for_its_text(bench, story, library):
+    story.map(B, 0x1000, **library)
+    story.map(B + 0x400, 0x400)
+    story.sample(B + 0x500)
+    assert bench.names(story) == story.expected
