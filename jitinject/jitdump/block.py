@@ -59,28 +59,28 @@ class Block:
         """Whether the records lie in the dump and their sizes agree with their content."""
         prefix = self.fields(self.layouts.prefix, starts)
         kinds, sizes = prefix["id"], prefix["size"].astype(np.int64)
-        spare = np.where(kinds == RecordId.CLOSE, sizes - layouts.PREFIX_SIZE, -1)
-
-        these = np.flatnonzero(kinds == RecordId.CODE_LOAD)
-        after_name = starts[these] + sizes[these] - (name_ends := self.name_ends(starts[these]))
-        code = _small(self.fields(self.layouts.load, starts[these])["code_size"])
-        with_code = np.where(after_name >= code, after_name - code, after_name)
-        spare[these] = np.where(name_ends > 0, with_code, -1)
-
-        these = np.flatnonzero(kinds == RecordId.CODE_MOVE)
-        spare[these] = sizes[these] - layouts.MOVE_SIZE
-
-        these = np.flatnonzero(kinds == RecordId.DEBUG_INFO)
-        count = _small(self.fields(self.layouts.debug_info, starts[these])["count"])
-        names = sizes[these] - layouts.DEBUG_INFO_SIZE - count * layouts.LINE_ENTRY_SIZE
-        spare[these] = np.where(count > 0, np.minimum(names - count, 0), names)
-
-        these = np.flatnonzero(kinds == RecordId.UNWINDING_INFO)
-        tables = _small(self.fields(self.layouts.unwinding_info, starts[these])["tables_size"])
-        spare[these] = sizes[these] - layouts.UNWINDING_INFO_SIZE - tables
-
+        spare = np.full(len(starts), -1)
+        for kind in set(kinds[kinds <= layouts.LAST_STANDARD_ID].tolist()):
+            these = np.flatnonzero(kinds == kind)
+            spare[these] = self._spare(kind, starts[these], sizes[these])
         seen = starts + np.minimum(sizes, layouts.MOVE_SIZE) <= len(self.data)
         return (spare >= 0) & (spare < PADDING) & (starts + sizes <= self.room) & seen
+
+    def _spare(self, kind: int, starts: Ints, sizes: Ints) -> Ints:
+        """The bytes that records of one kind have beyond their content; negative if too few."""
+        if kind == RecordId.CODE_LOAD:
+            after_name = starts + sizes - (name_ends := self.name_ends(starts))
+            code = _small(self.fields(self.layouts.load, starts)["code_size"])
+            with_code = np.where(after_name >= code, after_name - code, after_name)
+            return np.where(name_ends > 0, with_code, -1)
+        if kind == RecordId.DEBUG_INFO:
+            count = _small(self.fields(self.layouts.debug_info, starts)["count"])
+            names = sizes - layouts.DEBUG_INFO_SIZE - count * layouts.LINE_ENTRY_SIZE
+            return np.where(count > 0, np.minimum(names - count, 0), names)
+        if kind == RecordId.UNWINDING_INFO:
+            tables = _small(self.fields(self.layouts.unwinding_info, starts)["tables_size"])
+            return sizes - layouts.UNWINDING_INFO_SIZE - tables
+        return sizes - (layouts.MOVE_SIZE if kind == RecordId.CODE_MOVE else layouts.PREFIX_SIZE)
 
 
 def _small(sizes: Array) -> Ints:

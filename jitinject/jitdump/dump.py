@@ -9,16 +9,13 @@ import numpy as np
 from construct import ConstructError
 
 from jitinject.arrays import NEVER, Array, Ints
-from jitinject.errors import Unavailable
+from jitinject.errors import JitinjectError, Unavailable
 from jitinject.jitdump import layouts
 from jitinject.jitdump.code import Body
-from jitinject.jitdump.index import NONE, Table, index
-from jitinject.jitdump.layouts import layouts_for
+from jitinject.jitdump.index import LARGEST_TABLES, NONE, Table, index
+from jitinject.jitdump.layouts import fixed_part, layouts_for
 from jitinject.jitdump.walk import Walk
 from jitinject.source import Source
-
-LARGEST_TABLES = 64 << 20
-"""Line and unwind records beyond this size are left out."""
 
 
 def is_dump(file: Source) -> bool:
@@ -33,7 +30,8 @@ class Dump:
             raise Unavailable("it ends within its header")
         self.file, self.name = file, file.name
         self.layouts = layouts_for(layouts.MAGICS[file.read(0, 4)])
-        header = self.layouts.header.parse(file.read(0, layouts.HEADER_SIZE))
+        self._header = file.read(0, layouts.HEADER_SIZE)
+        header = self.layouts.header.parse(self._header)
         self.version: int = header.version
         self.machine: int = header.machine
         self.pid: int = header.pid
@@ -47,19 +45,20 @@ class Dump:
         self.loads, self.moves, self.damage = self.index.loads, self.index.moves, self.index.damage
         self.addresses, self.sizes = self.loads.address, self.loads.code_size
         self.indices = self.loads.index
+        self._check_header()
 
     @property
     def big_endian(self) -> bool:
         return bool(self.layouts.order == ">")
 
     def names(self, loads: Sequence[int]) -> list[bytes]:
-        records = self._read(self.loads, np.array(loads, np.int64))
+        records = self._read_loads(np.array(loads, np.int64))
         return [record[layouts.LOAD_SIZE :].partition(b"\0")[0] for record in records]
 
     def bodies(self, loads: Ints) -> list[Body]:
         found = self.index
         parts = zip(
-            self._read(self.loads, loads),
+            self._read_loads(loads),
             self.sizes[loads].tolist(),
             self.debug_infos(loads),
             self._read(found.unwinding_infos, found.unwinding_info_of[loads], LARGEST_TABLES),
@@ -86,7 +85,28 @@ class Dump:
         sizes = table.size[rows].astype(np.int64)
         sizes *= (rows != NONE) & (sizes <= limit)
         extents = zip(table.offset[rows].tolist(), sizes.tolist(), strict=True)
-        return [self.file.read(offset, size) if size else b"" for offset, size in extents]
+        records = [self.file.read(offset, size) if size else b"" for offset, size in extents]
+        self._check_header()
+        return records
+
+    def _read_loads(self, loads: Ints) -> list[bytes]:
+        """A dump may grow while we run. But a process with the same pid starts it anew."""
+        records, shape = self._read(self.loads, loads), fixed_part(self.layouts.load)
+        found = np.frombuffer(b"".join(record[: shape.itemsize] for record in records), shape)
+        times_agree = np.minimum(found["time"], NEVER - 1) == self.loads.time[loads]
+        if not np.all(times_agree & (found["index"] == self.indices[loads])):
+            raise self._rewritten()
+        return records
+
+    def _check_header(self) -> None:
+        if self.file.read(0, layouts.HEADER_SIZE) != self._header:
+            raise self._rewritten()
+
+    def _rewritten(self) -> JitinjectError:
+        return JitinjectError(
+            f"{self.name} was rewritten while it was read, and is now another run's. "
+            "Copy a dump before its runtime starts again, and give the copy with --dump."
+        )
 
     def _eh_frame(self, record: bytes) -> bytes:
         """`.eh_frame` begins with an entry whose id is 0; LLVM puts `.eh_frame_hdr` first."""

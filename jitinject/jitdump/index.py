@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import ADDRESS_LIMIT, NEVER, Array, Ints, Mask, heads
-from jitinject.jitdump.code import LARGEST_CODE, Damage
+from jitinject.jitdump.code import IMPOSSIBLE_CODE, LARGEST_CODE, Damage
 from jitinject.jitdump.layouts import Layouts, RecordId
 from jitinject.jitdump.walk import Records, Walk
 from jitinject.source import Source
 
 NONE = -1
+LARGEST_TABLES = 64 << 20
+"""Records of lines, inlined frames or unwind tables beyond this size are left out."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,9 @@ def index(dump: Source, start: int, formats: Layouts) -> Index:
     inlined_frames = collected.table(RecordId.INLINED_FRAMES)
     inlined_frames_of = _latest_before(loads, inlined_frames, "address", once=True)
     unwinding_info_of = _between_loads(loads, unwinding_infos)
+    for tables in (debug_infos, inlined_frames, unwinding_infos):
+        what = f"lines or unwind tables past the limit of {LARGEST_TABLES >> 20} MiB for a record"
+        _report(tables, tables.size > LARGEST_TABLES, what, damage)
 
     first = _first_copies(loads, damage)
     loads = loads.where(first)
@@ -137,8 +142,8 @@ class _Collected:
 
 def _plausible(table: Table, damage: list[Damage]) -> Table:
     """Code without a size is dropped in silence: no sample can lie in it."""
-    absurd = (table.code_size > LARGEST_CODE) | (table.address >= ADDRESS_LIMIT - LARGEST_CODE)
-    _report(table, absurd, "code at an impossible address or of an impossible size", damage)
+    absurd = (table.code_size > LARGEST_CODE) | (table.address + table.code_size >= ADDRESS_LIMIT)
+    _report(table, absurd, IMPOSSIBLE_CODE, damage)
     return table.where(~absurd & (table.code_size > 0))
 
 

@@ -4,6 +4,7 @@ A record is taken in bulk if it and its successor are consistent. Any other is l
 After damage the walk goes on at the next consistent record, searched for byte by byte.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -18,9 +19,11 @@ from jitinject.source import Source
 
 LARGEST_BLOCK = 1 << 20
 SMALLEST_BLOCK = 4096
+SEARCHED_AT_ONCE = 64 << 10
 LONGEST_NAME = 64 << 20
 HIGHEST_PID = 1 << 22
 UNKNOWN_IN_A_ROW = 16
+NO_RECORDS = np.empty(0, np.int64)
 FIRST = np.zeros(1, np.int64)
 """The start of a block's first record."""
 
@@ -35,19 +38,24 @@ class Walk:
     def __init__(self, dump: Source, formats: Layouts) -> None:
         self._dump, self._formats = dump, formats
         self.damage: list[Damage] = []
+        self._searched = range(0)
+        self._found: list[int] = []
+        """The convincing records in `_searched`, which in a badly damaged dump is asked often."""
 
     def records(self, at: int) -> Iterator[Records]:
         step = LARGEST_BLOCK
         while at < self._dump.size:
-            if len(self.damage) >= MOST_DAMAGE:
-                self._skip(at, self._dump.size, "too much damage; the rest was not read")
+            if len(self.damage) > MOST_DAMAGE:
+                why = f"the rest was not read, past the limit of {MOST_DAMAGE:,} damaged places"
+                self._skip(at, self._dump.size, why)
                 return
             found = self._in_bulk(self._block(at, step))
             if not len(found.starts):
                 found, end = self._alone(at)
             else:
                 end = at + int(found.starts[-1] + found.sizes[-1])
-            yield found
+            if len(found.starts):
+                yield found
             at, step = end, min(max(4 * (end - at), SMALLEST_BLOCK), LARGEST_BLOCK)
 
     def _block(self, at: int, size: int = SMALLEST_BLOCK) -> Block:
@@ -55,6 +63,8 @@ class Walk:
 
     def _in_bulk(self, block: Block) -> Records:
         starts = block.hop()
+        if len(starts) < 2:
+            return Records(block, NO_RECORDS, NO_RECORDS)
         prefixes = block.fields(self._formats.prefix, starts)
         sizes = prefixes["size"].astype(np.int64)
         ends_dump = len(starts) > 0 and starts[-1] + sizes[-1] == block.room
@@ -70,13 +80,16 @@ class Walk:
     def _alone(self, at: int) -> tuple[Records, int]:
         """The record at `at`, if there is a sound one, and where to go on."""
         block = self._with_name(at)
-        nothing = Records(block, np.empty(0, np.int64), np.empty(0, np.int64))
+        nothing = Records(block, NO_RECORDS, NO_RECORDS)
         if block.data[:4] in layouts.MAGICS:
             return nothing, self._skip(at, at + layouts.HEADER_SIZE, "a second header")
         prefix = self._formats.prefix.parse(block.data)
         if size := self._true_size(block, prefix.id, prefix.size):
             return Records(block, FIRST, np.array([size])), at + size
         end = self._search(at + 1, self._dump.size)
+        if len(block.data) > layouts.LOAD_SIZE + LONGEST_NAME and not block.name_ends(FIRST)[0]:
+            why = f"code whose name is past the limit of {LONGEST_NAME >> 20} MiB"
+            return nothing, self._skip(at, end, why)
         cut_off = end == self._dump.size and (prefix.size > block.room or block.room < PADDING)
         what = "a record that is cut off" if cut_off else "bytes that are no sound record"
         return nothing, self._skip(at, end, what)
@@ -87,13 +100,13 @@ class Walk:
 
     def _with_name(self, at: int) -> Block:
         """A block that reaches past the name, should a load begin at `at`."""
-        size = SMALLEST_BLOCK
+        size, most = SMALLEST_BLOCK, layouts.LOAD_SIZE + LONGEST_NAME + 1
         while True:
             block = self._block(at, size)
             is_load = block.data[:4] == bytes(4)
-            if not is_load or 0 in block.data[layouts.LOAD_SIZE :] or size >= LONGEST_NAME:
+            if not is_load or block.data.find(0, layouts.LOAD_SIZE) >= 0 or size >= most:
                 return block
-            size *= 4
+            size = min(4 * size, most)
 
     def _true_size(self, block: Block, kind: int, stated: int) -> int | None:
         if kind == RecordId.CODE_LOAD:
@@ -145,18 +158,23 @@ class Walk:
 
     def _search(self, at: int, end: int) -> int:
         """The next convincing record or header from `at` on, or else `end`."""
-        step = SMALLEST_BLOCK
         while at < end:
-            block = self._block(at, 2 * step)
-            words = unaligned(np.frombuffer(block.data, np.uint8), self._formats.order + "u4")
-            ids, sizes = words[:-4][:step], words[4:][:step]
-            starts = np.flatnonzero((ids <= LAST_STANDARD_ID) & (sizes >= layouts.PREFIX_SIZE))
-            starts = starts[(ids[starts] != RecordId.CODE_LOAD) | _convincing(block, starts)]
-            headers = np.flatnonzero((ids == layouts.MAGIC) & (sizes < PADDING))
-            if len(found := np.append(starts[block.consistent(starts)], headers)):
-                return min(at + int(found.min()), end)
-            at, step = at + step, min(4 * step, LARGEST_BLOCK)
+            if at not in self._searched:
+                self._searched = range(at, at + SEARCHED_AT_ONCE)
+                self._found = self._convincing_from(at)
+            if (number := bisect_left(self._found, at)) < len(self._found):
+                return min(self._found[number], end)
+            at = self._searched.stop
         return end
+
+    def _convincing_from(self, at: int) -> list[int]:
+        block = self._block(at, 2 * SEARCHED_AT_ONCE)
+        words = unaligned(np.frombuffer(block.data, np.uint8), self._formats.order + "u4")
+        ids, sizes = words[:-4][:SEARCHED_AT_ONCE], words[4:][:SEARCHED_AT_ONCE]
+        starts = np.flatnonzero((ids <= LAST_STANDARD_ID) & (sizes >= layouts.PREFIX_SIZE))
+        starts = starts[(ids[starts] != RecordId.CODE_LOAD) | _convincing(block, starts)]
+        headers = np.flatnonzero((ids == layouts.MAGIC) & (sizes < PADDING))
+        return sorted((at + np.append(starts[block.consistent(starts)], headers)).tolist())
 
 
 def _convincing(block: Block, starts: Ints) -> Mask:

@@ -7,6 +7,7 @@ import pytest
 
 from jitinject import JitinjectError
 from jitinject.perfdata import compression
+from tests.builders.dump import DEBUG_INFO, UNWINDING_INFO
 from tests.builders.recording import ATTR, SAMPLE
 from tests.builders.story import ARENA, PID
 
@@ -40,6 +41,7 @@ def test_the_events_of_a_file(bench, story, field, value, limit):
     assert_refused(bench, limit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "ids", "limit"),
     [(65_536, 0, "65,536 events"), (1049, 64_000, "64 MiB for attributes and ids")],
@@ -88,3 +90,56 @@ def test_the_code_in_a_perf_map(bench, story):
     story.beside[f"perf-{PID}.map"] = b"".join(b"%x %x name\n" % entry for entry in entries)
     assert bench.inject(story).processes[0].loads == 2
     assert "limit of 1 GiB in size or of 2^56" in bench.warnings["damaged-perf-map"]
+
+
+def test_one_piece_of_code(bench, story):
+    dump, top = story.dumps[PID], 2**56 - 0x100
+    story.load("largest", ARENA, GIB, code=b"")
+    story.load("highest", top, 0xFF)
+    story.sample(ARENA + GIB - 1, "largest")
+    story.sample(top + 0xFE, "highest")
+    assert (bench.names(story), bench.warnings) == (story.expected, {})
+    dump.load(story.stamp(), "too large", ARENA, GIB + 1, code=b"")
+    dump.load(story.stamp(), "too high", top, 0x101)
+    assert bench.inject(story).processes[0].loads == 2
+    assert "limit of 1 GiB in size or of 2^56" in bench.warnings["damaged-dump"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("past", [0, 1])
+def test_a_name(bench, story, past):
+    story.load("x" * (64 * MIB + past), ARENA + 0x1000)
+    story.load("after", ARENA)
+    story.sample(ARENA, "after")
+    assert bench.names(story) == story.expected
+    assert bench.report.processes[0].loads == 2 - past
+    assert ("name is past the limit of 64 MiB" in str(bench.warnings)) == bool(past)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("past", [0, 1])
+@pytest.mark.parametrize("kind", [DEBUG_INFO, UNWINDING_INFO])
+def test_a_record_of_lines_or_unwind_tables(bench, story, kind, past):
+    dump, size = story.dumps[PID], 64 * MIB + past
+    if kind == DEBUG_INFO:
+        record = dump.lines(story.stamp(), ARENA, [(0, 1, "x" * (size - 49))])
+    else:
+        record = dump.add(kind, story.stamp(), dump.pack("QQQ", size - 40, 0, 0) + bytes(size - 40))
+    assert len(record) == size
+    story.load("method", ARENA)
+    story.sample(ARENA, "method")
+    assert bench.inject(story).named_samples == 1
+    assert ("past the limit of 64 MiB for a record" in str(bench.warnings)) == bool(past)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("past", [0, 1])
+def test_the_damaged_places_of_a_dump(bench, story, past):
+    for _ in range(10_000 + past):
+        story.load("between", ARENA + 0x1000, 0x10)
+        story.dumps[PID].records.append(b"\xff" * 24)
+    story.load("after", ARENA)
+    story.sample(ARENA)
+    assert bench.inject(story).named_samples == 1 - past
+    said = bench.warnings["damaged-dump"]
+    assert ("not read, past the limit of 10,000 damaged places" in said) == bool(past)
