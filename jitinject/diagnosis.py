@@ -1,10 +1,10 @@
 """Why samples in JIT memory have no name, and which methods have the most."""
 
 import os
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from heapq import nlargest
 from operator import attrgetter
 
@@ -12,14 +12,15 @@ import numpy as np
 
 from jitinject import runtimes
 from jitinject.arrays.ownership import NOBODY
-from jitinject.binaries.elf import sole_function
+from jitinject.binaries.elf import Symbol, functions_in
 from jitinject.discovery.catalog import Catalog
-from jitinject.discovery.markers import is_injected
 from jitinject.discovery.matching import Match
 from jitinject.errors import Unavailable
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.sideband import Mapping
+from jitinject.perfdata.survey import Survey
 from jitinject.runtimes.runtime import Runtime
+from jitinject.sampling.mapped_code import SampledOffsets, sampled_offsets
 from jitinject.sampling.selection import Selection
 from jitinject.store.files import FileLayer
 from jitinject.timeline.layers import VACATED
@@ -27,6 +28,7 @@ from jitinject.timeline.layers import VACATED
 LISTED = 10
 CANDIDATES = 200
 """So many of a process's hottest loads are added up by name."""
+NOT_IN_THE_REWRITE = "the rewrite had no code for it", "Inspect the original recording to see why."
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,34 @@ class Method:
     samples: int
 
 
+@dataclass
+class _MappedCode:
+    """A sampled mapping of JIT code in a rewritten recording."""
+
+    mapping: Mapping
+    samples: int
+    unnamed: int = 0
+    methods: Counter[str] = field(default_factory=Counter)
+    lost: str = ""
+    """Why its file cannot be read."""
+
+    def cause(self) -> tuple[str, str]:
+        if not self.lost:
+            return NOT_IN_THE_REWRITE
+        cause = f"its ELF file {os.fsdecode(self.mapping.name)} cannot be read: {self.lost}"
+        return cause, "Put the ELF folder back, or run jitinject on the original again."
+
+
 class Diagnosis:
-    def __init__(self, selections: Sequence[Selection], catalog: Catalog, files: FileLayer) -> None:
+    def __init__(
+        self, survey: Survey, selections: Sequence[Selection], catalog: Catalog, files: FileLayer
+    ) -> None:
         self._selections, self._catalog, self._files = selections, catalog, files
+        spaces = [selection.space for selection in selections]
+        offsets = sampled_offsets(survey, spaces)
+        self._mapped = {
+            space.process: list(self._mapped_code(offsets[space.process])) for space in spaces
+        }
         self._makers = {use.process for use in catalog.dumps}
         self._makers.update(use.process for use in catalog.perf_maps)
         self._lacking: dict[Process, list[Match]] = defaultdict(list)
@@ -76,7 +103,7 @@ class Diagnosis:
         for process in dict.fromkeys([*by_process, *self._lacking]):
             selection = by_process.get(process)
             layers = selection.space.layers if selection else []
-            injected = list(self._injected(selection)) if selection else []
+            mapped = self._mapped.get(process, [])
             findings = ProcessFindings(
                 pid=process.pid,
                 name=os.fsdecode(process.name),
@@ -86,9 +113,9 @@ class Diagnosis:
                 not_found={
                     k: v for m in self._lacking.get(process, ()) for k, v in m.tried.items()
                 },
-                jit_samples=sum(n for _, n, _ in injected)
+                jit_samples=sum(code.samples for code in mapped)
                 + (selection.jit_samples if selection else 0),
-                named_samples=sum(n for _, n, lost in injected if not lost)
+                named_samples=sum(code.samples - code.unnamed for code in mapped)
                 + (selection.named_samples if selection else 0),
             )
             if findings.jit_samples or findings.not_found or process in self._makers:
@@ -106,16 +133,19 @@ class Diagnosis:
                 totals[selection.space.process.pid, name] += samples
         return [Method(*key, samples) for key, samples in totals.most_common(LISTED) if samples]
 
-    def _injected(self, selection: Selection) -> Iterator[tuple[Mapping, int, str]]:
-        """Each sampled mapping of JIT code, its samples, and why its file is lost, if it is."""
-        hits = selection.binaries.total()
-        for number, samples in zip(hits.keys.tolist(), hits.samples.tolist(), strict=True):
-            if samples and is_injected(mapping := selection.space.mappings[number]):
-                try:
-                    self._files.find(mapping.name)
-                    yield mapping, samples, ""
-                except Unavailable as why:
-                    yield mapping, samples, str(why)
+    def _mapped_code(self, offsets: SampledOffsets) -> Iterator[_MappedCode]:
+        hottest = set(nlargest(CANDIDATES, offsets, key=lambda mapping: offsets[mapping].total()))
+        for mapping, counts in offsets.items():
+            code = _MappedCode(mapping, counts.total())
+            try:
+                found = self._files.find(mapping.name)
+                if mapping in hottest:
+                    with self._files.lend(found) as image:
+                        code.methods = _by_function(counts, functions_in(image))
+                    code.unnamed = code.samples - code.methods.total()
+            except Unavailable as why:
+                code.lost, code.unnamed = str(why), code.samples
+            yield code
 
     def _methods_in(self, selection: Selection) -> Iterator[tuple[str, int]]:
         hits = selection.code.total()
@@ -124,11 +154,8 @@ class Diagnosis:
         for (file, load), samples in zip(placed, hits.samples.tolist(), strict=True):
             if load != VACATED:
                 yield os.fsdecode(self._catalog.files[file].names([load])[0]), samples
-        for mapping, samples, _ in nlargest(
-            CANDIDATES, self._injected(selection), key=lambda x: x[1]
-        ):
-            with suppress(Unavailable), self._files.lend(self._files.find(mapping.name)) as image:
-                yield sole_function(image) or os.path.basename(image.name), samples
+        for code in self._mapped[selection.space.process]:
+            yield from code.methods.items()
 
     def _unnamed_in(self, selection: Selection) -> Iterator[UnnamedRange]:
         pid, hits = selection.space.process.pid, selection.unnamed.total()
@@ -140,11 +167,10 @@ class Diagnosis:
             [hits.keys, ends, hits.last, hits.samples]
         ).tolist():
             yield UnnamedRange(pid, start, end, samples, *self._cause(selection, start, last))
-        for mapping, samples, lost in self._injected(selection):
-            if lost:
-                cause = f"its ELF file {os.fsdecode(mapping.name)} cannot be read: {lost}"
-                remedy = "Put the ELF folder back, or run jitinject on the original again."
-                yield UnnamedRange(pid, mapping.start, mapping.end, samples, cause, remedy)
+        for code in self._mapped[selection.space.process]:
+            if code.unnamed:
+                mapping = code.mapping
+                yield UnnamedRange(pid, mapping.start, mapping.end, code.unnamed, *code.cause())
 
     def _cause(self, selection: Selection, address: int, time: int) -> tuple[str, str]:
         process, layers = selection.space.process, [layer for layer, _ in selection.space.layers]
@@ -154,7 +180,7 @@ class Diagnosis:
         if lacking:
             return "the process's dump was not found", "Give it with --dump PATH."
         if process in self._catalog.injected:
-            return "the rewrite had no code for it", "Inspect the original recording to see why."
+            return NOT_IN_THE_REWRITE
         if not layers:
             runtime = _runtime(process)
             switch = runtime.switch if runtime else "the runtime's jitdump or perf map switched on"
@@ -170,6 +196,16 @@ class Diagnosis:
             return "the dump is damaged or cut off", "Let the process end before the rewrite."
         cause = "the dump has no code there: it is a stub, or its record is still in a buffer"
         return cause, "Let the process end before the rewrite. A perf map can name stubs."
+
+
+def _by_function(offsets: Counter[int], functions: list[Symbol]) -> Counter[str]:
+    """In our files, as in perf inject's, a function's address is its offset."""
+    samples: Counter[str] = Counter()
+    for offset, count in offsets.items():
+        number = bisect_right(functions, offset, key=attrgetter("start")) - 1
+        if number >= 0 and offset < functions[number].end:
+            samples[functions[number].name] += count
+    return samples
 
 
 def _runtime(process: Process) -> Runtime | None:

@@ -17,7 +17,7 @@ from jitinject.jitdump.layouts import RecordId
 from jitinject.perfdata import features
 from jitinject.perfdata.opening import STANDARD_STREAM, open_input
 from jitinject.perfdata.survey import Survey
-from jitinject.report import Notice, Notices, Progress
+from jitinject.report import Kind, Notice, Notices, Progress
 from jitinject.sampling.scan import select
 from jitinject.store.files import FileLayer, Files, layer_for_run
 from jitinject.store.scratch import scratch_files
@@ -76,7 +76,8 @@ def inspected(
         catalog = discover(survey, dumps, folder, files, notices)
         timeline = Timeline(catalog, survey.processes)
         selections = select(survey, timeline, progress, with_native=True, workers=workers)
-        yield _of_recording(path, survey, Diagnosis(selections, catalog, files), notices), iter(())
+        diagnosis = Diagnosis(survey, selections, catalog, files)
+        yield _of_recording(path, survey, diagnosis, notices), iter(())
 
 
 def _as_dump(path: str, files: FileLayer) -> Dump | None:
@@ -111,7 +112,7 @@ def _of_recording(
         processes=processes,
         unnamed=diagnosis.unnamed(),
         hottest=diagnosis.hottest(),
-        warnings=notices.all(),
+        warnings=tuple(one for one in notices.all() if one.kind != Kind.ALREADY_INJECTED),
     )
 
 

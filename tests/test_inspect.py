@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import jitinject
+from tests.judges import perf_samples
 from tests.live.checks import cli, expected
 from tests.truth import loads_in
 
@@ -36,6 +37,20 @@ def test_a_missing_dump_is_given_as_the_cause(tmp_path):
     assert "not found" in found["unnamed"][0]["cause"] and "--dump" in found["unnamed"][0]["remedy"]
     assert any(place.startswith(str(tmp_path)) for place in found["processes"][0]["not_found"])
     assert b"no dump at /tmp/demo/jvm/jit-" in cli("inspect", tmp_path / "perf.data").stdout
+
+
+@pytest.mark.parametrize("pack", [False, True], ids=["per-method", "packed"])
+@pytest.mark.parametrize("runtime", ["node", "php", "dotnet"])
+def test_an_output_shows_the_methods_of_its_original(tmp_path, runtime, pack):
+    """Packs hold many methods, and a method's file may hold its neighbours."""
+    original = RECORDINGS / runtime / "perf.data"
+    report = jitinject.inject(original, tmp_path / "out", pack=pack)
+    found = findings(tmp_path / "out")
+    counts = Counter((sample.pid, sample.name) for sample in perf_samples(tmp_path / "out"))
+    assert found["named_samples"] == report.named_samples and found["warnings"] == []
+    assert found["hottest"] and all(
+        counts[one["pid"], one["name"]] == one["samples"] for one in found["hottest"]
+    )
 
 
 def test_an_output_whose_elf_folder_is_lost_says_so(tmp_path):

@@ -222,6 +222,7 @@ def names(samples):
 @pytest.mark.parametrize("output", ["perf.jit.data", "packed.data"])
 def test_a_stored_output_is_inspected_and_left_as_it_is(stored, output):
     found = answer(stored, "inspect", output)
+    assert {method["name"] for method in found["hottest"]} == {"first", "second", "successor"}
     assert found["named_samples"] == found["jit_samples"] == 3
     report = jitinject.inject(stored / output, stored / "again")
     assert [notice.kind for notice in report.warnings] == ["already-injected"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from elfgen.layouts import NT_GNU_BUILD_ID, SIGNATURE
 from jitinject.errors import EXHAUSTED, Unavailable
@@ -28,13 +28,34 @@ def _parsed(file: Source) -> Any:
     return ELFFile(file.as_stream())
 
 
-def sole_function(file: Source) -> str | None:
-    """The name in an ELF file that holds one function."""
+class Symbol(NamedTuple):
+    start: int
+    end: int
+    name: str
+
+
+def functions_in(file: Source) -> list[Symbol]:
+    """In order of address; none if the file cannot be parsed."""
     with suppress(Exception):  # pyelftools answers a malformed file with errors of any type
-        symbols = _parsed(file).get_section_by_name(".symtab")
-        if symbols.num_symbols() == 2:
-            return str(symbols.get_symbol(1).name)
-    return None
+        return sorted(
+            Symbol(one["st_value"], one["st_value"] + one["st_size"], one.name)
+            for one in _parsed(file).get_section_by_name(".symtab").iter_symbols()
+            if one["st_info"]["type"] == "STT_FUNC"
+        )
+    return []
+
+
+def is_whole(file: Source) -> bool:
+    """Whether it is an ELF file that reaches as far as its headers say."""
+    with suppress(Exception):  # as above
+        elf = _parsed(file)
+        at, size = elf["e_shoff"], elf["e_shentsize"]
+        headers = (file.read(at + size * number, size) for number in range(elf["e_shnum"]))
+        sections = map(elf.structs.Elf_Shdr.parse, headers)  # `iter_sections` would read them too
+        ends = [one.sh_offset + one.sh_size for one in sections if one.sh_type != "SHT_NOBITS"]
+        ends = ends or [one["p_offset"] + one["p_filesz"] for one in elf.iter_segments()]
+        return bool(max(ends) <= file.size)
+    return False
 
 
 def build_id_of(file: Source) -> bytes:
