@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from jitinject.binaries import layout
+from jitinject.binaries import elf, layout
 from jitinject.errors import EXHAUSTED, JitinjectError, Unavailable
 from jitinject.source import Source
 
@@ -55,9 +55,20 @@ class Cache:
         self._entries: dict[str, Entry] = {}
         """Known while the lock is held; the least recently used come first."""
 
+    def file_of(self, build_id: bytes) -> Path | None:
+        """The binary, if the folder holds the whole of it."""
+        entry = self.folder / layout.link_path(build_id)
+        for path in (entry / "elf", entry / "vdso", entry):  # old versions of perf link to the file
+            with suppress(OSError):
+                if path.is_file():
+                    with path.open("rb") as file:
+                        content = Source(str(path), file.fileno(), path.stat().st_size)
+                        return path if elf.is_whole(content) else None
+        return None
+
     @contextmanager
     def locked(self, create: bool = True) -> Iterator["Cache"]:
-        """All other methods need the lock."""
+        """The methods below need the lock."""
         ledger = self.folder / LEDGER
         if not create and not ledger.is_dir():
             yield self
@@ -85,11 +96,18 @@ class Cache:
         return list(self._entries.values())
 
     def touch(self, build_id: bytes) -> bool:
-        """Marks a binary as used, and says whether the folder holds it, by our doing or not."""
+        """Marks a binary as used, and says whether the folder holds it, by our doing or not.
+
+        An entry of ours that was cut short, as by a power cut, is removed to be made again.
+        """
+        whole = self.file_of(build_id) is not None
         if entry := self._entries.pop(build_id.hex(), None):
-            os.utime(self.folder / LEDGER / entry.build_id, follow_symlinks=False)
-            self._entries[entry.build_id] = entry
-        return (self.folder / layout.link_path(build_id)).exists()
+            if whole:
+                os.utime(self.folder / LEDGER / entry.build_id, follow_symlinks=False)
+                self._entries[entry.build_id] = entry
+            else:
+                self._remove(entry.build_id, entry.file)
+        return whole
 
     def add(self, path: bytes, build_id: bytes, content: Source, spare: set[str]) -> None:
         """Makes room, though not by removing the ids in `spare`; raises `Unavailable` if none."""

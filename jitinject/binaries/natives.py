@@ -136,8 +136,8 @@ def _candidates(
     path = wanted.name.removesuffix(DELETED)
     places = dict.fromkeys(place for pid in pids for place in places_of(path, pid, layer))
     ordered = sorted(places, key=lambda place: place.pid is None)
-    if cache and wanted.build_id:
-        ordered.append(Place(cache.folder / layout.link_path(wanted.build_id) / "elf"))
+    if cache and wanted.build_id and (kept := cache.file_of(wanted.build_id)):
+        ordered.append(Place(kept))
     files, reasons = [], []
     for place in ordered:
         try:

@@ -1,6 +1,7 @@
 """The command line: the only place that prints, and where errors become exit codes."""
 
 import gc
+import os
 import signal
 import sys
 from typing import NoReturn
@@ -9,7 +10,7 @@ import click
 
 from jitinject.cli.commands import jitinject
 from jitinject.cli.terminal import complain
-from jitinject.errors import JitinjectError
+from jitinject.errors import EXHAUSTED, JitinjectError
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
@@ -20,6 +21,8 @@ def main() -> NoReturn:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))  # and so clean up
     code = _run()
+    if code:
+        _drop_unwritten_output()
     gc.freeze()
     sys.exit(code)
 
@@ -36,3 +39,16 @@ def _run() -> int:
     except (click.Abort, KeyboardInterrupt):
         complain("error", "interrupted")
         return INTERRUPTED
+    except OSError as error:  # the library raises its own errors, so this is from printing
+        remedy = EXHAUSTED.get(error.errno or 0, "Send it elsewhere.")
+        complain("error", f"cannot write to standard output: {error.strerror}. {remedy}")
+        return FAILED
+
+
+def _drop_unwritten_output() -> None:
+    """Python would try to write it again at its exit, and complain."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

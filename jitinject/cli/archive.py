@@ -21,7 +21,7 @@ from jitinject.cli.startup import load_numpy, workers
     type=options.PATH,
     default="perf.jit.tar.gz",
     show_default=True,
-    help="The archive: .tar, .tar.gz, .tar.xz or .tar.bz2.",
+    help="The archive: .tar, .tar.gz, .tar.zst, .tar.xz or .tar.bz2.",
 )
 @options.cache_dir
 @options.as_json

@@ -4,21 +4,26 @@ An output is prepared under a fixed hidden name beside its place, and locked. Wh
 leaves there is no longer locked, so the next run can tell it from a rival's and clear it.
 """
 
+import ctypes
 import fcntl
 import os
 import signal
 import stat
 import threading
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 
 from jitinject.errors import EXHAUSTED, JitinjectError
 
 PARTIAL = ".jitinject-partial"
 LONGEST_STEM = 100
+HELD = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+SIGACTION_ROOM = 256
+"""More than a `struct sigaction` takes on any machine."""
 
 
 @dataclass(frozen=True)
@@ -70,20 +75,38 @@ def _busy(what: Path) -> JitinjectError:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Holds back Ctrl-C and the like, for steps that must all happen once one has."""
-    held = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
-    if threading.current_thread() is not threading.main_thread():
-        yield  # handlers run in the main thread, and do not stop this one
-        return
+    """Holds back Ctrl-C and the like, for steps that must all happen once one has.
+
+    A mask is not enough: another thread, such as numpy's, would take the signal, and Python would
+    still run its handler in the main thread.
+    """
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
     arrived: list[int] = []
-    before = {one: signal.signal(one, lambda number, _: arrived.append(number)) for one in held}
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, HELD)
+        with ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                for number in HELD:
+                    if callable(signal.getsignal(number)):
+                        stack.enter_context(_handled(number, lambda one, _: arrived.append(one)))
+            yield
+    finally:
+        for one in arrived:
+            signal.raise_signal(one)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@contextmanager
+def _handled(number: int, handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
+    """Python knows only its own handler. One that C code put over it is saved from the kernel."""
+    sigaction, saved = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(SIGACTION_ROOM)
+    sigaction(number, None, saved)
+    before = signal.signal(number, handler)
     try:
         yield
     finally:
-        for one, handler in before.items():
-            signal.signal(one, handler)
-        for number in arrived[:1]:
-            signal.raise_signal(number)
+        signal.signal(number, before)
+        sigaction(number, saved, None)
 
 
 class StagedFile:

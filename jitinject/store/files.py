@@ -9,7 +9,7 @@ import os
 import resource
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Self, cast
 
@@ -86,12 +86,13 @@ class FileLayer:
 
     def find(self, path: str | bytes | os.PathLike[str], pid: int | None = None) -> Found:
         """Raises `Unavailable` unless `path` is a regular file, in our root or that of `pid`."""
-        key = os.fsencode(path), pid
+        path = os.fsencode(path)
+        key = path if pid is not None else _whole(path), pid
         if key not in self._found:
-            self._found[key] = self._look_up(*key)
+            self._found[key] = self._look_up(path, pid)
         if isinstance(found := self._found[key], str):
             raise Unavailable(found)
-        return found
+        return found if found.path == path else replace(found, path=path)
 
     def in_container(self, pid: int) -> bool:
         """Whether paths of this process are to be looked up in a root of its own."""
@@ -196,6 +197,14 @@ class FileLayer:
                 os.close(fd)
                 self._unreadable[found.identity] = "it was replaced by another file"
         raise Unavailable(self._unreadable[found.identity])
+
+
+def _whole(path: bytes) -> bytes:
+    """The working folder may change between two calls that share their files."""
+    if path and not path.startswith(b"/"):
+        with suppress(FileNotFoundError):  # the working folder has been removed
+            return os.path.join(os.getcwdb(), path)
+    return path
 
 
 @contextmanager

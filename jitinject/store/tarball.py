@@ -5,12 +5,18 @@ import os
 import re
 import tarfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import PurePosixPath
+from typing import IO
 
+import zstandard
+
+from jitinject.errors import JitinjectError
 from jitinject.source import Source
 
-_SUFFIX = re.compile(r"(\.tar)?(\.(gz|tgz|xz|bz2))?$")
+_SUFFIX = re.compile(r"(\.tar)?(\.t?(gz|xz|bz2|zst))?$", re.IGNORECASE)
+_NOT_WRITTEN = (".zip", ".7z", ".rar", ".lz", ".lz4", ".lzma", ".lzo", ".br", ".z", ".tbz")
 GZIP_LEVEL = 3
 
 
@@ -22,7 +28,7 @@ class Tarball:
         self._paths: set[str] = set()
         self._contents: dict[bytes, str] = {}
         self._open = ExitStack()
-        self._tar = self._open.enter_context(_writer(self._open.enter_context(_file(fd)), name))
+        self._tar = self._open.enter_context(_writer(fd, name))
 
     def add(self, path: PurePosixPath | str, content: Source | bytes, same_as: bytes = b"") -> None:
         """Files with one `same_as` have the same content."""
@@ -55,15 +61,27 @@ class Tarball:
         return entry
 
 
-def _file(fd: int) -> io.BufferedWriter:
-    return os.fdopen(fd, "wb", closefd=False)
+@contextmanager
+def _writer(fd: int, name: str) -> Iterator[tarfile.TarFile]:
+    suffix = PurePosixPath(name).suffix.lower()
+    if suffix in _NOT_WRITTEN:
+        raise JitinjectError(
+            f"cannot write {name}: an archive is a tar file. "
+            "End its name with .tar, .tar.gz, .tar.zst, .tar.xz or .tar.bz2."
+        )
+    with ExitStack() as stack:
+        file = stack.enter_context(os.fdopen(fd, "wb", closefd=False))
+        yield stack.enter_context(_tar_file(file, suffix, stack))
 
 
-def _writer(file: io.BufferedWriter, name: str) -> tarfile.TarFile:
-    if name.endswith((".gz", ".tgz")):
+def _tar_file(file: IO[bytes], suffix: str, stack: ExitStack) -> tarfile.TarFile:
+    if suffix in (".gz", ".tgz"):
         return tarfile.open(name="", fileobj=file, mode="w:gz", compresslevel=GZIP_LEVEL)
-    if name.endswith(".xz"):
+    if suffix in (".xz", ".txz"):
         return tarfile.open(fileobj=file, mode="w:xz")
-    if name.endswith(".bz2"):
+    if suffix in (".bz2", ".tbz2"):
         return tarfile.open(fileobj=file, mode="w:bz2")
+    if suffix in (".zst", ".tzst"):
+        packer = zstandard.ZstdCompressor(write_checksum=True).stream_writer(file, closefd=False)
+        return tarfile.open(fileobj=stack.enter_context(packer), mode="w|")
     return tarfile.open(fileobj=file, mode="w")
