@@ -4,6 +4,7 @@ A record is taken in bulk if it and its successor are consistent. Any other is l
 After damage the walk goes on at the next consistent record, searched for byte by byte.
 """
 
+import struct
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -34,13 +35,22 @@ class Records(NamedTuple):
     sizes: Ints
 
 
+class _Searched(NamedTuple):
+    block: Block
+    offsets: list[int]
+    """Of the convincing records and headers that begin in the block's first half."""
+
+    @property
+    def stretch(self) -> range:
+        return range(self.block.offset, self.block.offset + SEARCHED_AT_ONCE)
+
+
 class Walk:
     def __init__(self, dump: Source, formats: Layouts) -> None:
         self._dump, self._formats = dump, formats
         self.damage: list[Damage] = []
-        self._searched = range(0)
-        self._found: list[int] = []
-        """The convincing records in `_searched`, which in a badly damaged dump is asked often."""
+        self._searched: _Searched | None = None
+        """The last stretch that was searched; in a badly damaged dump it serves many times."""
 
     def records(self, at: int) -> Iterator[Records]:
         step = LARGEST_BLOCK
@@ -49,17 +59,35 @@ class Walk:
                 why = f"the rest was not read, past the limit of {MOST_DAMAGE:,} damaged places"
                 self._skip(at, self._dump.size, why)
                 return
-            found = self._in_bulk(self._block(at, step))
+            found = self._already_found(at) or self._in_bulk(self._block(at, step))
             if not len(found.starts):
                 found, end = self._alone(at)
             else:
-                end = at + int(found.starts[-1] + found.sizes[-1])
+                end = found.block.offset + int(found.starts[-1] + found.sizes[-1])
             if len(found.starts):
                 yield found
             at, step = end, min(max(4 * (end - at), SMALLEST_BLOCK), LARGEST_BLOCK)
 
     def _block(self, at: int, size: int = SMALLEST_BLOCK) -> Block:
         return Block.read(self._dump, at, size, self._formats)
+
+    def _already_found(self, at: int) -> Records | None:
+        """The convincing records from `at` on that follow each other and hold no other."""
+        if not self._searched:
+            return None
+        (block, offsets), starts, sizes = self._searched, [], []
+        for number in range(bisect_left(offsets, at), len(offsets) - 1):
+            if offsets[number] != at:
+                break
+            kind, size = struct.unpack_from(
+                self._formats.order + "II", block.data, at - block.offset
+            )
+            if kind == layouts.MAGIC or at + size > offsets[number + 1]:
+                break
+            starts.append(at - block.offset)
+            sizes.append(size)
+            at += size
+        return Records(block, np.array(starts), np.array(sizes)) if starts else None
 
     def _in_bulk(self, block: Block) -> Records:
         starts = block.hop()
@@ -159,22 +187,23 @@ class Walk:
     def _search(self, at: int, end: int) -> int:
         """The next convincing record or header from `at` on, or else `end`."""
         while at < end:
-            if at not in self._searched:
-                self._searched = range(at, at + SEARCHED_AT_ONCE)
-                self._found = self._convincing_from(at)
-            if (number := bisect_left(self._found, at)) < len(self._found):
-                return min(self._found[number], end)
-            at = self._searched.stop
+            if not self._searched or at not in self._searched.stretch:
+                self._searched = self._search_stretch(at)
+            offsets = self._searched.offsets
+            if (number := bisect_left(offsets, at)) < len(offsets):
+                return min(offsets[number], end)
+            at = self._searched.stretch.stop
         return end
 
-    def _convincing_from(self, at: int) -> list[int]:
+    def _search_stretch(self, at: int) -> _Searched:
         block = self._block(at, 2 * SEARCHED_AT_ONCE)
         words = unaligned(np.frombuffer(block.data, np.uint8), self._formats.order + "u4")
         ids, sizes = words[:-4][:SEARCHED_AT_ONCE], words[4:][:SEARCHED_AT_ONCE]
         starts = np.flatnonzero((ids <= LAST_STANDARD_ID) & (sizes >= layouts.PREFIX_SIZE))
         starts = starts[(ids[starts] != RecordId.CODE_LOAD) | _convincing(block, starts)]
         headers = np.flatnonzero((ids == layouts.MAGIC) & (sizes < PADDING))
-        return sorted((at + np.append(starts[block.consistent(starts)], headers)).tolist())
+        found = at + np.append(starts[block.consistent(starts)], headers)
+        return _Searched(block, sorted(found.tolist()))
 
 
 def _convincing(block: Block, starts: Ints) -> Mask:
