@@ -43,11 +43,15 @@ class Kind(StrEnum):
     MISSING_CALLERS = "missing-callers"
     NO_FRAME_POINTERS = "no-frame-pointers"
     INEXACT_LINES = "inexact-lines"
+    REAL_ADDRESSES = "real-addresses"
+    NO_INLINED_FRAMES = "no-inlined-frames"
+    BAD_INLINED_FRAMES = "bad-inlined-frames"
+    SHORTENED_CHAINS = "shortened-chains"
 
 
 OF_THE_RECORDING = (
     *(Kind.NO_MARKER, Kind.NOT_SWITCHED_ON, Kind.NO_KERNEL, Kind.CUT_STACKS, Kind.MISSING_CALLERS),
-    *(Kind.NO_FRAME_POINTERS, Kind.INEXACT_LINES),
+    *(Kind.NO_FRAME_POINTERS, Kind.INEXACT_LINES, Kind.REAL_ADDRESSES, Kind.NO_INLINED_FRAMES),
 )
 """Only recording again mends these."""
 HARMLESS = frozenset({*OF_THE_RECORDING, Kind.ALREADY_INJECTED})
@@ -136,6 +140,10 @@ class Report:
     processes: tuple[ProcessReport, ...]
     warnings: tuple[Notice, ...]
     seconds: float
+    method_view: bool = False
+    """Whether samples were rewritten, and no longer hold the addresses of JIT code."""
+    longest_chain: int = 0
+    """Of the call chains that inlined frames have made longer."""
 
     @property
     def exact(self) -> bool:

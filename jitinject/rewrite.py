@@ -15,11 +15,12 @@ from jitinject.output.destination import Destination, refuse_to_replace
 from jitinject.output.pid_filter import pid_filter
 from jitinject.output.write import write
 from jitinject.perfdata.opening import open_input
-from jitinject.placement import packs, per_method
+from jitinject.perfdata.survey import Survey
+from jitinject.placement import method_view, packs, per_method
 from jitinject.placement.functions import Readers
-from jitinject.placement.layout import SampledCode
+from jitinject.placement.layout import Layout, SampledCode
 from jitinject.placement.planner import make_plan
-from jitinject.report import Notices, Progress, Report, no_progress
+from jitinject.report import Kind, Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import scratch_files
@@ -36,6 +37,7 @@ def inject(
     elf_dir: StrPath | None = None,
     all_code: bool = False,
     pack: bool = False,
+    methods: bool = False,
     pids: Collection[int] = (),
     compress: bool = False,
     build_ids: bool = False,
@@ -61,7 +63,6 @@ def inject(
     store = Cache(cache_dir, cache_size) if cache or cache_dir else None
     with_native = bool(build_ids or all_build_ids or store)
     workers = 0 if low_memory else max(workers, 0)
-    layout = packs.place if pack else per_method.place
     with explained(f"rewriting {input} to {output}"), ExitStack() as cleanup:
         layer = layer_for_run(files or cleanup.enter_context(Files()))
         scratch = scratch_files(Path(output).parent, cleanup)
@@ -77,19 +78,22 @@ def inject(
 
         timeline = Timeline(catalog, survey.processes)
 
+        layout = _layout(survey, pack, methods, notices)
+        in_method_view = layout is method_view.place
         selections = select(
-            survey, timeline, progress, pids=pids, with_native=with_native, workers=workers
-        )
+            survey, timeline, progress,
+            pids=pids, with_native=with_native, by_address=in_method_view, workers=workers,
+        )  # fmt: skip
         jitted = [selection for selection in selections if selection.space.layers]
 
-        readers = Readers(catalog, survey.recording)
+        readers = Readers(catalog, survey.recording, notices, stable_names=methods)
         plan = make_plan(layout, SampledCode(survey, jitted, readers, all_code or survey.has_trace))
 
         natives = Natives()
         if with_native:
             natives = list_and_cache(selections, survey, layer, notices, store, all_build_ids)
 
-        elf_bytes = write(
+        written = write(
             plan, survey, destination, notices, progress,
             only=only, native_ids=b"".join(natives.build_ids), compress=compress, workers=workers,
         )  # fmt: skip
@@ -99,7 +103,7 @@ def inject(
         output=output,
         elf_dir=str(destination.elf_dir) if len(plan.files) else None,
         elf_files=len(plan.files),
-        elf_bytes=elf_bytes,
+        elf_bytes=written.elf_bytes,
         samples=survey.samples,
         jit_samples=sum(process.jit_samples for process in processes),
         named_samples=sum(process.named_samples for process in processes),
@@ -110,4 +114,19 @@ def inject(
         processes=processes,
         warnings=notices.all(),
         seconds=round(time.monotonic() - began, 3),
+        method_view=plan.redirects is not None,
+        longest_chain=written.longest_chain,
     )
+
+
+def _layout(survey: Survey, pack: bool, methods: bool, notices: Notices) -> Layout:
+    if methods:
+        if not (obstacle := method_view.obstacle(survey)):
+            return method_view.place
+        notices.add(
+            Kind.REAL_ADDRESSES,
+            f"{survey.recording.name} has {obstacle}, which viewers read by real addresses",
+            "Methods get their stable names, but no inlined frames, and a row per compilation. "
+            "For the whole method view, record with --call-graph fp alone.",
+        )
+    return packs.place if pack else per_method.place

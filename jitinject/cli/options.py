@@ -80,6 +80,7 @@ rewriting = together(
     ),
     click.option("--all", "all_code", is_flag=True, help="Write all code, sampled or not."),
     click.option("--pack", is_flag=True, help="A few ELF files per process, not one per method."),
+    click.option("--methods", is_flag=True, help="One row per method, with inlined frames."),
     click.option("--low-memory", is_flag=True, help="Trade time for memory."),
     click.option("--max-errors", type=click.IntRange(1), metavar="N", help="Stop after N errors."),
     click.option("--strict", is_flag=True, help="Exit with 1 if anything was skipped or guessed."),

@@ -22,6 +22,7 @@ class Options(TypedDict, total=False):
     elf_dir: str | None
     all_code: bool
     pack: bool
+    methods: bool
     pids: tuple[int, ...]
     compress: bool
     build_ids: bool

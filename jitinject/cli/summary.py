@@ -7,6 +7,7 @@ from jitinject.report import Notice, Report
 
 USUAL_DESCRIPTOR_LIMIT = 1024
 PROCESSES_LISTED = 8
+FRAMES_PERF_SHOWS = 127
 
 
 def warn(notices: Iterable[Notice], verbose: bool) -> None:
@@ -34,6 +35,8 @@ def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
     if report.cache_dir:
         binaries = counted(report.cached_binaries, "sampled binary", "sampled binaries")
         yield f"The cache holds {binaries} of this recording"
+    if report.method_view:
+        yield "The method view has no machine code: for perf annotate, rewrite without --methods"
     if report.output != "-":
         yield _next(report)
     if report.elf_files > USUAL_DESCRIPTOR_LIMIT and not packed:
@@ -58,8 +61,11 @@ def _processes(report: Report, verbose: bool) -> Iterator[str]:
 
 def _next(report: Report) -> str:
     output = word(report.output)
+    deep = (
+        f" --max-stack {report.longest_chain}" if report.longest_chain > FRAMES_PERF_SHOWS else ""
+    )
     if not report.cache_dir:
-        return f"Next: perf report -i {output}   or   hotspot {output}"
+        return f"Next: perf report -i {output}{deep}   or   hotspot {output}"
     cache = word(report.cache_dir)
     hotspot = f"hotspot --debugPaths {cache}:/usr/lib/debug {output}"
-    return f"Next: perf --buildid-dir {cache} report -i {output}   or   {hotspot}"
+    return f"Next: perf --buildid-dir {cache} report -i {output}{deep}   or   {hotspot}"

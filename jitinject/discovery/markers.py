@@ -9,7 +9,7 @@ from jitinject.perfdata.sideband import Mapping
 
 DUMP_NAME = re.compile(rb"jit-(?:\d{1,10}-)?(\d{1,10})\.dump")
 """JavaScriptCore puts a tid before the pid."""
-_INJECTED = re.compile(rb"/jitted-\d+-[^/]*$")
+_INJECTED = re.compile(rb"/(jitted-\d+-[^/]*|jit-methods\.so)$")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,29 @@
 """Writes the ELF files and the recording: at the same time, where neither needs the other."""
 
 from contextlib import ExitStack
+from typing import NamedTuple
 
 from jitinject.arrays import Array
 from jitinject.output import elf_files
 from jitinject.output.destination import Destination
 from jitinject.output.pid_filter import PidFilter
+from jitinject.output.samples import SampleRewriter
 from jitinject.perfdata.new_mappings import MappingEncoder
 from jitinject.perfdata.splice import Edits, splice
 from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.writer import Writer
 from jitinject.placement.planner import Plan
-from jitinject.report import Notices, Progress
+from jitinject.report import Kind, Notices, Progress
 from jitinject.workers import from_a_fork, meanwhile
 
 BATCHES_FOR_A_WORKER = 3
 """Fewer do not pay for the fork."""
+
+
+class Written(NamedTuple):
+    elf_bytes: int
+    longest_chain: int
+    """Of the call chains that have grown."""
 
 
 def write(
@@ -29,9 +37,10 @@ def write(
     native_ids: bytes,
     compress: bool,
     workers: int,
-) -> int:
-    """Returns the size of the ELF files. `native_ids` are further entries for the build ids."""
-    edits = _edits(plan, survey, destination.prefix, only)
+) -> Written:
+    """`native_ids` are further entries for the build ids."""
+    samples = SampleRewriter(plan.redirects, survey) if plan.redirects else None
+    edits = _edits(plan, survey, destination.prefix, only, samples)
     writer = Writer(destination.fd, survey.recording, destination.is_pipe, compress)
     batches = elf_files.build(plan, destination.prefix, survey.recording.order)
     side_by_side = workers > 0 and not destination.is_pipe
@@ -49,13 +58,23 @@ def write(
         writer.open(stored.build_ids + native_ids)
     if not side_by_side:
         writer.write(splice(survey, edits, progress))
+    if samples and samples.shortened_chains:
+        detail = "a call chain with all its inlined frames does not fit into its record"
+        advice = "It lacks inlined frames at its root end; all other frames are there."
+        notices.add(Kind.SHORTENED_CHAINS, detail, advice, samples.shortened_chains)
     if not destination.is_pipe:
         writer.close(stored.build_ids + native_ids)
         destination.commit()
-    return stored.size
+    return Written(stored.size, samples.longest_chain if samples else 0)
 
 
-def _edits(plan: Plan, survey: Survey, prefix: bytes, only: PidFilter | None) -> Edits:
+def _edits(
+    plan: Plan,
+    survey: Survey,
+    prefix: bytes,
+    only: PidFilter | None,
+    samples: SampleRewriter | None,
+) -> Edits:
     def paths_of(numbers: Array) -> list[bytes]:
         return [prefix + name.encode() for name in plan.files.names(numbers)]
 
@@ -65,4 +84,5 @@ def _edits(plan: Plan, survey: Survey, prefix: bytes, only: PidFilter | None) ->
         encode=lambda first, end: encoder.encode(plan.mappings[first:end]),
         trimmed=plan.trimmed,
         keep=only.keep if only else None,
+        rewrite=samples.rewrite if samples else None,
     )

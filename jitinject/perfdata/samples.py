@@ -15,6 +15,7 @@ from jitinject.perfdata.walk import Window
 
 BRANCH_WORDS = 3
 """From, to, flags."""
+NO_WORD = -1
 
 
 class Field(NamedTuple):
@@ -36,6 +37,10 @@ class Samples:
     times: Ints
     ips: Array | None
     fields: list[Field]
+    ip_words: Ints | None = None
+    """Where in the window each IP lies; `NO_WORD` in a record that is too short for it."""
+    chains: Field | None = None
+    """That one of the fields which is a call chain in the window's own words."""
 
     def addresses(self, rows: Ints) -> Iterator[tuple[Array, Ints]]:
         """What the samples `rows` hold besides their IP: the addresses, and how many each has."""
@@ -61,14 +66,18 @@ def samples_in(window: Window, events: Events) -> Iterator[Samples]:
             yield Samples(waits.waiters, times[waits.records], leaves, [chains])
             records = np.setdiff1d(records, waits.records, assume_unique=True)
         cursor = _Cursor(window, records, 1 + len(layout.head))
-        ips = None
+        ips = ip_words = None
         if (position := layout.in_sample(Sample.IP)) is not None:
-            ips = window.words.take(window.starts[records] + position, mode="clip").astype(np.int64)
-        yield Samples(pids[records], times[records], ips, list(_variable_fields(cursor, layout)))
+            ip_words = window.starts[records] + position
+            ips = window.words.take(ip_words, mode="clip").astype(np.int64)
+            ip_words[ip_words >= cursor.end] = NO_WORD
+        fields = list(_variable_fields(cursor, layout))
+        chain = fields[0] if layout.has(Sample.CALLCHAIN) else None
+        yield Samples(pids[records], times[records], ips, fields, ip_words, chain)
     deferred = np.flatnonzero(window.types == Record.CALLCHAIN_DEFERRED)
     if len(deferred):
-        after_cookie = _Cursor(window, deferred, 2)
-        yield Samples(pids[deferred], times[deferred], None, [after_cookie.counted_words()])
+        chain = _Cursor(window, deferred, 2).counted_words()  # after the cookie
+        yield Samples(pids[deferred], times[deferred], None, [chain], chains=chain)
 
 
 class _Cursor:

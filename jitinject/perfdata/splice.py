@@ -38,6 +38,8 @@ class Edits:
     """For a mapping's position in the stream: the parts of its range that remain."""
     keep: Callable[[Window, Stamps], Mask] | None = None
     """Says which records of a window stay."""
+    rewrite: Callable[[Window], Window] | None = None
+    """Gives the same records of a window, with other content."""
 
 
 class Payload(NamedTuple):
@@ -58,7 +60,7 @@ def splice(survey: Survey, edits: Edits, progress: Progress = no_progress) -> It
         due = int(edits.times.searchsorted(extent.latest, "right"))
         end = extent.offset + extent.size
         trimmed = positions[bisect_left(positions, extent.offset) : bisect_left(positions, end)]
-        if placed == due and not trimmed and not edits.keep:
+        if placed == due and not trimmed and not (edits.keep or edits.rewrite):
             yield stream.part(extent.offset, extent.data_size)
         else:
             window = survey.window(extent)
@@ -88,6 +90,8 @@ def _edited(
     before = np.maximum.accumulate(when.times).searchsorted(edits.times[new.start : new.stop])
     added = zip(before.tolist(), _encoded(edits, new), strict=True)
 
+    if edits.rewrite:
+        window = edits.rewrite(window)
     # Runs of kept records, cut wherever something goes in between.
     view, bounds = window.data.data, window.bounds
     changes = np.flatnonzero(np.diff(keep, append=not keep[-1])) + 1

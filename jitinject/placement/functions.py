@@ -2,14 +2,14 @@
 
 import os
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from elfgen import Function, Lines, Machine, Target
 from jitinject import runtimes
-from jitinject.arrays import Array
+from jitinject.arrays import Array, Ints
 from jitinject.discovery.catalog import Catalog
 from jitinject.jitdump import lines
 from jitinject.jitdump.code import Body
@@ -19,6 +19,7 @@ from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
+from jitinject.report import Kind, Notices
 
 NAMELESS = b"[code without a name]"
 
@@ -66,38 +67,61 @@ class Loss(NamedTuple):
 class Readers:
     """A reader for each dump and perf map, by its number."""
 
-    def __init__(self, catalog: Catalog, recording: Recording) -> None:
-        self._catalog, self._target = catalog, _target_of(recording)
+    def __init__(
+        self, catalog: Catalog, recording: Recording, notices: Notices, stable_names: bool
+    ) -> None:
+        """With `stable_names`, code is named after its method, whatever the tier and the run."""
+        self.target, self.notices, self.stable_names = _target_of(recording), notices, stable_names
+        self._catalog = catalog
         self._readers: dict[int, FunctionReader] = {}
-        self._losses: set[Loss] = set()
+        self.losses: set[Loss] = set()
 
     def __getitem__(self, number: int) -> "FunctionReader":
         if number not in self._readers:
             file, pid = self._catalog.files[number], self._catalog.pids[number]
-            self._readers[number] = FunctionReader(file, pid, self._target, self._losses)
+            self._readers[number] = FunctionReader(file, pid, self)
         return self._readers[number]
 
     def take_losses(self) -> set[Loss]:
         """Those since the last call."""
-        losses = self._losses.copy()
-        self._losses.clear()
+        losses = self.losses.copy()
+        self.losses.clear()
         return losses
 
 
 class FunctionReader:
-    def __init__(self, file: Dump | PerfMap, pid: int, recorded: Target, losses: set[Loss]) -> None:
-        self.file, self.pid, self.target, self._losses = file, pid, recorded, losses
+    def __init__(self, file: Dump | PerfMap, pid: int, readers: Readers) -> None:
+        self.file, self.pid, self._readers = file, pid, readers
+        self.target = recorded = readers.target
+        self._runtime = runtimes.writer_of(file)
+        self._stable_name = None
+        if self._runtime and readers.stable_names:
+            self._stable_name = cache(self._runtime.stable_name)
         if isinstance(file, Dump):
             machine = file.machine if 0 < file.machine < 1 << 16 else recorded.machine
             self.target = Target(
                 machine, file.big_endian, recorded.bits if machine == recorded.machine else None
             )
-            self._runtime = runtimes.writer_of(file)
 
     @cached_property
     def _bias(self) -> int:
         assert isinstance(self.file, Dump)
         return lines.address_bias(self.file, bool(self._runtime and self._runtime.adds_text_offset))
+
+    def name(self, written: bytes) -> bytes:
+        """What viewers are to show for a name in this file."""
+        return (self._stable_name(written) if self._stable_name else written) or NAMELESS
+
+    def note_bad_inlined_frames(self, loads: Ints) -> None:
+        if len(loads):
+            detail = f"{self.file.name} has records of inlined frames that cannot be read"
+            advice = "What was inlined into that code is charged to the method that was compiled."
+            self._readers.notices.add(Kind.BAD_INLINED_FRAMES, detail, advice, len(loads))
+
+    def read_whole(self, loads: Ints) -> list[Function]:
+        wanted = np.zeros(len(loads), FUNCTION)
+        wanted["load"], wanted["size"] = loads, self.file.sizes[loads]
+        return self.read(wanted)
 
     def read(self, wanted: Array) -> list[Function]:
         """`wanted` are `FUNCTION` rows, all of this file."""
@@ -117,7 +141,7 @@ class FunctionReader:
             if size != whole:
                 code, eh_frame = code and code[skipped : skipped + size], b""
                 own = own and _from(own, skipped)
-            functions.append(Function(name or NAMELESS, size, code, offset, own, eh_frame, column))
+            functions.append(Function(self.name(name), size, code, offset, own, eh_frame, column))
         return functions
 
     def _line_tables(self, loads: Array, bodies: list[Body]) -> list[LineTable | None]:
@@ -130,7 +154,7 @@ class FunctionReader:
         tables = lines.parse(records, self.file.layouts)
         for load, record, table in zip(loads.tolist(), records, tables, strict=True):
             if record.number and not table:
-                self._losses.add(Loss(self.file.name, load))
+                self._readers.losses.add(Loss(self.file.name, load))
         return tables
 
 

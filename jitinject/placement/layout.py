@@ -12,6 +12,7 @@ from elfgen.writer import Module
 from jitinject.arrays import Array
 from jitinject.perfdata.survey import Survey
 from jitinject.placement.functions import Readers
+from jitinject.placement.redirects import Redirects
 from jitinject.sampling.selection import Selection
 
 
@@ -45,6 +46,8 @@ class Placement:
     """For each selection its `NEW_MAPPING`s, in order of time."""
     loads: list[int]
     """For each selection, how many different loads those show."""
+    redirects: Redirects | None = None
+    """How samples are to change, if they are."""
 
 
 Layout = Callable[[SampledCode], Placement]

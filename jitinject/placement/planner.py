@@ -11,6 +11,7 @@ from jitinject.perfdata.new_mappings import in_one_table, of_elf_files
 from jitinject.placement.forks import Inheritance
 from jitinject.placement.functions import Readers
 from jitinject.placement.layout import ElfFiles, Layout, SampledCode
+from jitinject.placement.redirects import Redirects
 from jitinject.placement.region_map import Range, trim_remaps
 from jitinject.viewers import hotspot_split_binaries, perf_unwind_tables
 
@@ -35,6 +36,7 @@ class Plan:
     """What remains of a recorded mapping, by its position."""
     processes: list[ProcessPlan]
     """For each selection."""
+    redirects: Redirects | None
 
     def modules(self, batch: range) -> Iterator[Module]:
         for number, module in zip(batch, self.files.content(batch), strict=True):
@@ -52,6 +54,9 @@ def make_plan(layout: Layout, sampled: SampledCode) -> Plan:
     for selection, own, loads in zip(
         sampled.selections, placed.mappings, placed.loads, strict=True
     ):
+        if placed.redirects:  # its one mapping lies where it can meet no other
+            processes.append(ProcessPlan(len(own) > 0, loads, 0))
+            continue
         code = code_of[selection.space.process]
         remaps = trim_remaps(selection.space.process.mappings, code) if len(code) else {}
         trimmed.update(remaps)
@@ -64,4 +69,4 @@ def make_plan(layout: Layout, sampled: SampledCode) -> Plan:
     mirrors, of_mirrors = perf_unwind_tables.mirrors(sampled.survey, modules, ours)
     mappings = in_one_table([*repairs, ours, of_mirrors])
     in_order = mappings[np.argsort(mappings["time"], kind="stable")]
-    return Plan(files, sampled.readers, mirrors, in_order, trimmed, processes)
+    return Plan(files, sampled.readers, mirrors, in_order, trimmed, processes, placed.redirects)

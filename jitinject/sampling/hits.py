@@ -11,21 +11,21 @@ that changed hands are asked about one by one.
     answers    0x100: a at 1 and at 9, so a for its three hits;  0x200: b at 2, c at 9
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from jitinject.arrays import Ints, Mask, distinct
+from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.repeats import Repeats
 from jitinject.arrays.tally import Hits, concatenated
 from jitinject.perfdata.samples import Samples
+from jitinject.sampling.addresses import Owned
+from jitinject.sampling.selection import Selection
 from jitinject.timeline.space import AddressSpace, Answers
 
 
-def resolve_hits(
-    space: AddressSpace, samples: Samples, rows: Ints
-) -> Iterator[tuple[Hits, Answers]]:
-    """Hits by cell, with their owners. `rows` are samples of one process, in order of time."""
+def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address: bool) -> None:
+    """Adds the samples `rows`, all of one process and in order of time, to its selection."""
+    space = selection.space
     times = samples.times[rows]
     fields = [_Field(space, *field, times) for field in samples.addresses(rows)]
     if samples.ips is not None:
@@ -39,22 +39,33 @@ def resolve_hits(
     cells = Hits(
         starts, np.full(len(starts), times[0]), np.full(len(starts), times[-1]), ips_in_cell
     )
-    steady, answers = _steady(space, cells)
-    yield cells.where(steady), answers
-    if steady.all():
-        return
 
+    def take_steady(cells: Hits) -> Mask:
+        steady, answers = _steady(space, cells)
+        selection.add(cells.where(steady), answers)
+        for field in fields if by_address and steady.any() else ():
+            selection.addresses.add(field.addresses_in(cells.keys[steady], _named(answers)))
+        return steady
+
+    cells = cells.where(~take_steady(cells))
+    if not len(cells.keys):
+        return
     # Most of the other cells hold new code, and are steady from their own first hit on.
-    cells = cells.where(~steady)
     single = concatenated([field.hits_in(cells.keys) for field in fields])
-    cell_of_hit = cells.keys.searchsorted(single.keys)
+    cell_of_hit = cells.keys.searchsorted(single.keys, "right") - 1
     cells.first[:], cells.last[:] = times[-1], times[0]
     np.minimum.at(cells.first, cell_of_hit, single.first)
     np.maximum.at(cells.last, cell_of_hit, single.last)
-    steady, answers = _steady(space, cells)
-    yield cells.where(steady), answers
-    single = single.where(~steady[cell_of_hit])
-    yield single, space.resolve(single.keys, single.first)
+    left = np.flatnonzero(~take_steady(cells)[cell_of_hit])
+    single = single.where(left)
+    answers = space.resolve(single.keys, single.first)
+    selection.add(single._replace(keys=cells.keys[cell_of_hit[left]]), answers)
+    if by_address:
+        selection.addresses.add(Owned(single.keys, _named(answers)))
+
+
+def _named(answers: Answers) -> Ints:
+    return np.where(answers.named, answers.owner, NOBODY)
 
 
 def _steady(space: AddressSpace, cells: Hits) -> tuple[Mask, Answers]:
@@ -77,11 +88,17 @@ class _Field:
         self.cells = space.cells(self.repeats.values)
         """For each different address, the start of its cell."""
 
+    def addresses_in(self, cells: Ints, owners: Ints) -> Owned:
+        """The different addresses in the ascending `cells`, each with its cell's owner."""
+        rows = cells.searchsorted(self.cells).clip(max=len(cells) - 1)
+        inside = cells[rows] == self.cells
+        return Owned(self.repeats.values[inside], owners[rows[inside]])
+
     def hits_in(self, cells: Ints) -> Hits:
-        """The single hits in the ascending `cells`, each with its cell as its key."""
+        """The single hits in the ascending `cells`, each with its address as its key."""
         wanted = cells.take(cells.searchsorted(self.cells), mode="clip") == self.cells
         positions = np.flatnonzero(self.repeats.spread(wanted))
-        keys = cells[cells.searchsorted(self._addresses[positions], "right") - 1]
+        keys = self._addresses[positions]
         if self._per_sample is None:
             times = self._times[positions]
             return Hits(keys, times, times, np.ones_like(keys))

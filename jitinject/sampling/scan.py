@@ -23,10 +23,14 @@ def select(
     *,
     pids: Collection[int] = (),
     with_native: bool = False,
+    by_address: bool = False,
     workers: int = 0,
 ) -> list[Selection]:
-    """For each process that can see JIT code; `with_native`, for all other sampled ones too."""
-    scan, processes = _Scan(survey, timeline, pids, with_native), list(survey.processes)
+    """For each process that can see JIT code; `with_native`, for all other sampled ones too.
+
+    `by_address` keeps each address that was hit, and not only each piece of code.
+    """
+    scan, processes = _Scan(survey, timeline, pids, with_native, by_address), list(survey.processes)
     for process in timeline.layers:
         scan.selection_of(process)
     extents = survey.extents if with_native or timeline.layers else []
@@ -49,10 +53,15 @@ def select(
 
 class _Scan:
     def __init__(
-        self, survey: Survey, timeline: Timeline, pids: Collection[int], with_native: bool
+        self,
+        survey: Survey,
+        timeline: Timeline,
+        pids: Collection[int],
+        with_native: bool,
+        by_address: bool,
     ) -> None:
         self._survey, self._timeline = survey, timeline
-        self._pids, self._with_native = pids, with_native
+        self._pids, self._with_native, self._by_address = pids, with_native, by_address
         self.selections: dict[Process, Selection | None] = {}
 
     def selection_of(self, process: Process) -> Selection | None:
@@ -67,8 +76,7 @@ class _Scan:
         for samples in samples_in(survey.window(extent), survey.recording.events):
             for process, rows in survey.processes.sort(samples.pids, samples.times):
                 if selection := self.selection_of(process):
-                    for cells, answers in resolve_hits(selection.space, samples, rows):
-                        selection.add(cells, answers)
+                    resolve_hits(selection, samples, rows, self._by_address)
 
     def totals_of(self, extents: Sequence[Extent]) -> Iterator[tuple[int, Totals]]:
         """What a worker finds, by the number of the process."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from jitinject.arrays import Array
 from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.tally import Hits, Tally
+from jitinject.sampling.addresses import HitAddresses, Owned
 from jitinject.timeline.space import AddressSpace, Answers
 
 
@@ -13,6 +14,7 @@ class Totals(NamedTuple):
     """A selection without its address space, so that it can be sent and added to another."""
 
     hits: list[Hits]
+    addresses: Owned
     named_samples: int
     late_samples: int
 
@@ -30,6 +32,8 @@ class Selection:
     """By cell: addresses in a file."""
     binaries: Tally = field(default_factory=Tally)
     """The same, by the number of the file's mapping."""
+    addresses: HitAddresses = field(default_factory=HitAddresses)
+    """Empty unless the scan was asked for them."""
     named_samples: int = 0
     late_samples: int = 0
 
@@ -43,11 +47,12 @@ class Selection:
 
     def totals(self) -> Totals:
         hits = [tally.total() for tally in self._tallies]
-        return Totals(hits, self.named_samples, self.late_samples)
+        return Totals(hits, self.addresses.total(), self.named_samples, self.late_samples)
 
     def add_totals(self, totals: Totals) -> None:
         for tally, hits in zip(self._tallies, totals.hits, strict=True):
             tally.add(hits)
+        self.addresses.add(totals.addresses)
         self.named_samples += totals.named_samples
         self.late_samples += totals.late_samples
 

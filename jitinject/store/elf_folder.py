@@ -20,7 +20,7 @@ from jitinject.errors import EXHAUSTED, JitinjectError
 from jitinject.source import write_all
 from jitinject.store.atomic import PARTIAL, Access, lock, new_group, partial_beside, uninterrupted
 
-NAME = re.compile(r"jitted-\d+-(pack-)?\d+\.so")
+NAME = re.compile(r"jitted-\d+-(pack-)?\d+\.so|jit-methods\.so")
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _PEEK = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK

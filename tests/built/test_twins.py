@@ -172,21 +172,22 @@ def test_selection_by_cells_equals_selection_hit_by_hit(code, mapped, hits):
     rows, times = np.arange(len(hits)), times * unit
     samples = Samples(0 * rows + 1, times, ips, [Field(callers, rows, 0 * rows + 1)])
     selection = Selection(space)
-    for cells, answers in resolve_hits(space, samples, rows):
-        selection.add(cells, answers)
+    resolve_hits(selection, samples, rows, by_address=True)
 
-    plain, named, late = {}, 0, 0
+    plain, pairs, named, late = {}, set(), 0, 0
     for row in rows:
         for addresses in (ips, callers):
             answers = space.resolve(addresses[[row]], times[[row]])
             if answers.owner[0] != NOBODY and answers.native[0] == NOBODY:
                 plain.setdefault(answers.owner[0], []).append((times[row], addresses[row]))
+            pairs.add((addresses[row], answers.owner[0] if answers.named[0] else NOBODY))
             named += answers.named[0] and addresses is ips
             late += answers.late[0] and addresses is ips
     found = {
         key: (first, last) for key, first, last, _ in zip(*selection.code.total(), strict=True)
     }
     assert found.keys() == plain.keys()
+    assert list(zip(*selection.addresses.total(), strict=True)) == sorted(p for p in pairs if p[0])
     for key, (first, last) in found.items():
         hit_times, hit_addresses = np.array(plain[key]).T
         assert first <= hit_times.min() and hit_times.max() <= last

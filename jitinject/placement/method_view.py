@@ -1,0 +1,187 @@
+"""The layout of `--methods`: one ELF file with a symbol per method, and samples that point there.
+
+No viewer can tell inlined frames, or two compilations of a method, from real addresses. So each
+sampled line of a method gets a slot in its symbol, and each hit becomes a stack of slots.
+
+    in the recording     the dump says                       in the output
+    ip  0x7f..a1c4       HashMap.getNode:571, inlined at     ip  slot(HashMap.getNode, 571)
+                         Names.lookup:88                         slot(Names.lookup, 88)
+        0x7f..0d10       Attr.visit:301                          slot(Attr.visit, 301)
+
+The file is mapped once for each process, at an address that no process uses. Its name has no pid,
+since `perf diff` pairs rows by the file's base name and the symbol's.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from elfgen import TEXT_OFFSET, Function, Lines, Target
+from elfgen.lines import LAST_LINE
+from elfgen.writer import Module
+from jitinject.arrays import ADDRESS_LIMIT, Array, Ints, distinct, groups, heads, joined, ranges
+from jitinject.arrays.ownership import NOBODY
+from jitinject.errors import JitinjectError
+from jitinject.perfdata.chains import KEEP, Stacks
+from jitinject.perfdata.layouts import Sample
+from jitinject.perfdata.memory import extents
+from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows
+from jitinject.perfdata.survey import Survey
+from jitinject.placement.layout import Placement, SampledCode
+from jitinject.placement.redirects import ProcessRedirects, Redirects
+from jitinject.placement.source_frames import NO_FILE, OFFSET_BITS, SourceFrames, Sources
+from jitinject.placement.spans import load_keys
+
+FILE_NAME = "jit-methods.so"
+"""samply takes any `jitted-*.so` for a single function, and labels all frames in it alike."""
+SLOT_SIZE = 8
+IN_SLOT = 4
+"""Where frames point. Viewers look a caller up one byte early, or one instruction."""
+CALLED, INLINED = 0x90, 0xCC
+"""A slot's bytes, which say how its frame was entered. samply wants the text to have bytes."""
+LOWEST_BASE = {True: 1 << 44, False: 1 << 16}
+"""By whether addresses have 64 bits."""
+PAGE = 1 << 12
+
+SLOT = np.dtype([("method", "i8"), ("file", "i8"), ("line", "i8"), ("inlined", "?")])
+
+
+def obstacle(survey: Survey) -> str | None:
+    """What a recording has that viewers can only read with real addresses."""
+    events = survey.recording.events
+    if events.any_has(Sample.STACK_USER):
+        return "copied stacks"
+    if events.any_has(Sample.BRANCH_STACK):
+        return "branch stacks"
+    if events.from_bpf:
+        return "samples of BPF, as --off-cpu writes them"
+    return "a hardware trace" if survey.has_trace else None
+
+
+def place(sampled: SampledCode) -> Placement:
+    """The selections must hold their addresses."""
+    hits = [selection.addresses.total() for selection in sampled.selections]
+    named = [np.flatnonzero(own.owners != NOBODY) for own in hits]
+    placed = [
+        selection.space.placements(own.owners[rows])
+        for selection, own, rows in zip(sampled.selections, hits, named, strict=True)
+    ]
+    if not sum(map(len, named)):
+        nothing = [np.empty(0, NEW_MAPPING)] * len(hits)
+        return Placement(_MethodFile([], sampled.readers.target), nothing, [0] * len(hits))
+
+    # Each named hit is asked about twice: as an IP, and as a return address.
+    code = np.concatenate(placed)
+    offsets = joined([own.addresses[rows] for own, rows in zip(hits, named, strict=True)])
+    offsets -= code["start"]
+    sources = Sources()
+    frames, stack_of_hit = _frames(
+        sampled, sources, np.tile(code, 2), np.append(offsets, np.maximum(offsets - 1, 0))
+    )
+    depths = np.bincount(frames.questions)
+    slots, slot_of_frame = _slots(frames, depths)
+    base = _free_address(sampled, joined([own.addresses for own in hits]), SLOT_SIZE * len(slots))
+    depths[KEEP] = 1
+    frame_addresses = np.append(0, base + SLOT_SIZE * slot_of_frame + IN_SLOT)
+    stacks = Stacks(frame_addresses, np.cumsum(depths) - depths, depths)
+
+    redirects, mappings = {}, []
+    shares = np.split(stack_of_hit.reshape(2, -1), np.cumsum(list(map(len, named)))[:-1], axis=1)
+    for selection, own, rows, share in zip(sampled.selections, hits, named, shares, strict=True):
+        process, mapping = selection.space.process, []
+        if len(rows):
+            as_ip, as_return = table = np.full((2, len(own.owners)), KEEP)
+            table[:, rows] = share
+            redirects[process] = ProcessRedirects(selection.space, own, as_ip, as_return)
+            since, end = int(selection.code.total().first.min()), base + SLOT_SIZE * len(slots)
+            mapping.append((max(since, 1), process.pid, Shows.ELF_FILE, 0, base, end, TEXT_OFFSET))
+        mappings.append(np.array(mapping, NEW_MAPPING))
+    file = _MethodFile(list(_functions(slots, sources)), sampled.readers.target)
+    loads = [len(distinct(load_keys(own))) for own in placed]
+    return Placement(file, mappings, loads, Redirects(stacks, redirects))
+
+
+def _frames(
+    sampled: SampledCode, sources: Sources, code: Array, offsets: Ints
+) -> tuple[SourceFrames, Ints]:
+    """The frames of each different byte of code, stack by stack; and each hit's stack."""
+    parts, stack_of_hit, count = [], np.empty(len(code), np.int64), KEEP + 1
+    for code_file, own in groups(code["file"]):
+        keys = code["load"][own].astype(np.int64) << OFFSET_BITS | offsets[own]
+        different, numbers = np.unique(keys, return_inverse=True)
+        loads, places = different >> OFFSET_BITS, different & (1 << OFFSET_BITS) - 1
+        found = sources.frames(sampled.readers[code_file], loads, places)
+        parts.append(found._replace(questions=count + found.questions))
+        stack_of_hit[own], count = count + numbers, count + len(different)
+    frames = SourceFrames(*map(np.concatenate, zip(*parts, strict=True)))
+    by_stack = np.argsort(frames.questions, kind="stable")
+    return SourceFrames(*(column[by_stack] for column in frames)), stack_of_hit
+
+
+def _slots(frames: SourceFrames, depths: Ints) -> tuple[Array, Ints]:
+    """The different `SLOT`s, method by method, and each frame's."""
+    known = (frames.files != NO_FILE) & (frames.lines > 0) & (frames.lines <= LAST_LINE)
+    files, lines = np.where(known, frames.files, NO_FILE), frames.lines * known
+    inlined = np.ones(len(lines), np.bool_)
+    inlined[np.cumsum(depths[KEEP + 1 :]) - 1] = False
+
+    in_file = frames.methods << OFFSET_BITS | files + 1
+    keys = distinct(in_file).searchsorted(in_file) << OFFSET_BITS | lines << 1 | inlined
+    _, examples, slot_of_frame = np.unique(keys, return_index=True, return_inverse=True)
+    slots = np.empty(len(examples), SLOT)
+    slots["method"], slots["file"] = frames.methods[examples], files[examples]
+    slots["line"], slots["inlined"] = lines[examples], inlined[examples]
+    return slots, slot_of_frame
+
+
+def _functions(slots: Array, sources: Sources) -> Iterator[Function]:
+    names, paths = list(sources.methods), list(sources.paths)
+    text = np.repeat(np.where(slots["inlined"], INLINED, CALLED).astype(np.uint8), SLOT_SIZE)
+    methods, files, lines = (slots[column].tolist() for column in ("method", "file", "line"))
+    for first, end in pairwise([*heads(slots["method"]).tolist(), len(slots)]):
+        start, size = SLOT_SIZE * first, SLOT_SIZE * (end - first)
+        own = {file: number for number, file in enumerate(sorted({*files[first:end]} - {NO_FILE}))}
+        table = Lines(
+            offsets=range(0, size, SLOT_SIZE),
+            numbers=lines[first:end],
+            files=[own.get(file, NO_FILE) for file in files[first:end]],
+            paths=[paths[file] for file in own],
+        )
+        code = text[start : start + size].tobytes()
+        yield Function(names[methods[first]], size, code, start, table)
+
+
+def _free_address(sampled: SampledCode, hit: Ints, size: int) -> int:
+    """Where the file, header and all, covers no mapping and no address that a sample holds."""
+    processes = sampled.survey.processes
+    starts, ends, _ = extents(one for process in processes for one in process.mappings)
+    lowest = LOWEST_BASE[sampled.readers.target.layouts.wide]
+    hit = hit[(hit > 0) & (hit < ADDRESS_LIMIT)]
+    starts = np.concatenate([[0, ADDRESS_LIMIT], starts, hit])
+    ends = np.concatenate([[lowest, ADDRESS_LIMIT], ends, hit + 1])
+    ascending = np.argsort(starts)
+    after_gaps, bottoms = ranges.gaps(starts[ascending], ends[ascending])
+    bases = (bottoms + PAGE - 1) // PAGE * PAGE + TEXT_OFFSET
+    if not len(fitting := bases[bases + size <= starts[ascending][after_gaps]]):
+        raise JitinjectError("no addresses are free for the method view. Leave out --methods.")
+    return int(fitting[0])
+
+
+@dataclass(frozen=True)
+class _MethodFile:
+    functions: Sequence[Function]
+    target: Target
+
+    def __len__(self) -> int:
+        return 1 if self.functions else 0
+
+    def names(self, numbers: Array) -> list[str]:
+        return [FILE_NAME] * len(numbers)
+
+    def batches(self) -> list[range]:
+        return [range(1)] if self.functions else []
+
+    def content(self, batch: range) -> Iterator[Module]:
+        yield Module(self.functions, self.target)

@@ -1,0 +1,104 @@
+"""What a byte of code is in the source: a stack of methods, each with its file and line."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.arrays import Array, Ints, heads, joined
+from jitinject.jitdump import inlined
+from jitinject.jitdump.dump import Dump
+from jitinject.placement.functions import FunctionReader
+
+NO_FILE = -1
+LOADS_AT_ONCE = 512
+OFFSET_BITS = 32
+
+
+class SourceFrames(NamedTuple):
+    """One row for each frame; those of one question come from the innermost outwards."""
+
+    questions: Ints
+    methods: Ints
+    files: Ints
+    lines: Ints
+
+
+class Sources:
+    """Numbers the methods, by their stable names, and the files of all that it is asked about."""
+
+    def __init__(self) -> None:
+        self.methods: dict[bytes, int] = {}
+        self.paths: dict[bytes, int] = {}
+
+    def frames(self, reader: FunctionReader, loads: Ints, offsets: Ints) -> SourceFrames:
+        """Question `i` is about the byte `offsets[i]` of `loads[i]`. The loads must ascend."""
+        parts = []
+        for first, end in pairwise([*heads(loads)[::LOADS_AT_ONCE].tolist(), len(loads)]):
+            rest = np.arange(first, end)
+            if isinstance(reader.file, Dump):
+                found = self._inlined(reader, reader.file, loads[rest], offsets[rest])
+                parts.append(found._replace(questions=first + found.questions))
+                rest = np.delete(rest, found.questions)
+            if len(rest):
+                found = self._plain(reader, loads[rest], offsets[rest])
+                parts.append(found._replace(questions=rest))
+        return SourceFrames(*(joined(list(column)) for column in zip(*parts, strict=True)))
+
+    def _inlined(
+        self, reader: FunctionReader, dump: Dump, loads: Ints, offsets: Ints
+    ) -> SourceFrames:
+        """For the questions whose load has a sound record of inlined frames."""
+        different = loads[heads(loads)]
+        records = dump.inlined_frames(different)
+        found = inlined.frames_at(records, different.searchsorted(loads), offsets, dump.layouts)
+        has_record = dump.index.inlined_frames_of[different] != inlined.NONE
+        reader.note_bad_inlined_frames(different[has_record & ~found.sound])
+
+        methods, files = np.full((2, len(found.strings) + 1), NO_FILE)
+        names, paths = _used(found.names, len(methods)), _used(found.files, len(files))
+        methods[names] = [self._method(reader, found.strings[one]) for one in names]
+        files[paths] = self._files([found.strings[one] for one in paths])
+        lines = found.lines.astype(np.int64)
+        return SourceFrames(found.questions, methods[found.names], files[found.files], lines)
+
+    def _plain(self, reader: FunctionReader, loads: Ints, offsets: Ints) -> SourceFrames:
+        """One frame for each question: its load's name, and the line entry in force."""
+        different = loads[heads(loads)]
+        asked = different.searchsorted(loads)
+        functions = reader.read_whole(different)
+        methods = np.array([self._number(function.name) for function in functions])
+
+        tables = [(number, one.lines) for number, one in enumerate(functions) if one.lines]
+        of_row = np.repeat([n for n, _ in tables], [len(one.offsets) for _, one in tables])
+        starts = joined([np.asarray(table.offsets) for _, table in tables])
+        lines = joined([np.asarray(table.numbers) for _, table in tables])
+        files = joined([self._files(table.paths)[np.asarray(table.files)] for _, table in tables])
+        rows = np.flatnonzero((starts >= 0) & (starts < 1 << OFFSET_BITS))
+        keys = of_row[rows].astype(np.int64) << OFFSET_BITS | starts[rows]
+        ascending = np.argsort(keys, kind="stable")
+
+        # Row 0 stands for no entry.
+        keys, rows = np.append(-1, keys[ascending]), rows[ascending]
+        in_force = keys.searchsorted(asked << OFFSET_BITS | offsets, "right") - 1
+        in_force[keys[in_force] >> OFFSET_BITS != asked] = 0
+        files, lines = np.append(NO_FILE, files[rows]), np.append(0, lines[rows])
+        return SourceFrames(np.arange(len(loads)), methods[asked], files[in_force], lines[in_force])
+
+    def _method(self, reader: FunctionReader, written: bytes) -> int:
+        return self._number(reader.name(written))
+
+    def _number(self, name: bytes) -> int:
+        return self.methods.setdefault(name, len(self.methods))
+
+    def _files(self, paths: Sequence[bytes]) -> Array:
+        return np.array([self.paths.setdefault(path, len(self.paths)) for path in paths], int)
+
+
+def _used(numbers: Ints, count: int) -> list[int]:
+    """The different numbers, but for `NONE`, which is counted in the spare last place."""
+    is_used = np.zeros(count, np.bool_)
+    is_used[numbers] = True
+    used: list[int] = np.flatnonzero(is_used[:-1]).tolist()
+    return used
