@@ -125,7 +125,8 @@ class AddressSpace:
         taken = free[heirs != NOBODY]
         answers.owner[taken] = heirs[heirs != NOBODY]
         answers.named[taken] = answers.late[taken] = True
-        return free[heirs == NOBODY]
+        remaining: Ints = free[heirs == NOBODY]
+        return remaining
 
     def _give_to_fallbacks(
         self, answers: Answers, free: Ints, addresses: Ints, times: Ints
@@ -173,9 +174,8 @@ class AddressSpace:
         for number, (layer, until) in enumerate(self.layers):
             if until > process.start:
                 after = process.start if layer.shared and process.parent else -1
-                first, end = layer.births.searchsorted(
-                    [after, min(until, process.end - 1)], "right"
-                )
+                last = min(until, process.end - 1)
+                first, end = layer.births.searchsorted([after, last], "right")
                 rows = first + np.flatnonzero(layer.loads[first:end] != VACATED)
                 owners.append(number << ROW_BITS | rows)
         return joined(owners)
