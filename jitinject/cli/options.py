@@ -12,35 +12,27 @@ PATH = click.Path(readable=False, allow_dash=True)
 """Only for completion: the library says what is wrong with a file."""
 
 
-class Size(click.ParamType[int]):
-    name = "size"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        parts = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).lower())
-        if not parts:
-            self.fail(f"{value!r} is no size; write it like 500M, 2GB or 1GiB.", param, ctx)
-        power = " kmgt".index(parts[2] or " ")
-        return int(float(parts[1]) * (1024 if parts[3] else 1000) ** power)
+def size(text: str) -> int:
+    parts = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(text).lower())
+    if not parts:
+        raise click.BadParameter(f"{text!r} is no size; write it like 500M, 2GB or 1GiB.")
+    power = " kmgt".index(parts[2] or " ")
+    return int(float(parts[1]) * (1024 if parts[3] else 1000) ** power)
 
 
-class Pids(click.ParamType[tuple[int, ...]]):
-    name = "pids"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[int, ...]:
-        if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", str(value)):
-            self.fail(f"{value!r} is no list of pids; write it like 4711,4712.", param, ctx)
-        return tuple(map(int, value.split(",")))
+def pids(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[0-9]{1,9}(,[0-9]{1,9})*", text):
+        raise click.BadParameter(f"{text!r} is no list of pids; write it like 4711,4712.")
+    return tuple(map(int, text.split(",")))
 
 
 def _flattened(ctx: click.Context, param: click.Parameter, lists: Any) -> tuple[int, ...]:
-    return tuple(pid for pids in lists for pid in pids)
+    return tuple(pid for given in lists for pid in given)
 
 
 def pid_list(*names: str, help: str) -> Callable[[Command], Command]:
     return click.option(
-        *names, type=Pids(), multiple=True, callback=_flattened, metavar="PID[,PID]", help=help
+        *names, type=pids, multiple=True, callback=_flattened, metavar="PID[,PID]", help=help
     )
 
 
@@ -72,7 +64,7 @@ cache_dir = click.option(
     help="The cache's folder.  [default: $XDG_CACHE_HOME/jitinject/buildid]",
 )
 cache_size = click.option(
-    "--cache-size", type=Size(), default="1GB", show_default=True, help="The most that it may hold."
+    "--cache-size", type=size, default="1GB", show_default=True, help="The most that it may hold."
 )
 rewriting = together(
     click.option(

@@ -56,6 +56,15 @@ def test_an_archive_is_not_given_the_name_of_another_format(bench, sampled):
     assert contents(bench.folder) == before
 
 
+@pytest.mark.parametrize(("option", "what"), [("--pid", "list of pids"), ("--cache-size", "size")])
+def test_a_wrong_value_is_named_with_its_option(bench, option, what):
+    done = bench.command(option, "many")
+    assert (done.returncode, f"'{option}': 'many' is no {what}".encode() in done.stderr) == (
+        2,
+        True,
+    )
+
+
 @pytest.mark.parametrize("words", ["--help", "--json", "inspect", "cache list --json", "-o -"])
 def test_a_full_disk_on_standard_output(bench, sampled, words):
     bench.write(sampled)
