@@ -120,7 +120,9 @@ def _with_build_ids(survey: Survey, build_ids: bytes, fd: int, progress: Progres
 
 
 def _kallsyms(survey: Survey) -> bytes:
-    """The kernel's symbols, if the recording is this kernel's and shows its addresses anyway."""
+    """The recording's own, or else this kernel's, if it is its and shows its addresses anyway."""
+    if recorded := survey.recording.kernel_files.get("kcore_dir/kallsyms"):
+        return recorded.read(0, recorded.size)
     maps_kernel = any(getattr(one, "start", 0) and one.pid == -1 for one in survey.side_band)
     with suppress(OSError):
         if maps_kernel and natives.recorded_here(survey.recording):

@@ -33,7 +33,7 @@ def inject(
     input: StrPath = "perf.data",
     output: StrPath = "perf.jit.data",
     *,
-    dumps: Iterable[StrPath] = (),
+    dumps: Iterable[StrPath] | StrPath = (),
     elf_dir: StrPath | None = None,
     all_code: bool = False,
     pack: bool = False,
@@ -59,6 +59,7 @@ def inject(
     Raises `JitinjectError` if the job cannot be done, and then leaves an earlier output as it was.
     """
     began, input, output = time.monotonic(), os.fspath(input), os.fspath(output)
+    dumps = [dumps] if isinstance(dumps, str | os.PathLike) else dumps
     given, notices = [os.fspath(dump) for dump in dumps], Notices(max_errors)
     store = Cache(cache_dir, cache_size) if cache or cache_dir else None
     with_native = bool(build_ids or all_build_ids or store)
@@ -75,6 +76,7 @@ def inject(
         catalog = discover(survey, given, folder, layer, notices, only.family if only else ())
         refuse_to_replace(output, [file.name for file in catalog.files])
         destination = Destination(output, elf_dir, access, survey.processes, cleanup)
+        destination.add_kernel_files(survey.recording, notices)
 
         timeline = Timeline(catalog, survey.processes)
 

@@ -1,5 +1,6 @@
 """The lines that a run ends with."""
 
+import os
 from collections.abc import Iterable, Iterator
 
 from jitinject.cli.terminal import complain, counted, size_text, tell, word
@@ -61,11 +62,12 @@ def _processes(report: Report, verbose: bool) -> Iterator[str]:
 
 def _next(report: Report) -> str:
     output = word(report.output)
+    file = word(os.path.join(report.output, "data")) if os.path.isdir(report.output) else output
     deep = (
         f" --max-stack {report.longest_chain}" if report.longest_chain > FRAMES_PERF_SHOWS else ""
     )
     if not report.cache_dir:
-        return f"Next: perf report -i {output}{deep}   or   hotspot {output}"
+        return f"Next: perf report -i {output}{deep}   or   hotspot {file}"
     cache = word(report.cache_dir)
-    hotspot = f"hotspot --debugPaths {cache}:/usr/lib/debug {output}"
+    hotspot = f"hotspot --debugPaths {cache}:/usr/lib/debug {file}"
     return f"Next: perf --buildid-dir {cache} report -i {output}{deep}   or   {hotspot}"

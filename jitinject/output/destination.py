@@ -10,8 +10,11 @@ from jitinject.discovery.markers import injected_files
 from jitinject.errors import JitinjectError
 from jitinject.perfdata.opening import STANDARD_STREAM
 from jitinject.perfdata.processes import Processes
-from jitinject.store.atomic import Access, StagedFile, uninterrupted
+from jitinject.perfdata.recording import Recording
+from jitinject.report import Kind, Notices
+from jitinject.store.atomic import Access, uninterrupted
 from jitinject.store.elf_folder import ElfFolder
+from jitinject.store.recording_folder import StagedRecording, kernel_files_in
 from jitinject.viewers.perf_special_paths import mapped_prefix
 
 STANDARD_OUTPUT = 1
@@ -29,15 +32,22 @@ def refuse_to_replace(output: str, inputs: Iterable[str]) -> None:
         return
     for name in inputs:
         with suppress(OSError, ValueError):
-            theirs = os.stat(0 if name == STANDARD_STREAM else name)
-            in_its_folder = os.path.samestat(theirs, os.stat(Path(output).resolve().parent))
-            part_of_it = in_its_folder and re.fullmatch(
-                r"data(\.\d+)?", Path(output).resolve().name
-            )
-            if part_of_it or os.path.samestat(theirs, os.stat(output)):
+            if _would_replace(Path(output).resolve(), name):
                 raise JitinjectError(
                     f"the output {output} would replace {name}. Choose another with -o."
                 )
+
+
+def _would_replace(output: Path, name: str) -> bool:
+    """A recording in a folder consists of several files, and an output may be such a folder."""
+    if name == STANDARD_STREAM:
+        return os.path.samestat(os.stat(0), output.stat())
+    input = Path(name).resolve()
+    if input.is_dir():
+        is_stream = output.parent.samefile(input) and re.fullmatch(r"data(\.\d+)?", output.name)
+        if is_stream or any(output == input / file for file in kernel_files_in(input)):
+            return True
+    return output.samefile(input) or (input.name == "data" and output.samefile(input.parent))
 
 
 class Destination:
@@ -59,12 +69,20 @@ class Destination:
         self._file = None
         if not self.is_pipe:
             with uninterrupted():
-                staged = StagedFile(Path(name), access)
+                staged = StagedRecording(Path(name), access)
                 self._file = cleanup.enter_context(closing(staged))
         self.fd = self._file.fd if self._file else STANDARD_OUTPUT
         self.folder = cleanup.enter_context(closing(ElfFolder(self.elf_dir, access)))
         mapped = (path for process in processes for path in injected_files(process))
         self._inputs_files = {os.fsdecode(os.path.basename(path)) for path in mapped}
+
+    def add_kernel_files(self, recording: Recording, notices: Notices) -> None:
+        """Those of `perf record --kcore`. They make the output a folder."""
+        if self._file:
+            self._file.add_kernel_files(recording.kernel_files)
+        elif recording.kernel_files:
+            advice = "perf will use the running kernel's symbols. Name a path with -o to keep it."
+            notices.add(Kind.MISSING_BINARY, "a pipe cannot carry the input's kcore_dir", advice)
 
     def commit(self) -> None:
         """An input that is an earlier output keeps its ELF files, if they are in this folder."""

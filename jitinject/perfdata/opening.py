@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from jitinject.report import Kind, Notices, Progress
 from jitinject.source import CHUNK, Source, write_all
 from jitinject.store.atomic import Access
 from jitinject.store.files import FileLayer, Found
+from jitinject.store.recording_folder import kernel_files_in
 from jitinject.store.scratch import Scratch
 
 STANDARD_STREAM = "-"
@@ -43,6 +45,8 @@ def open_input(
         recording, access = read_recording(_standard_input(scratch), scratch), Access()
     else:
         recording, access = _read(Path(name), files, scratch, force)
+        if os.path.isdir(name):
+            recording = replace(recording, kernel_files=_kernel(Path(name), files, notices, force))
     surveyed = survey(recording, low_memory, progress)
     if recording.unfinished:
         notices.add(
@@ -66,6 +70,18 @@ def _read(path: Path, files: FileLayer, scratch: Scratch, force: bool) -> tuple[
     found = _find(path, files, force)
     recording = read_recording(_held(found, files), scratch, _lanes(path, files, force))
     return recording, Access.like(found.status)
+
+
+def _kernel(folder: Path, files: FileLayer, notices: Notices, force: bool) -> dict[str, Source]:
+    found = {}
+    for name in kernel_files_in(folder):
+        try:
+            files.find(folder / name)
+            found[name] = files.hold(_find(folder / name, files, force))
+        except Unavailable as why:
+            advice = "The kernel's frames may have no names, or those of the running kernel."
+            notices.add(Kind.MISSING_BINARY, f"cannot use {folder / name}: {why}", advice)
+    return found
 
 
 def _find(path: Path, files: FileLayer, force: bool) -> Found:

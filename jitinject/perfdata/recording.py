@@ -25,3 +25,5 @@ class Recording:
     bitmap_word: str = "Q"
     closing_feature: bytes = field(default=b"", repr=False)
     """Of a pipe: the record that ends the features; its number differs between versions."""
+    kernel_files: dict[str, Source] = field(default_factory=dict)
+    """Of `perf record --kcore`: the copies of the kernel, by their path in the folder."""

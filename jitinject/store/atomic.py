@@ -115,8 +115,7 @@ class StagedFile:
     def __init__(self, path: Path, access: Access) -> None:
         self.path = Path(os.path.realpath(path))
         self._committed = False
-        if self.path.exists() and not self.path.is_file():
-            raise JitinjectError(f"{path} is not a regular file. Name a file as the output.")
+        self._check_place()
         self._partial = partial_beside(self.path)
         try:
             self._clear_leftover()
@@ -135,6 +134,13 @@ class StagedFile:
         except BaseException:
             self.close()
             raise
+
+    def _may_be_replaced(self) -> bool:
+        return self.path.is_file()
+
+    def _check_place(self) -> None:
+        if self.path.exists() and not self._may_be_replaced():
+            raise JitinjectError(f"{self.path} is not a regular file. Name a file as the output.")
 
     def _clear_leftover(self) -> None:
         with suppress(FileNotFoundError):

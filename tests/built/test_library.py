@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +63,13 @@ def test_shared_files_follow_the_working_folder(tmp_path, monkeypatch, recheck):
             report = inject(files=files)
             assert stacks_in("perf.jit.data") == [[name]]
             assert report.processes[0].dumps == (f"jit-{PID}.dump",)
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_one_dump_needs_no_list(bench, kind):
+    story = run_of("method")
+    story.beside["elsewhere"] = story.beside.pop(f"jit-{PID}.dump")
+    assert bench.inject(story, dumps=kind(bench.folder / "elsewhere")).named_samples == 1
 
 
 def changing(path, content):
