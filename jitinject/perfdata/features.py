@@ -41,6 +41,22 @@ def text(features: Features, feature: Feature) -> str:
     return features.get(feature, b"")[4:].partition(b"\0")[0].decode(errors="replace")
 
 
+def command_line(features: Features, order: str) -> list[str]:
+    """The words that perf was called with."""
+    section, words, at = features.get(Feature.CMDLINE, b""), [], 4
+    while at + 4 <= len(section):
+        end = at + 4 + struct.unpack_from(order + "I", section, at)[0]
+        words.append(section[at + 4 : end].partition(b"\0")[0].decode(errors="replace"))
+        at = end
+    return words
+
+
+def wall_clock(features: Features, order: str) -> int | None:
+    """When the recording began, in nanoseconds since 1970; perf notes it if given a clock."""
+    section, shape = features.get(Feature.CLOCK_DATA, b""), struct.Struct(order + "8x Q 8x")
+    return shape.unpack_from(section)[0] if len(section) >= shape.size else None
+
+
 def event_names(features: Features, order: str) -> list[str]:
     section, names = features.get(Feature.EVENT_DESC, b""), []
     try:

@@ -34,6 +34,9 @@ COMM = RECORD_HEADER + "i i"
 """Pid, tid; then the name."""
 FORK = RECORD_HEADER + "i i i i Q"
 """Pid, parent's pid, tid, parent's tid, time."""
+LOST = RECORD_HEADER + "Q Q"
+"""The event's id, the number of records."""
+LOST_SAMPLES = RECORD_HEADER + "Q"
 TIME_CONV = RECORD_HEADER + "Q Q Q"
 """Shift, multiplier, zero."""
 BUILD_ID = RECORD_HEADER + "i 20s B 3x"
@@ -42,6 +45,8 @@ BUILD_ID = RECORD_HEADER + "i 20s B 3x"
 ATTRIBUTE = "I I Q Q Q Q 8s I I Q Q Q Q I i"
 """Type, size, config, period, sample type, read format, flags, wakeup, breakpoint type, config1,
 config2, branch sample type, user registers, user stack size, clock. Old ones are shorter."""
+ATTRIBUTE_HEAD = "I I Q Q"
+"""Up to the period."""
 SMALLEST_ATTRIBUTE = 64
 
 CLOCK_MONOTONIC = 1
@@ -57,6 +62,8 @@ class Record(IntEnum):
     FORK = 7
     SAMPLE = 9
     MMAP2 = 10
+    LOST_SAMPLES = 13
+    NAMESPACES = 16
     KSYMBOL = 17
     BPF_EVENT = 18
     CGROUP = 19
@@ -97,10 +104,12 @@ class Feature(IntEnum):
     OSRELEASE = 4
     VERSION = 5
     ARCH = 6
+    CMDLINE = 11
     EVENT_DESC = 12
     AUXTRACE = 18
     DIR_FORMAT = 24
     COMPRESSED = 27
+    CLOCK_DATA = 29
 
 
 class Sample(IntEnum):
@@ -139,6 +148,18 @@ SAMPLE_HEAD = (
 
 TRAILER = (Sample.TID, Sample.TIME, Sample.ID, Sample.STREAM_ID, Sample.CPU, Sample.IDENTIFIER)
 """The one-word fields that the kernel's other records end with."""
+
+
+class Context(IntEnum):
+    """Markers in a call chain, which say whose the addresses after them are."""
+
+    HYPERVISOR = -32
+    KERNEL = -128
+    USER = -512
+    GUEST_KERNEL = -2176
+    GUEST_USER = -2560
+    LEAST = -4095
+    """No address lies between this and 0."""
 
 
 class Read(IntEnum):
