@@ -1,0 +1,60 @@
+// What was recorded, and why the profile may be incomplete.
+
+import { byId, element, refill } from "elements";
+import { counted, duration } from "figures";
+
+const dates = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
+
+export function showHeading(profile) {
+  const [{ command, file }] = profile.recordings;
+  byId("title").textContent = command || file;
+  byId("title").title = command || file;
+  document.title = `${command || file} · Flame graph`;
+  refill(
+    byId("recordings"),
+    profile.recordings.map((_, number) => facts(profile, number)),
+  );
+  showWarnings(profile);
+}
+
+function facts(profile, number) {
+  const { file, command, host, began, seconds } = profile.recordings[number];
+  const samples = new Map();
+  profile.tallyThread.forEach((thread, tally) => {
+    if (profile.threads[thread].recording !== number) return;
+    const event = profile.events[profile.tallyEvent[tally]];
+    samples.set(event, (samples.get(event) ?? 0) + profile.tallySamples[tally]);
+  });
+  const items = [
+    ...[...samples].map(([event, count]) => `${counted(count, "sample")} of ${event}`),
+    seconds && duration(seconds * 1e9),
+    began && dates.format(new Date(began)),
+    host,
+    file,
+    command !== profile.recordings[0].command && command,
+  ];
+  return element(
+    "ul",
+    { class: "facts" },
+    profile.hasBase && element("li", { class: "run" }, number ? "Base" : "This run"),
+    items.filter(Boolean).map((item) => element("li", { title: item }, item)),
+  );
+}
+
+function showWarnings(profile) {
+  const items = profile.recordings.flatMap(({ warnings }, number) =>
+    warnings.map(({ count, details, advice }) => {
+      const more = count > 1 ? ` (${count} of this kind)` : "";
+      const summary = `${number ? "In the base: " : ""}${details[0]}${more}.`;
+      return element(
+        "details",
+        {},
+        element("summary", {}, summary),
+        details.slice(1).map((detail) => element("p", {}, `Also: ${detail}.`)),
+        element("p", {}, advice),
+      );
+    }),
+  );
+  byId("warnings").hidden = !items.length;
+  refill(byId("warnings"), element("h2", {}, "This profile is incomplete"), element("div", {}, items));
+}

@@ -1,0 +1,65 @@
+"""Finds a recording's binaries where they may have gone, for perf and for ourselves.
+
+perf looks into one build-id folder only, so it gets one with links into all the others.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from jitinject.binaries import layout
+from jitinject.binaries.elf import build_id_of, same_build_id
+from jitinject.errors import Unavailable
+from jitinject.perfdata import features
+from jitinject.perfdata.recording import Recording
+from jitinject.perfdata.sideband import Mapping
+from jitinject.store.files import FileLayer
+
+KERNELS = "[kernel.kallsyms]"
+"""The folder in which perf keeps the symbols of kernels."""
+
+
+def perfs_cache() -> Path:
+    return Path(os.environ.get("PERF_BUILDID_DIR") or Path.home() / ".debug")
+
+
+class Binaries:
+    def __init__(
+        self, folder: Path, recording: Recording, mappings: Iterable[Mapping], files: FileLayer
+    ) -> None:
+        self.folder, self._files = folder, files
+        self._ids = features.build_ids(recording.features, recording.order)
+        self._ids |= {mapping.name: mapping.build_id for mapping in mappings if mapping.build_id}
+        folder.mkdir()
+
+    def link_caches(self, caches: Sequence[Path]) -> None:
+        """Of several that hold a binary, the first counts."""
+        for cache in filter(Path.is_dir, caches):
+            self._link(KERNELS, cache / KERNELS)
+            for build_id in self._ids.values():
+                self._link(layout.link_path(build_id), cache / layout.link_path(build_id))
+
+    def link_moved(self, names: Iterable[bytes], folder: Path) -> None:
+        """Files that are no longer where the recording says may be in `folder`."""
+        for name in names:
+            if name in self._ids and not os.path.exists(name):
+                moved = folder / os.fsdecode(os.path.basename(name))
+                self._link(layout.link_path(self._ids[name]), moved)
+
+    def _link(self, name: str | os.PathLike[str], target: Path) -> None:
+        if os.path.exists(target) and not os.path.lexists(link := self.folder / name):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(target.resolve())
+
+    def read(self, name: bytes) -> bytes | None:
+        """The content of a mapped file; None if only another version, or none, is left."""
+        places: list[bytes | Path] = [name]
+        if build_id := self._ids.get(name):
+            link = self.folder / layout.link_path(build_id)
+            places += [link, link / layout.entry_name(name)]
+        for place in places:
+            with suppress(Unavailable), self._files.lend(self._files.find(place)) as file:
+                if not build_id or same_build_id(build_id, build_id_of(file)):
+                    return file.read(0, file.size)
+        return None

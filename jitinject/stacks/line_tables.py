@@ -1,0 +1,94 @@
+"""Reads source lines back from an ELF file that elfgen wrote, and from no other.
+
+It knows only the few opcodes that elfgen uses, and decodes a function's rows when they are first
+asked for. pyelftools would take a minute for the files of a large profile.
+"""
+
+import struct
+from bisect import bisect_right
+from functools import cache
+from typing import NamedTuple
+
+from elfgen.dwarf import AFTER_PATH, END_SEQUENCE, LINE_PARAMETERS, UNKNOWN_PATH
+from elfgen.lines import UNKNOWN_FILE, Opcode
+
+SET_ADDRESS_SIZE = 3
+"""Without the address."""
+
+
+class Line(NamedTuple):
+    file: str = ""
+    number: int = 0
+
+
+class _Table(NamedTuple):
+    """A function's, undecoded."""
+
+    paths: bytes
+    program: bytes
+
+
+class LineTables:
+    """Raises `ValueError` or `struct.error` where the file is damaged."""
+
+    def __init__(self, image: bytes) -> None:
+        order, word = ">" if image[5] == 2 else "<", "Q" if image[4] == 2 else "I"
+        section, address = _section(image, order, word, b".debug_line"), struct.Struct(order + word)
+        head, at = struct.Struct(order + "IHI"), 0
+        self.functions: dict[int, _Table] = {}
+        """By the offset in the file at which the function begins."""
+        while at < len(section):
+            length, _, header_length = head.unpack_from(section, at)
+            program, end = at + head.size + header_length, at + 4 + length
+            paths = section[at + head.size + len(LINE_PARAMETERS) : program]
+            start = address.unpack_from(section, program + SET_ADDRESS_SIZE)[0]
+            set_address = SET_ADDRESS_SIZE + address.size
+            rows = section[program + set_address : end - len(END_SEQUENCE) - set_address]
+            self.functions[start], at = _Table(paths, rows), end
+        self._decoded = cache(self._decode)
+
+    def line(self, function: int, distance: int) -> Line:
+        """The source of the byte at `distance` from the start of the function at that offset."""
+        distances, rows, paths = self._decoded(function)
+        file, number = rows[bisect_right(distances, distance) - 1]
+        path = paths[file - UNKNOWN_FILE]
+        return Line(path.decode(errors="replace"), number) if path != UNKNOWN_PATH else Line()
+
+    def _decode(self, function: int) -> tuple[list[int], list[tuple[int, int]], list[bytes]]:
+        paths, program = self.functions[function]
+        distances, rows = [], []
+        distance, file, line = 0, UNKNOWN_FILE, 1
+        stream = iter(program)
+        for opcode in stream:
+            if opcode == _COPY:
+                distances.append(distance)
+                rows.append((file, line))
+                continue
+            operand = shift = 0
+            for byte in stream:
+                operand, shift = operand | (byte & 0x7F) << shift, shift + 7
+                if byte < 0x80:
+                    break
+            if opcode == _ADVANCE_PC:
+                distance += operand
+            elif opcode == _ADVANCE_LINE:
+                line += operand - (operand >> shift - 1 << shift)  # its top bit is the sign
+            elif opcode == _SET_FILE:
+                file = operand
+        return distances, rows, paths.split(AFTER_PATH)
+
+
+# As plain numbers, which compare three times as fast.
+_COPY, _ADVANCE_PC = Opcode.COPY.value, Opcode.ADVANCE_PC.value
+_ADVANCE_LINE, _SET_FILE = Opcode.ADVANCE_LINE.value, Opcode.SET_FILE.value
+
+
+def _section(image: bytes, order: str, word: str, wanted: bytes) -> bytes:
+    # After the identification, type, machine and version: entry, segments, sections, flags, ...
+    table, *_, size, count, names = struct.unpack_from(f"{order}3{word}I6H", image, 24)[2:]
+    shape = struct.Struct(f"{order}II4{word}")  # name, type, flags, address, offset, size
+    headers = [shape.unpack_from(image, table + number * size) for number in range(count)]
+    for name, *_, offset, length in headers:
+        if image.startswith(wanted + b"\0", headers[names][-2] + name):
+            return image[offset : offset + length]
+    raise ValueError(f"no section {wanted!r}")

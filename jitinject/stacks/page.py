@@ -1,0 +1,36 @@
+"""Puts the files in `assets/` and a profile's data together as one page.
+
+No text from a recording is ever part of the markup: it all lies in the data, as base64.
+"""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from importlib.resources import files
+
+from jitinject import __version__
+from jitinject.stacks import page_data
+from jitinject.stacks.profile import Profile
+
+
+def page(profiles: Sequence[Profile], event: str) -> bytes:
+    """`profiles` are the recording and perhaps its base; `event` is the one to show first."""
+    assets = {one.name: one for one in (files(__package__) / "assets").iterdir()}
+    modules = {  # An import map lets the scripts stay modules, without a bundler.
+        name.removesuffix(".js"): "data:text/javascript;base64," + _base64(file.read_bytes())
+        for name, file in sorted(assets.items())
+        if name.endswith(".js")
+    }
+    parts = {
+        "style": f"<style>\n{assets['page.css'].read_text('utf-8')}</style>",
+        "modules": f'<script type="importmap">{json.dumps({"imports": modules})}</script>',
+        "profile": _base64(page_data.encode(profiles, event)),
+        "version": __version__,
+    }
+    markup = assets["page.html"].read_text("utf-8")
+    return re.sub(r"<!-- insert (\w+) -->", lambda place: parts[place[1]], markup).encode()
+
+
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()

@@ -1,0 +1,91 @@
+"""From a rewritten recording to its profile."""
+
+import os
+import shlex
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from jitinject.errors import JitinjectError
+from jitinject.perfdata import features
+from jitinject.perfdata.layouts import Feature
+from jitinject.perfdata.sideband import Mapping
+from jitinject.perfdata.survey import Survey
+from jitinject.report import Progress
+from jitinject.stacks import samples
+from jitinject.stacks.binaries import Binaries
+from jitinject.stacks.frames import JitFiles, frames_of
+from jitinject.stacks.perf_script import Perf
+from jitinject.stacks.profile import Frame, Numbering, Origin, Profile, Stacks, Tallies, merged
+from jitinject.stacks.side_band import read_side_band
+from jitinject.store.files import FileLayer
+
+
+def read_profile(
+    survey: Survey,
+    file: Path,
+    perf_program: str,
+    caches: Sequence[Path],
+    files: FileLayer,
+    folder: Path,
+    progress: Progress,
+) -> Profile:
+    """`file` holds the recording; `folder` is empty, and ours to use."""
+    mappings = [record for record in survey.side_band if isinstance(record, Mapping)]
+    binaries = Binaries(folder / "binaries", survey.recording, mappings, files)
+    jit_files = JitFiles(mappings, binaries)
+    binaries.link_moved(jit_files.bases, Path(f"{file}.elf"))
+    binaries.link_caches(caches)
+    _require_some(jit_files.bases, binaries, file)
+
+    perf, side_band = Perf(perf_program, binaries.folder), read_side_band(survey)
+    if samples.has_plain_chains(survey, side_band):
+        counted = samples.count_chains(survey, side_band, perf, folder / "spots.data", progress)
+    else:
+        counted = samples.count_printed(survey, side_band, perf, file, progress)
+    if not counted.tallies:
+        raise no_samples(survey.recording.name)
+
+    frames = Numbering[Frame]()
+    frame_of_spot = frames.of(frames_of(counted.spots, jit_files))
+    stacks, places = merged(Stacks.joined(list(counted.stacks)).translated(frame_of_spot).each())
+    parts = [part._replace(stack=places[part.stack]) for part in counted.tallies]
+    return Profile(
+        origin=_origin(survey),
+        frames=list(frames),
+        stacks=stacks,
+        threads=list(counted.threads.numbering),
+        events=counted.events,
+        tallies=Tallies.summed(parts),
+        lost=side_band.lost,
+        missing_files=list(map(os.fsdecode, jit_files.missing)),
+    )
+
+
+def no_samples(name: str) -> JitinjectError:
+    return JitinjectError(
+        f"{name} has no samples. Record for longer, or more often with -F, while the program works."
+    )
+
+
+def _require_some(jit_files: Collection[bytes], binaries: Binaries, recording: Path) -> None:
+    if jit_files and not any(map(binaries.read, jit_files)):
+        folder = os.fsdecode(os.path.dirname(next(iter(jit_files))))
+        raise JitinjectError(
+            f"the ELF files of {recording} are not in {folder}. "
+            f"Put them into {recording}.elf, or give the recording that it was made from."
+        )
+
+
+def _origin(survey: Survey) -> Origin:
+    sections, order = survey.recording.features, survey.recording.order
+    words = features.command_line(sections, order)
+    program = words[words.index("--") + 1 :] if "--" in words else ["perf", *words[1:]]
+    began = features.wall_clock(sections, order)
+    return Origin(
+        file=survey.recording.name,
+        command=shlex.join(program) if words else "",
+        host=features.text(sections, Feature.HOSTNAME),
+        began=datetime.fromtimestamp(began // 10**9, UTC).isoformat() if began else "",
+        seconds=max(survey.latest - survey.earliest, 0) / 1e9 if survey.recording.events.timed else 0,
+    )

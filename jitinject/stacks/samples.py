@@ -1,0 +1,115 @@
+"""Goes through a recording's samples, and adds up their stacks. There are two ways to do so.
+
+Call chains we read ourselves, and perf names each spot in them once. Where a stack is more than
+the sample's chain, only perf can work it out, and it prints every sample.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from jitinject.perfdata import features
+from jitinject.perfdata.layouts import Sample
+from jitinject.perfdata.survey import Survey
+from jitinject.report import Progress
+from jitinject.stacks import questions
+from jitinject.stacks.chains import Batch, ChainReader
+from jitinject.stacks.frames import in_kernel
+from jitinject.stacks.perf_script import UNKNOWN, Answer, Perf, Printed
+from jitinject.stacks.profile import NUMBER, Numbering, Stacks, Tallies
+from jitinject.stacks.side_band import SideBand
+from jitinject.stacks.threads import Threads
+
+MORE_THAN_A_CHAIN = (Sample.STACK_USER, Sample.BRANCH_STACK, Sample.READ)
+"""A copied stack, the processor's own call stack, or one sample that stands for several events."""
+BATCH = 4096
+STEP = "Reading the stacks"
+
+
+@dataclass
+class Counted:
+    """Stacks of spots, with their tallies."""
+
+    threads: Threads
+    events: list[str] = field(default_factory=list)
+    spots: list[tuple[Answer, bool]] = field(default_factory=list)
+    """What perf says of each, and whether it is a return address."""
+    stacks: Numbering[bytes] = field(default_factory=Numbering)
+    tallies: list[Tallies] = field(default_factory=list)
+
+    def add(self, batch: Batch) -> None:
+        stacks = self.stacks.of(batch.stacks.each())
+        threads = self.threads.numbers(batch.pids, batch.tids, batch.times)
+        rows = Tallies(stacks, threads, batch.events, np.ones_like(stacks), batch.periods)
+        self.tallies.append(Tallies.summed([rows]))
+
+
+def has_plain_chains(survey: Survey, side_band: SideBand) -> bool:
+    events = survey.recording.events
+    return not side_band.has_deferred_chains and not any(map(events.any_has, MORE_THAN_A_CHAIN))
+
+
+def count_chains(
+    survey: Survey,
+    side_band: SideBand,
+    perf: Perf,
+    scratch: Path,
+    progress: Progress,
+) -> Counted:
+    recording = survey.recording
+    reader = ChainReader(recording.events, survey.processes, recording.order)
+    counted = Counted(Threads(side_band.records, recording.order))
+    for extent in survey.extents:
+        for batch in reader.read(survey.window(extent)):
+            counted.add(batch)
+        progress(STEP, extent.offset + extent.size, survey.size)
+    answers = questions.ask(perf, reader.spots, side_band.records, recording, scratch)
+    counted.spots = [(a, spot.is_return) for a, spot in zip(answers, reader.spots, strict=True)]
+    names = features.event_names(recording.features, recording.order)
+    numbers = range(len(recording.events.all))
+    counted.events = [names[n] if n < len(names) else f"event {n + 1}" for n in numbers]
+    return counted
+
+
+def count_printed(
+    survey: Survey, side_band: SideBand, perf: Perf, file: Path, progress: Progress
+) -> Counted:
+    """`file` holds the recording."""
+    counted = Counted(Threads(side_band.records, survey.recording.order))
+    spots, events = _PrintedSpots(), Numbering[bytes]()
+    printed, done = perf.samples(file, survey.recording.events.timed), 0
+    while samples := list(islice(printed, BATCH)):
+        stacks = Stacks.joined([spots.stack(sample.frames) for sample in samples])
+        pids, tids, times, periods = _columns(samples)
+        counted.add(Batch(stacks, pids, tids, times, events.of(s.event for s in samples), periods))
+        done += len(samples)
+        progress(STEP, done, survey.samples)
+    counted.spots = list(spots.numbering)
+    counted.events = [name.decode(errors="replace") for name in events]
+    return counted
+
+
+def _columns(samples: Iterable[Printed]) -> Iterator[np.ndarray]:
+    rows = [(one.pid, one.tid, one.time % 2**63, one.period % 2**63) for one in samples]
+    return iter(np.array(rows, np.int64).T)
+
+
+class _PrintedSpots:
+    def __init__(self) -> None:
+        self.numbering = Numbering[tuple[Answer, bool]]()
+        self._known: dict[tuple[bytes, bool], tuple[int, bool]] = {}
+
+    def stack(self, frames: list[bytes]) -> bytes:
+        """The first frame is no return address, nor is the first after the kernel's."""
+        numbers, is_return = [], False
+        for text in frames:
+            if (key := (text, is_return)) not in self._known:
+                answer = Answer.parse(text)
+                self._known[key] = self.numbering[answer, is_return], not in_kernel(answer)
+            number, is_return = self._known[key]
+            numbers.append(number)
+        numbers = numbers or [self.numbering[Answer(0, b"", 0, UNKNOWN), False]]
+        return np.array(numbers[::-1], NUMBER).tobytes()

@@ -1,0 +1,61 @@
+"""Which thread a sample belongs to. A fork or an exec begins a new one, whatever its tid."""
+
+import struct
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from jitinject.arrays import Ints, groups
+from jitinject.perfdata import layouts
+from jitinject.perfdata.layouts import Misc, Record
+from jitinject.stacks.profile import Numbering, Thread
+
+IDLE = 0
+"""The tid of a processor that has nothing to do."""
+
+
+@dataclass
+class _Life:
+    start: int
+    name: str
+    """The last that it had: runtimes name a thread only once it runs."""
+
+
+class Threads:
+    def __init__(self, side_band: Iterable[tuple[int, bytes]], order: str) -> None:
+        """`side_band` has records with their times, in order."""
+        self.numbering = Numbering[Thread]()
+        self._lives: dict[int, list[_Life]] = defaultdict(lambda: [_Life(0, "")])
+        self._lives[IDLE] = [_Life(0, "swapper")]
+        fork, comm = (struct.Struct(order + shape) for shape in (layouts.FORK, layouts.COMM))
+        for time, record in side_band:
+            kind, misc, size = struct.unpack_from(order + layouts.RECORD_HEADER, record)
+            if kind == Record.FORK and size >= fork.size:
+                tid, parent = fork.unpack_from(record)[5:7]
+                self._lives[tid].append(_Life(time, self._lives[parent][-1].name))
+            elif kind == Record.COMM and size >= comm.size:
+                lives = self._lives[comm.unpack_from(record)[-1]]
+                name = record[comm.size :].partition(b"\0")[0].decode(errors="replace")
+                if misc & Misc.COMM_EXEC:
+                    lives.append(_Life(time, name))
+                lives[-1].name = name
+
+    def numbers(self, pids: Ints, tids: Ints, times: Ints) -> Ints:
+        """The thread of each sample, as its number in `numbering`."""
+        numbers = np.empty(len(tids), np.int64)
+        for tid, samples in groups(tids):
+            starts = np.array([life.start for life in self._lives[tid]])
+            for _, within in groups(starts.searchsorted(times[samples], "right")):
+                first = samples[within[0]]
+                pid, time = int(pids[first]), int(times[first])
+                thread = Thread(pid, self._name(pid, time), tid, self._name(tid, time))
+                numbers[samples[within]] = self.numbering[thread]
+        return numbers
+
+    def _name(self, tid: int, time: int) -> str:
+        lives = self._lives[tid]
+        return lives[bisect_right(lives, time, key=attrgetter("start")) - 1].name or f":{tid}"
