@@ -47,6 +47,9 @@ ATTRIBUTE = "I I Q Q Q Q 8s I I Q Q Q Q I i"
 config2, branch sample type, user registers, user stack size, clock. Old ones are shorter."""
 ATTRIBUTE_HEAD = "I I Q Q"
 """Up to the period."""
+MAX_STACK = "108x H"
+"""The attribute's limit on the frames of a call chain; 0 leaves it to the kernel."""
+USUAL_MAX_STACK = 127
 SMALLEST_ATTRIBUTE = 64
 
 CLOCK_MONOTONIC = 1

@@ -1,9 +1,7 @@
-"""Reads the samples' call chains, a window at a time, and numbers the spots that they pass.
+"""Reads the samples' call chains as stacks of spots, a window at a time.
 
-A spot is an address for as long as one mapping lies there. Invariant: all frames with one spot
-get the same name from perf, so it need be asked about each spot only once.
-
-A chain is cut into segments, whose addresses share a memory and are all return addresses, or none:
+A chain is cut into segments. Invariant: the addresses of a segment lie in one memory, and either
+all are return addresses or none is.
 
     chain       KERNEL  k1  k2 k3   USER  u1  u2 u3 u4
     segments           [k1][k2 k3]       [u1][u2 u3 u4]
@@ -16,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import Ints, Mask, groups, runs
-from jitinject.arrays.ownership import Ownership
 from jitinject.perfdata import layouts
 from jitinject.perfdata.events import Events, Layout
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import Context, Misc, Sample
-from jitinject.perfdata.processes import Process, Processes, extents
+from jitinject.perfdata.processes import Processes
 from jitinject.perfdata.walk import Window
 from jitinject.stacks.profile import NUMBER, Stacks
+from jitinject.stacks.spots import Memory, Spots
 
 CONTEXT_OF_MODE = np.array(
     [
@@ -37,18 +35,6 @@ CONTEXT_OF_MODE = np.array(
         Context.USER,
     ]
 )
-SCATTER = np.uint64(0x9E3779B97F4A7C15)
-"""2**64 divided by the golden ratio: multiplying by it spreads similar addresses apart."""
-
-
-class Spot(NamedTuple):
-    """With the process and the time of a sample that passed it."""
-
-    time: int
-    pid: int
-    context: int
-    address: int
-    is_return: bool
 
 
 class Batch(NamedTuple):
@@ -76,11 +62,8 @@ class _Segments(NamedTuple):
 
 class ChainReader:
     def __init__(self, events: Events, processes: Processes, order: str) -> None:
-        self.spots: list[Spot] = []
+        self.spots = Spots()
         self._events, self._processes = events, processes
-        self._known: dict[tuple[Process | int, bool], dict[tuple[int, int], int]] = {}
-        """For a memory and a kind of address: spot numbers by address and mapping."""
-        self._mappings: dict[Process, Ownership] = {}
         self._event_of_id = {
             event_id: number
             for number, event in enumerate(events.all)
@@ -119,16 +102,15 @@ class ChainReader:
             for is_return, within in groups(segments.is_return[rows]):
                 own = segments.where(rows[within])
                 addresses = window.words[runs(own.first, own.length)].astype(np.int64, copy=False)
-                samples = np.repeat(own.sample, own.length)
-                numbers[runs(places[rows[within]], own.length)] = self._spot_numbers(
-                    memory, bool(is_return), addresses, int(pids[samples[0]]), times[samples]
+                numbers[runs(places[rows[within]], own.length)] = self.spots.numbers(
+                    memory, bool(is_return), addresses, np.repeat(times[own.sample], own.length)
                 )
         firsts = places[segments.sample.searchsorted(np.arange(len(pids)))]
         return Stacks(numbers[::-1].copy(), np.append(0, len(numbers) - firsts[::-1]))
 
     def _by_memory(
         self, segments: _Segments, pids: Ints, times: Ints
-    ) -> Iterator[tuple[Process | int, Ints]]:
+    ) -> Iterator[tuple[Memory, Ints]]:
         """The segments of each process, and those of the kernel and the like by their context."""
         for context, rows in groups(segments.context):
             if context != Context.USER:
@@ -139,73 +121,6 @@ class ChainReader:
                 own = rows[within]
                 for process, share in self._processes.split(pid, times[segments.sample[own]]):
                     yield process, own[share]
-
-    def _spot_numbers(
-        self, memory: Process | int, is_return: bool, addresses: Ints, pid: int, times: Ints
-    ) -> Ints:
-        if isinstance(memory, Process):
-            examples, alike, owners = _by_mapping(self._ownership(memory), addresses, times)
-            context = Context.USER.value
-        else:
-            examples, alike = examples_of(addresses)
-            context, owners = memory, np.zeros_like(examples)
-        known = self._known.setdefault((memory, is_return), {})
-        keys = list(zip(addresses[examples].tolist(), owners.tolist(), strict=True))
-        for key, time in zip(keys, times[examples].tolist(), strict=True):
-            if key not in known:
-                known[key] = len(self.spots)
-                self.spots.append(Spot(time, pid, context, key[0], is_return))
-        return np.fromiter(map(known.__getitem__, keys), np.int64, len(keys))[alike]
-
-    def _ownership(self, process: Process) -> Ownership:
-        if process not in self._mappings:
-            self._mappings[process] = Ownership(*extents(process.memory()))
-        return self._mappings[process]
-
-
-def _by_mapping(mappings: Ownership, addresses: Ints, times: Ints) -> tuple[Ints, Ints, Ints]:
-    """Like `examples_of`, but only what lay in the same mapping is alike; and those mappings.
-
-    An address with one owner at the first and the last time has had it all along. Few have not.
-    """
-    examples, alike = examples_of(addresses)
-    first, last = (
-        mappings.owner(addresses[examples], np.full(len(examples), time))
-        for time in (times.min(), times.max())
-    )
-    if (first == last).all():
-        return examples, alike, first
-    unsettled = np.flatnonzero((first != last)[alike])
-    owners = mappings.owner(addresses[unsettled], times[unsettled])
-    more, more_alike = examples_of(owners * len(examples) + alike[unsettled])
-    settled = first == last
-    alike = (np.cumsum(settled) - 1)[alike]
-    alike[unsettled] = np.count_nonzero(settled) + more_alike
-    return (
-        np.concatenate([examples[settled], unsettled[more]]),
-        alike,
-        np.concatenate([first[settled], owners[more]]),
-    )
-
-
-def examples_of(values: Ints) -> tuple[Ints, Ints]:
-    """Where one of each distinct value stands, and for each value which of those equals it.
-
-    ([7, 9, 7]) may give [2, 1] and [0, 1, 0]. This is `np.unique` without the sorting: each value
-    writes its position into a hash table, and those that then find another value there try again.
-    """
-    bits = min(len(values).bit_length() + 1, 16)
-    slots = (values.view(np.uint64) * SCATTER >> np.uint64(64 - bits)).view(np.int64)
-    table = np.full(1 << bits, -1)
-    table[slots] = np.arange(len(values))
-    taken = table >= 0
-    examples, alike = table[taken], (np.cumsum(taken) - 1)[slots]
-    displaced = np.flatnonzero(values[examples][alike] != values)
-    if len(displaced):
-        more, more_alike = examples_of((values[displaced].view(np.uint64) * SCATTER).view(np.int64))
-        alike[displaced] = len(examples) + more_alike
-        examples = np.concatenate([examples, displaced[more]])
-    return examples, alike
 
 
 def _segments(window: Window, layout: Layout, records: Ints) -> _Segments:

@@ -5,6 +5,7 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from elfgen.layouts import SIGNATURE
 from jitinject.discovery.markers import is_injected
@@ -76,7 +77,12 @@ def frames_of(answers: Sequence[tuple[Answer, bool]], jit_files: JitFiles) -> li
 
 
 def in_kernel(answer: Answer) -> bool:
-    return bool(_KERNEL.search(answer.binary)) or answer.address >= 2**63
+    return answer.address >= 2**63 or _is_kernel(answer.binary)
+
+
+@cache
+def _is_kernel(binary: bytes) -> bool:
+    return bool(_KERNEL.search(binary))
 
 
 def _line_tables(image: bytes | None) -> LineTables | None:

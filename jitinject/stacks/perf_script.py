@@ -32,11 +32,8 @@ class Answer(NamedTuple):
     """From the symbol's start."""
     binary: bytes
 
-    @classmethod
-    def parse(cls, text: bytes) -> "Answer":
-        found = _FRAME.fullmatch(text)
-        assert found
-        return cls(int(found[1], 16), found[2] or b"", int(found[3] or b"0", 16), found[4])
+
+NO_ANSWER = Answer(0, b"", 0, UNKNOWN)
 
 
 class Printed(NamedTuple):
@@ -47,8 +44,8 @@ class Printed(NamedTuple):
     time: int
     period: int
     event: bytes
-    frames: list[bytes]
-    """The text of each, innermost first."""
+    frames: list[Answer]
+    """Innermost first."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +88,7 @@ class Perf:
 def parse(lines: Iterable[bytes]) -> Iterator[Printed]:
     """A name may hold line breaks, so a frame goes on until it is whole."""
     sample, unfinished = None, b""
-    whole: set[bytes] = set()
+    known: dict[bytes, Answer] = {}
     for line in lines:
         if unfinished:
             line, unfinished = unfinished + line, b""
@@ -101,9 +98,11 @@ def parse(lines: Iterable[bytes]) -> Iterator[Printed]:
             pid, tid, seconds, nanoseconds, period, event, line = head.groups(b"0")
             sample = Printed(int(pid), int(tid), int(seconds + nanoseconds), int(period), event, [])
             line = b" " + line
-        if sample and (line in whole or _FRAME.fullmatch(line)):
-            whole.add(line)
-            sample.frames.append(line)
+        if line not in known and (frame := _FRAME.fullmatch(line)):
+            address, symbol, distance, binary = frame.groups(b"")
+            known[line] = Answer(int(address, 16), symbol, int(distance or b"0", 16), binary)
+        if sample and line in known:
+            sample.frames.append(known[line])
         elif _FRAME_BEGINS.match(line):
             unfinished = line
     if sample:

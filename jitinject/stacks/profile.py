@@ -129,18 +129,19 @@ class Profile:
     threads: list[Thread]
     events: list[str]
     tallies: Tallies
+    deepest: int = 0
+    """The frames after which the kernel cut a call chain; 0 for other stacks."""
     lost: int = 0
     """Records for which the kernel had no room."""
     missing_files: Sequence[str] = ()
     """ELF files with sampled JIT code."""
     warnings: tuple[Notice, ...] = ()
 
-    def weights(self, event: str) -> Ints:
-        """The weight of each stack, in all threads."""
-        rows = self.tallies.where(self.tallies.event == self.events.index(event))
-        weights = np.zeros(len(self.stacks.innermost), np.int64)
-        np.add.at(weights, rows.stack, rows.weight)
-        return weights
+    def sampled_events(self) -> list[str]:
+        return [self.events[number] for number in np.flatnonzero(np.bincount(self.tallies.event))]
+
+    def tallies_of(self, event: str) -> Tallies:
+        return self.tallies.where(np.array([one == event for one in self.events])[self.tallies.event])
 
 
 def merged(stacks: Sequence[bytes]) -> tuple[Stacks, Ints]:

@@ -2,13 +2,14 @@
 
 import os
 import shlex
+import struct
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from jitinject.errors import JitinjectError
-from jitinject.perfdata import features
-from jitinject.perfdata.layouts import Feature
+from jitinject.perfdata import features, layouts
+from jitinject.perfdata.layouts import Feature, Sample
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.survey import Survey
 from jitinject.report import Progress
@@ -18,6 +19,7 @@ from jitinject.stacks.frames import JitFiles, frames_of
 from jitinject.stacks.perf_script import Perf
 from jitinject.stacks.profile import Frame, Numbering, Origin, Profile, Stacks, Tallies, merged
 from jitinject.stacks.side_band import read_side_band
+from jitinject.stacks.stable_names import with_stable_names
 from jitinject.store.files import FileLayer
 
 
@@ -47,7 +49,9 @@ def read_profile(
         raise no_samples(survey.recording.name)
 
     frames = Numbering[Frame]()
-    frame_of_spot = frames.of(frames_of(counted.spots, jit_files))
+    answers = with_stable_names([answer for answer, _ in counted.spots])
+    spots = [(answer, spot[1]) for answer, spot in zip(answers, counted.spots, strict=True)]
+    frame_of_spot = frames.of(frames_of(spots, jit_files))
     stacks, places = merged(Stacks.joined(list(counted.stacks)).translated(frame_of_spot).each())
     parts = [part._replace(stack=places[part.stack]) for part in counted.tallies]
     return Profile(
@@ -57,6 +61,7 @@ def read_profile(
         threads=list(counted.threads.numbering),
         events=counted.events,
         tallies=Tallies.summed(parts),
+        deepest=_deepest(survey),
         lost=side_band.lost,
         missing_files=list(map(os.fsdecode, jit_files.missing)),
     )
@@ -75,6 +80,14 @@ def _require_some(jit_files: Collection[bytes], binaries: Binaries, recording: P
             f"the ELF files of {recording} are not in {folder}. "
             f"Put them into {recording}.elf, or give the recording that it was made from."
         )
+
+
+def _deepest(survey: Survey) -> int:
+    events, shape = survey.recording.events, struct.Struct(survey.recording.order + layouts.MAX_STACK)
+    if not events.any_has(Sample.CALLCHAIN) or events.any_has(Sample.STACK_USER):
+        return 0
+    asked = max(shape.unpack_from(one.attribute.ljust(shape.size, b"\0"))[0] for one in events.all)
+    return int(asked) or layouts.USUAL_MAX_STACK
 
 
 def _origin(survey: Survey) -> Origin:

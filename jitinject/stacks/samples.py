@@ -4,7 +4,6 @@ Call chains we read ourselves, and perf names each spot in them once. Where a st
 the sample's chain, only perf can work it out, and it prints every sample.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -18,7 +17,7 @@ from jitinject.report import Progress
 from jitinject.stacks import questions
 from jitinject.stacks.chains import Batch, ChainReader
 from jitinject.stacks.frames import in_kernel
-from jitinject.stacks.perf_script import UNKNOWN, Answer, Perf, Printed
+from jitinject.stacks.perf_script import NO_ANSWER, Answer, Perf
 from jitinject.stacks.profile import NUMBER, Numbering, Stacks, Tallies
 from jitinject.stacks.side_band import SideBand
 from jitinject.stacks.threads import Threads
@@ -66,8 +65,9 @@ def count_chains(
         for batch in reader.read(survey.window(extent)):
             counted.add(batch)
         progress(STEP, extent.offset + extent.size, survey.size)
-    answers = questions.ask(perf, reader.spots, side_band.records, recording, scratch)
-    counted.spots = [(a, spot.is_return) for a, spot in zip(answers, reader.spots, strict=True)]
+    spots = reader.spots.all()
+    answers = questions.ask(perf, spots, side_band.records, recording, scratch)
+    counted.spots = list(zip(answers, spots["is_return"].tolist(), strict=True))
     names = features.event_names(recording.features, recording.order)
     numbers = range(len(recording.events.all))
     counted.events = [names[n] if n < len(names) else f"event {n + 1}" for n in numbers]
@@ -79,37 +79,24 @@ def count_printed(
 ) -> Counted:
     """`file` holds the recording."""
     counted = Counted(Threads(side_band.records, survey.recording.order))
-    spots, events = _PrintedSpots(), Numbering[bytes]()
+    spots, events = Numbering[tuple[Answer, bool]](), Numbering[bytes]()
     printed, done = perf.samples(file, survey.recording.events.timed), 0
     while samples := list(islice(printed, BATCH)):
-        stacks = Stacks.joined([spots.stack(sample.frames) for sample in samples])
-        pids, tids, times, periods = _columns(samples)
+        stacks = Stacks.joined([_stack(sample.frames, spots) for sample in samples])
+        rows = [(one.pid, one.tid, one.time % 2**63, one.period % 2**63) for one in samples]
+        pids, tids, times, periods = np.array(rows, np.int64).T
         counted.add(Batch(stacks, pids, tids, times, events.of(s.event for s in samples), periods))
         done += len(samples)
         progress(STEP, done, survey.samples)
-    counted.spots = list(spots.numbering)
+    counted.spots = list(spots)
     counted.events = [name.decode(errors="replace") for name in events]
     return counted
 
 
-def _columns(samples: Iterable[Printed]) -> Iterator[np.ndarray]:
-    rows = [(one.pid, one.tid, one.time % 2**63, one.period % 2**63) for one in samples]
-    return iter(np.array(rows, np.int64).T)
-
-
-class _PrintedSpots:
-    def __init__(self) -> None:
-        self.numbering = Numbering[tuple[Answer, bool]]()
-        self._known: dict[tuple[bytes, bool], tuple[int, bool]] = {}
-
-    def stack(self, frames: list[bytes]) -> bytes:
-        """The first frame is no return address, nor is the first after the kernel's."""
-        numbers, is_return = [], False
-        for text in frames:
-            if (key := (text, is_return)) not in self._known:
-                answer = Answer.parse(text)
-                self._known[key] = self.numbering[answer, is_return], not in_kernel(answer)
-            number, is_return = self._known[key]
-            numbers.append(number)
-        numbers = numbers or [self.numbering[Answer(0, b"", 0, UNKNOWN), False]]
-        return np.array(numbers[::-1], NUMBER).tobytes()
+def _stack(frames: list[Answer], spots: Numbering[tuple[Answer, bool]]) -> bytes:
+    """The first frame is no return address, nor is the first after the kernel's."""
+    numbers, is_return = [], False
+    for answer in frames or [NO_ANSWER]:
+        numbers.append(spots[answer, is_return])
+        is_return = not in_kernel(answer)
+    return np.array(numbers[::-1], NUMBER).tobytes()

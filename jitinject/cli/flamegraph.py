@@ -1,0 +1,119 @@
+"""`jitinject flamegraph`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+import click
+
+from jitinject.cli import options, terminal
+from jitinject.cli.startup import load_numpy, workers
+
+if TYPE_CHECKING:
+    from jitinject.flamegraph import Drawn
+    from jitinject.stacks.hottest import HotMethod
+    from jitinject.store.files import Files
+
+LONGEST_NAME = 100
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `flamegraph` that a command sets."""
+
+    base: str | None
+    pids: tuple[int, ...]
+    event: str | None
+    dumps: tuple[str, ...]
+    cache_dir: str | None
+    force: bool
+    files: "Files"
+
+
+@click.command()
+@click.option(
+    "-i",
+    "--input",
+    type=options.PATH,
+    default="perf.data",
+    show_default=True,
+    help="The recording, raw or rewritten; - is stdin.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    default="flamegraph.html",
+    show_default=True,
+    help="The page; NAME.folded or - gets folded stacks.",
+)
+@click.option(
+    "--diff", "base", type=options.PATH, metavar="BASE", help="Compare with this earlier recording."
+)
+@options.pid_list("--pid", "pids", help="Show only these processes.")
+@click.option("-e", "--event", metavar="NAME", help="Show only this event.")
+@options.dump
+@options.cache_dir
+@options.as_json
+@options.quiet
+@options.verbose
+@options.force
+def flamegraph(
+    input: str, output: str, as_json: bool, quiet: bool, verbose: int, **chosen: Unpack[Options]
+) -> None:
+    """Draw a recording as one page that opens in any browser.
+
+    The page has a flame graph, and each method's hot lines, callers and callees. The terminal gets
+    the ten hottest methods. Needs perf, which names the native frames.
+    """
+    if as_json and output == "-":
+        raise click.UsageError("--json and -o - both want standard output.")
+    if input == chosen["base"] == "-":
+        raise click.UsageError("-i - and --diff - both want standard input.")
+    drawn = draw(input, output, quiet, **chosen)
+    tell_of(drawn, quiet, verbose)
+    if as_json:
+        terminal.show_json(drawn)
+
+
+def draw(input: str, output: str, quiet: bool, **chosen: Unpack[Options]) -> "Drawn":
+    load_numpy()
+    from jitinject.flamegraph import flamegraph
+
+    with terminal.progress_bar(quiet) as progress:
+        return flamegraph(input, output, **chosen, progress=progress, workers=workers())
+
+
+def tell_of(drawn: "Drawn", quiet: bool, verbose: int) -> None:
+    from jitinject.cli.summary import warn
+
+    warn(drawn.warnings, verbose > 0)
+    if drawn.base_warnings:
+        terminal.tell(f"In the base, {drawn.base}:")
+        warn(drawn.base_warnings, verbose > 0)
+    if not quiet:
+        terminal.tell(*_summary(drawn))
+
+
+def _summary(drawn: "Drawn") -> Iterator[str]:
+    yield "  self   total  method, and its hottest lines"
+    for method in drawn.methods:
+        yield f"{method.self_share:6.1%}  {method.total_share:6.1%}  {_name(method.name, method.binary)}"
+        if method.lines:
+            yield f"{'':18}{_lines(method)}"
+    if drawn.base:
+        yield "  self    base  change  method that changed most"
+    for one in drawn.changes:
+        shares = f"{one.self_share:6.1%}  {one.base_self_share:6.1%}"
+        yield f"{shares} {one.self_share - one.base_self_share:+7.1%}  {_name(one.name, one.binary)}"
+    written = "standard output" if drawn.output == "-" else drawn.output
+    samples = f"{terminal.counted(drawn.samples, 'sample')} of {drawn.event}"
+    yield f"Wrote {written} from {samples} in {drawn.seconds:.1f} s"
+
+
+def _name(name: str, binary: str | None) -> str:
+    short = name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."
+    return f"{short}  ({binary})" if binary and binary.strip("[]") != name.strip("[]") else short
+
+
+def _lines(method: "HotMethod") -> str:
+    places = ((one.file.rpartition("/")[2], one.line, one.self_share) for one in method.lines)
+    return "   ".join(f"{file}:{line} {share:.1%}" for file, line, share in places)

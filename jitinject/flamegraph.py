@@ -1,0 +1,162 @@
+"""The flame graph: a recording in, one page or folded stacks out."""
+
+import os
+import tempfile
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jitinject.binaries.cache import Cache
+from jitinject.capture.perf import find_perf
+from jitinject.discovery.markers import injected_files
+from jitinject.errors import explained
+from jitinject.output.destination import STANDARD_OUTPUT, refuse_to_replace
+from jitinject.perfdata.kept_warnings import kept_warnings
+from jitinject.perfdata.opening import STANDARD_STREAM, Input, open_input
+from jitinject.report import HARMLESS, Notice, Notices, Progress, no_progress
+from jitinject.rewrite import inject
+from jitinject.stacks import choice
+from jitinject.stacks.binaries import perfs_cache
+from jitinject.stacks.folded import folded
+from jitinject.stacks.gaps import warn_of_gaps
+from jitinject.stacks.hottest import Change, HotMethod, Shares
+from jitinject.stacks.page import page
+from jitinject.stacks.profile import Profile
+from jitinject.stacks.reading import no_samples, read_profile
+from jitinject.store.atomic import Access, StagedFile
+from jitinject.store.files import Files, layer_for_run
+from jitinject.store.scratch import scratch_files
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """The outcome of `flamegraph()`. The field names are the keys of `--json`."""
+
+    input: str
+    base: str | None
+    output: str
+    event: str
+    """The one that the figures below are of, and that the page shows first."""
+    samples: int
+    weight: int
+    methods: tuple[HotMethod, ...]
+    changes: tuple[Change, ...]
+    warnings: tuple[Notice, ...]
+    base_warnings: tuple[Notice, ...]
+    seconds: float
+
+
+def flamegraph(
+    input: str,
+    output: str,
+    *,
+    base: str | None = None,
+    pids: Collection[int] = (),
+    event: str | None = None,
+    dumps: Sequence[str] = (),
+    cache_dir: str | None = None,
+    force: bool = False,
+    files: Files | None = None,
+    progress: Progress = no_progress,
+    workers: int = 0,
+) -> Drawn:
+    """`pids` and `dumps` are those of `input`. An `output` of "-" or `*.folded` is no page."""
+    began = time.monotonic()
+    with explained(f"drawing {input} as {output}"), ExitStack() as cleanup:
+        caches = [Cache(cache_dir).folder, perfs_cache()]
+        files = files or cleanup.enter_context(Files())
+        reader = _Reader(find_perf(), caches, files, force, progress, workers)
+        if output != STANDARD_STREAM:
+            refuse_to_replace(output, [input, *dumps, *([base] if base else [])])
+
+        profile, access = reader.read(input, dumps, pids)
+        if pids:
+            profile = choice.of_processes(profile, pids)
+        if event:
+            profile = choice.of_event(profile, event)
+        profile, before = _with_gaps(profile), None
+        event = profile.sampled_events()[0]
+        if base:
+            before, base_access = reader.read(base, (), ())
+            before = _with_gaps(choice.comparable(before, profile, by_process=bool(pids)))
+            access = access if access == base_access else Access()
+            event = next(one for one in profile.sampled_events() if one in before.sampled_events())
+
+        if output == STANDARD_STREAM or output.endswith(".folded"):
+            _write(output, folded(profile, before, event), access)
+        else:
+            _write(output, [page([profile, before] if before else [profile], event)], access)
+
+    shares, base_shares = Shares(profile, event), before and Shares(before, event)
+    return Drawn(
+        input=input,
+        base=base,
+        output=output,
+        event=event,
+        samples=int(profile.tallies_of(event).samples.sum()),
+        weight=int(profile.tallies_of(event).weight.sum()),
+        methods=shares.hottest(base_shares),
+        changes=shares.changes(base_shares) if base_shares else (),
+        warnings=profile.warnings,
+        base_warnings=before.warnings if before else (),
+        seconds=round(time.monotonic() - began, 3),
+    )
+
+
+@dataclass(frozen=True)
+class _Reader:
+    perf: str
+    caches: Sequence[Path]
+    files: Files
+    force: bool
+    progress: Progress
+    workers: int
+
+    def read(self, name: str, dumps: Sequence[str], pids: Collection[int]) -> tuple[Profile, Access]:
+        """A raw recording is rewritten first, in a folder that is gone afterwards."""
+        with tempfile.TemporaryDirectory(prefix="jitinject-") as temporary, ExitStack() as cleanup:
+            folder, file, notices = Path(temporary), Path(name), Notices()
+            source = None if name == STANDARD_STREAM else self._open(file, notices, cleanup)
+            if source and any(map(injected_files, source.survey.processes)) and not dumps:
+                warnings = [*kept_warnings(source.survey.recording), *notices.all()]
+            else:
+                file = folder / "perf.jit.data"
+                report = inject(
+                    name, file, dumps=dumps, pids=pids, force=self.force,
+                    files=self.files, progress=self.progress, workers=self.workers,
+                )  # fmt: skip
+                source = self._open(file, notices, cleanup)
+                kept = {one.kind: one for one in kept_warnings(source.survey.recording)}
+                warnings = list((kept | {one.kind: one for one in report.warnings}).values())
+            shown = "standard input" if name == STANDARD_STREAM else name
+            if not source.survey.samples:
+                raise no_samples(shown)
+            layer = layer_for_run(self.files)
+            profile = read_profile(
+                source.survey, file, self.perf, self.caches, layer, folder, self.progress
+            )
+        serious = tuple(one for one in warnings if one.kind not in HARMLESS)
+        return replace(profile, origin=replace(profile.origin, file=shown), warnings=serious), source.access
+
+    def _open(self, file: Path, notices: Notices, cleanup: ExitStack) -> Input:
+        layer, scratch = layer_for_run(self.files), scratch_files(None, cleanup)
+        return open_input(os.fspath(file), layer, scratch, notices, self.progress, force=self.force)
+
+
+def _with_gaps(profile: Profile) -> Profile:
+    notices = Notices()
+    warn_of_gaps(profile, notices)
+    return replace(profile, warnings=profile.warnings + notices.all())
+
+
+def _write(output: str, parts: Iterable[bytes], access: Access) -> None:
+    if output == STANDARD_STREAM:
+        with open(STANDARD_OUTPUT, "wb", closefd=False) as stream:
+            stream.writelines(parts)
+        return
+    with closing(StagedFile(Path(output), access)) as staged:
+        with open(staged.fd, "wb", closefd=False) as stream:
+            stream.writelines(parts)
+        staged.commit()

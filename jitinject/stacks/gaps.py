@@ -1,0 +1,55 @@
+"""Warnings of what a profile lacks, beyond those of the rewrite."""
+
+import numpy as np
+
+from jitinject.arrays import Mask
+from jitinject.report import Kind, Notices
+from jitinject.stacks.frames import UNNAMED_JIT_CODE
+from jitinject.stacks.profile import Code, Profile
+
+WORTH_A_WARNING = 0.01
+"""Of all samples."""
+
+
+def warn_of_gaps(profile: Profile, notices: Notices) -> None:
+    if profile.lost:
+        notices.add(
+            Kind.LOST_SAMPLES,
+            f"perf lost {profile.lost:,} records",
+            "Busy moments weigh too little. Record with a lower -F, or a larger -m.",
+        )
+    for path in profile.missing_files:
+        notices.add(
+            Kind.MISSING_BINARY,
+            f"the ELF file {path} is gone or has changed",
+            "Its code has no names. Rewrite the original recording again.",
+        )
+    unnamed = np.array([frame.method == UNNAMED_JIT_CODE for frame in profile.frames])
+    if (share := _share(profile, unnamed[profile.stacks.innermost])) >= WORTH_A_WARNING:
+        notices.add(
+            Kind.UNNAMED_CODE,
+            f"{share:.0%} of the samples are in JIT code that has no name",
+            "Its methods are missing from the profile. `jitinject inspect` says why.",
+        )
+    if (share := _share(profile, _reach_the_limit(profile))) >= WORTH_A_WARNING:
+        notices.add(
+            Kind.CUT_STACKS,
+            f"{share:.0%} of the stacks reach the kernel's limit of {profile.deepest} frames",
+            "They lack their outermost callers, whose totals are too low. Before recording, "
+            "raise the limit: sudo sysctl kernel.perf_event_max_stack=1024",
+        )
+
+
+def _reach_the_limit(profile: Profile) -> Mask:
+    """Inlined frames were added afterwards, and do not count."""
+    stacks = profile.stacks
+    if not profile.deepest:
+        return np.zeros(len(stacks.innermost), np.bool_)
+    recorded = np.array([frame.code != Code.INLINED for frame in profile.frames], np.uint16)
+    depths: Mask = np.add.reduceat(recorded[stacks.numbers], stacks.bounds[:-1], dtype=np.uint16)
+    return depths == profile.deepest
+
+
+def _share(profile: Profile, stacks: Mask) -> float:
+    samples = profile.tallies.samples
+    return float(samples[stacks[profile.tallies.stack]].sum() / samples.sum())
