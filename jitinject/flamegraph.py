@@ -13,9 +13,9 @@ from jitinject.capture.perf import find_perf
 from jitinject.discovery.markers import injected_files
 from jitinject.errors import explained
 from jitinject.output.destination import STANDARD_OUTPUT, refuse_to_replace
-from jitinject.perfdata.kept_warnings import kept_warnings
+from jitinject.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.perfdata.opening import STANDARD_STREAM, Input, open_input
-from jitinject.report import HARMLESS, Notice, Notices, Progress, no_progress
+from jitinject.report import Notice, Notices, Progress, no_progress
 from jitinject.rewrite import inject
 from jitinject.stacks import choice
 from jitinject.stacks.binaries import perfs_cache
@@ -67,7 +67,7 @@ def flamegraph(
     with explained(f"drawing {input} as {output}"), ExitStack() as cleanup:
         caches = [Cache(cache_dir).folder, perfs_cache()]
         files = files or cleanup.enter_context(Files())
-        reader = _Reader(find_perf(), caches, files, force, progress, workers)
+        reader = _Reader(find_perf().path, caches, files, force, progress, workers)
         if output != STANDARD_STREAM:
             refuse_to_replace(output, [input, *dumps, *([base] if base else [])])
 
@@ -137,7 +137,7 @@ class _Reader:
             profile = read_profile(
                 source.survey, file, self.perf, self.caches, layer, folder, self.progress
             )
-        serious = tuple(one for one in warnings if one.kind not in HARMLESS)
+        serious = tuple(one for one in warnings if one.kind not in ROUTINE)
         return replace(profile, origin=replace(profile.origin, file=shown), warnings=serious), source.access
 
     def _open(self, file: Path, notices: Notices, cleanup: ExitStack) -> Input:

@@ -8,6 +8,7 @@ from jitinject import __version__
 from jitinject.cli import options
 from jitinject.cli.archive import archive
 from jitinject.cli.cache import cache
+from jitinject.cli.flamegraph import flamegraph
 from jitinject.cli.inspect import inspect
 from jitinject.cli.options import PATH
 from jitinject.cli.record import jvm_agent, record
@@ -71,5 +72,5 @@ def jitinject(
     return rewrite(strict, as_json, quiet, verbose, **chosen)
 
 
-for subcommand in (record, inspect, archive, cache, jvm_agent):
+for subcommand in (record, flamegraph, inspect, archive, cache, jvm_agent):
     jitinject.add_command(subcommand)

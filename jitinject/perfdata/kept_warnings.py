@@ -12,7 +12,10 @@ from dataclasses import astuple, replace
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
-from jitinject.report import HARMLESS, Kind, Notice
+from jitinject.report import Kind, Notice
+
+ROUTINE = (Kind.NO_MARKER, Kind.ALREADY_INJECTED)
+"""These tell of the run, not of its output."""
 
 MARK = b"\0jitinject warnings:"
 STRING_ALIGNMENT = 64
@@ -35,7 +38,7 @@ def kept_warnings(recording: Recording) -> list[Notice]:
 def keeping(warnings: Sequence[Notice], recording: Recording) -> Recording:
     """The recording as it is written. Earlier warnings stay if the earlier rewrite's code does."""
     earlier = kept_warnings(recording)
-    kept = {one.kind: one for one in warnings if one.kind not in HARMLESS}
+    kept = {one.kind: one for one in warnings if one.kind not in ROUTINE}
     if any(one.kind == Kind.ALREADY_INJECTED for one in warnings):
         kept = {one.kind: one for one in earlier} | kept
     if not kept and not earlier:

@@ -97,7 +97,7 @@ class ChainReader:
 
     def _stacks(self, window: Window, segments: _Segments, pids: Ints, times: Ints) -> Stacks:
         ends = np.cumsum(segments.length)
-        places, numbers = ends - segments.length, np.empty(ends[-1], NUMBER)
+        places, numbers = ends - segments.length, np.zeros(ends[-1], NUMBER)
         for memory, rows in self._by_memory(segments, pids, times):
             for is_return, within in groups(segments.is_return[rows]):
                 own = segments.where(rows[within])

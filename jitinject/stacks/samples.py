@@ -48,7 +48,8 @@ class Counted:
 
 def has_plain_chains(survey: Survey, side_band: SideBand) -> bool:
     events = survey.recording.events
-    return not side_band.has_deferred_chains and not any(map(events.any_has, MORE_THAN_A_CHAIN))
+    in_other_places = side_band.has_deferred_chains or any(one.from_bpf for one in events.layouts)
+    return not in_other_places and not any(map(events.any_has, MORE_THAN_A_CHAIN))
 
 
 def count_chains(

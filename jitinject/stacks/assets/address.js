@@ -12,6 +12,7 @@ const FIELDS = [
   "method",
   "theme",
   "zoom",
+  "skip",
 ];
 
 /** Each field is a string, and empty by default. */

@@ -1,7 +1,7 @@
 // How amounts are shown and compared.
 
 const SIGMAS = 2;
-const TIME_EVENTS = /^(cpu|task)-clock/;
+const TIME_EVENTS = /^(cpu-clock|task-clock|offcpu-time)/;
 const TIME_UNITS = [
   [1e9, "s"],
   [1e6, "ms"],

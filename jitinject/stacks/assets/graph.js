@@ -1,9 +1,9 @@
 // The flame graph. Only boxes of a few pixels are laid out, and only rows in sight become elements.
 
 import { byId, element } from "elements";
-import { percent } from "figures";
+import { counted, percent } from "figures";
 import { shortName } from "names";
-import { fillTooltip, hideTooltip, moveTooltip } from "tooltip";
+import { explainBox, explainRest, hideTooltip, moveTooltip } from "tooltip";
 
 // In pixels.
 const ROW = 20;
@@ -18,7 +18,7 @@ const ARROWS = { grew: "▲ ", shrank: "▼ ", same: "" };
 export class Graph {
   #pane = byId("graph");
   #sheet = element("div", { class: "sheet" });
-  /** For each depth, its cells from left to right: { box, left, width, isNarrow, element }. */
+  /** For each depth, its cells from left to right: { box, left, width, rest, element }. */
   #rows = [];
   #drawn = new Set();
   #cellOf = new WeakMap();
@@ -29,7 +29,7 @@ export class Graph {
     const cellAt = (event) => this.#cellOf.get(event.target);
     const on = (name, listener) => this.#pane.addEventListener(name, listener);
     this.#pane.append(this.#sheet);
-    on("click", (event) => cellAt(event) && zoomTo(cellAt(event).box));
+    on("click", (event) => cellAt(event) && zoomTo(cellAt(event).box, cellAt(event).rest?.skip));
     on("scroll", () => this.#drawRowsInSight());
     on("keydown", (event) => this.#move(cellAt(event), event));
     on("pointerover", (event) => this.#explain(cellAt(event), event.clientX, event.clientY));
@@ -43,14 +43,17 @@ export class Graph {
     }).observe(this.#pane);
   }
 
-  /** `found` is null or says which methods a search has found; `method` is the chosen one. */
+  /**
+   * `skip` leaves out so many of the zoomed box's widest children. `found` says which methods a
+   * search has found, if there is one, and `method` is the chosen one.
+   */
   show(scene) {
-    const { zoomed, byBase } = scene;
+    const { zoomed, skip, byBase } = scene;
     const hadFocus = this.#sheet.contains(document.activeElement);
     const moved = zoomed !== this.#scene?.zoomed;
     this.#scene = scene;
     this.#width = this.#sheet.clientWidth;
-    this.#rows = layOut(zoomed, this.#width, byBase ? "baseWeight" : "weight");
+    this.#rows = layOut(zoomed, skip, this.#width, byBase ? "baseWeight" : "weight");
     this.#drawn.clear();
     this.#sheet.replaceChildren();
     const top = Math.max(zoomed.depth - CALLERS_IN_SIGHT, 0) * ROW;
@@ -78,7 +81,7 @@ export class Graph {
     this.#drawn.add(depth);
     const row = element("div", { class: "row", style: `top:${depth * ROW}px` });
     for (const cell of this.#rows[depth]) {
-      cell.element = cell.isNarrow ? element("div", { class: "narrow" }) : this.#frame(cell);
+      cell.element = cell.rest ? this.#rest(cell) : this.#frame(cell);
       cell.element.style.cssText = `left:${cell.left}px;width:${cell.width}px`;
       this.#cellOf.set(cell.element, cell);
       row.append(cell.element);
@@ -86,15 +89,26 @@ export class Graph {
     this.#sheet.append(row);
   }
 
+  #rest({ rest }) {
+    const { found } = this.#scene;
+    const holdsMatch = found && rest.boxes.some((box) => found[box.method]);
+    return element("button", {
+      type: "button",
+      class: holdsMatch ? "narrow found" : "narrow",
+      tabindex: -1,
+      "aria-label": counted(rest.boxes.length, "narrow frame"),
+    });
+  }
+
   #frame({ box, width }) {
-    const { zoomed, figures, found, method, byBase } = this.#scene;
+    const { zoomed, skip, figures, found, method, byBase } = this.#scene;
     const { profile } = box.tree.measure;
     const name = box.parent ? profile.methods[box.method].name : "All";
     const share = percent(byBase ? figures.baseShare(box.amount) : figures.share(box.amount));
     const classes = [
       "frame",
       colourOf(box, figures),
-      box.depth < zoomed.depth && "outside",
+      (box.depth < zoomed.depth || (box === zoomed && skip > 0)) && "outside",
       found && (found[box.method] ? "found" : "not-found"),
       box.parent && box.method === method && "chosen",
     ];
@@ -116,27 +130,27 @@ export class Graph {
 
   #move(cell, event) {
     if (!cell || event.altKey || event.metaKey) return;
-    const { depth, parent } = cell.box;
-    const frames = (depth) => (this.#rows[depth] ?? []).filter((one) => !one.isNarrow);
-    const beside = (step) => frames(depth)[frames(depth).indexOf(cell) + step];
+    const depth = depthOf(cell);
+    const row = this.#rows[depth];
     const targets = {
-      ArrowLeft: beside(-1),
-      ArrowRight: beside(1),
-      ArrowUp: frames(depth - 1).find((one) => one.box === parent),
-      ArrowDown: frames(depth + 1).find((one) => one.box.parent === cell.box),
+      ArrowLeft: row[row.indexOf(cell) - 1],
+      ArrowRight: row[row.indexOf(cell) + 1],
+      ArrowUp: this.#rows[depth - 1]?.find((one) => isAbove(one, cell)),
+      ArrowDown: this.#rows[depth + 1]?.find((one) => isAbove(cell, one)),
     };
     if (!Object.hasOwn(targets, event.key)) return;
     event.preventDefault();
     const target = targets[event.key];
     if (!target) return;
-    this.#drawRow(target.box.depth);
+    this.#drawRow(depthOf(target));
     target.element.scrollIntoView({ block: "nearest" });
     target.element.focus();
   }
 
   #explain(cell, x, y) {
-    if (!cell || cell.isNarrow) return hideTooltip();
-    fillTooltip(cell.box, this.#scene.figures);
+    if (!cell) return hideTooltip();
+    if (cell.rest) explainRest(cell.rest.boxes, this.#scene.figures);
+    else explainBox(cell.box, this.#scene.figures);
     moveTooltip(x, y);
   }
 
@@ -151,33 +165,48 @@ export class Graph {
   }
 }
 
-/** The widest children come first. Those too narrow to draw share one cell, for their parent. */
-function layOut(zoomed, fullWidth, measured) {
+/** The widest children come first. The rest, too narrow to draw, share a cell of their parent's. */
+function layOut(zoomed, skip, fullWidth, measured) {
   const rows = [];
   for (let box = zoomed; box; box = box.parent) {
     rows[box.depth] = [{ box, left: 0, width: fullWidth }];
   }
-  const scale = fullWidth / (zoomed.amount[measured] || 1);
+  const weightOf = (boxes) => boxes.reduce((sum, box) => sum + box.amount[measured], 0);
+  const childrenOf = (box) =>
+    box.children
+      .filter((child) => child.amount[measured])
+      .sort((a, b) => b.amount[measured] - a.amount[measured]);
+  const scale = fullWidth / (weightOf(skip ? childrenOf(zoomed).slice(skip) : [zoomed]) || 1);
+
   for (let depth = zoomed.depth; rows[depth]; depth++) {
     const row = [];
-    for (const cell of rows[depth].filter((one) => !one.isNarrow)) {
-      const children = cell.box.children.sort((a, b) => b.amount[measured] - a.amount[measured]);
+    for (const cell of rows[depth].filter((one) => !one.rest)) {
+      const children = childrenOf(cell.box);
       let { left } = cell;
-      let narrow = 0;
-      for (const box of children) {
-        const width = box.amount[measured] * scale;
-        if (width < NARROWEST) {
-          narrow += width;
-        } else {
-          row.push({ box, left, width });
-          left += width;
-        }
+      let at = cell.box === zoomed ? skip : 0;
+      // So that a zoom into the rest always gets further, its first few are drawn in any case.
+      const drawnAnyway = cell.box === zoomed && skip ? skip + fullWidth / NARROWEST : 0;
+      for (; at < children.length; at++) {
+        const width = children[at].amount[measured] * scale;
+        if (width < NARROWEST && at >= drawnAnyway) break;
+        row.push({ box: children[at], left, width });
+        left += width;
       }
-      if (narrow >= 1) row.push({ box: cell.box, left, width: narrow, isNarrow: true });
+      const rest = { boxes: children.slice(at), skip: at };
+      const width = weightOf(rest.boxes) * scale;
+      if (width >= 1) row.push({ box: cell.box, left, width, rest });
     }
     if (row.length) rows.push(row);
   }
   return rows;
+}
+
+function depthOf({ box, rest }) {
+  return rest ? box.depth + 1 : box.depth;
+}
+
+function isAbove(upper, lower) {
+  return !upper.rest && upper.box === (lower.rest ? lower.box : lower.box.parent);
 }
 
 function colourOf(box, figures) {

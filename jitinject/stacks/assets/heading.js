@@ -56,5 +56,9 @@ function showWarnings(profile) {
     }),
   );
   byId("warnings").hidden = !items.length;
-  refill(byId("warnings"), element("h2", {}, "This profile is incomplete"), element("div", {}, items));
+  refill(
+    byId("warnings"),
+    element("h2", {}, "This profile may be incomplete"),
+    element("div", {}, items),
+  );
 }

@@ -14,6 +14,8 @@ import { readProfile } from "profile";
 import { search } from "search";
 import { columnsOf, orderOf, sorted, Table } from "table";
 
+const BESIDE_THE_GRAPH = ["search", "sort", "method", "theme", "compare"];
+
 const profile = await readProfile(byId("profile").textContent);
 profile.methodCode = codesOfMethods(profile);
 
@@ -61,9 +63,15 @@ function show() {
 
   showControls(view);
   byId("matched").textContent = matches ? matchText(matches.total, list.rows, figures) : "";
-  graph.show({ zoomed, figures, found, method, byBase: profile.hasBase && view.widths === "base" });
+  const byBase = profile.hasBase && view.widths === "base";
+  graph.show({ zoomed, skip: skipOf(view), figures, found, method, byBase });
   table.show({ profile, ...list, method: chosen?.key });
   showChosen(measure, figures, chosen, chooseMethod);
+}
+
+function skipOf(view) {
+  const skip = Number.parseInt(view.skip, 10);
+  return skip > 0 && skip < zoomed.children.length ? skip : 0;
 }
 
 function showControls(view) {
@@ -73,8 +81,9 @@ function showControls(view) {
   for (const radio of document.querySelectorAll("[type=radio]")) {
     radio.checked = !radio.value || radio.value === view[radio.name]; // the last one stays checked
   }
-  byId("zoom-out").disabled = !zoomed.parent;
-  byId("reset").disabled = !zoomed.parent;
+  const showsAll = !zoomed.parent && !skipOf(view);
+  byId("zoom-out").disabled = showsAll;
+  byId("reset").disabled = showsAll;
 }
 
 function matchText(total, rows, figures) {
@@ -84,16 +93,19 @@ function matchText(total, rows, figures) {
 }
 
 function go(changes, replace = false) {
-  writeView({ ...readView(), ...changes }, replace);
+  // What is skipped belongs to one zoom and one order of children.
+  const keepsGraph = Object.keys(changes).every((name) => BESIDE_THE_GRAPH.includes(name));
+  writeView({ ...readView(), ...(keepsGraph ? {} : { skip: "" }), ...changes }, replace);
   show();
 }
 
-function zoomTo(box) {
-  go({ zoom: pathText(box.path), method: box.parent ? String(box.method) : "" });
+function zoomTo(box, skip) {
+  const method = box.parent ? String(box.method) : "";
+  go({ zoom: pathText(box.path), skip: skip ? String(skip) : "", method });
 }
 
 function zoomOut() {
-  if (zoomed.parent) zoomTo(zoomed.parent);
+  zoomTo(skipOf(readView()) ? zoomed : (zoomed.parent ?? zoomed));
 }
 
 function showAll() {
@@ -121,7 +133,8 @@ const KEYS = new Map([
 ]);
 
 function onKey(event) {
-  const isTaken = event.target.matches("[type=search], select") || byId("help").matches(":popover-open");
+  const isTaken =
+    event.target.matches("[type=search], select") || byId("help").matches(":popover-open");
   if (isTaken || event.ctrlKey || event.metaKey || event.altKey || !KEYS.has(event.key)) return;
   event.preventDefault();
   KEYS.get(event.key)();

@@ -26,9 +26,10 @@ export function showMethod(measure, figures, row, choose) {
     profile.hasBase && changeCell(one.total, figures),
   ];
   const methods = (rows) =>
-    heaviestFirst(rows, figures).map(
-      (one) => () => [...amounts(one), methodCell(profile, one.key, choose, false)],
-    );
+    heaviestFirst(rows, figures).map((one) => () => [
+      ...amounts(one),
+      methodCell(profile, one.key, choose, false),
+    ]);
   const lines = heaviestFirst(linesOf(measure, row.key), figures, "self").map((one) => () => [
     amountCell(one.self, figures),
     ...amounts(one),
@@ -111,7 +112,12 @@ function list(title, numbers, rows, otherwise) {
   ];
   const rest = { type: "button", class: "quiet rest", click: showRest };
   return [
-    element("table", { "aria-label": title }, element("thead", {}, element("tr", {}, headings)), body),
+    element(
+      "table",
+      { "aria-label": title },
+      element("thead", {}, element("tr", {}, headings)),
+      body,
+    ),
     rows.length > FIRST_ROWS && element("button", rest, `Show ${rows.length - FIRST_ROWS} more`),
   ];
 }

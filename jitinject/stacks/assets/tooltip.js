@@ -11,7 +11,16 @@ export function hideTooltip() {
   byId("tooltip").hidden = true;
 }
 
-export function fillTooltip(box, figures) {
+export function explainRest(boxes, figures) {
+  const share = boxes.reduce((sum, box) => sum + figures.share(box.amount), 0);
+  refill(
+    byId("tooltip"),
+    element("h3", {}, `${counted(boxes.length, "narrow frame")} · ${percent(share)}`),
+    "Zoom in to see them.",
+  );
+}
+
+export function explainBox(box, figures) {
   const { profile } = box.tree.measure;
   const { amount } = box;
   const inWords = (share, samples, weight) => [
