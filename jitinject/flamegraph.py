@@ -114,7 +114,9 @@ class _Reader:
     progress: Progress
     workers: int
 
-    def read(self, name: str, dumps: Sequence[str], pids: Collection[int]) -> tuple[Profile, Access]:
+    def read(
+        self, name: str, dumps: Sequence[str], pids: Collection[int]
+    ) -> tuple[Profile, Access]:
         """A raw recording is rewritten first, in a folder that is gone afterwards."""
         with tempfile.TemporaryDirectory(prefix="jitinject-") as temporary, ExitStack() as cleanup:
             folder, file, notices = Path(temporary), Path(name), Notices()
@@ -138,7 +140,9 @@ class _Reader:
                 source.survey, file, self.perf, self.caches, layer, folder, self.progress
             )
         serious = tuple(one for one in warnings if one.kind not in ROUTINE)
-        return replace(profile, origin=replace(profile.origin, file=shown), warnings=serious), source.access
+        return replace(
+            profile, origin=replace(profile.origin, file=shown), warnings=serious
+        ), source.access
 
     def _open(self, file: Path, notices: Notices, cleanup: ExitStack) -> Input:
         layer, scratch = layer_for_run(self.files), scratch_files(None, cleanup)

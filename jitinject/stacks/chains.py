@@ -69,7 +69,9 @@ class ChainReader:
             for number, event in enumerate(events.all)
             for event_id in np.frombuffer(event.ids, order + "i8", len(event.ids) // 8).tolist()
         }
-        fields = (struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, e.attribute) for e in events.all)
+        fields = (
+            struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, e.attribute) for e in events.all
+        )
         self._fixed_periods = np.array([period % 2**63 for *_, period in fields])
 
     def read(self, window: Window) -> Iterator[Batch]:

@@ -73,7 +73,9 @@ def _only(profile: Profile, rows: Mask) -> Profile:
     stacks, stack_numbers = np.unique(tallies.stack, return_inverse=True)
     threads, thread_numbers = np.unique(tallies.thread, return_inverse=True)
     lengths = np.diff(bounds)[stacks]
-    kept = Stacks(profile.stacks.numbers[runs(bounds[stacks], lengths)], np.append(0, lengths.cumsum()))
+    kept = Stacks(
+        profile.stacks.numbers[runs(bounds[stacks], lengths)], np.append(0, lengths.cumsum())
+    )
     used = np.bincount(kept.numbers) > 0
     return replace(
         profile,

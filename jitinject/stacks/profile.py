@@ -141,7 +141,9 @@ class Profile:
         return [self.events[number] for number in np.flatnonzero(np.bincount(self.tallies.event))]
 
     def tallies_of(self, event: str) -> Tallies:
-        return self.tallies.where(np.array([one == event for one in self.events])[self.tallies.event])
+        return self.tallies.where(
+            np.array([one == event for one in self.events])[self.tallies.event]
+        )
 
 
 def merged(stacks: Sequence[bytes]) -> tuple[Stacks, Ints]:

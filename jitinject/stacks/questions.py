@@ -82,7 +82,9 @@ def _sample(spots: Array, number: int, order: str) -> bytes:
 def _frame_of(recording: Recording) -> Recording:
     """All but the records."""
     order, size = recording.order, layouts.SMALLEST_ATTRIBUTE
-    attribute = struct.pack(order + layouts.ATTRIBUTE_HEAD + "Q", SOFTWARE_EVENT, size, 0, 1, SAMPLE_TYPE)
+    attribute = struct.pack(
+        order + layouts.ATTRIBUTE_HEAD + "Q", SOFTWARE_EVENT, size, 0, 1, SAMPLE_TYPE
+    )
     events = Events([Event(attribute.ljust(size, b"\0"), b"")], order)
     features = {n: content for n, content in recording.features.items() if n in FEATURES}
     return Recording(

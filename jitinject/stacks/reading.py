@@ -83,7 +83,10 @@ def _require_some(jit_files: Collection[bytes], binaries: Binaries, recording: P
 
 
 def _deepest(survey: Survey) -> int:
-    events, shape = survey.recording.events, struct.Struct(survey.recording.order + layouts.MAX_STACK)
+    events, shape = (
+        survey.recording.events,
+        struct.Struct(survey.recording.order + layouts.MAX_STACK),
+    )
     if not events.any_has(Sample.CALLCHAIN) or events.any_has(Sample.STACK_USER):
         return 0
     asked = max(shape.unpack_from(one.attribute.ljust(shape.size, b"\0"))[0] for one in events.all)
@@ -100,5 +103,7 @@ def _origin(survey: Survey) -> Origin:
         command=shlex.join(program) if words else "",
         host=features.text(sections, Feature.HOSTNAME),
         began=datetime.fromtimestamp(began // 10**9, UTC).isoformat() if began else "",
-        seconds=max(survey.latest - survey.earliest, 0) / 1e9 if survey.recording.events.timed else 0,
+        seconds=max(survey.latest - survey.earliest, 0) / 1e9
+        if survey.recording.events.timed
+        else 0,
     )
