@@ -15,7 +15,7 @@ from jitinject.errors import explained
 from jitinject.output.destination import STANDARD_OUTPUT, refuse_to_replace
 from jitinject.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.perfdata.opening import STANDARD_STREAM, Input, open_input
-from jitinject.report import Notice, Notices, Progress, no_progress
+from jitinject.report import Kind, Notice, Notices, Progress, no_progress
 from jitinject.rewrite import inject
 from jitinject.stacks import choice
 from jitinject.stacks.binaries import perfs_cache
@@ -89,7 +89,7 @@ def flamegraph(
         else:
             _write(output, [page([profile, before] if before else [profile], event)], access)
 
-    shares, base_shares = Shares(profile, event), before and Shares(before, event)
+    shares, base_shares = Shares(profile, event), Shares(before, event) if before else None
     return Drawn(
         input=input,
         base=base,
@@ -126,7 +126,7 @@ class _Reader:
             else:
                 file = folder / "perf.jit.data"
                 report = inject(
-                    name, file, dumps=dumps, pids=pids, force=self.force,
+                    name, file, methods=True, dumps=dumps, pids=pids, force=self.force,
                     files=self.files, progress=self.progress, workers=self.workers,
                 )  # fmt: skip
                 source = self._open(file, notices, cleanup)
@@ -139,7 +139,7 @@ class _Reader:
             profile = read_profile(
                 source.survey, file, self.perf, self.caches, layer, folder, self.progress
             )
-        serious = tuple(one for one in warnings if one.kind not in ROUTINE)
+        serious = tuple(one for one in warnings if one.kind not in (*ROUTINE, Kind.REAL_ADDRESSES))
         return replace(
             profile, origin=replace(profile.origin, file=shown), warnings=serious
         ), source.access

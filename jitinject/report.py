@@ -43,6 +43,8 @@ class Kind(StrEnum):
     MISSING_CALLERS = "missing-callers"
     NO_FRAME_POINTERS = "no-frame-pointers"
     INEXACT_LINES = "inexact-lines"
+    LOST_SAMPLES = "lost-samples"
+    UNNAMED_CODE = "unnamed-code"
     REAL_ADDRESSES = "real-addresses"
     NO_INLINED_FRAMES = "no-inlined-frames"
     BAD_INLINED_FRAMES = "bad-inlined-frames"

@@ -10,7 +10,7 @@ from jitinject.cli.startup import load_numpy, workers
 
 if TYPE_CHECKING:
     from jitinject.flamegraph import Drawn
-    from jitinject.stacks.hottest import HotMethod
+    from jitinject.stacks.hottest import Change, HotMethod
     from jitinject.store.files import Files
 
 LONGEST_NAME = 100
@@ -96,20 +96,21 @@ def tell_of(drawn: "Drawn", quiet: bool, verbose: int) -> None:
 def _summary(drawn: "Drawn") -> Iterator[str]:
     yield "  self   total  method, and its hottest lines"
     for method in drawn.methods:
-        yield f"{method.self_share:6.1%}  {method.total_share:6.1%}  {_name(method.name, method.binary)}"
+        yield f"{method.self_share:6.1%}  {method.total_share:6.1%}  {_name(method)}"
         if method.lines:
             yield f"{'':18}{_lines(method)}"
     if drawn.base:
         yield "  self    base  change  method that changed most"
     for one in drawn.changes:
         shares = f"{one.self_share:6.1%}  {one.base_self_share:6.1%}"
-        yield f"{shares} {one.self_share - one.base_self_share:+7.1%}  {_name(one.name, one.binary)}"
+        yield f"{shares} {one.self_share - one.base_self_share:+7.1%}  {_name(one)}"
     written = "standard output" if drawn.output == "-" else drawn.output
     samples = f"{terminal.counted(drawn.samples, 'sample')} of {drawn.event}"
     yield f"Wrote {written} from {samples} in {drawn.seconds:.1f} s"
 
 
-def _name(name: str, binary: str | None) -> str:
+def _name(method: "HotMethod | Change") -> str:
+    name, binary = method.name, method.binary
     short = name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."
     return f"{short}  ({binary})" if binary and binary.strip("[]") != name.strip("[]") else short
 

@@ -8,6 +8,7 @@ from jitinject.output import elf_files
 from jitinject.output.destination import Destination
 from jitinject.output.pid_filter import PidFilter
 from jitinject.output.samples import SampleRewriter
+from jitinject.perfdata.kept_warnings import keeping
 from jitinject.perfdata.new_mappings import MappingEncoder
 from jitinject.perfdata.splice import Edits, splice
 from jitinject.perfdata.survey import Survey
@@ -55,6 +56,7 @@ def write(
 
     if destination.is_pipe:  # its reader wants the files, and their ids, before the first sample
         destination.commit()
+        writer.recording = keeping(notices.all(), survey.recording)
         writer.open(stored.build_ids + native_ids)
     if not side_by_side:
         writer.write(splice(survey, edits, progress))
@@ -63,6 +65,7 @@ def write(
         advice = "It lacks inlined frames at its root end; all other frames are there."
         notices.add(Kind.SHORTENED_CHAINS, detail, advice, samples.shortened_chains)
     if not destination.is_pipe:
+        writer.recording = keeping(notices.all(), survey.recording)
         writer.close(stored.build_ids + native_ids)
         destination.commit()
     return Written(stored.size, samples.longest_chain if samples else 0)

@@ -1,4 +1,4 @@
-"""Folded stacks, as speedscope and inferno read them: `thread;caller;callee weight` on each line."""
+"""Folded stacks, as speedscope and inferno read them: `thread;caller;callee weight` on a line."""
 
 import re
 from collections import Counter

@@ -10,6 +10,7 @@ from functools import cache
 from elfgen.layouts import SIGNATURE
 from jitinject.discovery.markers import is_injected
 from jitinject.perfdata.sideband import ARENAS, Mapping
+from jitinject.placement import method_view
 from jitinject.stacks.binaries import Binaries
 from jitinject.stacks.line_tables import LineTables
 from jitinject.stacks.perf_script import UNKNOWN, Answer
@@ -18,8 +19,8 @@ from jitinject.stacks.profile import Code, Frame, Method
 UNNAMED_JIT_CODE = Method("[JIT code without a name]")
 NOWHERE = Method("[unknown]")
 
-METHOD_VIEW = b"/jitted-methods.so"
-INLINED_SLOT = b"\xcc"
+METHOD_VIEW = os.fsencode(f"/{method_view.FILE_NAME}")
+INLINED_SLOT = bytes([method_view.INLINED])
 
 _KERNEL = re.compile(rb"^\[(guest\.)?kernel|\.ko(\.\w+)?$|/vmlinux[^/]*$")
 _PERF_MAP = re.compile(rb"/perf-\d+\.map$|^\[JIT\]")
@@ -46,10 +47,13 @@ class JitFiles:
         if not image or not tables:
             return [_jit_frame(answer) for answer, _ in answers]
         is_method_view = name.endswith(METHOD_VIEW)
+        # perf prints addresses or, by its version, offsets in the file, whose base is 0.
+        printed = {answer.address - answer.distance for answer, _ in answers if answer.symbol}
+        bases = [0] if printed <= tables.functions.keys() else [*self.bases[name], 0]
         frames = []
         for answer, is_return in answers:
             frame, distance = _jit_frame(answer), answer.distance
-            starts = (answer.address - distance - base for base in (0, *self.bases[name]))
+            starts = (answer.address - distance - base for base in bases)
             function = next(filter(tables.functions.__contains__, starts), None)
             if answer.symbol and function is not None:
                 if is_return and not is_method_view:

@@ -12,7 +12,7 @@ WORTH_A_WARNING = 0.01
 
 
 def warn_of_gaps(profile: Profile, notices: Notices) -> None:
-    if profile.lost:
+    if profile.lost >= WORTH_A_WARNING * profile.tallies.samples.sum():
         notices.add(
             Kind.LOST_SAMPLES,
             f"perf lost {profile.lost:,} records",
@@ -23,6 +23,13 @@ def warn_of_gaps(profile: Profile, notices: Notices) -> None:
             Kind.MISSING_BINARY,
             f"the ELF file {path} is gone or has changed",
             "Its code has no names. Rewrite the original recording again.",
+        )
+    if profile.lacks_inlined_frames:
+        notices.add(
+            Kind.NO_INLINED_FRAMES,
+            "inlined Java methods count as part of their callers",
+            "To see them, record with --call-graph fp alone, and give the raw recording or "
+            "one that was rewritten with --methods.",
         )
     unnamed = np.array([frame.method == UNNAMED_JIT_CODE for frame in profile.frames])
     if (share := _share(profile, unnamed[profile.stacks.innermost])) >= WORTH_A_WARNING:
@@ -46,8 +53,8 @@ def _reach_the_limit(profile: Profile) -> Mask:
     if not profile.deepest:
         return np.zeros(len(stacks.innermost), np.bool_)
     recorded = np.array([frame.code != Code.INLINED for frame in profile.frames], np.uint16)
-    depths: Mask = np.add.reduceat(recorded[stacks.numbers], stacks.bounds[:-1], dtype=np.uint16)
-    return depths == profile.deepest
+    depths = np.add.reduceat(recorded[stacks.numbers], stacks.bounds[:-1], dtype=np.uint16)
+    return np.asarray(depths == profile.deepest)
 
 
 def _share(profile: Profile, stacks: Mask) -> float:

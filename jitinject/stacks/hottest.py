@@ -1,6 +1,6 @@
 """The methods that a reader should look at first. The field names are keys of `--json`."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -48,7 +48,9 @@ class Shares:
         weights = np.bincount(rows.stack, rows.weight, len(profile.stacks.innermost))
         self._of_stacks = weights / (weights.sum() or 1)
         self.of_methods: dict[Method, float] = defaultdict(float)
-        self._of_lines: dict[Method, dict[tuple[str, int], float]] = defaultdict(Counter)
+        self._of_lines: dict[Method, dict[tuple[str, int], float]] = defaultdict(
+            lambda: defaultdict(float)
+        )
         of_frames = np.bincount(profile.stacks.innermost, self._of_stacks)
         for number in np.flatnonzero(of_frames):
             frame, share = profile.frames[number], float(of_frames[number])

@@ -9,7 +9,6 @@ from base64 import b64encode
 from collections.abc import Sequence
 from importlib.resources import files
 
-from jitinject import __version__
 from jitinject.stacks import page_data
 from jitinject.stacks.profile import Profile
 
@@ -26,7 +25,6 @@ def page(profiles: Sequence[Profile], event: str) -> bytes:
         "style": f"<style>\n{assets['page.css'].read_text('utf-8')}</style>",
         "modules": f'<script type="importmap">{json.dumps({"imports": modules})}</script>',
         "profile": _base64(page_data.encode(profiles, event)),
-        "version": __version__,
     }
     markup = assets["page.html"].read_text("utf-8")
     return re.sub(r"<!-- insert (\w+) -->", lambda place: parts[place[1]], markup).encode()

@@ -133,6 +133,7 @@ class Profile:
     """The frames after which the kernel cut a call chain; 0 for other stacks."""
     lost: int = 0
     """Records for which the kernel had no room."""
+    lacks_inlined_frames: bool = False
     missing_files: Sequence[str] = ()
     """ELF files with sampled JIT code."""
     warnings: tuple[Notice, ...] = ()

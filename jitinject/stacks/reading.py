@@ -19,7 +19,7 @@ from jitinject.stacks.frames import JitFiles, frames_of
 from jitinject.stacks.perf_script import Perf
 from jitinject.stacks.profile import Frame, Numbering, Origin, Profile, Stacks, Tallies, merged
 from jitinject.stacks.side_band import read_side_band
-from jitinject.stacks.stable_names import with_stable_names
+from jitinject.stacks.stable_names import StableNames
 from jitinject.store.files import FileLayer
 
 
@@ -49,8 +49,8 @@ def read_profile(
         raise no_samples(survey.recording.name)
 
     frames = Numbering[Frame]()
-    answers = with_stable_names([answer for answer, _ in counted.spots])
-    spots = [(answer, spot[1]) for answer, spot in zip(answers, counted.spots, strict=True)]
+    names = StableNames([answer for answer, _ in counted.spots])
+    spots = [(names.applied(answer), is_return) for answer, is_return in counted.spots]
     frame_of_spot = frames.of(frames_of(spots, jit_files))
     stacks, places = merged(Stacks.joined(list(counted.stacks)).translated(frame_of_spot).each())
     parts = [part._replace(stack=places[part.stack]) for part in counted.tallies]
@@ -63,6 +63,7 @@ def read_profile(
         tallies=Tallies.summed(parts),
         deepest=_deepest(survey),
         lost=side_band.lost,
+        lacks_inlined_frames=names.of_a_jvm,
         missing_files=list(map(os.fsdecode, jit_files.missing)),
     )
 

@@ -13,10 +13,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jitinject.arrays import Array, Ints
-from jitinject.arrays.ownership import Ownership
 from jitinject.arrays.repeats import Repeats
 from jitinject.perfdata.layouts import Context
-from jitinject.perfdata.processes import Process, extents
+from jitinject.perfdata.processes import Process
 from jitinject.stacks.profile import NUMBER
 
 Memory = Process | int
@@ -42,7 +41,6 @@ class Spots:
         nowhere = np.array([(0, Context.USER, False, 0, 0)], SPOT)
         self._parts, self._count = [nowhere], 1
         self._known: dict[tuple[Memory, bool], _Known] = {}
-        self._mappings: dict[Process, Ownership] = {}
 
     def all(self) -> Array:
         """In the order of their numbers. The first stands for the address 0 in every memory."""
@@ -58,17 +56,15 @@ class Spots:
             seen[repeats.spread(np.arange(1, len(values) + 1))] = times
             return repeats.spread(self._look_up(memory, is_return, values, 0 * values, seen[1:]))
 
-        if memory not in self._mappings:
-            self._mappings[memory] = Ownership(*extents(memory.memory()))
-        owner = self._mappings[memory].owner
-        at_last = np.full(len(values), latest)
-        first, last = owner(values, np.full(len(values), earliest)), owner(values, at_last)
+        mappings, at_last = memory.memory(), np.full(len(values), latest)
+        first, _ = mappings.at(values, np.full(len(values), earliest))
+        last, _ = mappings.at(values, at_last)
         numbers = repeats.spread(self._look_up(memory, is_return, values, last, at_last))
         # An address with one mapping at the first time and the last has had it all along.
         if (first != last).any():
             frames = np.flatnonzero(repeats.spread(first != last))
             own, when = addresses[frames], times[frames]
-            keys = values.searchsorted(own) + len(values) * owner(own, when)
+            keys = values.searchsorted(own) + len(values) * mappings.at(own, when)[0]
             _, examples, alike = np.unique(keys, return_index=True, return_inverse=True)
             numbers[frames] = self._add(memory, is_return, own[examples], when[examples])[alike]
         return numbers
