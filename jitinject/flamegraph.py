@@ -1,6 +1,5 @@
 """The flame graph: a recording in, one page or folded stacks out."""
 
-import os
 import tempfile
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -20,14 +19,17 @@ from jitinject.rewrite import inject
 from jitinject.stacks import choice
 from jitinject.stacks.binaries import perfs_cache
 from jitinject.stacks.folded import folded
-from jitinject.stacks.gaps import warn_of_gaps
+from jitinject.stacks.gaps import with_gaps
 from jitinject.stacks.hottest import Change, HotMethod, Shares
 from jitinject.stacks.page import page
 from jitinject.stacks.profile import Profile
-from jitinject.stacks.reading import no_samples, read_profile
+from jitinject.stacks.reading import read_profile
 from jitinject.store.atomic import Access, StagedFile
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import scratch_files
+
+NOT_OF_A_PAGE = (*ROUTINE, Kind.REAL_ADDRESSES)
+"""A page merges a method's compilations itself, and says if it lacks inlined frames."""
 
 
 @dataclass(frozen=True)
@@ -58,32 +60,36 @@ def flamegraph(
     dumps: Sequence[str] = (),
     cache_dir: str | None = None,
     force: bool = False,
-    files: Files | None = None,
+    warnings: Sequence[Notice] = (),
     progress: Progress = no_progress,
     workers: int = 0,
 ) -> Drawn:
-    """`pids` and `dumps` are those of `input`. An `output` of "-" or `*.folded` is no page."""
+    """An `output` of "-" or `*.folded` gets folded stacks.
+
+    `pids` and `dumps` are those of `input`, and `warnings` what its recorder knows of it.
+    """
     began = time.monotonic()
-    with explained(f"drawing {input} as {output}"), ExitStack() as cleanup:
+    with explained(f"drawing {input} as {output}"), Files() as files:
         caches = [Cache(cache_dir).folder, perfs_cache()]
-        files = files or cleanup.enter_context(Files())
-        reader = _Reader(find_perf().path, caches, files, force, progress, workers)
+        reader = Reader(find_perf().path, caches, files, force, progress, workers)
         if output != STANDARD_STREAM:
             refuse_to_replace(output, [input, *dumps, *([base] if base else [])])
 
-        profile, access = reader.read(input, dumps, pids)
+        profile, access = reader.read(input, dumps, pids, warnings)
         if pids:
             profile = choice.of_processes(profile, pids)
         if event:
             profile = choice.of_event(profile, event)
-        profile, before = _with_gaps(profile), None
-        event = profile.sampled_events()[0]
-        if base:
-            before, base_access = reader.read(base, (), ())
-            before = _with_gaps(choice.comparable(before, profile, by_process=bool(pids)))
-            access = access if access == base_access else Access()
-            event = next(one for one in profile.sampled_events() if one in before.sampled_events())
+        profile, before = with_gaps(profile), None
+        events = profile.sampled_events()
 
+        if base:
+            before, base_access = reader.read(base)
+            before = with_gaps(choice.comparable(before, profile, by_process=bool(pids)))
+            events = [name for name in events if name in before.sampled_events()]
+            access = access if access == base_access else Access()
+
+        event = events[0]
         if output == STANDARD_STREAM or output.endswith(".folded"):
             _write(output, folded(profile, before, event), access)
         else:
@@ -106,53 +112,48 @@ def flamegraph(
 
 
 @dataclass(frozen=True)
-class _Reader:
+class Reader:
+    """Reads a recording's profile. A raw one is first rewritten, into a temporary folder."""
+
     perf: str
     caches: Sequence[Path]
     files: Files
-    force: bool
-    progress: Progress
-    workers: int
+    force: bool = False
+    progress: Progress = no_progress
+    workers: int = 0
 
     def read(
-        self, name: str, dumps: Sequence[str], pids: Collection[int]
+        self,
+        name: str,
+        dumps: Sequence[str] = (),
+        pids: Collection[int] = (),
+        known: Sequence[Notice] = (),
     ) -> tuple[Profile, Access]:
-        """A raw recording is rewritten first, in a folder that is gone afterwards."""
         with tempfile.TemporaryDirectory(prefix="jitinject-") as temporary, ExitStack() as cleanup:
             folder, file, notices = Path(temporary), Path(name), Notices()
             source = None if name == STANDARD_STREAM else self._open(file, notices, cleanup)
-            if source and any(map(injected_files, source.survey.processes)) and not dumps:
-                warnings = [*kept_warnings(source.survey.recording), *notices.all()]
+            if source and not dumps and any(map(injected_files, source.survey.processes)):
+                found = notices.all()
             else:
                 file = folder / "perf.jit.data"
-                report = inject(
+                found = inject(
                     name, file, methods=True, dumps=dumps, pids=pids, force=self.force,
                     files=self.files, progress=self.progress, workers=self.workers,
-                )  # fmt: skip
+                ).warnings  # fmt: skip
                 source = self._open(file, notices, cleanup)
-                kept = {one.kind: one for one in kept_warnings(source.survey.recording)}
-                warnings = list((kept | {one.kind: one for one in report.warnings}).values())
-            shown = "standard input" if name == STANDARD_STREAM else name
-            if not source.survey.samples:
-                raise no_samples(shown)
-            layer = layer_for_run(self.files)
             profile = read_profile(
-                source.survey, file, self.perf, self.caches, layer, folder, self.progress
-            )
-        serious = tuple(one for one in warnings if one.kind not in (*ROUTINE, Kind.REAL_ADDRESSES))
-        return replace(
-            profile, origin=replace(profile.origin, file=shown), warnings=serious
-        ), source.access
+                source.survey, "standard input" if name == STANDARD_STREAM else name, file,
+                self.perf, self.caches, layer_for_run(self.files), folder, self.progress,
+            )  # fmt: skip
+        latest = {
+            one.kind: one for one in (*known, *kept_warnings(source.survey.recording), *found)
+        }
+        warnings = tuple(one for kind, one in latest.items() if kind not in NOT_OF_A_PAGE)
+        return replace(profile, warnings=warnings), source.access
 
     def _open(self, file: Path, notices: Notices, cleanup: ExitStack) -> Input:
         layer, scratch = layer_for_run(self.files), scratch_files(None, cleanup)
-        return open_input(os.fspath(file), layer, scratch, notices, self.progress, force=self.force)
-
-
-def _with_gaps(profile: Profile) -> Profile:
-    notices = Notices()
-    warn_of_gaps(profile, notices)
-    return replace(profile, warnings=profile.warnings + notices.all())
+        return open_input(str(file), layer, scratch, notices, self.progress, force=self.force)
 
 
 def _write(output: str, parts: Iterable[bytes], access: Access) -> None:

@@ -1,17 +1,20 @@
 """`jitinject flamegraph`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import click
 
 from jitinject.cli import options, terminal
 from jitinject.cli.startup import load_numpy, workers
+from jitinject.errors import explained
 
 if TYPE_CHECKING:
     from jitinject.flamegraph import Drawn
+    from jitinject.report import Notice
     from jitinject.stacks.hottest import Change, HotMethod
-    from jitinject.store.files import Files
 
 LONGEST_NAME = 100
 
@@ -25,7 +28,7 @@ class Options(TypedDict, total=False):
     dumps: tuple[str, ...]
     cache_dir: str | None
     force: bool
-    files: "Files"
+    warnings: Sequence["Notice"]
 
 
 @click.command()
@@ -68,13 +71,45 @@ def flamegraph(
         raise click.UsageError("--json and -o - both want standard output.")
     if input == chosen["base"] == "-":
         raise click.UsageError("-i - and --diff - both want standard input.")
-    drawn = draw(input, output, quiet, **chosen)
-    tell_of(drawn, quiet, verbose)
+    drawn = _draw(input, output, quiet, **chosen)
+    _tell(drawn, quiet, verbose)
     if as_json:
         terminal.show_json(drawn)
 
 
-def draw(input: str, output: str, quiet: bool, **chosen: Unpack[Options]) -> "Drawn":
+def check_place(page: str, recording: str) -> None:
+    """For `record`, which must not find out only afterwards."""
+    from jitinject.store.atomic import Access, StagedFile
+
+    if page == "-" or Path(page).resolve() == Path(recording).resolve():
+        raise click.UsageError("--flamegraph needs a file of its own, such as flamegraph.html.")
+    with explained(f"writing {page}"):
+        StagedFile(Path(page), Access()).close()
+
+
+def page_of_piece(page: str, stamp: str) -> Path:
+    """With `--switch-output`, each page has the time stamp of its piece."""
+    return Path(page).with_stem(Path(page).stem + stamp)
+
+
+def draw_recorded(
+    rewritten: Path,
+    page: Path,
+    told: Sequence["Notice"],
+    cache_dir: str | None,
+    quiet: bool,
+    verbose: int,
+) -> None:
+    """The page gets all warnings; the terminal has had those of `record` and of the rewrite."""
+    from jitinject.stacks.gaps import KINDS
+
+    drawn = _draw(str(rewritten), str(page), quiet, cache_dir=cache_dir, warnings=told)
+    news = set(KINDS).difference(one.kind for one in told)
+    untold = tuple(one for one in drawn.warnings if one.kind in news)
+    _tell(replace(drawn, warnings=untold), quiet, verbose)
+
+
+def _draw(input: str, output: str, quiet: bool, **chosen: Unpack[Options]) -> "Drawn":
     load_numpy()
     from jitinject.flamegraph import flamegraph
 
@@ -82,7 +117,7 @@ def draw(input: str, output: str, quiet: bool, **chosen: Unpack[Options]) -> "Dr
         return flamegraph(input, output, **chosen, progress=progress, workers=workers())
 
 
-def tell_of(drawn: "Drawn", quiet: bool, verbose: int) -> None:
+def _tell(drawn: "Drawn", quiet: bool, verbose: int) -> None:
     from jitinject.cli.summary import warn
 
     warn(drawn.warnings, verbose > 0)
@@ -112,7 +147,8 @@ def _summary(drawn: "Drawn") -> Iterator[str]:
 def _name(method: "HotMethod | Change") -> str:
     name, binary = method.name, method.binary
     short = name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."
-    return f"{short}  ({binary})" if binary and binary.strip("[]") != name.strip("[]") else short
+    binary = (binary or "").strip("[]")
+    return f"{short}  ({binary})" if binary and name != f"[{binary}]" else short
 
 
 def _lines(method: "HotMethod") -> str:

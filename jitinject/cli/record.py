@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import click
 
-from jitinject.cli import options, terminal
+from jitinject.cli import flamegraph, options, terminal
 from jitinject.cli.rewrite import Options, rewrite
 from jitinject.cli.startup import load_numpy
 from jitinject.errors import JitinjectError, explained
@@ -65,6 +65,13 @@ class _PassingThrough(click.Command):
 )
 @click.option("-a", "--all-cpus", is_flag=True, help="Record the whole system.")
 @click.option("--tidy", is_flag=True, help="Gather the dumps in the folder OUTPUT.dumps.")
+@click.option(
+    "--flamegraph",
+    "page",
+    type=options.PATH,
+    metavar="FILE",
+    help="Also draw the recording as this page. Implies --methods.",
+)
 @options.dump
 @options.rewriting
 @click.option("--cache/--no-cache", default=True, help="Keep sampled binaries.  [default: on]")
@@ -83,6 +90,7 @@ def record(
     attach_to: tuple[int, ...],
     all_cpus: bool,
     tidy: bool,
+    page: str | None,
     strict: bool,
     as_json: bool,
     quiet: bool,
@@ -99,6 +107,9 @@ def record(
     if recording == "-":
         raise click.UsageError("the recording must be a file.")
     load_numpy()
+    if page:
+        flamegraph.check_place(page, recording)
+        chosen["methods"] = True
     from jitinject.capture.options import Option
     from jitinject.cli.summary import warn
     from jitinject.record import record
@@ -132,6 +143,11 @@ def record(
             codes.append(
                 rewrite(strict, as_json, quiet, verbose, told=told.all(), advice=advice, **chosen)
             )
+            if page:
+                own = flamegraph.page_of_piece(page, piece.name.removeprefix(Path(recording).name))
+                flamegraph.draw_recorded(
+                    result, own, told.all(), chosen["cache_dir"], quiet, verbose
+                )
     return recorded.exit_code or max(codes)
 
 

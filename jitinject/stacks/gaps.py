@@ -1,5 +1,7 @@
 """Warnings of what a profile lacks, beyond those of the rewrite."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jitinject.arrays import Mask
@@ -7,11 +9,20 @@ from jitinject.report import Kind, Notices
 from jitinject.stacks.frames import UNNAMED_JIT_CODE
 from jitinject.stacks.profile import Code, Profile
 
+KINDS = (Kind.LOST_SAMPLES, Kind.UNNAMED_CODE, Kind.CUT_STACKS, Kind.NO_INLINED_FRAMES)
 WORTH_A_WARNING = 0.01
 """Of all samples."""
 
 
-def warn_of_gaps(profile: Profile, notices: Notices) -> None:
+def with_gaps(profile: Profile) -> Profile:
+    """With a warning of each gap that it has none of yet."""
+    notices, kinds = Notices(), {one.kind for one in profile.warnings}.intersection(KINDS)
+    _warn(profile, notices)
+    news = tuple(one for one in notices.all() if one.kind not in kinds)
+    return replace(profile, warnings=profile.warnings + news)
+
+
+def _warn(profile: Profile, notices: Notices) -> None:
     if profile.lost >= WORTH_A_WARNING * profile.tallies.samples.sum():
         notices.add(
             Kind.LOST_SAMPLES,

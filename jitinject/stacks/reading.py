@@ -25,6 +25,7 @@ from jitinject.store.files import FileLayer
 
 def read_profile(
     survey: Survey,
+    name: str,
     file: Path,
     perf_program: str,
     caches: Sequence[Path],
@@ -32,13 +33,15 @@ def read_profile(
     folder: Path,
     progress: Progress,
 ) -> Profile:
-    """`file` holds the recording; `folder` is empty, and ours to use."""
+    """`file` holds the recording that the user knows as `name`; `folder` is ours to use."""
+    if not survey.samples:
+        raise _no_samples(name)
     mappings = [record for record in survey.side_band if isinstance(record, Mapping)]
     binaries = Binaries(folder / "binaries", survey.recording, mappings, files)
     jit_files = JitFiles(mappings, binaries)
     binaries.link_moved(jit_files.bases, Path(f"{file}.elf"))
     binaries.link_caches(caches)
-    _require_some(jit_files.bases, binaries, file)
+    _require_some(jit_files.bases, binaries, name)
 
     perf, side_band = Perf(perf_program, binaries.folder), read_side_band(survey)
     if samples.has_plain_chains(survey, side_band):
@@ -46,7 +49,7 @@ def read_profile(
     else:
         counted = samples.count_printed(survey, side_band, perf, file, progress)
     if not counted.tallies:
-        raise no_samples(survey.recording.name)
+        raise _no_samples(name)
 
     frames = Numbering[Frame]()
     names = StableNames([answer for answer, _ in counted.spots])
@@ -55,7 +58,7 @@ def read_profile(
     stacks, places = merged(Stacks.joined(list(counted.stacks)).translated(frame_of_spot).each())
     parts = [part._replace(stack=places[part.stack]) for part in counted.tallies]
     return Profile(
-        origin=_origin(survey),
+        origin=_origin(survey, name),
         frames=list(frames),
         stacks=stacks,
         threads=list(counted.threads.numbering),
@@ -68,13 +71,13 @@ def read_profile(
     )
 
 
-def no_samples(name: str) -> JitinjectError:
+def _no_samples(name: str) -> JitinjectError:
     return JitinjectError(
         f"{name} has no samples. Record for longer, or more often with -F, while the program works."
     )
 
 
-def _require_some(jit_files: Collection[bytes], binaries: Binaries, recording: Path) -> None:
+def _require_some(jit_files: Collection[bytes], binaries: Binaries, recording: str) -> None:
     if jit_files and not any(map(binaries.read, jit_files)):
         folder = os.fsdecode(os.path.dirname(next(iter(jit_files))))
         raise JitinjectError(
@@ -94,13 +97,13 @@ def _deepest(survey: Survey) -> int:
     return int(asked) or layouts.USUAL_MAX_STACK
 
 
-def _origin(survey: Survey) -> Origin:
+def _origin(survey: Survey, name: str) -> Origin:
     sections, order = survey.recording.features, survey.recording.order
     words = features.command_line(sections, order)
     program = words[words.index("--") + 1 :] if "--" in words else ["perf", *words[1:]]
     began = features.wall_clock(sections, order)
     return Origin(
-        file=survey.recording.name,
+        file=name,
         command=shlex.join(program) if words else "",
         host=features.text(sections, Feature.HOSTNAME),
         began=datetime.fromtimestamp(began // 10**9, UTC).isoformat() if began else "",
