@@ -104,12 +104,9 @@ def record(
     """
     if not (command or attach_to or all_cpus or context.meta["perf_options"]):
         raise click.UsageError("say what to record: -- COMMAND, -p PID or -a.")
-    if recording == "-":
-        raise click.UsageError("the recording must be a file.")
     load_numpy()
-    if page:
-        flamegraph.check_place(page, recording)
-        chosen["methods"] = True
+    _check_places(recording, page)
+    chosen["methods"] = chosen["methods"] or bool(page)
     from jitinject.capture.options import Option
     from jitinject.cli.summary import warn
     from jitinject.record import record
@@ -149,6 +146,13 @@ def record(
                     result, own, told.all(), chosen["cache_dir"], quiet, verbose
                 )
     return recorded.exit_code or max(codes)
+
+
+def _check_places(recording: str, page: str | None) -> None:
+    if recording == "-":
+        raise click.UsageError("the recording must be a file.")
+    if page:
+        flamegraph.check_place(page, recording)
 
 
 def _where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]:
