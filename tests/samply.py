@@ -52,7 +52,9 @@ def _names(frames, libraries, folder):
         "stacks": [frames],
     }
     words = [need("samply"), "load", "--no-open", f"{folder}/profile.json"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as server:
         try:
             found = next(filter(None, (re.search(r"symbolServer=(\S+)", s) for s in server.stdout)))
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -1,6 +1,7 @@
 """`--methods`: inlined frames as ordinary frames, and one row for each method."""
 
 import json
+import re
 import struct
 
 import numpy as np
@@ -36,6 +37,7 @@ def told(*events, machine=62, **how):
     return story
 
 
+LINES = ["Map.java:571", "Map.java:557"]
 STACKS = [
     ["getNode", "get", "lookup", "visit"],
     ["get", "lookup", UNKNOWN, "getNode", "get", "lookup", "visit"],
@@ -60,6 +62,15 @@ def test_each_frame_has_its_own_line(bench):
     assert first == ["./Map.java:571", "./Map.java:556", "./Names.java:88", "./Attr.java:301"]
     assert (second[0], second[-1]) == ("./Map.java:557", "./Attr.java:300")
     assert elflint(*bench.elf_files()) == ""
+
+
+def test_perf_sorts_by_the_innermost_line_and_shows_each_callers(bench, perf):
+    bench.inject(told(), methods=True)
+    style = ["--addr2line-style", "addr2line"] if perf == "perf-newest" else []
+    words = ["--stdio", "-q", "--no-children", "--sort", "srcline", "-g", "folded,0,callee,srcline"]
+    said = run(perf, "report", "-i", bench.output, *words, *style).decode()
+    assert re.findall(r"^ +50.00% +(\S+)", said, re.M) in (LINES, LINES[::-1])
+    assert "Map.java:571;get Map.java:556;lookup Names.java:88;visit Attr.java:301" in said
 
 
 @pytest.mark.parametrize(

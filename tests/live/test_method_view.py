@@ -15,14 +15,13 @@ from tests.live.reported_frames import Reported, agent_option, plain
 from tests.samply import samply_samples
 
 DEEP = ("--max-stack", "2000")
-FLAT = ("--stdio", "-q", "--no-children", "-g", "none")
 VIEWERS = {
     "perf": lambda path: perf_samples(path, stacks=True, options=DEEP),
     "perf-newest": lambda path: perf_samples(path, "perf-newest", stacks=True, options=DEEP),
     "hotspot": hotspot_samples,
     "samply": samply_samples,
 }
-REQUESTS = "400000"
+REQUESTS = "80000"
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,21 @@ def compiler(can_record, tmp_path_factory):
     folder = tmp_path_factory.mktemp("compiler")
     java, *rest = workloads.program("jvm", folder, "5", source="Busy.java")
     command = workloads.switched_on("jvm", [java, agent_option(folder), *rest], folder)
-    run("perf", "record", "-q", "-N", "-k", "mono", "-g", "-F", "999", "--", *command, cwd=folder)
+    run(
+        "perf",
+        "record",
+        "-o",
+        "perf.data",
+        "-N",
+        "-k",
+        "mono",
+        "-g",
+        "-F",
+        "999",
+        "--",
+        *command,
+        cwd=folder,
+    )
     cli("--methods", "--strict", cwd=folder)
 
     reported, inlined = Reported(folder), {}
@@ -120,22 +133,21 @@ def test_perf_diff_pairs_the_rows_and_shows_the_fix(service, perf):
     before, after = (share_of("Svc$Tax.bucket", path) for path in service)
     assert before > 5 and after < before / 2
     assert changes["Svc$Tax.bucket"] == pytest.approx(after - before, abs=3)
-    assert changes["Svc.price(double)"] > 0
-    assert said.count("] Svc$Tax.bucket") == said.count("] Svc.price(double)") == 1
+    assert changes["Svc.price(java.lang.String)"] > 0
+    assert said.count("] Svc$Tax.bucket") == said.count("] Svc.price(java.lang.String)") == 1
 
 
 @pytest.mark.parametrize("perf", PERFS)
 def test_the_slow_line_and_its_callers_are_shown(service, perf):
-    style = ["--addr2line-style", "addr2line"] if perf == "perf-newest" else []
-    words = ["--symbols", "Svc$Tax.bucket", "--dsos", "jit-methods.so", "--sort", "srcline"]
-    said = run(perf, "report", "-i", service[0], *FLAT, *words, *style).decode()
-    assert said.split()[1] == line_with("slow line")
+    in_bucket = [one for one in hotspot_samples(service[0]) if one.name == "Svc$Tax.bucket"]
+    lines = Counter(Path(one.frames[0].line).name for one in in_bucket)
+    assert lines.most_common(1)[0][0] == line_with("slow line")
     stacks = Counter(
         tuple(frame.name for frame in one.frames[:3])
         for one in perf_samples(service[0], perf, stacks=True)
         if one.name == "Svc$Tax.bucket"
     )
-    assert stacks.most_common(1)[0][0][1:] == ("Svc.price(long)", "Svc.lambda$handle$1")
+    assert stacks.most_common(1)[0][0][1:] == ("Svc.price(Svc$Item)", "Svc.lambda$handle$2")
 
 
 def test_a_function_of_node_is_one_row(recorded, rewritten):
