@@ -42,8 +42,11 @@ def recorded(can_record, tmp_path_factory):
     """Records a workload, once for all tests that ask for it in the same way."""
 
     @functools.cache
+    def once(runtime, arguments, how):
+        return workloads.record(runtime, tmp_path_factory.mktemp(runtime), *arguments, **dict(how))
+
     def record(runtime, *arguments, **how):
-        return workloads.record(runtime, tmp_path_factory.mktemp(runtime), *arguments, **how)
+        return once(runtime, arguments, frozenset((workloads.record.__kwdefaults__ | how).items()))
 
     return record
 

@@ -229,6 +229,12 @@ def test_an_archive_shows_the_same_names_anywhere(can_record, tmp_path, pack):
     with tarfile.open(tmp_path / "run.tar.gz") as tar:
         tar.extractall(elsewhere, filter="data")
 
+    # The archive has a copy of the vdso, and so names samples there that the plain view does not.
+    in_vdso = {one[:3] for one in before["perf"] if one.frames and one.frames[0].file == "[vdso]"}
+
+    def names(samples):
+        return [one.name for one in samples if one[:3] not in in_vdso]
+
     folder = elsewhere / "run"
     commands = re.findall(
         r"^    (.*)", (folder / "README").read_text().replace("$PWD", str(folder)), re.M
@@ -236,10 +242,10 @@ def test_an_archive_shows_the_same_names_anywhere(can_record, tmp_path, pack):
     (_, _, _, recording, *for_perf), (_, *for_hotspot, _) = map(shlex.split, commands)
     for perf in PERFS:
         after = perf_samples(recording, perf, options=for_perf, cwd=folder)
-        assert [one.name for one in after] == [one.name for one in before[perf]]
+        assert names(after) == names(before[perf])
     for_parser = [word.replace("--debugPaths", "--debug") for word in for_hotspot]
     after = hotspot_samples(recording, *for_parser, cwd=folder)
-    assert [one.name for one in after] == [one.name for one in in_hotspot]
+    assert names(after) == names(in_hotspot)
     assert {"alpha", "without_an_id"} < names_in(after) and any(
         "$spin" in n for n in names_in(after)
     )
