@@ -6,14 +6,16 @@ column, so without a row of its own new code would keep the name that its addres
 
 from collections.abc import Sequence
 from enum import IntEnum
-from functools import cache
-from struct import Struct
+from functools import cache, lru_cache
 
-from elfgen.layouts import TEXT_OFFSET, Layouts
-from elfgen.lines import UNKNOWN_FILE, Opcode, Rows
+from elfgen.columns import ByFile, Ints, Pieces, joined, lengths, packed
+from elfgen.layouts import Layouts
+from elfgen.lines import UNKNOWN_FILE, Opcode, encode_rows
 from elfgen.model import Function
 
-VERSION = 4
+VERSION, RANGES_VERSION = 4, 2
+LENGTH_SIZE = 4
+"""A length leaves itself out."""
 UNKNOWN_PATH = b"??"
 FOLDER = b"."
 """Without a compilation directory, eu-addr2line puts "(null)" before relative paths."""
@@ -70,77 +72,100 @@ LINE_PARAMETERS = bytes([
 ])
 # fmt: on
 AFTER_PATH = bytes(4)  # its terminator; no directory, time or size
+SET_ADDRESS = 2
 END_SEQUENCE = b"\0\1\1"
 
 
-class _Formats:
+class _Shapes:
     def __init__(self, elf: Layouts) -> None:
-        order, word = elf.order, elf.word
-        # length, version, abbreviations, address size; then the unit's fixed attributes
-        self.unit = Struct(f"{order}IHIB B2{word}I")
-        self.subprogram = Struct(f"{order}B2{word}III")
-        # length, version, header length
-        self.line_header = Struct(f"{order}IHI")
-        self.set_address = Struct(f"{order}3s{word}")
-        self.set_address_opcode = bytes([0, 1 + elf.word_size, 2])
-        # length, version, unit, address size, segment size; one range and the terminator
-        self.ranges = Struct(f"{order}IHIBB4x4{word}")
+        self.unit = elf.shape(
+            "length:I version:H abbreviations:I address_size:B "
+            "abbreviation:B low_pc:word high_pc:word stmt_list:I"
+        )
+        self.subprogram = elf.shape(
+            "abbreviation:B low_pc:word high_pc:word file:I line:I column:I"
+        )
+        self.line_header = elf.shape("length:I version:H header_length:I")
+        self.set_address = elf.shape("extended:B length:B opcode:B address:word")
+        self.ranges = elf.shape(
+            "length:I version:H unit:I address_size:B segment_size:B padding:I "
+            "start:word size:word no_start:word no_size:word"
+        )
 
 
-_formats = cache(_Formats)
+_shapes = cache(_Shapes)
 
 
 def debug_sections(
-    functions: Sequence[Function], rows: Sequence[Rows], elf: Layouts
-) -> tuple[bytearray, bytearray, bytearray]:
-    """The contents of `.debug_info`, `.debug_line` and `.debug_aranges`."""
-    formats = _formats(elf)
-    info, line, ranges = bytearray(), bytearray(), bytearray()
-    for function, own in zip(functions, rows, strict=True):
-        start = TEXT_OFFSET + function.offset
-        end = start + function.size
-        paths = [UNKNOWN_PATH]
-        if function.lines:
-            paths += [c_string(path) or UNKNOWN_PATH for path in function.lines.paths]
-        ranges += formats.ranges.pack(
-            formats.ranges.size - 4, 2, len(info), elf.word_size, 0, start, function.size, 0, 0
+    functions: Sequence[Function], starts: Ints, ends: Ints, by_file: ByFile, elf: Layouts
+) -> list[Pieces]:
+    """`.debug_info`, `.debug_line` and `.debug_aranges`, each for every file."""
+    shapes, count, rows = _shapes(elf), len(functions), encode_rows(functions)
+    tables = _line_tables(functions, starts, ends, rows.programs, elf)
+
+    first_paths = [
+        _path(function.lines.paths[number]) if function.lines and number >= 0 else UNKNOWN_PATH
+        for function, number in zip(
+            functions, (rows.files - UNKNOWN_FILE - 1).tolist(), strict=True
         )
-        rest = b"%s\0%s\0%s%s\0\0" % (
-            FOLDER,
-            paths[own.file - UNKNOWN_FILE],
-            formats.subprogram.pack(SUBPROGRAM, start, end, own.file, own.line, function.column),
-            c_string(function.name),
-        )
-        length = formats.unit.size - 4 + len(rest)
-        info += formats.unit.pack(length, VERSION, 0, elf.word_size, UNIT, start, end, len(line))
-        info += rest
-        line += _line_table(formats, paths, start, end, function.column, own.program)
-    return info, line, ranges
+    ]
+    subprograms = packed(
+        shapes.subprogram, count, abbreviation=SUBPROGRAM, low_pc=starts, high_pc=ends,
+        file=rows.files, line=rows.lines, column=[function.column for function in functions],
+    )  # fmt: skip
+    names = [c_string(function.name) for function in functions]
+    rests = joined(FOLDER + b"\0", first_paths, b"\0", subprograms, names, b"\0\0")
+    heads = packed(
+        shapes.unit, count, length=shapes.unit.itemsize - LENGTH_SIZE + lengths(rests),
+        version=VERSION, address_size=elf.word_size,
+        abbreviation=UNIT, low_pc=starts, high_pc=ends, stmt_list=by_file.offsets(tables),
+    )  # fmt: skip
+    units = joined(heads, rests)
+    ranges = packed(
+        shapes.ranges, count, length=shapes.ranges.itemsize - LENGTH_SIZE, version=RANGES_VERSION,
+        unit=by_file.offsets(units), address_size=elf.word_size, start=starts, size=ends - starts,
+    )  # fmt: skip
+    return [by_file.sections(pieces) for pieces in (units, tables, ranges)]
 
 
-def _line_table(
-    formats: _Formats, paths: list[bytes], start: int, end: int, column: int, rows: bytes
-) -> bytes:
-    header = b"%s%s%s\0" % (LINE_PARAMETERS, AFTER_PATH.join(paths), AFTER_PATH)
-    program = (
-        formats.set_address.pack(formats.set_address_opcode, start),
-        _set_column(column),
-        rows,
-        formats.set_address.pack(formats.set_address_opcode, end),
-        END_SEQUENCE,
+def _line_tables(
+    functions: Sequence[Function], starts: Ints, ends: Ints, programs: Pieces, elf: Layouts
+) -> Pieces:
+    shapes, count = _shapes(elf), len(functions)
+
+    def set_address(addresses: Ints) -> Pieces:
+        fields = {"length": 1 + elf.word_size, "opcode": SET_ADDRESS}
+        return packed(shapes.set_address, count, **fields, address=addresses)
+
+    file_tables = [
+        AFTER_PATH.join([UNKNOWN_PATH, *map(_path, function.lines.paths if function.lines else ())])
+        for function in functions
+    ]
+    headers = joined(LINE_PARAMETERS, file_tables, AFTER_PATH + b"\0")
+    columns = [_set_column(function.column) for function in functions]
+    bodies = joined(
+        headers, set_address(starts), columns, programs, set_address(ends), END_SEQUENCE
     )
-    body = b"".join((header, *program))
-    length = formats.line_header.size - 4 + len(body)
-    return formats.line_header.pack(length, VERSION, len(header)) + body
+    length = shapes.line_header.itemsize - LENGTH_SIZE + lengths(bodies)
+    heads = packed(
+        shapes.line_header, count, length=length, version=VERSION, header_length=lengths(headers)
+    )
+    return joined(heads, bodies)
 
 
-def _set_column(column: int) -> bytearray:
+@lru_cache(maxsize=4096)
+def _path(path: bytes) -> bytes:
+    return c_string(path) or UNKNOWN_PATH
+
+
+@lru_cache(maxsize=4096)
+def _set_column(column: int) -> bytes:
     encoded = bytearray((Opcode.SET_COLUMN,))
     while column > 0x7F:
         encoded.append(column & 0x7F | 0x80)
         column >>= 7
     encoded.append(column)
-    return encoded
+    return bytes(encoded)
 
 
 def c_string(text: bytes) -> bytes:

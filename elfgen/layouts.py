@@ -1,8 +1,10 @@
 """The parts of the ELF specification that we write."""
 
+import struct
 from enum import IntEnum, IntFlag
 from functools import cache
-from struct import Struct
+
+import numpy as np
 
 TEXT_OFFSET = 0x40
 """Where the code begins, as file offset and as address: right behind the ELF header.
@@ -71,32 +73,32 @@ class Layouts:
     def __init__(self, bits: int, big_endian: bool) -> None:
         self.wide = bits == 64
         self.order = order = ">" if big_endian else "<"
-        self.word = word = "Q" if self.wide else "I"
+        self.word = "Q" if self.wide else "I"
         self.word_size = bits // 8
         self.ident = b"\x7fELF" + bytes([1 + self.wide, 1 + big_endian, 1])
-        # ident, type, machine, version, entry, phoff, shoff, flags,
-        # ehsize, phentsize, phnum, shentsize, shnum, shstrndx
-        self.header = Struct(f"{order}16sHHI3{word}I6H")
-        # name, type, flags, addr, offset, size, link, info, addralign, entsize
-        self.section = Struct(f"{order}II4{word}II2{word}")
-        # namesz, descsz, type, name, desc
-        self.note = Struct(f"{order}III4s{BUILD_ID_SIZE}s")
-        self.segment = Struct(order + ("II6Q" if self.wide else "8I"))
-        self.symbol = Struct(order + ("IBBHQQ" if self.wide else "IIIBBH"))
-
-    def pack_segment(
-        self, kind: int, flags: int, start: int, file_size: int, memory_size: int, align: int
-    ) -> bytes:
-        """A program header whose address equals its file offset."""
-        extent = (start, start, start, file_size, memory_size)
+        self.header = self.shape(
+            "ident:16s type:H machine:H version:I entry:word phoff:word shoff:word flags:I "
+            "ehsize:H phentsize:H phnum:H shentsize:H shnum:H shstrndx:H"
+        )
+        self.section = self.shape(
+            "name:I type:I flags:word addr:word offset:word size:word link:I info:I "
+            "addralign:word entsize:word"
+        )
+        extent = "offset:word vaddr:word paddr:word filesz:word memsz:word"
         if self.wide:
-            return self.segment.pack(kind, flags, *extent, align)
-        return self.segment.pack(kind, *extent, flags, align)
+            self.segment = self.shape(f"type:I flags:I {extent} align:word")
+            self.symbol = self.shape("name:I info:B other:B shndx:H value:word size:word")
+        else:
+            self.segment = self.shape(f"type:I {extent} flags:I align:word")
+            self.symbol = self.shape("name:I value:word size:word info:B other:B shndx:H")
+        # namesz, descsz, type and name; the id follows
+        self.note = struct.pack(f"{order}III4s", 4, BUILD_ID_SIZE, NT_GNU_BUILD_ID, b"GNU")
 
-    def pack_function(self, name: int, address: int, size: int, section: int) -> bytes:
-        if self.wide:
-            return self.symbol.pack(name, GLOBAL_FUNCTION, 0, section, address, size)
-        return self.symbol.pack(name, address, size, GLOBAL_FUNCTION, 0, section)
+    def shape(self, fields: str) -> np.dtype[np.void]:
+        """A structure without padding, from `name:type` in the letters of `struct`."""
+        kinds = {"B": "u1", "H": "u2", "I": "u4", "word": f"u{self.word_size}", "16s": "S16"}
+        pairs = (field.split(":") for field in fields.split())
+        return np.dtype([(name, self.order + kinds[kind]) for name, kind in pairs])
 
 
 layouts_for = cache(Layouts)

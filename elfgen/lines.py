@@ -6,6 +6,7 @@ row. Where the source is unknown the row says line 0, which DWARF reserves for j
 
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,14 +33,14 @@ class Opcode(IntEnum):
 
 
 class Rows(NamedTuple):
-    """One function's encoded rows, and the source of its first instruction."""
+    """For each function its encoded rows, and the source of its first instruction."""
 
-    program: bytes
-    file: int
-    line: int
+    programs: list[bytes]
+    files: Ints
+    lines: Ints
 
 
-def encode_rows(functions: Sequence[Function]) -> list[Rows]:
+def encode_rows(functions: Sequence[Function]) -> Rows:
     owner, offset, line, file = _sorted_rows(functions)
     first = np.flatnonzero(np.diff(owner, prepend=-1))
 
@@ -63,9 +64,8 @@ def encode_rows(functions: Sequence[Function]) -> list[Rows]:
         lengths += mask
     program = values[present].tobytes()
     sizes = np.add.reduceat(lengths, first, dtype=np.int64)
-    ends = np.cumsum(sizes)
-    table = np.column_stack([ends - sizes, ends, file[first], line[first]])
-    return [Rows(program[start:end], *entry) for start, end, *entry in table.tolist()]
+    extents = pairwise([0, *np.cumsum(sizes).tolist()])
+    return Rows([program[start:end] for start, end in extents], file[first], line[first])
 
 
 def _sorted_rows(functions: Sequence[Function]) -> tuple[Ints, Ints, Ints, Ints]:

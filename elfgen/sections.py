@@ -3,13 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cache
-from struct import Struct
 
+import numpy as np
+
+from elfgen.columns import Ints, Pieces, as_pieces, packed
 from elfgen.layouts import (
     ET_DYN,
     MACHINE_FLAGS,
     SIGNATURE,
-    TEXT_OFFSET,
     Layouts,
     SectionFlag,
     SectionType,
@@ -48,10 +49,6 @@ ALWAYS = (
     Kind(".comment"),
 )
 
-FIELDS = 10
-ADDRESS, OFFSET, SIZE = 3, 4, 5
-"""Positions among the fields of a section header."""
-
 
 class Template:
     """All that the files with the same sections and machine have in common."""
@@ -60,36 +57,46 @@ class Template:
         kinds = (*first, *ALWAYS)
         self.aligns = [kind.align for kind in kinds[:-1]]
         """The comment is left out: it stands last, behind the headers."""
-        self.identity = hashlib.sha1(b"%d%s" % (machine, elf.ident), usedforsecurity=False)
+        self._identity = hashlib.sha1(b"%d%s" % (machine, elf.ident), usedforsecurity=False)
         self.names = b"\0"
         self._machine, self._elf, self._count = machine, elf, 1 + len(kinds)
         self._addressed = min(len(first), len(WITH_TABLES))
-        self._shape = Struct(
-            f"{elf.order}{elf.section.size}x" + elf.section.format[1:] * len(kinds)
-        )
-        self._fields: list[int] = []
+        self._sections = np.zeros(self._count, elf.section)
         for number, kind in enumerate(kinds, 1):
             # The symbols' names follow them, and only the null symbol is local.
-            link, info, entry = (number + 1, 1, elf.symbol.size) if kind is SYMTAB else (0, 0, 0)
-            self._fields += map(int, (len(self.names), kind.type, kind.flags, 0, 0, 0))
-            self._fields += (link, info, kind.align, entry)
+            link, info, entry = (
+                (number + 1, 1, elf.symbol.itemsize) if kind is SYMTAB else (0, 0, 0)
+            )
+            head = (len(self.names), kind.type, kind.flags)
+            self._sections[number] = (*head, 0, 0, 0, link, info, kind.align, entry)
             self.names += kind.name.encode() + b"\0"
 
     def headers(
-        self, offsets: list[int], sizes: list[int], segments_at: int, segments_size: int
-    ) -> tuple[bytes, bytes]:
-        """The ELF header, and the section headers that follow the program headers."""
-        elf, sections_at, fields = self._elf, segments_at + segments_size, self._fields.copy()
-        fields[ADDRESS : FIELDS * self._addressed : FIELDS] = offsets[: self._addressed]
-        fields[OFFSET::FIELDS] = *offsets, sections_at + self._shape.size
-        fields[SIZE::FIELDS] = *sizes, len(SIGNATURE)
-        header = elf.header.pack(
-            elf.ident, ET_DYN, self._machine, 1, 0, segments_at, sections_at,
-            MACHINE_FLAGS.get(self._machine, 0), elf.header.size,
-            elf.segment.size, segments_size // elf.segment.size,
-            elf.section.size, self._count, self._count - 2,
+        self, offsets: Ints, sizes: Ints, segments_at: Ints, segment_count: int
+    ) -> tuple[Pieces, Pieces]:
+        """Each file's ELF header, and its section headers, which follow the program headers.
+
+        `offsets` and `sizes` have a row for each section, and a column for each file.
+        """
+        elf, files = self._elf, len(segments_at)
+        sections_at = segments_at + segment_count * elf.segment.itemsize
+        sections = np.tile(self._sections, (files, 1))
+        sections["addr"][:, 1 : 1 + self._addressed] = offsets[: self._addressed].T
+        sections["offset"][:, 1:-1], sections["size"][:, 1:-1] = offsets.T, sizes.T
+        sections["offset"][:, -1] = sections_at + self._sections.nbytes
+        sections["size"][:, -1] = len(SIGNATURE)
+        headers = packed(
+            elf.header, files, ident=elf.ident, type=ET_DYN, machine=self._machine, version=1,
+            phoff=segments_at, shoff=sections_at, flags=MACHINE_FLAGS.get(self._machine, 0),
+            ehsize=elf.header.itemsize, phentsize=elf.segment.itemsize, phnum=segment_count,
+            shentsize=elf.section.itemsize, shnum=self._count, shstrndx=self._count - 2,
         )  # fmt: skip
-        return header.ljust(TEXT_OFFSET, b"\0"), self._shape.pack(*fields)
+        return headers, as_pieces(sections)
+
+    def build_id(self, content: bytes) -> bytes:
+        digest = self._identity.copy()
+        digest.update(content)
+        return digest.digest()
 
 
 template_for = cache(Template)

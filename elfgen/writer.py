@@ -4,20 +4,22 @@
 |<---------- one PT_LOAD, address = offset ----->|
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from elfgen import dwarf, unwind
+from elfgen.columns import ByFile, Ints, Pieces, joined, lengths, packed
 from elfgen.layouts import (
-    BUILD_ID_SIZE,
-    NT_GNU_BUILD_ID,
+    GLOBAL_FUNCTION,
     SIGNATURE,
     TEXT_OFFSET,
     Layouts,
     SegmentFlag,
     SegmentType,
 )
-from elfgen.lines import Rows, encode_rows
 from elfgen.model import Function, Target
 from elfgen.sections import (
     CODE,
@@ -61,8 +63,18 @@ class Image(NamedTuple):
 
 
 LOAD_FLAGS = int(SegmentFlag.READ | SegmentFlag.EXECUTE)
+ZEROES = [bytes(size) for size in range(8)]
 
-Bytes = bytes | bytearray
+
+class _Loaded(NamedTuple):
+    """The sections of a file that mirror memory."""
+
+    kinds: Kinds
+    contents: list[bytes]
+    holes: list[Hole]
+    """In the first."""
+    text_size: int
+    """Also where the file has no code."""
 
 
 def build(functions: Sequence[Function], target: Target) -> bytes:
@@ -71,16 +83,21 @@ def build(functions: Sequence[Function], target: Target) -> bytes:
     Its build id covers all of its content. Raises ValueError for functions that overlap, are
     empty, or whose code has another length than their size.
     """
-    return next(build_all([Module(functions, target)])).content.filled()
+    return build_all([Module(functions, target)])[0].content.filled()
 
 
-def build_all(modules: Sequence[Module]) -> Iterator[Image]:
-    """The images of many modules; their line tables are encoded together, which is faster."""
-    for module in modules:
+def build_all(modules: Sequence[Module]) -> list[Image]:
+    """The images of many modules. Those with the same sections are built together, as columns."""
+    loaded, alike = [], defaultdict(list)
+    for number, module in enumerate(modules):
         _check(module.functions)
-    rows = iter(encode_rows([function for module in modules for function in module.functions]))
-    for module in modules:
-        yield _image(module, [next(rows) for _ in module.functions])
+        loaded.append(_loaded_sections(module))
+        alike[loaded[-1].kinds, module.target].append(number)
+    images: dict[int, Image] = {}
+    for (_, target), numbers in alike.items():
+        built = _images([modules[n] for n in numbers], [loaded[n] for n in numbers], target)
+        images.update(zip(numbers, built, strict=True))
+    return [images[number] for number in range(len(modules))]
 
 
 def mirror_room(functions: Sequence[Function]) -> int:
@@ -91,12 +108,12 @@ def mirror_room(functions: Sequence[Function]) -> int:
 
 def mirror_of(module: Module) -> Mirror | None:
     """Where its file will have the copy of the tables, if it has one."""
-    size = _text_size(module.functions)
-    kinds, contents, holes = _loaded_sections(module, size, module.target.layouts)
-    if kinds is not MIRRORED:
+    loaded = _loaded_sections(module)
+    if loaded.kinds is not MIRRORED:
         return None
-    _, header, _, copy = _offsets([kind.align for kind in kinds], _sizes(contents, holes))
-    return Mirror(header, len(contents[-1]), copy)
+    sizes = _sizes([[content] for content in loaded.contents], [loaded])
+    _, header, _, copy = _offsets([kind.align for kind in loaded.kinds], sizes)[:, 0].tolist()
+    return Mirror(header, len(loaded.contents[-1]), copy)
 
 
 def _text_size(functions: Sequence[Function]) -> int:
@@ -115,72 +132,75 @@ def _check(functions: Sequence[Function]) -> None:
         raise ValueError("a file holds at least one function and at most 1 GiB of code")
 
 
-def _image(module: Module, rows: Sequence[Rows]) -> Image:
-    functions, target = module.functions, module.target
-    elf, text_size = target.layouts, _text_size(functions)
-    kinds, contents, holes = _loaded_sections(module, text_size, elf)
-    contents += (*_symbols(functions, elf), *dwarf.debug_sections(functions, rows, elf))
+def _images(modules: Sequence[Module], loaded: Sequence[_Loaded], target: Target) -> list[Image]:
+    elf, kinds = target.layouts, loaded[0].kinds
     template = template_for(kinds, target.machine, elf)
-    digest = template.identity.copy()
-    digest.update(b"".join(contents))
-    build_id = digest.digest()
-    note = elf.note.pack(4, BUILD_ID_SIZE, NT_GNU_BUILD_ID, b"GNU", build_id)
-    contents += (dwarf.ABBREVIATIONS, note, template.names)
+    functions = [function for module in modules for function in module.functions]
+    by_file = ByFile([len(module.functions) for module in modules])
+    starts = TEXT_OFFSET + np.array([function.offset for function in functions])
+    ends = starts + [function.size for function in functions]
 
-    parts: list[Bytes] = []
-    sizes = _sizes(contents, holes)
-    offsets, at = _offsets(template.aligns, sizes), TEXT_OFFSET
-    for offset, size, data in zip(offsets, sizes, contents, strict=True):
-        parts += (bytes(offset - at), data)
-        at = offset + size
-    sizes[0] = text_size  # also where the file has no code
+    sections: list[Pieces] = list(zip(*(one.contents for one in loaded), strict=True))
+    sections += _symbols(functions, starts, ends, by_file, elf)
+    sections += dwarf.debug_sections(functions, starts, ends, by_file, elf)
+    build_ids = list(map(template.build_id, joined(*sections)))
+    count, notes = len(modules), joined(elf.note, build_ids)
+    sections += [[dwarf.ABBREVIATIONS] * count, notes, [template.names] * count]
+
+    # The plan: where each section goes, and last the headers.
+    sizes = _sizes(sections, loaded)
+    places = _offsets([*template.aligns, 8], np.vstack([sizes, 0 * sizes[0]]))
+    offsets, segments_at = places[:-1], places[-1]
+    paddings = (places[1:] - offsets - sizes).tolist()
+    sizes[0] = [one.text_size for one in loaded]
     segments = _segments(kinds, offsets, sizes, elf)
-    header, section_headers = template.headers(offsets, sizes, (at + 7) & ~7, len(segments))
+    headers, section_headers = template.headers(offsets, sizes, segments_at, len(segments))
 
-    data = b"".join([header, *parts, bytes(-at % 8), segments, section_headers, SIGNATURE])
-    return Image(Sparse(data, holes), build_id)
+    columns: list[Pieces | bytes] = [headers, bytes(TEXT_OFFSET - elf.header.itemsize)]
+    for section, padding in zip(sections, paddings, strict=True):
+        columns += [section, [ZEROES[size] for size in padding]] if any(padding) else [section]
+    files = joined(*columns, *segments, section_headers, SIGNATURE)
+    return list(map(Image, map(Sparse, files, (one.holes for one in loaded)), build_ids))
 
 
-def _sizes(contents: Sequence[Bytes], holes: Sequence[Hole]) -> list[int]:
-    """What each section takes up in the file. Only the first has holes."""
-    sizes = list(map(len, contents))
-    for hole in holes:
-        sizes[0] += hole.size
+def _sizes(sections: Sequence[Pieces], loaded: Sequence[_Loaded]) -> Ints:
+    """What the sections take up, holes included: a row for each, and a column for each file."""
+    sizes = np.array([lengths(section) for section in sections])
+    sizes[0] += [sum(hole.size for hole in one.holes) if one.holes else 0 for one in loaded]
     return sizes
 
 
-def _offsets(aligns: Sequence[int], sizes: Sequence[int]) -> list[int]:
+def _offsets(aligns: Sequence[int], sizes: Ints) -> Ints:
     """Where each section goes."""
-    offsets, at = [], TEXT_OFFSET
-    for align, size in zip(aligns, sizes, strict=True):
-        at += -at % align
-        offsets.append(at)
-        at += size
+    offsets, at = np.empty_like(sizes), np.full(sizes.shape[1], TEXT_OFFSET)
+    for row, align in enumerate(aligns):
+        offsets[row] = at + -at % align
+        at = offsets[row] + sizes[row]
     return offsets
 
 
-def _loaded_sections(
-    module: Module, size: int, elf: Layouts
-) -> tuple[Kinds, list[Bytes], list[Hole]]:
+def _loaded_sections(module: Module) -> _Loaded:
+    elf, size = module.target.layouts, _text_size(module.functions)
     text, holes = _text(module.functions, size)
     if not text:
-        return WITHOUT_CODE, [b""], []  # zeroes would be shown as instructions
+        return _Loaded(WITHOUT_CODE, [b""], [], size)  # zeroes would be shown as instructions
     frames: list[unwind.Frame] = []
     for function in module.functions:
         if function.eh_frame:
             frames += unwind.frames_of(function, elf)
     # libunwind falls back on the frame pointer if a table lacks an address, not if there is none.
     if not frames and module.mirror is None:
-        return CODE, [text], holes
+        return _Loaded(CODE, [text], holes, size)
     address = TEXT_OFFSET + size + -size % EH_FRAME_HDR.align
     tables = unwind.write_tables(frames, address, elf)
     if not frames or module.mirror is None:
-        return WITH_TABLES, [text, *tables], holes
+        return _Loaded(WITH_TABLES, [text, *tables], holes, size)
     address += TEXT_OFFSET + module.mirror  # in the addresses that `frames` use
-    return MIRRORED, [text, *tables, b"".join(unwind.write_tables(frames, address, elf))], holes
+    copy = b"".join(unwind.write_tables(frames, address, elf))
+    return _Loaded(MIRRORED, [text, *tables, copy], holes, size)
 
 
-def _text(functions: Sequence[Function], size: int) -> tuple[Bytes, list[Hole]]:
+def _text(functions: Sequence[Function], size: int) -> tuple[bytes, list[Hole]]:
     """The code, empty if there is none, and the wide gaps that are left out of it."""
     text, holes, end = bytearray(), [], 0
     for function in functions:
@@ -194,24 +214,38 @@ def _text(functions: Sequence[Function], size: int) -> tuple[Bytes, list[Hole]]:
             end = function.offset + function.size
     if text:
         text += bytes(size - end)
-    return text, holes
+    return bytes(text), holes
 
 
-def _symbols(functions: Sequence[Function], elf: Layouts) -> tuple[bytearray, bytearray]:
-    symbols, names = bytearray(elf.symbol.size), bytearray(1)
-    for function in functions:
-        symbols += elf.pack_function(len(names), TEXT_OFFSET + function.offset, function.size, 1)
-        names += dwarf.c_string(function.name) + b"\0"
-    return symbols, names
+def _symbols(
+    functions: Sequence[Function], starts: Ints, ends: Ints, by_file: ByFile, elf: Layouts
+) -> list[Pieces]:
+    """`.symtab` and `.strtab`. Both begin with a null entry."""
+    names = [dwarf.c_string(function.name) + b"\0" for function in functions]
+    symbols = packed(
+        elf.symbol, len(functions), name=1 + by_file.offsets(names),
+        info=GLOBAL_FUNCTION, shndx=1, value=starts, size=ends - starts,
+    )  # fmt: skip
+    null_symbol = bytes(elf.symbol.itemsize)
+    return [joined(null_symbol, by_file.sections(symbols)), joined(b"\0", by_file.sections(names))]
 
 
-def _segments(kinds: Kinds, offsets: list[int], sizes: list[int], elf: Layouts) -> bytes:
-    end = TEXT_OFFSET + sizes[0]
+def _segments(kinds: Kinds, offsets: Ints, sizes: Ints, elf: Layouts) -> list[Pieces]:
+    def segment(
+        kind: int, flags: int, start: Ints, size: Ints, in_file: Ints, align: int
+    ) -> Pieces:
+        """Its address equals its offset."""
+        return packed(
+            elf.segment, len(size), type=kind, flags=flags, align=align,
+            offset=start, vaddr=start, paddr=start, filesz=in_file, memsz=size,
+        )  # fmt: skip
+
+    last_loaded = {WITH_TABLES: 2, MIRRORED: 1}.get(kinds, 0)
+    end = offsets[last_loaded] + sizes[last_loaded]
     if kinds is WITHOUT_CODE:
-        return elf.pack_segment(SegmentType.LOAD, SegmentFlag.READ, 0, TEXT_OFFSET, end, 1)
+        return [segment(SegmentType.LOAD, SegmentFlag.READ, 0 * end, end, offsets[0], 1)]
+    load = segment(SegmentType.LOAD, LOAD_FLAGS, 0 * end, end, end, 1)
     if kinds is CODE:
-        return elf.pack_segment(SegmentType.LOAD, LOAD_FLAGS, 0, end, end, 1)
+        return [load]
     at, size = offsets[1], sizes[1]
-    end = at + size if kinds is MIRRORED else offsets[2] + sizes[2]
-    load = elf.pack_segment(SegmentType.LOAD, LOAD_FLAGS, 0, end, end, 1)
-    return load + elf.pack_segment(SegmentType.GNU_EH_FRAME, SegmentFlag.READ, at, size, size, 4)
+    return [load, segment(SegmentType.GNU_EH_FRAME, SegmentFlag.READ, at, size, size, 4)]
