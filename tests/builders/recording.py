@@ -10,7 +10,7 @@ MMAP, COMM, EXIT, FORK, SAMPLE, MMAP2, DEFERRED = 1, 3, 4, 7, 9, 10, 22
 ATTR, ROUND, AUXTRACE, TIME_CONV, FEATURE, COMPRESSED, COMPRESSED2 = 64, 68, 71, 79, 80, 81, 83
 BUILD_IDS, EVENT_DESC, AUXTRACE_INDEX, DIR_FORMAT, COMPRESSION = 2, 12, 18, 24, 27
 USER, MONOTONIC = 2, 1
-CONTEXT_USER = 2**64 - 512
+CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 READ_ENABLED, READ_RUNNING, READ_ID, READ_GROUP, READ_LOST = 1, 2, 4, 8, 16
 BRANCH_ANY, BRANCH_HW_INDEX, BRANCH_COUNTERS = 1 << 3, 1 << 17, 1 << 19
 ATTRIBUTE_SIZE = 128
@@ -87,7 +87,7 @@ class Recording:
     def id_of(event):
         return 100 + event
 
-    def _fields(self, wanted, event, time, pid, tid, ip=0):
+    def _fields(self, wanted, event, time, pid, tid, ip=0, period=1000):
         has, identifier = self.events[event].has, self.words(self.id_of(event))
         values = {
             Has.IP: self.words(ip),
@@ -95,7 +95,7 @@ class Recording:
             Has.TIME: self.words(time),
             Has.ADDR: self.words(0xDA7A),
             Has.CPU: self.pack("II", 1, 0),
-            Has.PERIOD: self.words(1000),
+            Has.PERIOD: self.words(period),
         }
         return b"".join(values.get(Has[n], identifier) for n in wanted.split() if Has[n] in has)
 
@@ -105,9 +105,9 @@ class Recording:
             body += self._fields(wanted, event, time, pid, tid or pid)
         self.add(kind, body, misc)
 
-    def comm(self, time, pid, name, *, is_exec=False):
-        body = self.pack("ii", pid, pid) + c_string(name)
-        self.side_band(COMM, body, time, pid, misc=0x2000 * is_exec)
+    def comm(self, time, pid, name, *, is_exec=False, tid=None):
+        body = self.pack("ii", pid, tid or pid) + c_string(name)
+        self.side_band(COMM, body, time, pid, tid, misc=0x2000 * is_exec)
 
     def fork(self, time, pid, parent, tid=None):
         body = self.pack("iiiiQ", pid, parent, tid or pid, parent, time)
@@ -143,14 +143,17 @@ class Recording:
     def sample(
         self, time, pid, ip, *,
         callers=(), branches=(), stack=(), registers=(), bits=64, raw=b"1234", tid=None, event=0,
+        period=1000, chain=None,
     ):  # fmt: skip
+        """`chain` is a whole call chain, with its markers, in place of one with `callers`."""
         layout = self.events[event]
         head = "IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD"
-        body = self._fields(head, event, time, pid, tid or pid, ip)
+        body = self._fields(head, event, time, pid, tid or pid, ip, period)
         if Has.READ in layout.has:
             body += self._counters(layout.read_format, event, time)
         if Has.CALLCHAIN in layout.has:
-            body += self.words(2 + len(callers), CONTEXT_USER, ip, *callers)
+            chain = (CONTEXT_USER, ip, *callers) if chain is None else chain
+            body += self.words(len(chain), *chain)
         if Has.RAW in layout.has:
             raw += bytes(-(len(raw) + 4) % 8)
             body += self.pack("I", len(raw)) + raw
