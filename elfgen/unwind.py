@@ -6,6 +6,7 @@ JIT had put the tables. Personality routines are dropped; a profiler throws no e
 
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from elfgen.model import Function
 UDATA4, SDATA4, PCREL, DATAREL = 0x03, 0x0B, 0x10, 0x30
 POINTER_FORMATS = {0x02: "H", 0x03: "I", 0x04: "Q", 0x0A: "h", 0x0B: "i", 0x0C: "q"}
 HEADER_ENCODINGS = bytes([1, PCREL | SDATA4, UDATA4, DATAREL | SDATA4])
+_NONSENSE = (IndexError, KeyError, ValueError, struct.error)
 
 
 class Frame(NamedTuple):
@@ -37,13 +39,23 @@ def frames_of(function: Function, elf: Layouts) -> list[Frame]:
     """The function's frames at their addresses in the file; none if its tables make no sense."""
     try:
         frames = list(_parse(function.eh_frame, (function.size + 7) & ~7, elf))
-    except (IndexError, KeyError, ValueError, struct.error):
+    except _NONSENSE:
         return []
     base = TEXT_OFFSET + function.offset
     return [
         Frame(base + start, min(size, function.size - start), common, rules)
         for start, size, common, rules in _onto_code(frames, function.size)
     ]
+
+
+def tables_by_start(table: bytes, address: int, elf: Layouts) -> dict[int, bytes]:
+    """Splits a table that lay at `address` into a `Function.eh_frame` for each piece of code."""
+    tables = {}
+    with suppress(*_NONSENSE):
+        for frame in _parse(table, address, elf):
+            header_at = ((frame.size + 7) & ~7) - _header_size(1)
+            tables[frame.start] = write_tables([frame._replace(start=0)], header_at, elf)[1]
+    return tables
 
 
 def _onto_code(frames: list[Frame], size: int) -> list[Frame]:
@@ -117,7 +129,7 @@ def _pointer_format(encoding: int, elf: Layouts) -> str:
 
 def write_tables(frames: Sequence[Frame], address: int, elf: Layouts) -> tuple[bytes, bytes]:
     """`.eh_frame_hdr` as it reads at `address`, and the `.eh_frame` that follows it directly."""
-    header_size = 12 + 8 * len(frames)
+    header_size = _header_size(len(frames))
     header = bytearray(HEADER_ENCODINGS)
     header += struct.pack(elf.order + "iI", header_size - 4, len(frames))
     table = bytearray()
@@ -131,6 +143,10 @@ def write_tables(frames: Sequence[Frame], address: int, elf: Layouts) -> tuple[b
         extent = struct.pack(elf.order + "iiB", frame.start - (address + at + 8), frame.size, 0)
         table += _entry(len(table) + 4 - commons[frame.common], extent + frame.rules, elf)
     return bytes(header), bytes(table + bytes(4))
+
+
+def _header_size(frames: int) -> int:
+    return 12 + 8 * frames
 
 
 def _entry(back: int, body: bytes, elf: Layouts) -> bytes:

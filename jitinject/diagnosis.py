@@ -19,6 +19,7 @@ from jitinject.errors import Unavailable
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.survey import Survey
+from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Runtime
 from jitinject.sampling.mapped_code import SampledOffsets, sampled_offsets
 from jitinject.sampling.selection import Selection
@@ -181,6 +182,9 @@ class Diagnosis:
             return "the process's dump was not found", "Give it with --dump PATH."
         if process in self._catalog.injected:
             return NOT_IN_THE_REWRITE
+        for cannot in without_dump.in_process(mapping.path for mapping in process.memory()):
+            if all(use.process is not process for use in self._catalog.perf_maps):
+                return cannot.details[0], cannot.advice
         if not layers:
             runtime = _runtime(process)
             switch = runtime.switch if runtime else "the runtime's jitdump or perf map switched on"

@@ -11,7 +11,6 @@ from jitinject import runtimes
 from jitinject.diagnosis import Diagnosis, Method, ProcessFindings, UnnamedRange
 from jitinject.discovery.catalog import discover
 from jitinject.errors import JitinjectError, Unavailable, explained
-from jitinject.jitdump import lines
 from jitinject.jitdump.dump import Dump, is_dump
 from jitinject.jitdump.layouts import RecordId
 from jitinject.perfdata import features
@@ -136,7 +135,7 @@ def _of_dump(dump: Dump) -> DumpFindings:
         clock="tsc" if dump.uses_tsc else "monotonic",
         counts=counts,
         code_bytes=int(dump.sizes.sum()),
-        line_address_bias=lines.address_bias(dump, bool(runtime and runtime.adds_text_offset)),
+        line_address_bias=runtimes.line_bias(dump, runtime),
         damage=[damage._asdict() for damage in dump.damage],
     )
 

@@ -9,7 +9,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jitinject import runtimes
@@ -25,6 +25,7 @@ from jitinject.errors import JitinjectError, explained
 from jitinject.perfdata.opening import open_input
 from jitinject.perfdata.sideband import SideBand
 from jitinject.report import Kind, Notice, Notices, no_progress, notice
+from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import scratch_files
@@ -134,6 +135,7 @@ def _planned(
     for pid in pids:
         launch = running.checked(pid, launch)
     if command and not pids:
+        launch = replace(launch, warnings=tuple(without_dump.among_programs(launch.programs)))
         for runtime in runtimes.RUNTIMES:
             launch = runtime.enable(launch)
     return launch

@@ -48,6 +48,7 @@ class Kind(StrEnum):
     REAL_ADDRESSES = "real-addresses"
     NO_INLINED_FRAMES = "no-inlined-frames"
     BAD_INLINED_FRAMES = "bad-inlined-frames"
+    UNUSED_SOURCE_MAP = "unused-source-map"
     SHORTENED_CHAINS = "shortened-chains"
 
 

@@ -14,11 +14,13 @@ from jitinject.output import summary
 from jitinject.output.destination import Destination, refuse_to_replace
 from jitinject.output.pid_filter import pid_filter
 from jitinject.output.write import write
+from jitinject.perfdata import wall_clock
 from jitinject.perfdata.opening import open_input
 from jitinject.perfdata.survey import Survey
 from jitinject.placement import method_view, packs, per_method
 from jitinject.placement.functions import Readers
 from jitinject.placement.layout import Layout, SampledCode
+from jitinject.placement.naming import MethodNaming
 from jitinject.placement.planner import make_plan
 from jitinject.report import Kind, Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
@@ -88,7 +90,8 @@ def inject(
         )  # fmt: skip
         jitted = [selection for selection in selections if selection.space.layers]
 
-        readers = Readers(catalog, survey.recording, notices, stable_names=methods)
+        naming = MethodNaming(layer, wall_clock.end_of(survey, input)) if methods else None
+        readers = Readers(catalog, survey.recording, notices, naming)
         plan = make_plan(layout, SampledCode(survey, jitted, readers, all_code or survey.has_trace))
 
         natives = Natives()

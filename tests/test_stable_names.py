@@ -75,6 +75,14 @@ SPELLINGS = {
         "JIT$class@anonymous": ["TRACE-8$class@anonymous"],
         "jit$$trace_exit": ["jit$$trace_exit_32"],
     },
+    "Bun": {
+        "JSC: spin#BCFUJO": [f"JSC-{tier}: spin#BCFUJO" for tier in ("Baseline", "DFG", "FTL")],
+        "JSC: #EX3gkM": ["JSC-DFG: #EX3gkM"],
+        "JSC-Thunk: sqrt": [],
+    },
+    "Ruby": {"[JIT] block (2 levels) in <main>@a.rb:5": []},
+    "Mono": {"List`1<int>:Add (int)": []},
+    "QEMU": {"spin": ["spin+0x1c"], "guest-0x400088": []},
     "Erlang": {"hot:fib/1": ["hot:fib/1-CodeInfoPrologue"], "hot:fib/2": []},
     "Julia": {"julia::f_2": ["julia_f_2_26", "japi1_f_2_3"], "jfptr::f": ["jfptr_f_27"]},
 }

@@ -9,6 +9,7 @@ from jitinject.capture.keeper import executable_files
 from jitinject.discovery.markers import is_dump_path
 from jitinject.errors import JitinjectError, Unavailable
 from jitinject.report import Kind, Notice
+from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.source import Source
 from jitinject.store.files import FileLayer, Files, layer_for_run
@@ -20,11 +21,14 @@ def checked(pid: int, launch: Launch) -> Launch:
     if not os.path.exists(f"/proc/{pid}"):
         raise JitinjectError(f"there is no process {pid}. Check the pid.")
     mapped = executable_files(pid)
+    has_map = os.path.exists(f"/proc/{pid}/root/tmp/perf-{pid_in_container(pid) or pid}.map")
+    if not has_map:
+        launch = replace(launch, warnings=(*launch.warnings, *without_dump.in_process(mapped)))
     if not (runtime := runtimes.running_in(mapped)) or runtime.attach:
         return launch
     if _dump_paths(pid):
         return replace(launch, call_graph=launch.call_graph or runtime.call_graph)
-    if os.path.exists(f"/proc/{pid}/root/tmp/perf-{pid_in_container(pid) or pid}.map"):
+    if has_map:
         return launch
     return launch.warning(
         Kind.NOT_SWITCHED_ON,

@@ -18,7 +18,8 @@ from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.survey import Survey
-from jitinject.report import Kind, Notices
+from jitinject.report import Kind, Notice, Notices
+from jitinject.runtimes import without_dump
 from jitinject.store.files import FileLayer
 
 DAMAGE_LISTED = 5
@@ -89,8 +90,10 @@ def discover(
     for process in injected:
         detail = f"{markers.label(process)} has its JIT code mapped already, and is left as it is"
         notices.add(Kind.ALREADY_INJECTED, detail, "For other options, start from the original.")
+    cannot = _jits_without_dump(catalog, survey)
+    notices.extend(cannot)
     if not catalog.files and not injected and not any(claim.marker for claim in claims):
-        _warn_of_no_marker(survey, notices)
+        _warn_of_no_marker(survey, cannot, notices)
     return catalog
 
 
@@ -160,12 +163,25 @@ def _warn_of_damage(file: Dump | PerfMap, notices: Notices) -> None:
     )
 
 
-def _warn_of_no_marker(survey: Survey, notices: Notices) -> None:
+def _jits_without_dump(catalog: Catalog, survey: Survey) -> list[Notice]:
+    with_map = {use.process for use in catalog.perf_maps}
+    found: list[Notice] = []
+    for process in dict.fromkeys(match.claim.process for match in catalog.matches):
+        is_sampled = process.pid in survey.sampled_pids
+        if is_sampled and process not in with_map and markers.has_arena(process):
+            found += without_dump.in_process(one.path for one in process.mappings)
+    return list(dict.fromkeys(found))
+
+
+def _warn_of_no_marker(survey: Survey, cannot: list[Notice], notices: Notices) -> None:
     seen = [runtimes.running_in(one.path for one in p.mappings) for p in survey.processes]
     likely = [one for one in runtimes.RUNTIMES if one in seen] or runtimes.RUNTIMES[:2]
     switches = "; ".join(f"{one.name}: {one.switch}" for one in likely)
+    advice = (
+        f"Record with `jitinject record -- COMMAND`, or switch jitdump on yourself ({switches})."
+    )
     notices.add(
         Kind.NO_MARKER,
         f"no process in {survey.recording.name} announced a jitdump, so there is no code to name",
-        f"Record with `jitinject record -- COMMAND`, or switch jitdump on yourself ({switches}).",
+        cannot[0].advice if cannot else advice,
     )

@@ -1,19 +1,21 @@
 """A jitdump: its header and index in memory, its bodies on disk."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from construct import ConstructError
 
+from elfgen import Target
 from jitinject.arrays import NEVER, Array, Ints
 from jitinject.errors import JitinjectError, Unavailable
-from jitinject.jitdump import layouts
+from jitinject.jitdump import layouts, unwinding
 from jitinject.jitdump.code import Body
 from jitinject.jitdump.index import LARGEST_TABLES, NONE, Table, index
 from jitinject.jitdump.layouts import fixed_part, layouts_for
+from jitinject.jitdump.text import on_one_line
 from jitinject.jitdump.walk import Walk
 from jitinject.source import Source
 
@@ -45,6 +47,7 @@ class Dump:
         self.loads, self.moves, self.damage = self.index.loads, self.index.moves, self.index.damage
         self.addresses, self.sizes = self.loads.address, self.loads.code_size
         self.indices = self.loads.index
+        self._batches: dict[int, dict[int, bytes]] = {}
         self._check_header()
 
     @property
@@ -53,23 +56,22 @@ class Dump:
 
     def names(self, loads: Sequence[int]) -> list[bytes]:
         records = self._read_loads(np.array(loads, np.int64))
-        return [record[layouts.LOAD_SIZE :].partition(b"\0")[0] for record in records]
+        return [on_one_line(one[layouts.LOAD_SIZE :].partition(b"\0")[0]) for one in records]
 
     def bodies(self, loads: Ints) -> list[Body]:
-        found = self.index
         parts = zip(
             self._read_loads(loads),
             self.sizes[loads].tolist(),
             self.debug_infos(loads),
-            self._read(found.unwinding_infos, found.unwinding_info_of[loads], LARGEST_TABLES),
+            self._eh_frames(loads),
             strict=True,
         )
         bodies = []
-        for record, size, debug_info, unwinding_info in parts:
+        for record, size, debug_info, eh_frame in parts:
             name_end = record.find(0, layouts.LOAD_SIZE)
             code = record[-size:] if len(record) - size > name_end else None
-            eh_frame = unwinding_info and self._eh_frame(unwinding_info)
-            bodies.append(Body(record[layouts.LOAD_SIZE : name_end], code, debug_info, eh_frame))
+            name = on_one_line(record[layouts.LOAD_SIZE : name_end])
+            bodies.append(Body(name, code, debug_info, eh_frame))
         return bodies
 
     def debug_infos(self, loads: Ints) -> list[bytes]:
@@ -108,14 +110,26 @@ class Dump:
             "Copy a dump before its runtime starts again, and give the copy with --dump."
         )
 
-    def _eh_frame(self, record: bytes) -> bytes:
-        """`.eh_frame` begins with an entry whose id is 0; LLVM puts `.eh_frame_hdr` first."""
-        tables_size, header_size = struct.unpack_from(
-            self.layouts.order + "QQ", record, layouts.PREFIX_SIZE
-        )
-        tables = record[layouts.UNWINDING_INFO_SIZE :][:tables_size]
-        header_first = tables[:1] == b"\1" or tables[4:8] != bytes(4)
-        return tables[header_size:] if header_first else tables[: tables_size - header_size]
+    def _eh_frames(self, loads: Ints) -> list[bytes]:
+        table = self.index.unwinding_infos
+        if not self._has_batches:
+            records = self._read(table, self.index.unwinding_info_of[loads], LARGEST_TABLES)
+            return [one and unwinding.eh_frame_in(one, self.layouts.order) for one in records]
+        batches = table.offset.searchsorted(self.loads.offset[loads]) - 1
+        pairs = zip(batches.tolist(), self.addresses[loads].tolist(), strict=True)
+        return [self._batch(number).get(address, b"") for number, address in pairs]
+
+    @cached_property
+    def _has_batches(self) -> bool:
+        firsts = self.index.unwinding_infos.offset[:1].tolist()
+        return any(unwinding.is_for_a_batch(self.file.part(at, self.file.size)) for at in firsts)
+
+    def _batch(self, number: int) -> dict[int, bytes]:
+        if number not in self._batches:
+            (record,) = self._read(self.index.unwinding_infos, np.array([number]), LARGEST_TABLES)
+            target = Target(self.machine, self.big_endian)
+            self._batches[number] = unwinding.eh_frames_of_batch(record, target) if record else {}
+        return self._batches[number]
 
     def records(self) -> Iterator[tuple[int, Any]]:
         """The offset and parsed form of each sound record, or of its prefix if the rest fails."""

@@ -95,11 +95,11 @@ def _spelled_out(names: list[bytes]) -> list[bytes]:
     return [before := before if name == layouts.SAME_FILE else name for name in names]
 
 
-def address_bias(dump: Dump, known_to_add: bool) -> int:
+def address_bias(dump: Dump, offset: int, known_to_add: bool) -> int:
     """What the runtime added to its line addresses, going by a spread of the dump's records.
 
-    With the old offset added, no table begins in the first 0x40 bytes of its code. That alone
-    may be chance, so a table must also run past its code, or several begin exactly at 0x40.
+    With `offset` added, no table begins in the first so many bytes of its code. That alone
+    may be chance, so a table must also run past its code, or several begin exactly there.
     """
     loads = np.flatnonzero(dump.index.debug_info_of != NONE)
     loads = loads[:: max(len(loads) // EVIDENCE, 1)]
@@ -109,9 +109,9 @@ def address_bias(dump: Dump, known_to_add: bool) -> int:
         if table:
             start, size = int(dump.addresses[load]), int(dump.sizes[load])
             first, last = int(table.addresses.min()) - start, int(table.addresses.max()) - start
-            if -size - OLD_TEXT_OFFSET <= first and last <= size + OLD_TEXT_OFFSET:
+            if -size - offset <= first and last <= size + offset:
                 firsts.append(first)
                 overruns += last > size
-    if any(first < OLD_TEXT_OFFSET for first in firsts):
+    if any(first < offset for first in firsts):
         return 0
-    return OLD_TEXT_OFFSET * (known_to_add or overruns > 0 or firsts.count(OLD_TEXT_OFFSET) > 1)
+    return offset if known_to_add or overruns or firsts.count(offset) > 1 else 0

@@ -11,7 +11,7 @@ from elfgen.writer import build_all
 from jitinject.perfdata import features
 from jitinject.placement.functions import Loss
 from jitinject.placement.planner import Plan
-from jitinject.report import Kind, Notices, Progress
+from jitinject.report import Kind, Notice, Notices, Progress
 from jitinject.store.elf_folder import ElfFolder
 
 
@@ -21,7 +21,7 @@ class Batch:
     contents: list[Sparse]
     build_ids: bytes
     """Entries for the recording's list of build ids."""
-    lost_lines: set[Loss]
+    losses: set[Loss | Notice]
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,18 @@ def build(plan: Plan, prefix: bytes, order: str) -> Iterator[Batch]:
 def store(
     batches: Iterable[Batch], total: int, folder: ElfFolder, notices: Notices, progress: Progress
 ) -> Stored:
-    done, size, build_ids, lost_lines = 0, 0, bytearray(), set[Loss]()
+    done, size, build_ids, losses = 0, 0, bytearray(), set[Loss | Notice]()
     for batch in batches:
         for name, content in zip(batch.names, batch.contents, strict=True):
             folder.add(name, content)
         done += len(batch.names)
         size += sum(content.size for content in batch.contents)
         build_ids += batch.build_ids
-        lost_lines |= batch.lost_lines
+        losses |= batch.losses
         progress("Writing ELF files", done, total)
-    for dump, count in sorted(Counter(loss.dump for loss in lost_lines).items()):
+    notices.extend(sorted((one for one in losses if isinstance(one, Notice)), key=repr))
+    lost_lines = Counter(loss.dump for loss in losses if isinstance(loss, Loss))
+    for dump, count in sorted(lost_lines.items()):
         advice = "That code keeps its name, but has no source lines."
         notices.add(Kind.BAD_LINES, f"{dump} has line tables that cannot be read", advice, count)
     return Stored(size, bytes(build_ids))

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,8 @@ from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
-from jitinject.report import Kind, Notices
+from jitinject.placement.naming import MethodNaming
+from jitinject.report import Kind, Notice, Notices, notice
 
 NAMELESS = b"[code without a name]"
 
@@ -68,13 +69,14 @@ class Readers:
     """A reader for each dump and perf map, by its number."""
 
     def __init__(
-        self, catalog: Catalog, recording: Recording, notices: Notices, stable_names: bool
+        self, catalog: Catalog, recording: Recording, notices: Notices, naming: MethodNaming | None
     ) -> None:
-        """With `stable_names`, code is named after its method, whatever the tier and the run."""
-        self.target, self.notices, self.stable_names = _target_of(recording), notices, stable_names
+        """With `naming`, code is named after its method, whatever the tier and the run."""
+        self.target, self.notices, self.naming = _target_of(recording), notices, naming
         self._catalog = catalog
         self._readers: dict[int, FunctionReader] = {}
-        self.losses: set[Loss] = set()
+        self.losses: set[Loss | Notice] = set()
+        """A worker cannot add to the run's notices, so these wait until they are taken."""
 
     def __getitem__(self, number: int) -> "FunctionReader":
         if number not in self._readers:
@@ -82,7 +84,10 @@ class Readers:
             self._readers[number] = FunctionReader(file, pid, self)
         return self._readers[number]
 
-    def take_losses(self) -> set[Loss]:
+    def has_dump(self, pid: int) -> bool:
+        return any(use.process.pid == pid for use in self._catalog.dumps)
+
+    def take_losses(self) -> set[Loss | Notice]:
         """Those since the last call."""
         losses = self.losses.copy()
         self.losses.clear()
@@ -94,11 +99,13 @@ class FunctionReader:
         self.file, self.pid, self._readers = file, pid, readers
         self.target = recorded = readers.target
         self._runtime = runtimes.writer_of(file)
-        self._stable_name = None
-        if self._runtime and readers.stable_names:
-            self._stable_name = cache(self._runtime.stable_name)
+        self._namer = None
+        if self._runtime and readers.naming:
+            self._namer = readers.naming.namer(self._runtime, pid, readers.losses.add)
         if isinstance(file, Dump):
-            machine = file.machine if 0 < file.machine < 1 << 16 else recorded.machine
+            misstated = self._runtime and self._runtime.misstates_machine and recorded.machine
+            is_true = 0 < file.machine < 1 << 16 and not misstated
+            machine = file.machine if is_true else recorded.machine
             self.target = Target(
                 machine, file.big_endian, recorded.bits if machine == recorded.machine else None
             )
@@ -106,11 +113,24 @@ class FunctionReader:
     @cached_property
     def _bias(self) -> int:
         assert isinstance(self.file, Dump)
-        return lines.address_bias(self.file, bool(self._runtime and self._runtime.adds_text_offset))
+        return runtimes.line_bias(self.file, self._runtime)
 
     def name(self, written: bytes) -> bytes:
         """What viewers are to show for a name in this file."""
-        return (self._stable_name(written) if self._stable_name else written) or NAMELESS
+        return (self._namer.name(written) if self._namer else written) or NAMELESS
+
+    def note_if_without_inlined_frames(self) -> None:
+        if isinstance(self.file, Dump):
+            lacks = not len(self.file.index.inlined_frames)
+        else:
+            lacks = not self._readers.has_dump(self.pid)
+        if lacks and self._runtime and (switch := self._runtime.inlining_switch):
+            detail = f"{self.file.name} does not say what was inlined"
+            advice = (
+                "Inlined methods are charged to their callers. "
+                f"Record with `jitinject record`, or with {switch}."
+            )
+            self._readers.losses.add(notice(Kind.NO_INLINED_FRAMES, detail, advice))
 
     def note_bad_inlined_frames(self, loads: Ints) -> None:
         if len(loads):
@@ -155,6 +175,8 @@ class FunctionReader:
         for load, record, table in zip(loads.tolist(), records, tables, strict=True):
             if record.number and not table:
                 self._readers.losses.add(Loss(self.file.name, load))
+        if self._namer:
+            return [table and self._namer.lines(table) for table in tables]
         return tables
 
 

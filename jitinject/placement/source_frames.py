@@ -9,6 +9,7 @@ import numpy as np
 from jitinject.arrays import Array, Ints, heads, joined
 from jitinject.jitdump import inlined
 from jitinject.jitdump.dump import Dump
+from jitinject.jitdump.text import on_one_line
 from jitinject.placement.functions import FunctionReader
 
 NO_FILE = -1
@@ -34,6 +35,7 @@ class Sources:
 
     def frames(self, reader: FunctionReader, loads: Ints, offsets: Ints) -> SourceFrames:
         """Question `i` is about the byte `offsets[i]` of `loads[i]`. The loads must ascend."""
+        reader.note_if_without_inlined_frames()
         parts = []
         for first, end in pairwise([*heads(loads)[::LOADS_AT_ONCE].tolist(), len(loads)]):
             rest = np.arange(first, end)
@@ -87,7 +89,7 @@ class Sources:
         return SourceFrames(np.arange(len(loads)), methods[asked], files[in_force], lines[in_force])
 
     def _method(self, reader: FunctionReader, written: bytes) -> int:
-        return self._number(reader.name(written))
+        return self._number(reader.name(on_one_line(written)))
 
     def _number(self, name: bytes) -> int:
         return self.methods.setdefault(name, len(self.methods))

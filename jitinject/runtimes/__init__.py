@@ -3,14 +3,46 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from elfgen.layouts import MACHINES_OF_32_BITS
+from jitinject.jitdump import lines
 from jitinject.jitdump.code import CodeFile
+from jitinject.jitdump.dump import Dump
 from jitinject.report import Notice
-from jitinject.runtimes import cpython, dotnet, erlang, julia, jvm, node, php, wasmtime
+from jitinject.runtimes import (
+    bun,
+    cpython,
+    deno,
+    dotnet,
+    erlang,
+    julia,
+    jvm,
+    mono,
+    node,
+    php,
+    qemu,
+    ruby,
+    wasmtime,
+)
 from jitinject.runtimes.runtime import Runtime
 from jitinject.source import Source
 
 RUNTIMES = tuple(
-    module.RUNTIME for module in (jvm, node, dotnet, php, erlang, julia, wasmtime, cpython)
+    module.RUNTIME
+    for module in (
+        jvm,
+        node,
+        deno,
+        bun,
+        dotnet,
+        mono,
+        php,
+        ruby,
+        erlang,
+        julia,
+        wasmtime,
+        qemu,
+        cpython,
+    )
 )
 
 NAMES_ASKED = 32
@@ -36,6 +68,13 @@ def writer_of_names(names: Iterable[bytes]) -> Runtime | None:
 
     likeliest = max(RUNTIMES, key=known_to)
     return likeliest if known_to(likeliest) else None
+
+
+def line_bias(dump: Dump, writer: Runtime | None) -> int:
+    """What the writer added to the addresses of the dump's line entries."""
+    if writer and dump.machine in MACHINES_OF_32_BITS:
+        return lines.address_bias(dump, writer.text_offset_on_32_bits, writer.adds_text_offset)
+    return lines.address_bias(dump, lines.OLD_TEXT_OFFSET, bool(writer and writer.adds_text_offset))
 
 
 def running_in(paths: Iterable[bytes]) -> Runtime | None:

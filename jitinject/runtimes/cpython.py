@@ -22,7 +22,10 @@ _INTERPRETER = re.compile(r"python[.\d]*[dt]*")
 _STARTS_PYTHON = re.compile(
     rf"{_INTERPRETER.pattern}|uvx?|hatch|pdm|pipenv|pipx|poetry|pyenv|\$\{{?PYTHON.*"
 )
-_NEED_FRAME_POINTERS = (*jvm.LAUNCHERS, "node", "nodejs", "dotnet", "php", "erl", "julia", "ruby")
+_NEED_FRAME_POINTERS = (
+    *jvm.LAUNCHERS,
+    *("node", "nodejs", "deno", "bun", "dotnet", "mono", "php", "erl", "julia", "ruby"),
+)
 
 
 def enable(launch: Launch) -> Launch:

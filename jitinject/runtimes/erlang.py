@@ -16,5 +16,6 @@ RUNTIME = Runtime(
     traces=re.compile(rb"/beam\.smp\n"),
     names=re.compile(rb"^\$?global::"),
     stable_name=stable_name,
+    misstates_machine=True,  # always x86-64
     enable=lambda launch: launch.adding("ERL_AFLAGS", "+JPperf true"),
 )

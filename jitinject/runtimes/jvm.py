@@ -81,6 +81,7 @@ RUNTIME = Runtime(
         rb"^(Interpreter|flush_icache_\w*stub|call_stub)$|(^|[L (])java[./](lang|util)[./]"
     ),
     stable_name=stable_name,
+    inlining_switch="java -agentpath:$(jitinject jvm-agent)",
     enable=enable,
     attach=attach,
     flaws_of=flaws_of,

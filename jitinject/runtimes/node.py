@@ -9,6 +9,7 @@ from jitinject.jitdump.layouts import LINE_ENTRY_SIZE
 from jitinject.jitdump.lines import Entries
 from jitinject.report import Kind
 from jitinject.runtimes.runtime import Launch, Runtime
+from jitinject.runtimes.script_origins import ScriptOrigins
 
 _POSITION = re.compile(rb"(:\d+){1,2}$")
 _GARBAGE = re.compile(r"[\x00-\x1f\x7f\ufffd]")
@@ -97,8 +98,10 @@ RUNTIME = Runtime(
     traces=re.compile(rb"/(node|nodejs|libnode\.so[.\d]*)\n"),
     names=re.compile(rb"^(Builtin|BytecodeHandler|JS|LazyCompile|Function|Eval|Script):"),
     stable_name=stable_name,
+    origins=ScriptOrigins,
     enable=enable,
     is_litter=is_litter,
     adds_text_offset=True,
+    text_offset_on_32_bits=0x34,
     mend_lines=mend_lines,
 )

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jitinject.jitdump.lines import Entries
+from jitinject.jitdump.lines import OLD_TEXT_OFFSET, Entries
 from jitinject.report import Kind, Notice, notice
+from jitinject.runtimes.origins import OriginsFactory
 from jitinject.source import Source
 
 
@@ -42,9 +43,9 @@ class Launch:
     def warning(self, kind: Kind, detail: str, advice: str) -> "Launch":
         return replace(self, warnings=(*self.warnings, notice(kind, detail, advice)))
 
-    def adding(self, variable: str, words: str) -> "Launch":
+    def adding(self, variable: str, words: str, separator: str = " ") -> "Launch":
         """With `words` in front of what the variable holds, so that the user's own win."""
-        value = f"{words} {self.environment.get(variable, '')}".strip()
+        value = separator.join(filter(None, (words, self.environment.get(variable))))
         return replace(self, environment={**self.environment, variable: value})
 
 
@@ -62,6 +63,10 @@ class Runtime:
 
     A name that is stable already stays as it is.
     """
+    origins: OriginsFactory | None = None
+    """Traces stable names and lines back to the sources that a script was generated from."""
+    inlining_switch: str | None = None
+    """How to get a dump that has inlined frames, if there is a way."""
     enable: Callable[[Launch], Launch] = lambda launch: launch
     """Switches jitdump on for a command and its children."""
     attach: Callable[[int, Launch], None] | None = None
@@ -74,5 +79,9 @@ class Runtime:
     """What a dump says will be wrong in the profile of its process."""
     adds_text_offset: bool = False
     """Whether it is known to add 0x40 to line addresses."""
+    text_offset_on_32_bits: int = OLD_TEXT_OFFSET
+    """What it adds instead in a 32-bit process."""
+    misstates_machine: bool = False
+    """Whether its dumps name one processor wherever they were written."""
     mend_lines: Callable[[bytes, Entries], Entries] | None = None
     """Given a load's name, repairs its line entries."""

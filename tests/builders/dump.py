@@ -77,6 +77,15 @@ class Dump:
         sizes = self.pack("QQQ", len(tables), len(header), len(tables))
         return self.add(UNWINDING_INFO, time, sizes + tables)
 
+    def batch_unwinding(self, time, table_at, code_size, pushes):
+        """As LLVM ORC writes it. `pushes` has, by a function's address, the size of its push."""
+        table = eh_frame(code_size)[:24]  # the common entry
+        for address, push in pushes.items():
+            frame = self.pack("iiB", address - (table_at + len(table) + 8), code_size, 0)
+            table += self.pack("II", 16, len(table) + 4) + frame + bytes([0x40 + push, 0x0E, 0x10])
+        tables = b"\x01\x0c\xff\xff" + self.pack("Q", table_at) + table
+        return self.add(UNWINDING_INFO, time, self.pack("QQQ", len(tables), 12, 0) + tables)
+
     def close(self, time):
         return self.add(CLOSE, time)
 

@@ -1,11 +1,14 @@
 """What runtimes write that the format does not promise."""
 
+import re
+
 import pytest
 from elftools.elf.elffile import ELFFile
 
 from elfgen import TEXT_OFFSET
+from tests.builders.dump import Dump
 from tests.builders.recording import PLAIN, Event, Has
-from tests.builders.story import ARENA, PID, Story
+from tests.builders.story import ARENA, MARKER, PID, Story
 from tests.judges import elflint, hotspot_samples, run
 
 A, B = ARENA + 0x1000, ARENA + 0x2000
@@ -68,6 +71,82 @@ def test_unwind_tables_come_in_either_order(bench, header_first, order):
     bench.inject(story)
     assert [frames_in(path) for path in bench.elf_files()] == [[(0, 0x33)]]
     assert elflint(*bench.elf_files()) == ""
+
+
+def test_orcs_one_table_serves_every_function_of_its_batch(bench, story):
+    """The functions have one size, and each pushes its register at another byte."""
+    dump, table_at = story.dumps[PID], ARENA + 0x8000
+    for batch in ({B: 2, A: 1}, {A + 0x100: 3}):
+        dump.batch_unwinding(story.stamp(), table_at, 0x33, batch)
+        for address in sorted(batch):
+            story.load("method", address, 0x33)
+            story.sample(address)
+    story.load("in no batch", B + 0x100, 0x33)
+    story.sample(B + 0x100)
+    bench.inject(story)
+    assert [frames_in(path) for path in bench.elf_files()[:3]] == [[(0, 0x33)]] * 3
+    said = [run("readelf", "--debug-dump=frames", path).decode() for path in bench.elf_files()]
+    assert [re.findall(r"advance_loc: (\d)", one) for one in said] == [["1"], ["2"], ["3"], []]
+
+
+def test_erlang_is_not_believed_about_the_machine(bench):
+    story = Story(arch="aarch64")
+    story.start(machine=62)
+    story.load("global::apply_fun_shared", A)
+    story.sample(A)
+    bench.inject(story)
+    assert b"AArch64" in run("readelf", "-h", *bench.elf_files())
+
+
+def test_32_bit_v8_adds_0x34(bench):
+    story = Story(arch="i686")
+    story.start(machine=3)
+    story.load("JS:*f /a.js:1:1", A, lines=[(0x34, 1, "/a.js"), (0x44, 2, "/a.js")])
+    story.sample(A)
+    bench.inject(story)
+    assert lines_at(*bench.elf_files(), 0, 0xF, 0x10) == ["/a.js:1", "/a.js:1", "/a.js:2"]
+
+
+def test_a_line_break_in_a_name_does_not_split_perfs_output(bench, story, perf):
+    story.load("RegExp:upper\r\nlower", A)
+    story.sample(A, r"RegExp:upper\r\nlower")
+    assert bench.names(story, perf) == story.expected
+
+
+def test_javascriptcore_puts_a_tid_before_the_pid(bench):
+    story, name = Story(), f"jit-{PID + 7}-{PID}.dump"
+    story.exec()
+    story.dumps[PID] = story.beside[name] = Dump(PID, story.stamp())
+    story.map(MARKER, 4096, f"/gone/{name}")
+    story.map(ARENA, 0x8000)
+    story.load("JSC-FTL: spin#BCFUJO", A)
+    story.sample(A, "JSC-FTL: spin#BCFUJO")
+    assert bench.names(story) == story.expected
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [("libpypy3.9-c.so", "PyPy"), ("libluajit-5.1.so.2", "LuaJIT"), ("libllvmlite.so", "numba")],
+)
+def test_a_jit_that_can_write_no_dump_is_said_to(bench, library, name):
+    story = Story()
+    story.exec()
+    story.map(MARKER, 4096, f"/gone/{library}")
+    story.map(ARENA, 0x8000)
+    story.sample(A)
+    bench.inject(story)
+    cannot = f"{name}, as commonly built, cannot write"
+    assert cannot in bench.warnings["not-switched-on"]
+    assert cannot in bench.command("inspect", "--json").stdout.decode().partition('"unnamed"')[2]
+    story.beside[f"perf-{PID}.map"] = b"%x 10 trace\n" % A
+    assert not bench.inject(story).warnings
+
+
+def test_the_method_view_says_when_a_jvms_dump_has_no_inlined_frames(bench, story):
+    story.load("Ljava/lang/String;hashCode()I", A)
+    story.sample(A, "java.lang.String.hashCode()")
+    assert bench.names(story, methods=True) == story.expected
+    assert list(bench.warnings) == ["no-inlined-frames"]
 
 
 def test_tables_that_overlap_the_next_method_do_not_hide_it(bench, perf, pack):
@@ -163,7 +242,8 @@ def test_any_bytes_are_a_name(bench, story, name):
     assert bench.inject(story).exact
     hostile, _ = bench.elf_files()
     assert hostile.name == f"jitted-{PID}-0.so"
-    assert b"\0%s\0" % (name or b"[code without a name]") in hostile.read_bytes()
+    shown = name.replace(b"\x1b", rb"\x1b").replace(b"\x07\n", rb"\x07\n")
+    assert b"\0%s\0" % (shown or b"[code without a name]") in hostile.read_bytes()
     assert elflint(hostile) == ""
 
 

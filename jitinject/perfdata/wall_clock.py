@@ -1,0 +1,23 @@
+"""When a recording was made, by the clock that files have their times from."""
+
+import os
+import struct
+import time
+from contextlib import suppress
+
+from jitinject.perfdata.layouts import Feature
+from jitinject.perfdata.survey import Survey
+
+CLOCK_DATA = "I I Q Q"
+"""Version, clock; one moment on the wall clock and on that clock, in nanoseconds."""
+
+
+def end_of(survey: Survey, path: str) -> float:
+    """In seconds. perf notes the wall clock only with `-k`; else the file's own time must do."""
+    recording = survey.recording
+    with suppress(struct.error):
+        section = recording.features.get(Feature.CLOCK_DATA, b"")
+        _, _, wall, own = struct.unpack_from(recording.order + CLOCK_DATA, section)
+        if recording.events.timed:
+            return float(wall + survey.latest - own) / 1e9
+    return os.stat(path).st_mtime if os.path.exists(path) else time.time()

@@ -1,0 +1,57 @@
+"""Bun, and whatever else embeds JavaScriptCore. Its dump is called `jit-TID-PID.dump`."""
+
+import os
+import re
+import shutil
+import subprocess
+
+from jitinject.report import Kind
+from jitinject.runtimes.runtime import Launch, Runtime
+
+PROGRAMS = ("bun", "bunx", "bun.exe")
+TRIAL_SECONDS = 20
+
+_TIER = re.compile(rb"^JSC-(?:Baseline|DFG|FTL): ")
+
+
+def enable(launch: Launch) -> Launch:
+    """A Bun that does not know a variable refuses to run, so only one that we can ask gets them."""
+    if launch.programs.isdisjoint(PROGRAMS):
+        return launch
+    program = next((word for word in launch.command if os.path.basename(word) in PROGRAMS), "bun")
+    switched = launch.setting(BUN_JSC_useJITDump="1", BUN_JSC_jitDumpDirectory=str(launch.dump_dir))
+    if _runs(program, {**switched.environment, "BUN_JSC_useJITDump": "0"}):
+        return switched
+    return launch.warning(
+        Kind.NOT_SWITCHED_ON,
+        f"{program} does not run with BUN_JSC_useJITDump and BUN_JSC_jitDumpDirectory",
+        "Only its native code will have names. Use a newer Bun, such as 1.5.",
+    )
+
+
+def _runs(program: str, environment: dict[str, str]) -> bool:
+    """Under the name `bun`, since `bunx` would take `-e` for a package; away from any bunfig."""
+    try:
+        subprocess.run(
+            ["bun", "-e", "0"], executable=os.path.abspath(shutil.which(program) or program),
+            env=environment, cwd="/", stdin=subprocess.DEVNULL, capture_output=True,
+            timeout=TRIAL_SECONDS, check=True,
+        )  # fmt: skip
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return True
+
+
+def stable_name(name: bytes) -> bytes:
+    """`JSC-FTL: spin#BCFUJO` loses its tier. The hash of its source keeps namesakes apart."""
+    return _TIER.sub(b"JSC: ", name)
+
+
+RUNTIME = Runtime(
+    name="Bun",
+    switch="BUN_JSC_useJITDump=1 BUN_JSC_jitDumpDirectory=/tmp",
+    traces=re.compile(rb"/bunx?(\.exe|-profile)?\n"),
+    names=re.compile(rb"^JSC(-\w+)?: "),
+    stable_name=stable_name,
+    enable=enable,
+)

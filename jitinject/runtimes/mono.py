@@ -1,0 +1,20 @@
+"""Mono. Few builds can write a dump, but all write a perf map. It compiles a method only once."""
+
+import re
+
+from jitinject.runtimes.runtime import Launch, Runtime
+
+
+def enable(launch: Launch) -> Launch:
+    """Without frame pointers, a method's callers are lost."""
+    launch = launch.adding("MONO_DEBUG", "disable_omit_fp", separator=",")
+    return launch.adding("MONO_ENV_OPTIONS", "--jitmap")
+
+
+RUNTIME = Runtime(
+    name="Mono",
+    switch="MONO_DEBUG=disable_omit_fp mono --jitmap",
+    traces=re.compile(rb"/(mono(-sgen|-boehm)?|libmono(sgen|boehm)?-2[^/\n]*)\n"),
+    names=re.compile(rb"^generic_trampoline_|^\(wrapper [-\w]+\) "),
+    enable=enable,
+)

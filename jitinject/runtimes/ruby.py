@@ -1,0 +1,34 @@
+"""Ruby 3.3 and later, whose compilers YJIT and ZJIT write a perf map."""
+
+import re
+from pathlib import Path
+
+from jitinject.report import Kind
+from jitinject.runtimes.runtime import Launch, Runtime
+
+RESTART = Path(__file__).resolve().with_name("ruby_jit_perf.rb")
+SWITCH = "ruby --yjit-perf, or --zjit --zjit-perf (3.3 and later)"
+
+_STARTS_RUBY = re.compile(r"ruby[.\d]*|bundle|rails|rake|rbenv|rspec")
+
+
+def enable(launch: Launch) -> Launch:
+    """A Ruby that cannot read the file does not start, so other commands are left alone."""
+    if not any(map(_STARTS_RUBY.fullmatch, launch.programs)):
+        return launch
+    if len(str(RESTART).split()) > 1:
+        return launch.warning(
+            Kind.NOT_SWITCHED_ON,
+            f"RUBYOPT cannot hold a path with spaces, such as {RESTART}",
+            f"Ruby's methods will have no names, unless you start it with: {SWITCH}",
+        )
+    return launch.adding("RUBYOPT", f"-r{RESTART}")
+
+
+RUNTIME = Runtime(
+    name="Ruby",
+    switch=SWITCH,
+    traces=re.compile(rb"/(ruby[.\d]*|libruby[^/\n]*)\n"),
+    names=re.compile(rb"^(\[JIT\] |zjit::)"),
+    enable=enable,
+)

@@ -1,0 +1,31 @@
+# Restarts a Ruby with the switch for a perf map, if it has one. `jitinject record` puts this file
+# into RUBYOPT in place of the switch, which would keep every older Ruby from starting.
+# All Rubies must be able to parse it.
+lambda do
+  next unless defined?(RubyVM::YJIT.enable) # it came in 3.3, together with the switch
+
+  if ENV.delete("JITINJECT_RESTARTED") == "yjit"
+    # YJIT announces the map on standard output, which belongs to the program.
+    output = STDOUT.dup
+    STDOUT.reopen(File::NULL, "w")
+    RubyVM::YJIT.enable
+    STDOUT.reopen(output)
+    output.close
+    next
+  end
+
+  name, *words = File.binread("/proc/self/cmdline").split("\0", -1)[0...-1]
+  given = words[0, words.size - ARGV.size].join(" ")
+  # What has happened by now must not happen twice: reading a pipe, -C, -v, or -r of a user's file.
+  next unless $0 == "-e" || File.file?($0)
+  next if given =~ %r{(\A| )-[a-z0-9W]*([CXv]|r ?[./])}
+
+  shebang = $0 == "-e" ? "" : File.binread($0, 256).to_s[/\A#!.*/].to_s
+  options = [given, shebang, ENV["RUBYOPT"].to_s.b].join(" ")
+  next if options =~ /--[yz]jit-perf|--[mr]jit|--disable[-=]\S*(jit|all)/
+
+  zjit = options.include?("--zjit") || (defined?(RubyVM::ZJIT.enabled?) && RubyVM::ZJIT.enabled?)
+  switches = zjit ? ["--zjit-perf"] : ["--yjit-perf", "--yjit-disable"]
+  restarted = zjit ? {} : { "JITINJECT_RESTARTED" => "yjit" }
+  exec(restarted, [File.readlink("/proc/self/exe"), name], *switches, *words)
+end.call
