@@ -16,7 +16,11 @@ from jitinject.source import Source
 LARGEST_MAP = 2 << 30
 NO_ENTRY = "a line that is not START SIZE NAME"
 
-_ENTRY = re.compile(rb"(?:0[xX])?([0-9a-fA-F]{1,16})\s+(?:0[xX])?([0-9a-fA-F]{1,16})\s+(.+)")
+_ENTRY = re.compile(
+    rb"(?:0[xX])?([0-9a-fA-F]{1,16})\s+(?:0[xX])?([0-9a-fA-F]{1,16})\s+(.+)", re.DOTALL
+)
+_V8_ENTRY = re.compile(rb"\w+ \w+ (?:JS:|RegExp\.> src: ')")
+_V8_ENDING = re.compile(rb"(?::\d+|' flags: '\w*'|-liftoff|-turbofan)\s*\Z")
 
 
 class PerfMap:
@@ -29,7 +33,7 @@ class PerfMap:
         self.damage: list[Damage] = []
         self._text, self._name_ends = bytearray(), array("q", [0])
         addresses, sizes = array("q"), array("q")
-        for offset, line in _lines(file):
+        for offset, line in _whole_entries(_lines(file)):
             entry = _ENTRY.fullmatch(line.strip())
             start, size = (int(entry[1], 16), int(entry[2], 16)) if entry else (0, 0)
             if entry and size <= LARGEST_CODE and start + size < ADDRESS_LIMIT:
@@ -63,6 +67,25 @@ class PerfMap:
 
     def bodies(self, loads: Ints) -> list[Body]:
         return [Body(name) for name in self.names(loads.tolist())]
+
+
+def _whole_entries(lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """Node 24 writes the line breaks in a name raw, but its names show where they end."""
+    start, unfinished = 0, bytearray()
+    for offset, line in lines:
+        if unfinished and _ENTRY.match(line):
+            yield start, bytes(unfinished)
+            unfinished.clear()
+        if not unfinished and not _V8_ENTRY.match(line):
+            yield offset, line
+            continue
+        start = start if unfinished else offset
+        unfinished += line
+        if _V8_ENDING.search(line[-32:]):
+            yield start, bytes(unfinished)
+            unfinished.clear()
+    if unfinished:
+        yield start, bytes(unfinished)
 
 
 def _lines(file: Source) -> Iterator[tuple[int, bytes]]:

@@ -113,6 +113,20 @@ def test_a_line_break_in_a_name_does_not_split_perfs_output(bench, story, perf):
     assert bench.names(story, perf) == story.expected
 
 
+def test_node_24s_perf_map_has_names_of_several_lines(bench):
+    story = Story()
+    story.exec()
+    story.map(ARENA, 0x8000)
+    names = ["JS:up\n\ndown /a.js:1:53", "RegExp.> src: 'a\nb' flags: ''", "JS:f /a.js:2:1"]
+    lines = [f"{A + 0x10 * number:x} 10 {name}\n" for number, name in enumerate(names)]
+    for number, name in enumerate(names):
+        story.sample(A + 0x10 * number, name.replace("\n", r"\n"))
+    for tail, warnings in [("", []), ("garbage\n", ["damaged-perf-map"])]:
+        story.beside[f"perf-{PID}.map"] = "".join([*lines, tail]).encode()
+        assert bench.names(story) == story.expected
+        assert list(bench.warnings) == warnings
+
+
 def test_javascriptcore_puts_a_tid_before_the_pid(bench):
     story, name = Story(), f"jit-{PID + 7}-{PID}.dump"
     story.exec()
