@@ -66,8 +66,14 @@ def watch(command, caps=CAPS):
     return tests.returncode, peak
 
 
+def pass_on(number, _):
+    for child in psutil.Process().children():
+        child.send_signal(number)
+
+
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches pytest too, which reports
+    signal.signal(signal.SIGTERM, pass_on)
     code, peak = watch(sys.argv[1:])
     print(f"At the peak: {peak}", file=sys.stderr)
     sys.exit(code)

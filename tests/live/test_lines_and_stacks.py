@@ -29,11 +29,19 @@ def hottest(values):
     return value, count / counts.total()
 
 
+def after_start_up(recording):
+    """perf asks addr2line about each native address, which for a runtime's start takes minutes."""
+    times = sorted(time for _, time in expected(recording)[1])
+    return f"{times[len(times) // 2] / 1e9:.6f},{times[-len(times) // 10] / 1e9:.6f}"
+
+
 @each_layout
 @each_program
 def test_viewers_show_the_hot_line(recorded, rewritten, runtime, pack):
-    output, _ = rewritten(recorded(runtime, "1.0"), pack=pack)
+    recording = recorded(runtime, "1.0")
+    output, _ = rewritten(recording, pack=pack)
     flat = ["--stdio", "-q", "--no-children", "-g", "none", "--sort", "srcline"]
+    flat += ["--time", after_start_up(recording)]
     for perf, more in zip(PERFS, ([], ["--addr2line-style", "addr2line"]), strict=True):
         said = run(perf, "report", "-i", output, *flat, *more)
         assert said.split()[1].decode() == hot_line(runtime)
