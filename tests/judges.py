@@ -1,5 +1,7 @@
 """The outside programs that judge our output: perf, hotspot's parser and elfutils."""
 
+import functools
+import io
 import os
 import re
 import struct
@@ -55,7 +57,7 @@ class Sample(NamedTuple):
         return self.frames[0].name if self.frames else UNKNOWN
 
 
-_HEAD = re.compile(r"\s*(-?\d+)/(-?\d+)\s+(\d+)\.(\d{9}):(.*)")
+_HEAD = re.compile(rb"\s*(-?\d+)/(-?\d+)\s+(\d+)\.(\d{9}):(.*)")
 _FRAME = re.compile(r"\s*([0-9a-f]+) (.*) \(((?:/|\[|inlined).*)\)\s*")
 
 
@@ -63,15 +65,20 @@ def perf_samples(path, perf="perf", *, stacks=False, before=(), options=(), **ho
     """What `perf script` makes of each sample: its IP alone, or with `stacks` its call chain."""
     words = ["-i", path, "--ns", "-F", "pid,tid,time,ip,sym,dso", *options]
     words += ["--no-inline"] if stacks else ["-G"]
-    text = run(perf, *before, "script", *words, **how).decode(errors="surrogateescape")
     samples = []
-    for line in text.split("\n"):
-        if head := _HEAD.fullmatch(line):
+    frame_in = functools.cache(_frame_in)  # a JVM's stacks have millions of lines, and few differ
+    for line in io.BytesIO(run(perf, *before, "script", *words, **how)):
+        if not line.startswith(b"\t") and (head := _HEAD.match(line)):
             samples.append([int(head[1]), int(head[2]), int(head[3] + head[4]), []])
             line = head[5]
-        if samples and (frame := _FRAME.fullmatch(line)):
-            samples[-1][3].append(Frame(int(frame[1], 16), frame[2], frame[3]))
+        if samples and (frame := frame_in(line)):
+            samples[-1][3].append(frame)
     return [Sample(pid, tid, time, tuple(frames)) for pid, tid, time, frames in samples]
+
+
+def _frame_in(line):
+    frame = _FRAME.fullmatch(line.decode(errors="surrogateescape"))
+    return frame and Frame(int(frame[1], 16), frame[2], frame[3])
 
 
 def hotspot_samples(path, *options, **how):
