@@ -4,7 +4,7 @@
     files       0 holds a                 1 holds b
     mappings    file 0 at 0x100           file 1 at 0x100      file 0 at 0x300
 
-A file may also hold its load's neighbours, for hotspot's sake.
+For hotspot's sake, a file may also hold its load's neighbours, and be mapped early.
 """
 
 from collections import defaultdict
@@ -15,17 +15,20 @@ import numpy as np
 from elfgen import TEXT_OFFSET
 from jitinject.arrays import Array, Ints, Mask, distinct, groups, joined, runs
 from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows, of_elf_files
+from jitinject.placement.earliest import last_needed
 from jitinject.placement.functions import FUNCTION, Readers
 from jitinject.placement.layout import Placement, SampledCode
 from jitinject.placement.machine_code import MachineCode, without_repeats
 from jitinject.placement.spans import SPAN, load_keys, number_loads, spans_of
+from jitinject.sampling.selection import Selection
 from jitinject.timeline.layers import VACATED
+from jitinject.viewers.hotspot_dropped_modules import common_times
 from jitinject.viewers.hotspot_overlapping_modules import HOT, neighbourhoods
 from jitinject.viewers.hotspot_reused_addresses import columns
 
 
 def place(sampled: SampledCode) -> Placement:
-    per_process = [spans_of(selection, sampled.everything) for selection in sampled.selections]
+    per_process = [_spans(selection, sampled.everything) for selection in sampled.selections]
     spans, counts = np.concatenate([np.empty(0, SPAN), *per_process]), list(map(len, per_process))
     is_code = spans["load"] != VACATED
     code = spans if is_code.all() else spans[is_code]
@@ -56,6 +59,14 @@ def place(sampled: SampledCode) -> Placement:
     files = MachineCode(functions, bounds, "jitted-%d-%d.so", pids, indices, sampled.readers)
     shares = [mappings[first:end] for first, end in pairwise(np.cumsum([0, *counts]))]
     return Placement(files, shares, [len(distinct(of_elf_files(own)["subject"])) for own in shares])
+
+
+def _spans(selection: Selection, everything: bool) -> Array:
+    """Where all hits are known and nothing else matters, code is mapped ahead of its time."""
+    spans = spans_of(selection, everything)
+    if not everything and len(spans) and spans["since"][0] < spans["since"][-1]:
+        spans["since"] = common_times(spans["since"], last_needed(spans, selection))
+    return spans
 
 
 def _are_hot(loads: Array, sampled: SampledCode) -> Mask:

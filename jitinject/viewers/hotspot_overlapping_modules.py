@@ -16,8 +16,8 @@ import numpy as np
 from elfgen import TEXT_OFFSET
 from jitinject.arrays import Ints, Mask, heads
 
-HOT = 4
-"""The first address that is looked up in a module is safe, so a few samples risk little."""
+HOT = 1
+"""Even one overlap disorders libdw's table, and can cost the code around it a name."""
 LARGEST_GROUP = 16
 WIDEST_MEMBER = 1 << 20
 

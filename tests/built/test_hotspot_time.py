@@ -1,0 +1,71 @@
+"""Code is mapped at few times, since each of them can cost hotspot all its modules."""
+
+from itertools import combinations
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jitinject.arrays.stabbing import fewest_points
+from jitinject.placement.earliest import last_covered
+from tests.builders.story import ARENA, SECOND
+from tests.built.viewer import mappings_in
+from tests.judges import hotspot_samples
+
+
+def mapping_times(bench):
+    return sorted({mapping.time for mapping in mappings_in(bench.output, "jitted-")})
+
+
+def fill(story, generation):
+    """Each method runs before the next is put directly behind it. Returns the first one's time."""
+    first = story.now + SECOND // 1000
+    for number in range(10):
+        story.load(f"{generation}{number}", ARENA + 0x100 * number)
+        story.sample(ARENA + 0x100 * number + 8, f"{generation}{number}")
+    return first
+
+
+def test_only_the_reuse_of_an_address_takes_a_further_time(bench, story, perf):
+    times = [fill(story, generation) for generation in ("old", "new")]
+    assert bench.names(story, perf) == story.expected
+    assert mapping_times(bench) == times
+    assert [sample.name for sample in hotspot_samples(bench.output)] == story.expected
+
+
+def test_code_does_not_name_a_hit_from_before_its_time(bench, story):
+    story.load("first", ARENA + 0x1000)
+    story.sample(ARENA + 0x1000, "first")
+    story.sample(ARENA + 8)
+    story.tick(SECOND)
+    fill(story, "later")
+    assert bench.names(story) == story.expected
+    assert len(mapping_times(bench)) == 2
+
+
+def test_all_code_is_mapped_at_its_own_time(bench, story):
+    fill(story, "f")
+    bench.inject(story, all_code=True)
+    assert len(mapping_times(bench)) == 10
+
+
+@given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 5)), max_size=8))
+def test_no_fewer_points_serve_all_intervals(ends_and_lengths):
+    intervals = [(until - length, until) for until, length in sorted(ends_and_lengths)]
+
+    def serve(points):
+        return all(any(after < one <= until for one in points) for after, until in intervals)
+
+    points = fewest_points(*np.array(intervals, np.int64).reshape(-1, 2).T).tolist()
+    assert serve(points) and points == sorted(points)
+    assert not points or not any(map(serve, combinations(range(9), len(points) - 1)))
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 6), st.integers(0, 40)), min_size=1))
+def test_last_covered_equals_painting_each_address(rows):
+    table = [(at, at + size, 10 * n, 10 * n + life) for n, (at, size, life) in enumerate(rows)]
+    needed_until, expected = [-1] * 16, []
+    for start, end, since, last in table:
+        expected.append(min(max(needed_until[start:end]), since - 1))
+        needed_until[start:end] = [last] * (end - start)
+    assert last_covered(*np.array(table).T).tolist() == expected
