@@ -1,8 +1,11 @@
 """What `--pack` costs in files and disk space."""
 
+import pytest
 from elftools.elf.elffile import ELFFile
 
+from jitinject.placement.clusters import MOST_COPIES
 from tests.builders.story import ARENA, ARENA_SIZE
+from tests.built.viewer import symbols_in
 from tests.judges import elflint
 
 
@@ -22,3 +25,37 @@ def test_the_gaps_of_a_pack_take_no_disk_space(bench, story, perf):
         memory[place : place + 0x100] = bytes([number]) * 0x100
     with pack.open("rb") as file:
         assert ELFFile(file).get_section_by_name(".text").data() == memory
+
+
+def reusing(story, places, rounds):
+    """A hundred methods that stay hot, and new code at the `places` among them in each round."""
+    slots = range(ARENA, ARENA + 100 * 0x2000, 0x2000)
+    for address in slots:
+        story.load(f"hot{address:x}", address, 0x1000)
+    for round in range(rounds):
+        for place in places:
+            story.load(f"new{place}-{round}", slots[place] + 0x1100)
+        for place in places:
+            story.sample(slots[place] + 0x1100, f"new{place}-{round}")
+    for address in slots:
+        story.sample(address, f"hot{address:x}")
+    return story
+
+
+@pytest.mark.parametrize(("places", "rounds"), [([40], 8), ([40], 100), ([0, 99], 100)])
+def test_reuse_of_a_few_addresses_does_not_copy_all_code_each_time(bench, story, places, rounds):
+    assert bench.names(reusing(story, places, rounds), pack=True) == story.expected
+    functions = sum(len(symbols_in(pack)) for pack in bench.elf_files())
+    loads = 100 + len(places) * rounds
+    assert functions <= (3 if rounds < MOST_COPIES else MOST_COPIES) * loads
+    assert len(bench.elf_files()) <= len(places) * rounds + 12
+
+
+def test_small_savings_make_no_further_packs(bench, story):
+    for name in "ab":
+        story.load("stays" + name, ARENA + 0x1000 * ord(name))
+        story.load(name, ARENA)
+        story.sample(ARENA, name)
+    story.sample(ARENA + 0x1000 * ord("a"), "staysa")
+    assert bench.names(story, pack=True) == story.expected
+    assert len(bench.elf_files()) == 2
