@@ -1,71 +1,91 @@
-"""Runs commands in turn as whole processes, and measures what each costs and leaves behind."""
+"""Runs commands as whole processes, and measures what each costs and leaves behind."""
 
 import os
+import re
+import subprocess
+import tempfile
 import time
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
-from fixtures.workloads import call
+from fixtures.workloads import call, tool
 
-ONLY_ONCE = 60
+ONLY_ONCE = 8
 """A command that takes more seconds than this is not run again."""
+PAUSE_PER_LOOK = 20
+"""Watching memory takes one part in so many of a core."""
 
 
-@dataclass(frozen=True)
-class Cost:
+class Run(NamedTuple):
     seconds: float
     peak_bytes: int
+
+
+class Left(NamedTuple):
     files: int
     disk_bytes: int
 
 
-def once(words, folder):
-    """Runs in `folder`, and then removes whatever appeared there."""
-    before = set(folder.iterdir())
+def run(words, folder, *, watched=False):
+    """The peak is the largest process's; if `watched`, that of all its processes together."""
     os.sync()
-    began = time.perf_counter()
-    call(
-        "time",
-        "-f",
-        "%M",
-        "-o",
-        "peak",
-        *words,
-        cwd=folder,
-        env={**os.environ, "HOME": str(folder)},
-    )
-    seconds = time.perf_counter() - began
-    peak = 1024 * int((folder / "peak").read_text())
-    (folder / "peak").unlink()
-    new = [path.name for path in set(folder.iterdir()) - before]
-    listing = folder.with_name("new")
-    listing.write_text("\0".join(new))
-    # perf's build-id cache holds hard links, which take no further space.
-    rows = (
-        call("find", "-files0-from", listing, "-printf", "%y %i %b\n", cwd=folder) if new else b""
-    )
-    entries = [row.split() for row in rows.splitlines()]
-    blocks = {inode: int(count) for _, inode, count in entries}
-    call("xargs", "-0", "-a", listing, "rm", "-rf", "--", cwd=folder)
-    return Cost(
-        seconds, peak, sum(kind != b"d" for kind, *_ in entries), 512 * sum(blocks.values())
-    )
+    environment = {**os.environ, "HOME": str(folder), "DEBUGINFOD_URLS": ""}
+    with tempfile.NamedTemporaryFile("r") as largest, tempfile.TemporaryFile() as messages:
+        began, together = time.perf_counter(), 0
+        process = subprocess.Popen(
+            [tool("time"), "-f", "%M", "-o", largest.name, *words],
+            cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=messages,
+        )  # fmt: skip
+        while watched and process.poll() is None:
+            looked = time.thread_time()
+            together = max(together, _memory_of_family(process.pid))
+            time.sleep(PAUSE_PER_LOOK * (time.thread_time() - looked))
+        process.wait()
+        seconds = time.perf_counter() - began
+        messages.seek(0)
+        assert process.returncode == 0, f"{words}: {messages.read()[-2000:]}"
+        return Run(seconds, max(together, 1024 * int(largest.read())))
 
 
-def paired(commands, folder, rounds):
-    """For each command its costs, one per round; the commands take turns within a round."""
-    costs = {name: [] for name in commands}
-    for _ in range(rounds):
-        for name, words in commands.items():
-            if not costs[name] or costs[name][0].seconds < ONLY_ONCE:
-                costs[name].append(once(words, folder))
-    return costs
+def _memory_of_family(pid):
+    """The proportional set sizes, so that what workers share with their parent counts once."""
+    total = 0
+    with suppress(OSError):  # it has just ended
+        sizes = re.findall(r"^Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.M)
+        total = 1024 * sum(map(int, sizes))
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            total += sum(map(_memory_of_family, children.read_text().split()))
+    return total
 
 
-def typical(costs):
-    return Cost(*(median(vars(cost)[field] for cost in costs) for field in vars(costs[0])))
+@contextmanager
+def tidied(folder):
+    """Removes whatever appears in `folder` meanwhile. Yields a function that measures that."""
+    before = set(folder.iterdir())
+
+    def new_names():
+        return b"\0".join(os.fsencode(path) for path in set(folder.iterdir()) - before)
+
+    def left():
+        listing = call("find", "-files0-from", "-", "-printf", "%y %i %b\n", input=new_names())
+        entries = [line.split() for line in listing.splitlines()]
+        blocks = {inode: int(count) for _, inode, count in entries}  # hard links count once
+        return Left(sum(kind != b"d" for kind, _, _ in entries), 512 * sum(blocks.values()))
+
+    try:
+        yield left
+    finally:
+        call("xargs", "-0", "rm", "-rf", "--", input=new_names())
 
 
-def ratio(ours, theirs):
-    """The median of the rounds' time ratios."""
-    return median(one.seconds / other.seconds for one, other in zip(ours, theirs, strict=False))
+def wants_another(times, rounds):
+    return not times or (len(times) < rounds and times[0] < ONLY_ONCE)
+
+
+def ratio(times, base_times):
+    """The median of the rounds' ratios; for a command that ran once, against the median."""
+    if len(times) != len(base_times):
+        return median(times) / median(base_times)
+    return median(one / base for one, base in zip(times, base_times, strict=True))

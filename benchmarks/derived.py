@@ -1,20 +1,18 @@
-"""Inputs too large to record: built, or made by repeating a real recording."""
+"""Inputs made from a real recording: a longer one, and a plainer dump."""
 
 import os
-import random
 import struct
 
 import numpy as np
 
+from jitinject.jitdump.layouts import RecordId
 from jitinject.perfdata.layouts import Record, Sample
 from jitinject.perfdata.reader import read_recording
 from jitinject.perfdata.survey import survey
 from jitinject.perfdata.writer import Writer
 from jitinject.source import Source
-from tests.builders.story import ARENA, PID, Story, write_files
 
-CODE_SIZE = 64
-LOADS_PER_SAMPLE = 10
+DUMP_HEADER_SIZE = 40
 
 
 def repeated(original, folder, times):
@@ -34,9 +32,9 @@ def repeated(original, folder, times):
     (dump,) = original.parent.glob("jit-*.dump")
     data = bytearray(dump.read_bytes())
     with (folder / dump.name).open("wb") as output:
-        output.write(data[:40])
+        output.write(data[:DUMP_HEADER_SIZE])
         for _ in range(times):
-            output.write(data[40:])
+            output.write(data[DUMP_HEADER_SIZE:])
             _advance(data, period)
 
 
@@ -51,41 +49,31 @@ def _shifted(window, layout, delay):
 
 
 def _advance(dump, delay):
-    at = 40
+    for at, kind, _ in _records(dump):
+        _add(dump, at + 8, delay)
+        if kind == RecordId.CODE_LOAD:
+            _add(dump, at + 48, 10**6)  # its index
+
+
+def _add(dump, at, amount):
+    struct.pack_into("<Q", dump, at, struct.unpack_from("<Q", dump, at)[0] + amount)
+
+
+def without_inlining(original, folder):
+    """The dump of the folder `original`, without its records of inlined frames."""
+    (dump,) = original.glob("jit-*.dump")
+    data = dump.read_bytes()
+    with (folder / dump.name).open("wb") as output:
+        output.write(data[:DUMP_HEADER_SIZE])
+        for at, kind, size in _records(data):
+            if kind != RecordId.INLINED_FRAMES:
+                output.write(data[at : at + size])
+
+
+def _records(dump):
+    """The position, kind and size of each."""
+    at = DUMP_HEADER_SIZE
     while at < len(dump):
-        kind, size, time = struct.unpack_from("<IIQ", dump, at)
-        struct.pack_into("<Q", dump, at + 8, time + delay)
-        if kind == 0:
-            struct.pack_into(
-                "<Q", dump, at + 48, struct.unpack_from("<Q", dump, at + 48)[0] + 10**6
-            )
+        kind, size = struct.unpack_from("<II", dump, at)
+        yield at, kind, size
         at += size
-
-
-def many_loads(folder, count, at_one_address=False):
-    """One load in ten is sampled. At one address their sizes differ, so that they half overlap."""
-    story, sizes = Story(), random.Random(1)
-    story.start()
-    story.map(ARENA, count * CODE_SIZE)
-    for number in range(count):
-        address = ARENA if at_one_address else ARENA + number * CODE_SIZE
-        story.load(
-            f"f{number}", address, sizes.randrange(16, 1024) if at_one_address else CODE_SIZE
-        )
-        if number % LOADS_PER_SAMPLE == 0:
-            story.sample(address + 8)
-        if number % 10_000 == 0:
-            story.recording.round()
-    write_files(folder, story.files())
-
-
-def many_processes(folder, count):
-    story = Story()
-    for pid in range(PID, PID + count):
-        story.start(pid)
-        for number in range(100):
-            story.load(f"f{number}", ARENA + number * CODE_SIZE, CODE_SIZE, pid)
-            if number % LOADS_PER_SAMPLE == 0:
-                story.sample(ARENA + number * CODE_SIZE, pid=pid)
-        story.recording.round()
-    write_files(folder, story.files())
