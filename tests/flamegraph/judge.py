@@ -1,0 +1,53 @@
+"""The weight of each stack: as `perf script` prints it, and as the product reads it."""
+
+import os
+import re
+from collections import Counter
+
+from jitinject.flamegraph import Reader
+from jitinject.store.files import Files
+from tests.judges import need, run
+
+_HEAD = re.compile(r" *(-?\d+)/(-?\d+) +(\d+) +(\S+): (.*)")
+_FRAME = re.compile(r"\s*[0-9a-f]+ (.*) \((.*)\)\s*")
+NO_NAME = "?"
+
+
+def by_perf(path, perf="perf", rename=str, before=()):
+    """By (event, pid, tid, names from the outermost on). `rename` is applied to JIT code."""
+    options = ["-F", "pid,tid,period,event,ip,sym,dso", "--no-inline", "--max-stack", "4000"]
+    samples = []
+    for line in run(perf, *before, "script", "-i", path, *options).decode().splitlines():
+        if head := _HEAD.fullmatch(line):
+            samples.append((head[4], int(head[1]), int(head[2]), int(head[3]), []))
+            line = head[5]
+        if frame := _FRAME.fullmatch(line):
+            name = rename(frame[1]) if "/jitted-" in frame[2] else frame[1]
+            samples[-1][-1].insert(0, NO_NAME if name == "[unknown]" else name)
+    weights = Counter()
+    for *whose, period, names in samples:
+        weights[(*whose, tuple(names or [NO_NAME]))] += period
+    return weights
+
+
+def read(path, perf="perf", caches=()):
+    with Files() as files:
+        return Reader(need(perf), caches, files).read(os.fspath(path))[0]
+
+
+def rows(profile):
+    """Event, thread, frames and weight of each tally."""
+    numbers, bounds = profile.stacks.numbers.tolist(), profile.stacks.bounds
+    for stack, thread, event, _, weight in zip(
+        *(one.tolist() for one in profile.tallies), strict=True
+    ):
+        frames = [profile.frames[one] for one in numbers[bounds[stack] : bounds[stack + 1]]]
+        yield profile.events[event], profile.threads[thread], frames, weight
+
+
+def by_product(path, perf="perf", caches=()):
+    weights = Counter()
+    for event, thread, frames, weight in rows(read(path, perf, caches)):
+        names = (re.sub(r"^\[.*\]$", NO_NAME, frame.method.name) for frame in frames)
+        weights[event, thread.pid, thread.tid, tuple(names)] += weight
+    return weights
