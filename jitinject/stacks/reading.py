@@ -22,6 +22,9 @@ from jitinject.stacks.side_band import read_side_band
 from jitinject.stacks.stable_names import StableNames
 from jitinject.store.files import FileLayer
 
+OUR_WRAPPER = ("env", "--default-signal=INT")
+"""`record` may put this before the user's command."""
+
 
 def read_profile(
     survey: Survey,
@@ -101,6 +104,8 @@ def _origin(survey: Survey, name: str) -> Origin:
     sections, order = survey.recording.features, survey.recording.order
     words = features.command_line(sections, order)
     program = words[words.index("--") + 1 :] if "--" in words else ["perf", *words[1:]]
+    if tuple(program[: len(OUR_WRAPPER)]) == OUR_WRAPPER:
+        program = program[len(OUR_WRAPPER) :]
     began = features.wall_clock(sections, order)
     return Origin(
         file=name,

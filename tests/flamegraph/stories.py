@@ -19,7 +19,17 @@ class Shop(Story):
         event = Event(PLAIN | Has.IDENTIFIER | Has.CALLCHAIN)
         super().__init__(event, event)
         self.recording.name_events("cpu-clock:ppp", "page-faults")
-        words = ["perf", "record", "-g", "--", "shop", "--port", "80"]
+        words = [
+            "perf",
+            "record",
+            "-g",
+            "--",
+            "env",
+            "--default-signal=INT",
+            "shop",
+            "--port",
+            "80",
+        ]
         pack = self.recording.pack
         self.recording.features[11] = pack("I", len(words)) + b"".join(
             pack("I64s", 64, word.encode()) for word in words

@@ -4,11 +4,13 @@ import { element } from "elements";
 import { counted } from "figures";
 import { nameElement, swatch } from "names";
 
+const SMALLEST_BAR = 0.04;
+
 /** A figure, on a bar that shows its share. */
 export function amountCell(amount, figures) {
   const attributes = {
     class: amount.samples ? "number share" : "number share none",
-    style: `--share:${100 * figures.share(amount)}%`,
+    style: figures.share(amount) >= SMALLEST_BAR && `--share:${100 * figures.share(amount)}%`,
     title: `${counted(amount.samples, "sample")} · ${figures.weightText(amount.weight)}`,
   };
   return element("td", attributes, figures.text(amount));

@@ -30,7 +30,7 @@ export function showMethod(measure, figures, row, choose) {
       ...amounts(one),
       methodCell(profile, one.key, choose, false),
     ]);
-  const lines = heaviestFirst(linesOf(measure, row.key), figures, "self").map((one) => () => [
+  const lines = heaviestFirst(linesOf(measure, row.key), figures).map((one) => () => [
     amountCell(one.self, figures),
     ...amounts(one),
     element("td", { class: "place", title: one.place }, placeElement(one.place)),
@@ -91,9 +91,9 @@ function placeElement(place) {
 }
 
 /** What weighed much in the base ranks high too. */
-function heaviestFirst(rows, figures, part = "total") {
+function heaviestFirst(rows, figures) {
   const size = (amount) => Math.max(figures.share(amount), figures.baseShare(amount));
-  return rows.sort((a, b) => size(b[part]) - size(a[part]) || size(b.total) - size(a.total));
+  return rows.sort((a, b) => size(b.total) - size(a.total) || size(b.self) - size(a.self));
 }
 
 /** Each of `rows` is a function that makes its cells. */
