@@ -31,10 +31,9 @@ class Pack(NamedTuple):
 
 
 def packs_of(spans: Array, selection: Selection, hits_known: bool) -> list[Pack]:
-    """In the order in which they are to be mapped. Without `hits_known`, any address may be hit."""
+    """Cluster by cluster, each in order of time. Without `hits_known`, any address may be hit."""
     clusters = clusters_of(spans, selection, hits_known)
-    packs = [pack for cluster in clusters for pack in _epochs(cluster.spans, cluster.not_before)]
-    return sorted(packs, key=lambda pack: pack.since)
+    return [pack for cluster in clusters for pack in _epochs(cluster.spans, cluster.not_before)]
 
 
 class _Held(NamedTuple):

@@ -43,13 +43,15 @@ class MachineCode:
     def content(self, batch: range) -> Iterator[Module]:
         bounds = self.bounds[batch.start : batch.stop + 1]
         rows = self.functions[bounds[0] : bounds[-1]]
+        functions, code_files = self.read(rows), rows["file"].tolist()
+        for first, end in pairwise((bounds - bounds[0]).tolist()):
+            yield Module(functions[first:end], self.readers[code_files[first]].target)
+
+    def read(self, rows: Array) -> list[Function]:
         read: dict[int, Function] = {}
         for code_file, own in groups(rows["file"]):
             read.update(zip(own.tolist(), self.readers[code_file].read(rows[own]), strict=True))
-        code_files = rows["file"].tolist()
-        for first, end in pairwise((bounds - bounds[0]).tolist()):
-            functions = [read[row] for row in range(first, end)]
-            yield Module(functions, self.readers[code_files[first]].target)
+        return [read[row] for row in range(len(rows))]
 
 
 def without_repeats(pids: Ints, serials: Array, highest: dict[int, int]) -> Array:

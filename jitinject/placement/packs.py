@@ -3,9 +3,11 @@
 Each is mapped once and whole; `epochs.py` decides which spans share one.
 """
 
+from dataclasses import dataclass, field, replace
+
 import numpy as np
 
-from elfgen import TEXT_OFFSET
+from elfgen import TEXT_OFFSET, Function
 from jitinject.arrays import Array
 from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows, in_one_table, of_elf_files
 from jitinject.placement.epochs import packs_of
@@ -15,6 +17,22 @@ from jitinject.placement.machine_code import MachineCode, without_repeats
 from jitinject.placement.spans import SPAN, number_loads, spans_of
 from jitinject.timeline.layers import VACATED
 from jitinject.viewers.hotspot_reused_addresses import columns
+
+
+@dataclass(frozen=True)
+class _Packs(MachineCode):
+    """Most of a pack repeats the one before it, so the last batch's functions are kept."""
+
+    _kept: dict[tuple[int, ...], Function] = field(default_factory=dict)
+
+    def read(self, rows: Array) -> list[Function]:
+        keys = rows[["file", "load", "skipped", "size", "column"]].tolist()
+        for key in self._kept.keys() - set(keys):
+            del self._kept[key]
+        missing = {key: row for row, key in enumerate(keys) if key not in self._kept}
+        self._kept.update(zip(missing, super().read(rows[list(missing.values())]), strict=True))
+        offsets = zip(keys, rows["offset"].tolist(), strict=True)
+        return [replace(self._kept[key], offset=offset) for key, offset in offsets]
 
 
 def place(sampled: SampledCode) -> Placement:
@@ -34,7 +52,8 @@ def place(sampled: SampledCode) -> Placement:
         mappings.append(np.array(rows, NEW_MAPPING))
         load_counts.append(len(number_loads(_in_one_table(contents[first_file:]))[1]))
     files = _files(contents, of_elf_files(in_one_table(mappings)), sampled)
-    return Placement(files, mappings, load_counts)
+    in_order = [own[np.argsort(own["time"], kind="stable")] for own in mappings]
+    return Placement(files, in_order, load_counts)
 
 
 def _in_one_table(contents: list[Array]) -> Array:
@@ -54,4 +73,4 @@ def _files(contents: list[Array], mappings: Array, sampled: SampledCode) -> Mach
     pids = mappings["pid"].astype(np.int64)
     serials = without_repeats(pids, np.zeros_like(pids), {})
     bounds = np.cumsum([0, *counts])
-    return MachineCode(functions, bounds, "jitted-%d-pack-%d.so", pids, serials, sampled.readers)
+    return _Packs(functions, bounds, "jitted-%d-pack-%d.so", pids, serials, sampled.readers)
