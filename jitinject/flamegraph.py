@@ -143,7 +143,8 @@ class Reader:
                 source = self._open(file, notices, cleanup)
             profile = read_profile(
                 source.survey, "standard input" if name == STANDARD_STREAM else name, file,
-                self.perf, self.caches, layer_for_run(self.files), folder, self.progress,
+                self.perf, self.caches, layer_for_run(self.files), folder,
+                self.progress, self.workers,
             )  # fmt: skip
         latest = {
             one.kind: one for one in (*known, *kept_warnings(source.survey.recording), *found)

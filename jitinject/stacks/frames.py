@@ -76,7 +76,9 @@ def frames_of(answers: Sequence[tuple[Answer, bool]], jit_files: JitFiles) -> li
         if binary in jit_files.bases:
             frames.update(zip(numbers, jit_files.frames(binary, own), strict=True))
         else:
-            frames.update(zip(numbers, (_other(answer) for answer, _ in own), strict=True))
+            examples = {answer.symbol: answer for answer, _ in own}
+            of_symbol = {symbol: _other(answer) for symbol, answer in examples.items()}
+            frames.update(zip(numbers, (of_symbol[one.symbol] for one, _ in own), strict=True))
     return [frames[number] for number in range(len(answers))]
 
 

@@ -16,7 +16,7 @@ DEEPEST = 8192
 
 _HEAD = re.compile(rb" *(-?\d+)/(-?\d+) +(?:(\d+)\.(\d{9}): +)?(\d+) +(\S+): (.*)", re.DOTALL)
 _FRAME = re.compile(
-    rb"\s*([0-9a-f]+) (?:\[unknown\]|(.*)\+0x([0-9a-f]+)) \(([^\n]*|/.*)\)\s*\n", re.DOTALL
+    rb"\s*+([0-9a-f]++) (?:\[unknown\]|(.*)\+0x([0-9a-f]++)) \(([^\n]*|/.*)\)\s*\n", re.DOTALL
 )
 _FRAME_BEGINS = re.compile(rb"\s+[0-9a-f]+ ")
 

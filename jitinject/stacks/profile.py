@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -56,7 +56,8 @@ class Numbering(dict[T, int], Generic[T]):
         return number
 
     def of(self, values: Iterable[T]) -> Ints:
-        return np.fromiter(map(self.__getitem__, values), np.int64)
+        """The number of each, without a Python step: `len` is asked anew for every value."""
+        return np.fromiter(map(self.setdefault, values, map(len, repeat(self))), np.int64)
 
 
 class Tallies(NamedTuple):
@@ -92,16 +93,16 @@ class Stacks:
 
     @classmethod
     def joined(cls, stacks: Sequence[bytes]) -> "Stacks":
-        ends = np.cumsum([0, *map(len, stacks)]) // NUMBER.itemsize
+        ends = np.append(0, np.fromiter(map(len, stacks), np.int64).cumsum() // NUMBER.itemsize)
         return cls(np.frombuffer(b"".join(stacks), NUMBER), ends)
 
     def each(self) -> list[bytes]:
-        data = self.numbers.data
-        return [data[start:end].tobytes() for start, end in pairwise(self.bounds.tolist())]
+        data, bounds = self.numbers.tobytes(), self.bounds * NUMBER.itemsize
+        return [data[start:end] for start, end in pairwise(bounds.tolist())]
 
     def translated(self, table: Ints) -> "Stacks":
         """With `table[number]` for each number."""
-        return Stacks(table.astype(NUMBER)[self.numbers], self.bounds)
+        return Stacks(table.astype(NUMBER).take(self.numbers), self.bounds)
 
     @cached_property
     def innermost(self) -> Array:
@@ -149,6 +150,7 @@ class Profile:
 
 def merged(stacks: Sequence[bytes]) -> tuple[Stacks, Ints]:
     """The distinct stacks in sorted order, and the place of each given one among them."""
-    places = Numbering[bytes]()
-    places.of(sorted(set(stacks)))
-    return Stacks.joined(list(places)), places.of(stacks)
+    numbering = Numbering[bytes]()
+    numbers, distinct = numbering.of(stacks), list(numbering)
+    order = sorted(range(len(distinct)), key=distinct.__getitem__)
+    return Stacks.joined([distinct[number] for number in order]), np.argsort(order)[numbers]

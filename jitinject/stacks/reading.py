@@ -35,6 +35,7 @@ def read_profile(
     files: FileLayer,
     folder: Path,
     progress: Progress,
+    workers: int,
 ) -> Profile:
     """`file` holds the recording that the user knows as `name`; `folder` is ours to use."""
     if not survey.samples:
@@ -48,7 +49,8 @@ def read_profile(
 
     perf, side_band = Perf(perf_program, binaries.folder), read_side_band(survey)
     if samples.has_plain_chains(survey, side_band):
-        counted = samples.count_chains(survey, side_band, perf, folder / "spots.data", progress)
+        scratch = folder / "spots.data"
+        counted = samples.count_chains(survey, side_band, perf, scratch, progress, workers)
     else:
         counted = samples.count_printed(survey, side_band, perf, file, progress)
     if not counted.tallies:

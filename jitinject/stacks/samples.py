@@ -4,12 +4,15 @@ Call chains we read ourselves, and perf names each spot in them once. Where a st
 the sample's chain, only perf can work it out, and it prints every sample.
 """
 
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from jitinject.arrays import Array
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.survey import Survey
@@ -21,10 +24,12 @@ from jitinject.stacks.perf_script import NO_ANSWER, Answer, Perf
 from jitinject.stacks.profile import NUMBER, Numbering, Stacks, Tallies
 from jitinject.stacks.side_band import SideBand
 from jitinject.stacks.threads import Threads
+from jitinject.workers import from_a_fork
 
 MORE_THAN_A_CHAIN = (Sample.STACK_USER, Sample.BRANCH_STACK, Sample.READ)
 """A copied stack, the processor's own call stack, or one sample that stands for several events."""
 BATCH = 4096
+WINDOWS_FOR_A_WORKER = 4
 STEP = "Reading the stacks"
 
 
@@ -58,21 +63,33 @@ def count_chains(
     perf: Perf,
     scratch: Path,
     progress: Progress,
+    workers: int,
 ) -> Counted:
+    """`scratch` is a name for a file. A worker reads the chains while we count them."""
     recording = survey.recording
-    reader = ChainReader(recording.events, survey.processes, recording.order)
     counted = Counted(Threads(side_band.records, recording.order))
-    for extent in survey.extents:
-        for batch in reader.read(survey.window(extent)):
-            counted.add(batch)
-        progress(STEP, extent.offset + extent.size, survey.size)
-    spots = reader.spots.all()
-    answers = questions.ask(perf, spots, side_band.records, recording, scratch)
-    counted.spots = list(zip(answers, spots["is_return"].tolist(), strict=True))
+    parts, done = _batches_then_spots(survey), 0
+    worth_a_fork = workers and len(survey.extents) >= WINDOWS_FOR_A_WORKER
+    with from_a_fork(parts) if worth_a_fork else nullcontext(parts) as arriving:
+        for part in arriving:
+            if isinstance(part, Batch):
+                counted.add(part)
+                done += len(part.pids)
+                progress(STEP, done, survey.samples)
+            else:
+                answers = questions.ask(perf, part, side_band.records, recording, scratch)
+                counted.spots = list(zip(answers, part["is_return"].tolist(), strict=True))
     names = features.event_names(recording.features, recording.order)
     numbers = range(len(recording.events.all))
     counted.events = [names[n] if n < len(names) else f"event {n + 1}" for n in numbers]
     return counted
+
+
+def _batches_then_spots(survey: Survey) -> Iterator[Batch | Array]:
+    reader = ChainReader(survey.recording.events, survey.processes, survey.recording.order)
+    for extent in survey.extents:
+        yield from reader.read(survey.window(extent))
+    yield reader.spots.all()
 
 
 def count_printed(
