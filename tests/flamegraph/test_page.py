@@ -11,6 +11,8 @@ from tests.builders.story import ARENA, OTHER, PID, Story, write_files
 from tests.flamegraph import stories
 from tests.judges import need
 
+pytestmark = pytest.mark.slow
+
 OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
