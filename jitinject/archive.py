@@ -89,7 +89,7 @@ def archive(
 
 
 def _warn_if_not_injected(survey: Survey, notices: Notices) -> None:
-    announces = any(markers.markers(process.mappings) for process in survey.processes)
+    announces = any(process.table.of(markers.is_marker) for process in survey.processes)
     if announces and not any(map(markers.injected_files, survey.processes)):
         detail = f"{survey.recording.name} announces dumps, but maps no JIT code"
         notices.add(Kind.NOT_INJECTED, detail, "Run jitinject on it, and archive the result.")

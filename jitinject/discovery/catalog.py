@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +9,13 @@ from typing import NamedTuple
 from jitinject import runtimes
 from jitinject.discovery import markers
 from jitinject.discovery.clocks import Clock
-from jitinject.discovery.matching import Match, match_dumps
-from jitinject.discovery.places import Finder, Place
+from jitinject.discovery.mapped_files import CodeInFiles
+from jitinject.discovery.markers import Claim
+from jitinject.discovery.matching import Match, match_dumps, warn_if_lacking
+from jitinject.discovery.perf_maps import find_perf_maps
+from jitinject.discovery.places import Finder, OwnDump
 from jitinject.discovery.timing import clocks_of
-from jitinject.errors import Unavailable
+from jitinject.discovery.writers import Writers, writers_of
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata.processes import Process
@@ -23,6 +25,7 @@ from jitinject.runtimes import without_dump
 from jitinject.store.files import FileLayer
 
 DAMAGE_LISTED = 5
+PIDS_LISTED = 5
 
 
 class DumpUse(NamedTuple):
@@ -32,8 +35,13 @@ class DumpUse(NamedTuple):
     file: int
     dump: Dump
     clock: Clock
-    announcers: Collection[int]
-    """The pids of all that announced it."""
+    writers: Writers
+    attached_at: int
+    """When the recording began."""
+    later_files: tuple[tuple[int, int], ...]
+    """The ranges in which all code from before then is dead."""
+    is_earlier_fork: bool
+    """It has the dump from a parent, which it left before the recording began."""
 
 
 class PerfMapUse(NamedTuple):
@@ -69,22 +77,27 @@ def discover(
     notices: Notices,
     pids: Collection[int] = (),
 ) -> Catalog:
-    """`given` are the values of `--dump`. With `pids`, other processes' dumps are not read."""
+    """`given` are the values of `--dump`. With `pids`, only their files are gathered."""
     finder = Finder(given, beside, survey.recording.name, files)
     processes = [one for one in survey.processes if not pids or one.pid in pids]
     injected = [one for one in processes if markers.injected_files(one)]
     left_alone = set(injected)
     claims = [c for one in processes if one not in left_alone for c in markers.claims_of(one)]
-    catalog = Catalog(match_dumps(claims, finder, survey, notices), injected)
-    _add_dumps(catalog, survey, notices)
-    _add_perf_maps(catalog, finder, notices)
+    matches = match_dumps([*claims, *_rivals_of(claims, survey, pids, finder)], finder, survey)
+    catalog = Catalog(matches[: len(claims)], injected)
+    for match in catalog.matches:
+        warn_if_lacking(match, notices)
+    _add_dumps(catalog, matches, survey, files, notices)
+    _add_perf_maps(catalog, [one for one in processes if one not in left_alone], finder, notices)
+    _find_memory_in_files(catalog, survey, files)
 
     for file in catalog.files:
         _warn_of_damage(file, notices)
     for use in catalog.dumps:
         notices.extend(runtimes.flaws_of(use.dump.file, use.process.pid))
+    used = {*catalog.files, *(match.dump for match in matches)}
     for file in finder.named:
-        if file not in catalog.files and not injected:
+        if file not in used and not injected:
             advice = "Check that it is from this run, or name its process with --dump PID=FILE."
             notices.add(Kind.UNUSED_DUMP, f"{file.name} fits no process of the recording", advice)
     for process in injected:
@@ -97,52 +110,88 @@ def discover(
     return catalog
 
 
-def _add_dumps(catalog: Catalog, survey: Survey, notices: Notices) -> None:
+def _rivals_of(
+    claims: list[Claim], survey: Survey, pids: Collection[int], finder: Finder
+) -> list[Claim]:
+    """The claims of other processes that could have a better right to the same dumps."""
+    others = (one for one in survey.processes if pids and one.pid not in pids)
+    names = {claim.inner_pid for claim in claims}
+    theirs = (claim for process in others for claim in markers.claims_of(process))
+    return [claim for claim in theirs if claim.inner_pid in names or finder.named]
+
+
+def _add_dumps(
+    catalog: Catalog, all_matches: list[Match], survey: Survey, files: FileLayer, notices: Notices
+) -> None:
     clocks = clocks_of(catalog.matches, survey, notices)
-    announcers: dict[Dump, dict[Process, Match]] = defaultdict(dict)
-    for match in catalog.matches:
+    claims_by_dump: dict[Dump, dict[Process, Claim]] = defaultdict(dict)
+    for match in all_matches:
         if match.dump:
-            announcers[match.dump].setdefault(match.claim.process, match)
-    for dump, matches in announcers.items():
-        pids = {process.pid for process in matches}
-        for process, match in matches.items():
-            number, clock = catalog.number(dump, process.pid), clocks[match.claim]
-            catalog.dumps.append(DumpUse(process, number, dump, clock, pids))
-
-
-def _add_perf_maps(catalog: Catalog, finder: Finder, notices: Notices) -> None:
-    """A map is the work of the last process with its pid that had an arena."""
-    latest: dict[int, Match] = {}
-    with_dump = {use.process for use in catalog.dumps}
-    for match in catalog.matches:
-        process = match.claim.process
-        forked_from_jit = process.parent in with_dump
-        if markers.has_arena(process) or forked_from_jit or finder.assigned(PerfMap, process.pid):
-            latest[process.pid] = match
-    for pid, match in latest.items():
-        places = finder.perf_map_places(match.claim, match.dump)
-        if perf_map := _first_perf_map(places, finder, notices):
-            number = catalog.number(perf_map, pid)
-            catalog.perf_maps.append(PerfMapUse(match.claim.process, number))
-
-
-def _first_perf_map(places: Iterable[Place], finder: Finder, notices: Notices) -> PerfMap | None:
-    """Most processes have none. If one is there, and none can be used, that is worth a warning."""
-    unusable = []
-    for place in places:
-        try:
-            perf_map = finder.read(place)
-        except Unavailable as why:
-            with suppress(Unavailable):
-                finder.inode(place)
-                unusable.append(f"cannot use {place}: {why}")
+            claims_by_dump[match.dump].setdefault(match.claim.process, match.claim)
+    for dump, claims in claims_by_dump.items():
+        wanted = [claim for claim in claims.values() if claim in clocks]
+        if not wanted:
             continue
-        if isinstance(perf_map, PerfMap) and len(perf_map.addresses):
-            return perf_map
-    if unusable:
-        advice = "The code that only it lists has no name. Give a map that can be used with --dump."
-        notices.add(Kind.DAMAGED_PERF_MAP, unusable[0], advice)
-    return None
+        in_order = sorted(claims.values(), key=lambda claim: claim.process.pid)
+        writers = writers_of(dump, clocks[wanted[0]], in_order, files)
+        if writers.unknown:
+            _warn_of_unknown_writers(dump, writers, notices)
+        known_forks = set(writers.known.values())
+        if any(process.pid == dump.pid for process in claims):
+            known_forks |= {process.pid for process in claims} - {dump.pid}
+        in_files = CodeInFiles(dump, files)
+        for claim in wanted:
+            process = claim.process
+            use = DumpUse(
+                process=process,
+                file=catalog.number(dump, process.pid),
+                dump=dump,
+                clock=clocks[claim],
+                writers=writers,
+                attached_at=survey.earliest,
+                later_files=tuple((one.start, one.end) for one in in_files.later_files(process)),
+                is_earlier_fork=not claim.time and process.pid in known_forks,
+            )
+            catalog.dumps.append(use)
+
+
+def _add_perf_maps(
+    catalog: Catalog, processes: list[Process], finder: Finder, notices: Notices
+) -> None:
+    own = {m.claim.process: OwnDump(m.dump, m.claim.inner_pid) for m in catalog.matches if m.dump}
+    of_forks = {
+        pid: OwnDump(dump, inner_pid)
+        for dump, writers in {use.dump: use.writers for use in catalog.dumps}.items()
+        for inner_pid, pid in writers.known.items()
+    }
+    for process in processes:
+        if process.pid in of_forks and (process not in own or not process.start):
+            own[process] = of_forks[process.pid]
+    for process, perf_map in find_perf_maps(processes, own, finder, notices):
+        catalog.perf_maps.append(PerfMapUse(process, catalog.number(perf_map, process.pid)))
+
+
+def _find_memory_in_files(catalog: Catalog, survey: Survey, files: FileLayer) -> None:
+    """An arena can be mapped by a forebear, and be filled by a fork."""
+    in_files = [CodeInFiles(file, files) for file in catalog.files]
+    paths: set[bytes] = set()
+    uses: list[DumpUse | PerfMapUse] = [*catalog.dumps, *catalog.perf_maps]
+    for use in uses:
+        for process in [*(one for one, _ in use.process.lineage()), *use.process.descendants()]:
+            paths |= in_files[use.file].memory_paths(process)
+    if paths:
+        survey.processes.take_as_memory(paths)
+
+
+def _warn_of_unknown_writers(dump: Dump, writers: Writers, notices: Notices) -> None:
+    pids = ", ".join(map(str, sorted(writers.unknown)[:PIDS_LISTED]))
+    notices.add(
+        Kind.AMBIGUOUS_DUMP,
+        f"forks wrote to {dump.name} under pids that the recording cannot place ({pids})",
+        "Their code is named only where no other code ever lay. "
+        "Record them all from their start, and inside their container if they have one.",
+        count=len(writers.unknown),
+    )
 
 
 def _warn_of_damage(file: Dump | PerfMap, notices: Notices) -> None:

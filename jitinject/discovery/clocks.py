@@ -14,7 +14,9 @@ import numpy as np
 
 from jitinject.arrays import NEVER, Ints
 from jitinject.jitdump.dump import Dump
+from jitinject.perfdata.layouts import CLOCK_MONOTONIC
 from jitinject.perfdata.sideband import TimeConversion
+from jitinject.perfdata.survey import Survey
 
 MILLISECOND = 1_000_000
 SECOND = 1000 * MILLISECOND
@@ -53,16 +55,25 @@ class Clock:
         return int(self.convert(np.array([time]))[0])
 
 
-def stated_clocks(dump: Dump, monotonic: bool, ticks: TimeConversion | None) -> list[Clock]:
-    """The conversions that need no estimate, the stated one first: flags can be garbage."""
-    clocks = [Clock()] if monotonic else []
-    if ticks:
-        clocks.append(Clock(ticks=ticks))
-    return clocks[::-1] if dump.uses_tsc else clocks
+def is_monotonic(survey: Survey) -> bool:
+    events = survey.recording.events
+    return events.timed and events.first.clock == CLOCK_MONOTONIC
+
+
+def stated_clock(survey: Survey) -> Clock | None:
+    """The one conversion that needs no estimate, whatever a dump's flags say."""
+    events = survey.recording.events
+    if is_monotonic(survey):
+        return Clock()
+    if events.timed and events.first.clock is None and survey.conversion:
+        return Clock(ticks=survey.conversion)
+    return None
 
 
 def beginning(dump: Dump) -> int:
     """When the dump was begun, by its own clock. V8 stamps its header by another."""
+    if not len(dump.loads):
+        return dump.time
     first = int(dump.loads.time.min())
     return dump.time if dump.time and 0 <= first - dump.time < DAY else first
 

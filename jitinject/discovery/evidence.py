@@ -9,12 +9,11 @@ from enum import IntEnum
 
 import numpy as np
 
-from jitinject.arrays import NEVER, ranges
+from jitinject.arrays import NEVER
 from jitinject.discovery import clocks
 from jitinject.discovery.clocks import MILLISECOND, SECOND, Clock
 from jitinject.jitdump.dump import Dump
-from jitinject.perfdata.layouts import CLOCK_MONOTONIC
-from jitinject.perfdata.memory import extents
+from jitinject.perfdata.memory import anything, could_be_arena, is_arena
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.survey import Survey
 
@@ -52,20 +51,20 @@ def fit(
     dump: Dump, process: Process, marker_time: int, survey: Survey, vouched: bool
 ) -> Fit | None:
     """None for another run's dump. `vouched` says that something else ties the two together."""
+    clock, monotonic = clocks.stated_clock(survey), clocks.is_monotonic(survey)
+    distance = NEVER
+    if clock and marker_time:
+        distance = abs(clock.at(clocks.beginning(dump)) - marker_time)
     if not len(dump.loads):
-        return Fit(Clock(), Addresses.SAY_NOTHING)
+        return Fit(Clock(), Addresses.SAY_NOTHING, distance if distance <= PROMPT else NEVER)
     addresses = _addresses(dump, process)
     possible = addresses != Addresses.ELSEWHERE
-    events = survey.recording.events
-    monotonic = events.timed and events.first.clock == CLOCK_MONOTONIC
-    ticks = survey.conversion if events.timed and events.first.clock is None else None
-    for clock in clocks.stated_clocks(dump, monotonic, ticks):
+    if clock:
         begins, ends = clock.at(clocks.beginning(dump)), clock.at(int(dump.loads.time.max()))
         in_life = max(process.start, marker_time - PROMPT) <= ends
         in_life &= begins <= min(process.end, survey.latest + OVERHANG)
-        distance = abs(begins - marker_time) if marker_time else NEVER
-        # Ticks that are not said to be ticks, or the reverse, take more than a rough match.
-        as_stated = dump.uses_tsc == (clock.ticks is not None) or monotonic
+        # Ticks that are not said to be ticks take more than a rough match.
+        as_stated = monotonic or dump.uses_tsc
         if in_life and (distance <= PROMPT or (as_stated and possible)):
             return Fit(clock, addresses, distance)
     same_run = not monotonic or vouched or clocks.plainly_wrong(dump)
@@ -76,9 +75,10 @@ def _addresses(dump: Dump, process: Process) -> Addresses:
     step = max(len(dump.addresses) // LOADS_ASKED, 1)
     addresses = np.append(dump.addresses[:LOADS_ASKED], dump.addresses[::step])
     memory = process.memory()
-    arenas = [one for one in memory if one.anonymous and one.executable]
-    if ranges.covered(addresses, *extents(arenas)[:2]).any():
+    if memory.ever(is_arena, addresses).any():
         return Addresses.IN_ITS_ARENAS
-    if arenas and not ranges.covered(addresses, *extents(memory)[:2]).all():
+    if memory.has(is_arena) and not memory.ever(anything, addresses).all():
         return Addresses.ELSEWHERE
+    if memory.ever(could_be_arena, addresses).any():
+        return Addresses.IN_ITS_ARENAS
     return Addresses.SAY_NOTHING

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
+from jitinject.perfdata.memory import could_be_arena
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.sideband import Mapping
 
@@ -42,28 +43,24 @@ def is_dump_path(path: bytes) -> bool:
     return bool(DUMP_NAME.fullmatch(path.rpartition(b"/")[2]))
 
 
-def markers(mappings: list[Mapping]) -> list[Mapping]:
-    """The first marker of each dump."""
-    found: dict[bytes, Mapping] = {}
-    for mapping in mappings:
-        if is_dump_path(mapping.path):
-            found.setdefault(mapping.path, mapping)
-    return list(found.values())
+def is_marker(mapping: Mapping) -> bool:
+    return is_dump_path(mapping.path)
 
 
 def claims_of(process: Process) -> list[Claim]:
-    """A marker that a fork maps again adds nothing: the fork inherits the dump."""
-    own = markers(process.mappings)
+    """One for the first marker of each dump. That which a fork maps again is inherited instead."""
+    own: dict[bytes, Mapping] = {}
+    for marker in process.table.of(is_marker):
+        own.setdefault(marker.path, marker)
     if not own:
         return [Claim(process)]
     inherited = {
         (marker.path, marker.device, marker.inode)
-        for forebear, _ in list(process.lineage())[1:]
-        for marker in markers(forebear.mappings)
+        for forebear, _ in process.forebears()
+        for marker in forebear.table.of(is_marker)
     }
-    return [
-        Claim(process, one) for one in own if (one.path, one.device, one.inode) not in inherited
-    ]
+    new = (one for one in own.values() if (one.path, one.device, one.inode) not in inherited)
+    return [Claim(process, marker) for marker in new]
 
 
 def is_injected(mapping: Mapping) -> bool:
@@ -76,7 +73,8 @@ def injected_files(process: Process) -> list[bytes]:
 
 
 def has_arena(process: Process) -> bool:
-    return any(one.anonymous and one.executable for one in process.mappings)
+    """Whether it mapped any memory that could hold a JIT's code."""
+    return bool(process.table.of(could_be_arena))
 
 
 def label(process: Process) -> str:

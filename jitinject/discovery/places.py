@@ -7,14 +7,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jitinject.discovery.markers import Claim
+from jitinject.discovery.markers import DUMP_NAME, Claim
 from jitinject.errors import JitinjectError, Unavailable
 from jitinject.jitdump.dump import Dump, is_dump
 from jitinject.jitdump.perfmap import PerfMap
+from jitinject.source import CHUNK, Source
 from jitinject.store.files import FileLayer, Identity
 
 TIDY = ".dumps"
 """The suffix of the folder in which `record --tidy` gathers dumps."""
+
+HEAD_COMPARED = 256
 
 _NUMBERED = re.compile(r".*?(jit|perf)-(\d{1,10})(\D.*)?\.(dump|map)(\.\d+)?")
 _FOR_PID = re.compile(r"(\d{1,10})=(.+)", re.DOTALL)
@@ -30,11 +33,24 @@ class Place(NamedTuple):
         return ("" if self.pid is None else f"/proc/{self.pid}/root") + os.fsdecode(self.path)
 
 
+class OwnDump(NamedTuple):
+    """A dump that a process wrote to, and the pid under which it did."""
+
+    dump: Dump
+    inner_pid: int
+
+
 def places_of(path: bytes, pid: int, files: FileLayer) -> list[Place]:
     """Where a path that a process used may lead."""
     if through := _THROUGH_PROC.fullmatch(path):
         return [Place(through[2], int(through[1]))]
     return [Place(path, pid), Place(path)] if files.in_container(pid) else [Place(path)]
+
+
+def _pids_in(name: str) -> set[int]:
+    """The pids that a file's name may stand for: of two numbers, it can be either."""
+    numbered, plain = _NUMBERED.fullmatch(name), DUMP_NAME.fullmatch(os.fsencode(name))
+    return {int(found) for found in (numbered and numbered[2], plain and plain[1]) if found}
 
 
 def _tidy_folders(beside: Path, recording: str) -> list[Path]:
@@ -51,6 +67,7 @@ class Finder:
     ) -> None:
         self._files, self._nearby = files, [beside, *_tidy_folders(beside, recording)]
         self._read: dict[Identity, Dump | PerfMap | str] = {}
+        self._dumps: dict[tuple[int, bytes], list[Dump]] = defaultdict(list)
         self.named: list[Dump | PerfMap] = []
         """The files that were given one by one."""
         self._assigned: dict[tuple[type, int], list[Place]] = defaultdict(list)
@@ -77,8 +94,7 @@ class Finder:
 
     def _offer_file(self, path: str) -> None:
         file = self._take(path)
-        named = _NUMBERED.fullmatch(os.path.basename(path))
-        pids = {int(named[2])} if named else set()
+        pids = _pids_in(os.path.basename(path))
         for pid in pids | ({file.pid} if isinstance(file, Dump) else set()):
             self._offered[type(file), pid].append(Place(path))
 
@@ -87,7 +103,8 @@ class Finder:
             folders.sort()
             for named in filter(None, map(_NUMBERED.fullmatch, sorted(names))):
                 kind = Dump if named[1] == "jit" else PerfMap
-                self._offered[kind, int(named[2])].append(Place(os.path.join(parent, named[0])))
+                for pid in _pids_in(named[0]):
+                    self._offered[kind, pid].append(Place(os.path.join(parent, named[0])))
 
     def read(self, place: Place) -> Dump | PerfMap:
         found = self._files.find(*place)
@@ -95,12 +112,21 @@ class Finder:
             try:
                 file = self._files.hold(found)
                 as_dump = found.path.endswith(b".dump") or is_dump(file)
-                self._read[found.identity] = Dump(file) if as_dump else PerfMap(file)
+                self._read[found.identity] = self._dump_in(file) if as_dump else PerfMap(file)
             except Unavailable as why:
                 self._read[found.identity] = str(why)
         if isinstance(read := self._read[found.identity], str):
             raise Unavailable(read)
         return read
+
+    def _dump_in(self, file: Source) -> Dump:
+        """A copy of a dump is that same dump."""
+        alike = self._dumps[file.size, file.read(0, HEAD_COMPARED)]
+        for dump in alike:
+            if _same_content(dump.file, file):
+                return dump
+        alike.append(Dump(file))
+        return alike[-1]
 
     def inode(self, place: Place) -> int:
         return self._files.find(*place).status.st_ino
@@ -109,27 +135,37 @@ class Finder:
         """What was given as PID=FILE."""
         return self._assigned.get((kind, pid), [])
 
-    def dump_places(self, claim: Claim, likely: bool) -> Iterator[list[Place]]:
-        """Groups of equal rank. Unless a dump is `likely`, only the user's word counts."""
-        yield self.assigned(Dump, claim.process.pid)
-        yield self._offered.get((Dump, claim.inner_pid), [])
-        if likely:
-            recorded = claim.marker.path if claim.marker else b"/tmp/" + claim.file_name.encode()
-            yield from ([place] for place in places_of(recorded, claim.process.pid, self._files))
-            yield from ([Place(folder / claim.file_name)] for folder in self._nearby)
-            if not claim.marker and (chosen := os.environ.get("JITDUMPDIR")):
-                yield [Place(Path(chosen, claim.file_name))]
+    def offered_dumps(self, inner_pid: int) -> list[Place]:
+        """What was given without a pid, and bears this one."""
+        return self._offered.get((Dump, inner_pid), [])
 
-    def perf_map_places(self, claim: Claim, dump: Dump | None) -> Iterator[Place]:
-        """A map holds nothing to check it by, so one that bears a container's pid is taken only
-        from inside that container, or from beside the dump that has proved to be its own."""
-        pid = claim.process.pid
-        yield from self.assigned(PerfMap, pid)
-        yield from self._offered.get((PerfMap, pid), [])
+    def recorded_places(self, claim: Claim) -> list[Place]:
+        path = claim.marker.path if claim.marker else b"/tmp/" + claim.file_name.encode()
+        return places_of(path, claim.process.pid, self._files)
+
+    def nearby_places(self, claim: Claim) -> list[Place]:
+        folders = list(self._nearby)
+        if not claim.marker and (chosen := os.environ.get("JITDUMPDIR")):
+            folders.append(Path(chosen))
+        return [Place(folder / claim.file_name) for folder in folders]
+
+    def given_perf_maps(self, pid: int) -> list[Place]:
+        return [*self.assigned(PerfMap, pid), *self._offered.get((PerfMap, pid), [])]
+
+    def perf_map_places(self, pid: int, own: OwnDump | None) -> Iterator[Place]:
+        """A map holds nothing to check it by. So one that bears a container's pid is taken only
+        from inside that container, or from beside the dump that has proved to be its own, and
+        `/tmp`, where other runs leave theirs, comes last."""
+        yield from self.given_perf_maps(pid)
         if self._files.in_container(pid):
-            inner = claim.inner_pid if claim.marker else self._files.inner_pid(pid)
+            inner = own.inner_pid if own else self._files.inner_pid(pid)
             yield Place(f"/tmp/perf-{inner}.map", pid)
-        if dump and not dump.name.startswith("/proc/"):
-            yield Place(Path(dump.name).with_name(f"perf-{claim.inner_pid}.map"))
-        yield Place(f"/tmp/perf-{pid}.map")
+        if own and not own.dump.name.startswith("/proc/"):
+            yield Place(Path(own.dump.name).with_name(f"perf-{own.inner_pid}.map"))
         yield from (Place(folder / f"perf-{pid}.map") for folder in self._nearby)
+        yield Place(f"/tmp/perf-{pid}.map")
+
+
+def _same_content(one: Source, other: Source) -> bool:
+    chunks = range(0, one.size, CHUNK)
+    return all(one.read(at, CHUNK) == other.read(at, CHUNK) for at in chunks)

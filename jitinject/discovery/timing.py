@@ -1,20 +1,25 @@
-"""Gives each matched dump a clock: the stated one, an estimate, or none at all."""
+"""Gives each matched dump a clock: the stated one, an estimate, or none at all.
+
+Even a monotonic clock can be off, as it is in a time namespace or after a restore. A dump begins
+when its marker is mapped, and code is loaded before it runs, so either can give that away.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 
-from jitinject.arrays import Ints, ranges
+from jitinject.arrays import Ints
 from jitinject.arrays.ownership import NOBODY, Ownership
 from jitinject.arrays.tally import Hits, Tally
 from jitinject.discovery import clocks
 from jitinject.discovery.clocks import Clock
+from jitinject.discovery.evidence import PROMPT
 from jitinject.discovery.markers import Claim, label
 from jitinject.discovery.matching import Match
 from jitinject.jitdump.dump import Dump
-from jitinject.perfdata.layouts import CLOCK_MONOTONIC
-from jitinject.perfdata.memory import extents
+from jitinject.perfdata.memory import is_anonymous
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.samples import samples_in
 from jitinject.perfdata.survey import Survey
@@ -34,27 +39,71 @@ class _FirstHits:
         order = np.argsort(times, kind="stable")
         starts = self.dump.addresses[order]
         self._loads = Ownership(starts, starts + self.dump.sizes[order], times[order])
-        self._arenas = extents(one for one in self.claim.process.memory() if one.anonymous)[:2]
+        self._memory = self.claim.process.memory()
 
     def add(self, ips: Ints, times: Ints) -> None:
-        first = self._loads.successor(ips, 0 * times)
+        zeros = np.zeros_like(times)
+        first = self._loads.successor(ips, zeros)
         # Code in a file, like V8's builtins, can run long before it is reported.
-        counts = (first != NOBODY) & ranges.covered(ips, *self._arenas)
-        self.hits.add(Hits(first, times, times, 0 * times).where(counts))
+        counts = (first != NOBODY) & self._memory.ever(is_anonymous, ips)
+        self.hits.add(Hits(first, times, times, zeros).where(counts))
 
     def upper_bounds(self) -> Ints:
         hits = self.hits.total()
         return hits.first - self._loads.births[hits.keys]
 
 
+class _Trust(Enum):
+    """In the stated clock."""
+
+    FULL = auto()
+    IF_THE_SAMPLES_AGREE = auto()
+    NONE = auto()
+
+
 def clocks_of(matches: list[Match], survey: Survey, notices: Notices) -> dict[Claim, Clock]:
-    found = {m.claim: m.fit.clock for m in matches if m.fit and m.fit.clock}
-    unclocked = [_FirstHits(m.claim, m.dump) for m in matches if m.dump and m.claim not in found]
-    if unclocked and survey.recording.events.timed:
-        _find_first_hits(unclocked, survey)
-    for dump_hits in unclocked:
-        found[dump_hits.claim] = _estimated(dump_hits, survey, notices)
+    trust = {match: _trust_in(match) for match in matches if match.dump}
+    first_hits = {
+        match: _FirstHits(match.claim, match.dump)
+        for match in trust
+        if match.dump and match.claim.time and trust[match] != _Trust.FULL
+    }
+    if first_hits and survey.recording.events.timed:
+        _find_first_hits(list(first_hits.values()), survey)
+    found = {}
+    for match, trusted in trust.items():
+        assert match.dump and match.fit
+        bounds = first_hits[match].upper_bounds() if match in first_hits else np.empty(0, np.int64)
+        refuted = trusted == _Trust.NONE or _runs_before_its_load(bounds)
+        if match.fit.clock and not refuted:
+            found[match.claim] = match.fit.clock
+        else:
+            found[match.claim] = _estimated(match.claim, match.dump, bounds, survey, notices)
     return found
+
+
+def _trust_in(match: Match) -> _Trust:
+    assert match.dump and match.fit
+    claim, dump, clock = match.claim, match.dump, match.fit.clock
+    if not clock:
+        return _Trust.NONE
+    if clock.ticks or not claim.time or not len(dump.loads):
+        return _Trust.FULL
+    first_load = int(dump.loads.time.min()) - claim.time
+    header = clocks.beginning(dump) - claim.time
+    if min(abs(first_load), abs(header)) <= clocks.TIGHT_BOUNDS:
+        return _Trust.FULL
+    is_copy = dump.loads.pid[0] != claim.inner_pid  # of its parent's dump
+    if header < 0 and (is_copy or not claim.process.start):  # or perf missed an earlier marker
+        return _Trust.FULL
+    if first_load < 0 or (header != first_load and abs(header) > PROMPT):
+        return _Trust.NONE
+    return _Trust.IF_THE_SAMPLES_AGREE
+
+
+def _runs_before_its_load(upper_bounds: Ints) -> bool:
+    earliest = np.sort(upper_bounds)[: clocks.WITNESSES]
+    return bool(len(earliest) and earliest[-1] < -clocks.TIGHT_BOUNDS)
 
 
 def _find_first_hits(unclocked: list[_FirstHits], survey: Survey) -> None:
@@ -69,12 +118,13 @@ def _find_first_hits(unclocked: list[_FirstHits], survey: Survey) -> None:
                         dump_hits.add(samples.ips[rows], samples.times[rows])
 
 
-def _estimated(dump_hits: _FirstHits, survey: Survey, notices: Notices) -> Clock:
-    claim, dump, events = dump_hits.claim, dump_hits.dump, survey.recording.events
-    monotonic = events.first.clock == CLOCK_MONOTONIC
+def _estimated(
+    claim: Claim, dump: Dump, upper_bounds: Ints, survey: Survey, notices: Notices
+) -> Clock:
+    events, monotonic = survey.recording.events, clocks.is_monotonic(survey)
     clock = None
     if events.timed and not dump.uses_tsc:  # ticks run at a rate that we do not know
-        clock = clocks.estimate(dump, claim.time, dump_hits.upper_bounds())
+        clock = clocks.estimate(dump, claim.time, upper_bounds)
     if clock and monotonic and clock.at(int(dump.loads.time.max())) > survey.latest + clocks.SECOND:
         clock = None
 

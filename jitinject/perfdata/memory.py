@@ -39,6 +39,10 @@ def is_arena(mapping: Mapping) -> bool:
     return mapping.anonymous and mapping.executable
 
 
+def could_be_arena(mapping: Mapping) -> bool:
+    return mapping.may_be_memory and mapping.executable
+
+
 def is_shared_arena(mapping: Mapping) -> bool:
     return mapping.anonymous and mapping.shared
 
@@ -54,12 +58,18 @@ class MappingTable:
 
     def __init__(self, mappings: list[Mapping]) -> None:
         self.mappings = mappings
+        self._of_kind: dict[Kind, list[Mapping]] = {}
         self._extents: dict[Kind, tuple[Ints, Ints, Ints]] = {}
         self._ownerships: dict[Kind, Ownership] = {}
 
+    def of(self, kind: Kind) -> list[Mapping]:
+        if kind not in self._of_kind:
+            self._of_kind[kind] = list(filter(kind, self.mappings))
+        return self._of_kind[kind]
+
     def extents(self, kind: Kind) -> tuple[Ints, Ints, Ints]:
         if kind not in self._extents:
-            self._extents[kind] = extents(filter(kind, self.mappings))
+            self._extents[kind] = extents(self.of(kind))
         return self._extents[kind]
 
     def ownership(self, kind: Kind) -> Ownership:

@@ -20,7 +20,7 @@ def over_the_program(mappings: list[Mapping]) -> Corrections:
     """`mappings` are those of a process since its exec, so the first file is the program."""
     program = next((one.path for one in mappings if not one.anonymous), None)
     text = {(one.start, one.end) for one in mappings if one.path == program and one.executable}
-    others = [one for one in mappings if one.may_be_arena and one.path != program]
+    others = [one for one in mappings if one.may_be_memory and one.path != program]
     moved = {
         (one.start, one.end)
         for one in others
@@ -37,7 +37,7 @@ def within_a_file(mappings: list[Mapping]) -> Corrections:
         adjacent = below.end == hole.start and hole.end == above.start
         in_step = above.start - below.start == above.pgoff - below.pgoff
         one_file = not below.anonymous and below.name == above.name != hole.name
-        if hole.may_be_arena and adjacent and one_file and in_step:
+        if hole.may_be_memory and adjacent and one_file and in_step:
             corrections[below.position] = [(below.start, above.end)]
             corrections[hole.position] = corrections[above.position] = []
     return corrections

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 
@@ -26,6 +26,7 @@ class Process:
     """The process whose memory it began with."""
     mappings: list[Mapping] = field(default_factory=list)
     """Those that it made itself, in order of time."""
+    forks: list["Process"] = field(default_factory=list, repr=False)
 
     @cached_property
     def table(self) -> MappingTable:
@@ -41,6 +42,13 @@ class Process:
         while process.parent:
             yield process.parent, process.start
             process = process.parent
+
+    def descendants(self) -> list["Process"]:
+        """Its forks and theirs, each up to its exec."""
+        found = list(self.forks)
+        for fork in found:
+            found += fork.forks
+        return found
 
     def memory(self) -> Memory:
         """Its inherited mappings and its own."""
@@ -60,7 +68,8 @@ class Processes:
                     self._current(record.pid).mappings.append(record)
             elif isinstance(record, Fork):
                 parent = self._current(record.parent)
-                self._begin(Process(record.pid, record.time, name=parent.name, parent=parent))
+                parent.forks.append(Process(record.pid, record.time, NEVER, parent.name, parent))
+                self._begin(parent.forks[-1])
             elif record.is_exec:
                 self._begin(Process(record.pid, record.time, name=record.name))
             else:
@@ -79,6 +88,16 @@ class Processes:
         if corrections := find(process.mappings):
             process.mappings = moved_text.corrected(process.mappings, corrections)
             self.corrections.update(corrections)
+
+    def take_as_memory(self, paths: set[bytes]) -> None:
+        """Makes the mappings of these files anonymous."""
+        for process in self:
+            if any(one.path in paths for one in process.mappings):
+                process.mappings = [
+                    replace(one, is_jit_file=True) if one.path in paths else one
+                    for one in process.mappings
+                ]
+                process.table = MappingTable(process.mappings)
 
     def _current(self, pid: int) -> Process:
         if not self._by_pid[pid]:

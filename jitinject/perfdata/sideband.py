@@ -34,6 +34,7 @@ class Mapping:
     device: int = 0
     inode: int = 0
     build_id: bytes = b""
+    huge_pages: bool = False
     is_jit_file: bool = False
     """Its file has turned out to be a JIT's memory, and no binary."""
 
@@ -43,9 +44,10 @@ class Mapping:
         return self.is_jit_file or self.name.startswith(ARENAS)
 
     @property
-    def may_be_arena(self) -> bool:
+    def may_be_memory(self) -> bool:
         """Whether it is anonymous, or of a kind of file that JITs use as memory."""
-        unusual = self.shared or self.name.endswith(DELETED) or self.name.startswith(MEMORY_FOLDERS)
+        fleeting = self.name.endswith(DELETED) or self.name.startswith(MEMORY_FOLDERS)
+        unusual = fleeting or self.shared or self.huge_pages
         return self.anonymous or (unusual and not self.build_id)
 
     @property
@@ -125,7 +127,8 @@ def _mapping(record: bytes, order: str, position: int, time: int) -> Mapping:
     if misc & Misc.MMAP_BUILD_ID:
         return Mapping(*extent, name, user, executable, shared, 0, 0, identity[4 : 4 + identity[0]])
     major, minor, inode, _ = struct.unpack(order + layouts.FILE_IDENTITY, identity)
-    return Mapping(*extent, name, user, executable, shared, major << 32 | minor, inode)
+    device, huge_pages = major << 32 | minor, bool(flags & layouts.MAP_HUGETLB)
+    return Mapping(*extent, name, user, executable, shared, device, inode, huge_pages=huge_pages)
 
 
 def _fork(record: bytes, order: str, position: int, time: int) -> Fork | None:

@@ -5,29 +5,42 @@ from collections import defaultdict
 from jitinject.arrays import NEVER
 from jitinject.discovery.catalog import Catalog
 from jitinject.perfdata.processes import Process, Processes
-from jitinject.timeline.layers import Layer, dump_layers, perf_map_layer
+from jitinject.timeline.dump_layers import deal
+from jitinject.timeline.layers import Layer, perf_map_layer
+from jitinject.timeline.moves import with_vacancies
 from jitinject.timeline.space import AddressSpace
 
 
 class Timeline:
     def __init__(self, catalog: Catalog, processes: Processes) -> None:
-        self.layers: dict[Process, list[Layer]] = defaultdict(list)
-        """The code that each process made itself."""
+        self.layers: dict[Process, list[tuple[Layer, int]]] = defaultdict(list)
+        """The code that each process did not inherit, with the time after which it sees no more."""
         self._left_alone = set(catalog.injected)
-        for use in catalog.dumps:
-            for process, layer in dump_layers(use, processes):
-                self.layers[process].append(layer)
+        for process, layer, until in deal(catalog.dumps, processes):
+            self.layers[process].append((layer, until))
+        self._add_vacancies()
         for process, number in catalog.perf_maps:
-            self.layers[process].append(perf_map_layer(number, catalog.files[number]))
+            self.layers[process].append((perf_map_layer(number, catalog.files[number]), NEVER))
+
+    def _add_vacancies(self) -> None:
+        finished: dict[Layer, Layer] = {}
+        for process, layers in self.layers.items():
+            for layer, _ in layers:
+                if layer.moved_from is not None and layer not in finished:
+                    timed = (seen for seen in self.seen_by(process) if not seen[0].fallback)
+                    others = [seen for seen in timed if seen[0] is not layer]
+                    finished[layer] = with_vacancies(layer, others)
+        for layers in self.layers.values():
+            layers[:] = [(finished.get(layer, layer), until) for layer, until in layers]
 
     def seen_by(self, process: Process) -> list[tuple[Layer, int]]:
-        """Its own and its inherited layers, each with the time after which it sees no more."""
+        """Its own layers, and then those of each forebear."""
         if process in self._left_alone:
             return []
         return [
-            (layer, NEVER if layer.shared else until)
-            for forebear, until in process.lineage()
-            for layer in self.layers.get(forebear, ())
+            (layer, NEVER if layer.shared else min(until, left))
+            for forebear, left in process.lineage()
+            for layer, until in self.layers.get(forebear, ())
         ]
 
     def space(self, process: Process) -> AddressSpace:

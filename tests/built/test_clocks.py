@@ -80,3 +80,29 @@ def test_a_recording_without_times(bench, perf, pack, trailer):
     lines = run(perf, "script", "-i", bench.output, "-F", "ip,sym").decode().splitlines()
     assert [line.split()[1] for line in lines] == only_fresh(story)
     assert "no times" in bench.warnings["unknown-clock"]
+
+
+@pytest.mark.parametrize("seconds", [-20, -2, 2, 20])
+@pytest.mark.parametrize("header_time", [True, False])
+def test_a_monotonic_clock_that_is_seconds_off_is_not_taken_as_exact(bench, seconds, header_time):
+    story = Story(dump_clock=lambda time: time + seconds * SECOND)
+    dump = story.start()
+    if not header_time:
+        dump.header = dump.header[:24] + bytes(16)
+    for turn in range(40):
+        story.load(f"method{turn}", A + 0x100 * (turn % 4))
+        story.sample(A + 0x100 * (turn % 4), f"method{turn}")
+        story.tick(SECOND)
+    assert bench.names(story) == story.expected
+    assert list(bench.warnings) == ["estimated-clock"]
+
+
+@pytest.mark.parametrize("header_time", [True, False])
+def test_a_first_load_long_after_the_marker_is_no_fault_of_the_clock(bench, story, header_time):
+    if not header_time:
+        story.dumps[PID].header = story.dumps[PID].header[:24] + bytes(16)
+    story.tick(20 * SECOND)
+    story.load("method", A)
+    story.sample(A, "method")
+    assert bench.names(story) == story.expected
+    assert bench.report.exact

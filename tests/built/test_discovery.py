@@ -2,10 +2,12 @@
 
 import json
 import resource
+from unittest import mock
 
 import pytest
 
 from jitinject import JitinjectError
+from jitinject.discovery import matching
 from tests.builders.dump import Dump
 from tests.builders.story import ARENA, ARENA_SIZE, CHILD, OTHER, PID, SECOND, Story
 from tests.built.viewer import stacks_in
@@ -164,3 +166,70 @@ def test_hundreds_of_processes_need_few_descriptors(bench):
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["named_samples"] == 300
     assert [stack[0] for stack in stacks_in(bench.output)] == story.expected
+
+
+def test_the_pid_option_gives_no_process_anothers_dump(bench):
+    story = one_method(inner=1, file="a/jit-1.dump", inode=11)
+    story.now -= SECOND // 2
+    story.start(OTHER, inner=1, file="gone", inode=12)
+    story.now += SECOND
+    story.sample(ARENA, pid=OTHER)
+    assert bench.names(story, dumps=[bench.folder / "a"], pids=[OTHER]) == ["[unknown]"]
+    assert f"pid {OTHER}" in bench.warnings["foreign-dump"]
+    assert bench.names(story, dumps=[bench.folder / "a"], pids=[PID]) == ["method"]
+    assert bench.report.exact
+
+
+def test_who_loses_a_given_dump_still_finds_its_own(bench):
+    story = one_method(inner=1, file="given/jit-1.dump")
+    story.tick(SECOND // 2)
+    one_method(story, OTHER, "own", inner=1, folder=bench.folder / "run", file="run/jit-1.dump")
+    assert bench.names(story, dumps=[bench.folder / "given"]) == story.expected
+    assert bench.report.exact
+
+
+@pytest.fixture
+def two_dumps(bench):
+    """The first is at its recorded path, and the second has been moved."""
+    story = one_method(name="script", folder=bench.folder / "x", file=f"x/{NAME}")
+    story.tick(3 * SECOND)
+    story.load("more script", ARENA + 0x200)
+    story.announce(file=f"y/{NAME}")
+    story.load("wasm", ARENA + 0x1000)
+    story.sample(ARENA + 0x1000, "wasm")
+    return story
+
+
+@pytest.mark.parametrize("given", [f"{{}}/y/{NAME}", f"{PID}={{}}/y/{NAME}", "{}"])
+def test_a_given_dump_does_not_hide_a_second_one(bench, two_dumps, given):
+    assert bench.names(two_dumps, dumps=[given.format(bench.folder)]) == two_dumps.expected
+    assert bench.report.exact
+
+
+def test_a_copy_of_one_dump_does_not_stand_in_for_another(bench, two_dumps):
+    two_dumps.beside[NAME] = two_dumps.beside[f"x/{NAME}"]
+    assert bench.names(two_dumps) == ["script", "[unknown]"]
+    assert list(bench.warnings) == ["missing-dump"]
+
+
+def test_a_dump_given_by_pid_is_not_for_the_stub_before_the_exec(bench):
+    story = Story()
+    story.recording.comm(0, PID, "perf-exec")
+    story.recording.mmap(0, PID, 0x1000, 0x1000, "/usr/bin/perf")
+    one_method(story, file="renamed")
+    assert bench.names(story, dumps=[f"{PID}={bench.folder}/renamed"]) == story.expected
+    assert (len(bench.report.processes), bench.report.exact) == (1, True)
+
+
+@pytest.mark.parametrize(("pause", "apart"), [(SECOND, 0), (0, ARENA_SIZE)])
+def test_many_containers_try_few_dumps_each(bench, pause, apart):
+    story, count = Story(), 100
+    for n in range(count):
+        story.tick(pause)
+        one_method(story, PID + n, f"in{n}", ARENA + n * apart, inner=1, file=f"c/{n}/jit-1.dump")
+    del story.beside["c/7/jit-1.dump"]
+    story.expected[7] = "[unknown]"
+    with mock.patch.object(matching, "fit", wraps=matching.fit) as fit:
+        assert bench.names(story, dumps=[bench.folder / "c"]) == story.expected
+    assert fit.call_count <= 20 * count
+    assert f"pid {PID + 7}" in bench.warnings["foreign-dump"]

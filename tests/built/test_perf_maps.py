@@ -1,5 +1,8 @@
 """`perf-PID.map`, beside a dump and alone."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from jitinject import JitinjectError
@@ -98,3 +101,28 @@ def test_a_map_that_is_given(bench, alone, file, given):
     alone.beside[file] = CLEAN.encode()
     bench.inject(alone, dumps=[given.format(bench.folder)])
     assert [stack[0] for stack in stacks_in(bench.output)] == alone.expected
+
+
+def test_a_forks_own_map_wins_however_far_down_it_is(bench, alone, pack):
+    alone.beside[MAP] = CLEAN.encode()
+    for generation in range(1, 4):
+        alone.fork(PID + generation, PID + generation - 1)
+    alone.beside[f"perf-{PID + 3}.map"] = f"{A:x} 10 own\n".encode()
+    alone.sample(A, "first one", PID + 2)
+    alone.sample(A, "own", PID + 3)
+    alone.sample(B, "zweite Größe", PID + 3)
+    assert bench.names(alone, pack=pack) == alone.expected
+
+
+def test_a_map_beside_the_recording_beats_one_in_tmp(bench):
+    pid = os.getpid()  # so that no other process has this map
+    story, stale = Story(), Path(f"/tmp/perf-{pid}.map")
+    story.exec(pid)
+    story.map(ARENA, ARENA_SIZE, pid=pid)
+    story.sample(A, "first one", pid)
+    story.beside[stale.name] = CLEAN.encode()
+    stale.write_text(f"{A:x} 100 stale\n")
+    try:
+        assert bench.names(story) == story.expected
+    finally:
+        stale.unlink()

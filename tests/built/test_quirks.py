@@ -136,6 +136,9 @@ def test_javascriptcore_puts_a_tid_before_the_pid(bench):
     story.load("JSC-FTL: spin#BCFUJO", A)
     story.sample(A, "JSC-FTL: spin#BCFUJO")
     assert bench.names(story) == story.expected
+    story.beside[f"moved/{name}"] = story.beside.pop(name)
+    (bench.folder / name).unlink()
+    assert bench.names(story, dumps=[bench.folder / "moved"]) == story.expected
 
 
 @pytest.mark.parametrize(

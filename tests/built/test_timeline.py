@@ -335,3 +335,27 @@ def test_memory_where_a_library_was_is_not_taken_for_its_text(bench, story, libr
     story.map(B + 0x400, 0x400)
     story.sample(B + 0x500)
     assert bench.names(story) == story.expected
+
+
+def test_a_move_frees_only_what_the_moved_code_still_owns(bench, story, pack):
+    story.load("nomad", A, 0x300)
+    story.load("settler", A + 0x100)
+    first_dump = story.dumps[PID]
+    story.announce(folder="/gone/too", file=f"second/jit-{PID}.dump")
+    story.load("of another dump", A + 0x200)
+    first_dump.move(story.stamp(), 0, A, B, 0x300)
+    for address, name in [(A, None), (A + 0x100, "settler"), (A + 0x200, "of another dump")]:
+        story.sample(address, name)
+    story.sample(B, "nomad")
+    assert bench.names(story, pack=pack, dumps=[bench.folder / "second"]) == story.expected
+
+
+def test_moves_of_one_moment_may_follow_each_other(bench, story, pack):
+    story.load("first", A)
+    story.load("second", B)
+    moment = story.stamp()
+    story.dumps[PID].move(moment, 0, A, B, 0x100)
+    story.dumps[PID].move(moment, 1, B, C, 0x100)
+    for address, name in [(A, None), (B, "first"), (C, "second")]:
+        story.sample(address, name)
+    assert bench.names(story, pack=pack) == story.expected
