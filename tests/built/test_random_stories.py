@@ -1,162 +1,97 @@
-"""End to end: in any story, a plain viewer gives each hit the name that the plain rules give."""
+"""End to end, in stories of forks, containers, several dumps, perf maps, moves and attaching:
+
+- perf gives each hit the name that the plain rules give,
+- no option or layout changes a name,
+- the report's counts are what perf shows.
+"""
 
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
-from jitinject.timeline.space import LATE_WINDOW
-from tests.builders.story import ARENA, ARENA_SIZE, PID, Story
 from tests.built.bench import Bench
-from tests.built.viewer import stacks_in
-from tests.judges import UNKNOWN
+from tests.built.teller import ARENAS, DUMPS, NATIVE, Teller
+from tests.judges import UNKNOWN, perf_samples
 
 pytestmark = pytest.mark.slow
 
-SLOT, SLOTS = 0x10, 8
-CODE, VACANCY, FILE, ANONYMOUS, FORK = "code", "vacancy", "file", "anonymous", "fork"
+LAYOUTS = [{}, {"pack": True}, {"methods": True}]
+USUAL = ["sample"] * 3 + ["load"] * 2
+UNUSUAL = ["fork", "exec", "announce", "list_entry", "move", "remap", "map_file", "wait"]
 
 
-class Fact(NamedTuple):
-    time: int
-    kind: str
-    addresses: range
-    name: str = UNKNOWN
+@st.composite
+def plots(draw):
+    """Each leaves some kinds of step out, so that the others meet often."""
+    jits = st.tuples(st.sampled_from([*ARENAS, "private"]), st.booleans())
+    actions = USUAL + [action for action in UNUSUAL if draw(st.integers(0, 3))]
+    step = st.tuples(
+        st.sampled_from(actions), st.integers(0, 5), st.integers(0, 7), st.integers(1, 4)
+    )
+    return (
+        draw(st.lists(jits, min_size=1, max_size=2)),
+        draw(st.none() | st.lists(step, max_size=12)),
+        draw(st.lists(step, min_size=15, max_size=40)),
+    )
 
 
-def plain_name(facts, perf_map, address, time):
-    here = [fact for fact in facts if address in fact.addresses]
-    past = [fact for fact in here if fact.time <= time]
-    for ignored, wanted in [({ANONYMOUS}, CODE), ({CODE, VACANCY}, FILE)]:
-        last = [fact for fact in past if fact.kind not in ignored][-1:]
-        if last and last[0].kind == wanted:
-            return last[0].name
-    coming = [fact for fact in here if fact.time > time and fact.kind in (CODE, VACANCY)]
-    if coming and coming[0].kind == CODE and coming[0].time - time <= LATE_WINDOW:
-        return coming[0].name
-    return next((name for where, name in reversed(perf_map) if address in where), UNKNOWN)
-
-
-class Teller:
-    """Tells a story, and notes for each process the facts that bear on its addresses."""
-
-    def __init__(self, library):
-        self.story, self.library, self.hits = Story(), library, []
-        self.story.start()
-        self.facts, self.code, self.facts_at = {PID: []}, {PID: {}}, {}
-
-    def note(self, pid, *fact):
-        self.facts[pid].append(Fact(self.story.now, *fact))
-
-    def load(self, pid, where):
-        if pid not in self.story.dumps:
-            self.story.announce(pid)
-        name = f"code@{self.story.now // 1000}"
-        self.story.load(name, where.start, len(where), pid)
-        self.code[pid][name] = where
-        self.note(pid, CODE, where, name)
-
-    def move(self, pid, where):
-        for name, old in list(self.code[pid].items())[-len(where) // SLOT :][:1]:
-            files = [fact.addresses for fact in self.facts[pid] if fact.kind == FILE]
-            if any({*file} & {*old} for file in files):
-                return  # JITs move code within their arenas only
-            self.story.move(name, where.start, pid)
-            self.code[pid][name] = range(where.start, where.start + len(old))
-            self.note(pid, VACANCY, old)
-            self.note(pid, CODE, self.code[pid][name], name)
-
-    def remap(self, pid, where):
-        self.story.map(where.start, len(where), pid=pid)
-        self.note(pid, ANONYMOUS, where)
-
-    def map_file(self, pid, where):
-        self.story.map(where.start, len(where), pid=pid, **self.library)
-        self.note(pid, FILE, where, "native")
-
-    def late_at_fork(self, facts):
-        """The code that forebears reported just after a fork."""
-        forks = [fact for fact in facts if fact.kind == FORK]
-        return {
-            fact.name
-            for fork in forks
-            for fact in self.facts_at[fork.time]
-            if 0 < fact.time - fork.time <= LATE_WINDOW
-        }
-
-    def fork(self, pid, where):
-        child = PID + len(self.facts)
-        self.story.fork(child, pid)
-        self.facts[child], self.code[child] = list(self.facts[pid]), {}
-        self.facts_at[self.story.now] = self.facts[pid]
-        self.note(child, FORK, range(0))
-
-    def exec(self, pid, where):
-        if pid not in self.story.dumps:
-            self.story.exec(pid)
-            self.story.map(ARENA, ARENA_SIZE, pid=pid)
-            self.facts[pid] = []
-
-    def wait(self, pid, where):
-        self.story.tick(LATE_WINDOW * 2 // 3)
-
-    def sample(self, pid, where):
-        self.story.sample(where[0], pid=pid, callers=[where[-1]])
-        self.hits.append((self.facts[pid], self.story.now, [where[0], where[-1]]))
-
-
-places = st.builds(
-    lambda slot, count: range(ARENA + SLOT * slot, ARENA + SLOT * (slot + count)),
-    st.integers(0, SLOTS - 1),
-    st.integers(1, 4),
-)
-ACTIONS = ["sample"] * 6 + ["load"] * 4 + ["move", "remap", "map_file", "wait"]
-
-
-def steps(actions):
-    step = st.tuples(st.sampled_from(actions), st.integers(0, 2), places)
-    return st.lists(step, min_size=8, max_size=30)
-
-
-def check(library, steps, entries, pack, all_code):
+def told(library, plot):
+    jits, before_perf_attaches, steps = plot
     teller = Teller(library)
-    for action, who, where in steps:
-        getattr(teller, action)(PID + who % len(teller.facts), where)
-    perf_map = [(where, f"entry{number}") for number, where in enumerate(entries)]
-    text = "".join(f"{where.start:x} {len(where):x} {name}\n" for where, name in perf_map)
-    teller.story.beside[f"perf-{PID}.map"] = text.encode()
-    expected = [
-        [plain_name(facts, perf_map, address, time) for address in addresses]
-        for facts, time, addresses in teller.hits
-    ]
+    for memory, in_container in jits:
+        teller.start(memory, in_container)
+    if before_perf_attaches is not None:
+        for step in before_perf_attaches:
+            teller.step(*step)
+        teller.attach()
+    for step in steps:
+        teller.step(*step)
+    for who in range(len(teller.actors)):
+        for slot in range(0, 10, 3):
+            teller.step("sample", who, slot, 2)
+    teller.finish()
+    return teller
+
+
+def shown(bench, **options):
+    """The report, and each sample's pid and stack by perf."""
+    report = bench.inject(dumps=[bench.folder / DUMPS], **options)
+    samples = perf_samples(bench.output, stacks=True)
+    named = [one.pid for one in samples if one.name not in (UNKNOWN, NATIVE)]
+    assert report.named_samples == len(named)
+    for pid in set(named):
+        assert sum(p.named_samples for p in report.processes if p.pid == pid) == named.count(pid)
+    return report, [(one.pid, [frame.name for frame in one.frames]) for one in samples]
+
+
+other_options = st.fixed_dictionaries(
+    {name: st.booleans() for name in ("all_code", "low_memory", "compress", "build_ids")}
+)
+
+
+@settings(max_examples=max(settings().max_examples, 150))
+@given(plots(), st.sampled_from(LAYOUTS), other_options, st.integers(0, 5))
+def test_names_and_counts(library, plot, layout, options, who):
+    teller = told(library, plot)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
-        report = bench.inject(teller.story, pack=pack, all_code=all_code)
-        shown = stacks_in(bench.output)
-    for stack, right, (facts, _, _) in zip(shown, expected, teller.hits, strict=True):
-        # A viewer hands a late load down to a fork, for which the rules promise nothing.
-        optional = teller.late_at_fork(facts)
-        seen = [
-            UNKNOWN if b == UNKNOWN and a in optional else a
-            for a, b in zip(stack, right, strict=True)
-        ]
-        assert seen == right, (shown, expected)
-    assert report.named_samples == sum(ip not in (UNKNOWN, "native") for ip, _ in expected)
+        bench.write(teller.story)
+        report, default = shown(bench)
+        doubts = set(bench.warnings)
+        if teller.has_unseen_forks or "forks wrote" in str(bench.warnings):
+            event("the rules do not decide")
+        else:
+            assert not doubts
+            assert [stack for _, stack in default] == teller.stacks()
 
-
-enough = settings(max_examples=max(settings().max_examples, 150))
-
-
-@enough
-@given(steps([*ACTIONS, "fork", "exec"]), st.booleans())
-def test_a_family_of_processes(library, pack, steps, all_code):
-    check(library, steps, [], pack, all_code)
-
-
-@enough
-@given(steps([*ACTIONS, "fork"]), st.lists(places, min_size=1, max_size=3), st.booleans())
-def test_dumps_with_a_perf_map(library, pack, steps, entries, all_code):
-    check(library, steps, entries, pack, all_code)
+        for other in LAYOUTS[1:]:
+            other_report, stacks = shown(bench, **other)
+            assert (stacks, other_report.jit_samples) == (default, report.jit_samples), other
+        if layout.get("methods"):
+            options["all_code"] = False
+        assert shown(bench, **layout, **options)[1] == default
+        pid = teller.actors[who % len(teller.actors)].pid
+        assert shown(bench, **layout, pids=[pid])[1] == [one for one in default if one[0] == pid]
