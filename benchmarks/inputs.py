@@ -1,11 +1,13 @@
 """The real recordings, and the folder in which all inputs are kept."""
 
+import os
 import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import derived
+from benchmarks.timing import remove
 from fixtures.workloads import record
 
 BUSY_JVM, MANY_FUNCTIONS, ONE_SECOND = "busy JVM", "Node, 50,000 functions", "Node, one second"
@@ -42,10 +44,12 @@ class Inputs:
 
     def made(self, name, make):
         folder = self.base / ("small" if self.small else "") / re.sub(r"\W+", "-", name)
-        complete = folder / "complete"
-        if not complete.exists():
+        listing = folder.with_suffix(".txt")
+        if not listing.exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
             make(folder)
-            complete.touch()
+            listing.write_text("\n".join(os.listdir(folder)))
+        left_by_a_stopped_run = set(os.listdir(folder)) - set(listing.read_text().splitlines())
+        remove(folder / name for name in left_by_a_stopped_run)
         return folder

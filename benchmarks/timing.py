@@ -65,11 +65,9 @@ def tidied(folder):
     """Removes whatever appears in `folder` meanwhile. Yields a function that measures that."""
     before = set(folder.iterdir())
 
-    def new_names():
-        return b"\0".join(os.fsencode(path) for path in set(folder.iterdir()) - before)
-
     def left():
-        listing = call("find", "-files0-from", "-", "-printf", "%y %i %b\n", input=new_names())
+        new = _as_input(set(folder.iterdir()) - before)
+        listing = call("find", "-files0-from", "-", "-printf", "%y %i %b\n", input=new)
         entries = [line.split() for line in listing.splitlines()]
         blocks = {inode: int(count) for _, inode, count in entries}  # hard links count once
         return Left(sum(kind != b"d" for kind, _, _ in entries), 512 * sum(blocks.values()))
@@ -77,7 +75,15 @@ def tidied(folder):
     try:
         yield left
     finally:
-        call("xargs", "-0", "rm", "-rf", "--", input=new_names())
+        remove(set(folder.iterdir()) - before)
+
+
+def remove(paths):
+    call("xargs", "-0", "rm", "-rf", "--", input=_as_input(paths))
+
+
+def _as_input(paths):
+    return b"\0".join(map(os.fsencode, paths))
 
 
 def wants_another(times, rounds):
