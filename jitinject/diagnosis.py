@@ -162,8 +162,7 @@ class Diagnosis:
         pid, hits = selection.space.process.pid, selection.unnamed.total()
         hits = hits.where(np.argsort(-hits.samples, kind="stable")[:LISTED])
         hits = hits.where(hits.samples > 0)
-        edges = selection.space.edges() if len(hits.keys) else hits.keys
-        ends = edges[edges.searchsorted(hits.keys, "right")]
+        ends = selection.space.cell_ends(hits.keys)
         for start, end, last, samples in np.column_stack(
             [hits.keys, ends, hits.last, hits.samples]
         ).tolist():
@@ -182,7 +181,7 @@ class Diagnosis:
             return "the process's dump was not found", "Give it with --dump PATH."
         if process in self._catalog.injected:
             return NOT_IN_THE_REWRITE
-        for cannot in without_dump.in_process(mapping.path for mapping in process.memory()):
+        for cannot in without_dump.in_process(_paths(process)):
             if all(use.process is not process for use in self._catalog.perf_maps):
                 return cannot.details[0], cannot.advice
         if not layers:
@@ -213,4 +212,8 @@ def _by_function(offsets: Counter[int], functions: list[Symbol]) -> Counter[str]
 
 
 def _runtime(process: Process) -> Runtime | None:
-    return runtimes.running_in(mapping.path for mapping in process.memory())
+    return runtimes.running_in(_paths(process))
+
+
+def _paths(process: Process) -> list[bytes]:
+    return [path for one, _ in process.lineage() for path in one.table.paths]

@@ -187,8 +187,8 @@ def _warn_of_unknown_writers(dump: Dump, writers: Writers, notices: Notices) -> 
     pids = ", ".join(map(str, sorted(writers.unknown)[:PIDS_LISTED]))
     notices.add(
         Kind.AMBIGUOUS_DUMP,
-        f"forks wrote to {dump.name} under pids that the recording cannot place ({pids})",
-        "Their code is named only where no other code ever lay. "
+        f"forks wrote to {dump.name} under pids that the recording cannot place ({pids}), "
+        "so their code is named only where no other code ever lay",
         "Record them all from their start, and inside their container if they have one.",
         count=len(writers.unknown),
     )

@@ -78,6 +78,10 @@ class MappingTable:
         return self._ownerships[kind]
 
     @cached_property
+    def paths(self) -> list[bytes]:
+        return list(dict.fromkeys(mapping.path for mapping in self.mappings))
+
+    @cached_property
     def is_file(self) -> Mask:
         return np.array(list(map(is_file, self.mappings)), np.bool_)
 

@@ -6,15 +6,15 @@ An address belongs, in this order, to
 3. the code that is next reported there, if that is within `LATE_WINDOW`;
 4. its entry in a perf map, the process's own before a forebear's.
 
-Forks share their forebears' tables. So nothing here but `edges` and `file_extents` costs more than
-its question and its answer, however much the process has inherited.
+Forks share their forebears' tables. So nothing here but `file_extents` costs more than its
+question and its answer, however much the process has inherited.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import ADDRESS_LIMIT, NEVER, Ints, Mask, distinct, groups, joined, ranges
+from jitinject.arrays import ADDRESS_LIMIT, NEVER, Ints, Mask, groups, joined, ranges
 from jitinject.arrays.ownership import NOBODY
 from jitinject.discovery.clocks import MILLISECOND
 from jitinject.perfdata.memory import anything, is_file
@@ -80,10 +80,6 @@ class AddressSpace:
     def cut(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]:
         """Cuts ranges into cells. Returns each part's range number, start and end."""
         return ranges.cut_at_all(starts, ends, [table.edges for table in self._tables])
-
-    def edges(self) -> Ints:
-        """The bounds of all cells."""
-        return distinct(joined([table.edges for table in self._tables]))
 
     def resolve(self, addresses: Ints, times: Ints) -> Answers:
         changed = self.mappings.last_mapped(is_file, addresses, times)
