@@ -14,7 +14,7 @@ from jitinject.errors import Unavailable
 from jitinject.perfdata import features
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.sideband import Mapping
-from jitinject.store.files import FileLayer
+from jitinject.store.files import FileLayer, Found
 
 KERNELS = "[kernel.kallsyms]"
 """The folder in which perf keeps the symbols of kernels."""
@@ -37,8 +37,16 @@ class Binaries:
         """Of several that hold a binary, the first counts."""
         for cache in filter(Path.is_dir, caches):
             self._link(KERNELS, cache / KERNELS)
-            for build_id in self._ids.values():
-                self._link(layout.link_path(build_id), cache / layout.link_path(build_id))
+            for name, build_id in self._ids.items():
+                link = layout.link_path(build_id)
+                if name != layout.VDSO:
+                    self._link(link, cache / link)
+                elif (cache / link).exists() and not (self.folder / link).exists():
+                    # perf tells the vDSO's entry from others by the text of its link.
+                    entry = layout.entry_folder(name, build_id)
+                    self._link(entry, cache / link)
+                    (self.folder / link).parent.mkdir(parents=True, exist_ok=True)
+                    (self.folder / link).symlink_to(layout.link_target(entry))
 
     def link_moved(self, names: Iterable[bytes], folder: Path) -> None:
         """Files that are no longer where the recording says may be in `folder`."""
@@ -53,13 +61,19 @@ class Binaries:
             link.symlink_to(target.resolve())
 
     def read(self, name: bytes) -> bytes | None:
-        """The content of a mapped file; None if only another version, or none, is left."""
+        if found := self.find(name):
+            with suppress(Unavailable), self._files.lend(found) as file:
+                return file.read(0, file.size)
+        return None
+
+    def find(self, name: bytes) -> Found | None:
+        """A mapped file; None if only another version of it, or none, is left."""
         places: list[bytes | Path] = [name]
         if build_id := self._ids.get(name):
             link = self.folder / layout.link_path(build_id)
             places += [link, link / layout.entry_name(name)]
         for place in places:
-            with suppress(Unavailable), self._files.lend(self._files.find(place)) as file:
+            with suppress(Unavailable), self._files.lend(found := self._files.find(place)) as file:
                 if not build_id or same_build_id(build_id, build_id_of(file)):
-                    return file.read(0, file.size)
+                    return found
         return None

@@ -1,5 +1,6 @@
 """Warnings of what a profile lacks, beyond those of the rewrite."""
 
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +36,16 @@ def _warn(profile: Profile, notices: Notices) -> None:
             f"the ELF file {path} is gone or has changed",
             "Its code has no names. Rewrite the original recording again.",
         )
+    for path in profile.missing_binaries:
+        binary = os.path.basename(path)
+        inside = np.array([frame.method.binary == binary for frame in profile.frames])
+        if (share := _share(profile, inside[profile.stacks.innermost])) >= WORTH_A_WARNING:
+            notices.add(
+                Kind.MISSING_BINARY,
+                f"{share:.0%} of the samples are in {path}, which is gone or has changed",
+                "Its code has no names. Draw the page where the recording was made, or use "
+                "`jitinject record`, which keeps the binaries.",
+            )
     if profile.lacks_inlined_frames:
         notices.add(
             Kind.NO_INLINED_FRAMES,

@@ -137,6 +137,8 @@ class Profile:
     lacks_inlined_frames: bool = False
     missing_files: Sequence[str] = ()
     """ELF files with sampled JIT code."""
+    missing_binaries: Sequence[str] = ()
+    """Native ones with sampled code."""
     warnings: tuple[Notice, ...] = ()
 
     def sampled_events(self) -> list[str]:

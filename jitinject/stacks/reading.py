@@ -16,7 +16,7 @@ from jitinject.report import Progress
 from jitinject.stacks import samples
 from jitinject.stacks.binaries import Binaries
 from jitinject.stacks.frames import JitFiles, frames_of
-from jitinject.stacks.perf_script import Perf
+from jitinject.stacks.perf_script import Answer, Perf
 from jitinject.stacks.profile import Frame, Numbering, Origin, Profile, Stacks, Tallies, merged
 from jitinject.stacks.side_band import read_side_band
 from jitinject.stacks.stable_names import StableNames
@@ -73,7 +73,16 @@ def read_profile(
         lost=side_band.lost,
         lacks_inlined_frames=names.of_a_jvm,
         missing_files=list(map(os.fsdecode, jit_files.missing)),
+        missing_binaries=_missing_binaries(spots, jit_files, binaries),
     )
+
+
+def _missing_binaries(
+    spots: Sequence[tuple[Answer, bool]], jit_files: JitFiles, binaries: Binaries
+) -> list[str]:
+    unnamed = {answer.binary for answer, _ in spots if not answer.symbol} - jit_files.bases.keys()
+    paths = sorted(one for one in unnamed if one.startswith(b"/"))
+    return [path.decode(errors="replace") for path in paths if not binaries.find(path)]
 
 
 def _no_samples(name: str) -> JitinjectError:
@@ -83,7 +92,7 @@ def _no_samples(name: str) -> JitinjectError:
 
 
 def _require_some(jit_files: Collection[bytes], binaries: Binaries, recording: str) -> None:
-    if jit_files and not any(map(binaries.read, jit_files)):
+    if jit_files and not any(map(binaries.find, jit_files)):
         folder = os.fsdecode(os.path.dirname(next(iter(jit_files))))
         raise JitinjectError(
             f"the ELF files of {recording} are not in {folder}. "

@@ -30,9 +30,9 @@ def by_perf(path, perf="perf", rename=str, before=()):
     return weights
 
 
-def read(path, perf="perf", caches=()):
+def read(path, perf="perf", caches=(), workers=0):
     with Files() as files:
-        return Reader(need(perf), caches, files).read(os.fspath(path))[0]
+        return Reader(need(perf), caches, files, workers=workers).read(os.fspath(path))[0]
 
 
 def rows(profile):
@@ -45,9 +45,9 @@ def rows(profile):
         yield profile.events[event], profile.threads[thread], frames, weight
 
 
-def by_product(path, perf="perf", caches=()):
+def by_product(path, perf="perf", caches=(), workers=0):
     weights = Counter()
-    for event, thread, frames, weight in rows(read(path, perf, caches)):
+    for event, thread, frames, weight in rows(read(path, perf, caches, workers)):
         names = (re.sub(r"^\[.*\]$", NO_NAME, frame.method.name) for frame in frames)
         weights[event, thread.pid, thread.tid, tuple(names)] += weight
     return weights

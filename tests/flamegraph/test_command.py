@@ -177,6 +177,18 @@ def test_an_elf_file_that_has_changed_gives_a_warning_and_no_wrong_name(bench):
     assert warnings["missing-binary"] == [f"the ELF file {second} is gone or has changed"]
 
 
+def test_a_binary_that_has_gone_is_warned_of_if_it_matters(bench):
+    story = shop()
+    for start, name, samples in ((0x1000, "/gone/libhot.so", 93), (0x2000, "/gone/libcold.so", 2)):
+        story.map(start, 0x1000, name)
+        for _ in range(samples):
+            story.sample(start)
+    bench.write(story)
+    assert [one["details"] for one in report(bench)["warnings"]] == [
+        ["9% of the samples are in /gone/libhot.so, which is gone or has changed"]
+    ]
+
+
 def with_a_missing_dump():
     story = shop()
     del story.beside[f"jit-{OTHER}.dump"]

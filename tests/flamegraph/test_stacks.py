@@ -2,18 +2,22 @@
 
 import random
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jitinject import JitinjectError
 from jitinject.perfdata import survey
 from jitinject.stacks import page_data
 from jitinject.stacks.profile import NUMBER, merged
 from tests.builders.recording import CONTEXT_KERNEL, CONTEXT_USER, PLAIN, Event, Has
-from tests.builders.story import ARENA, CHILD, FORMS, OTHER, PID, Story
+from tests.builders.story import ARENA, CHILD, FORMS, OTHER, PID, Story, write_files
 from tests.flamegraph.judge import by_perf, by_product, read, rows
+from tests.fuzz import mutated
+from tests.test_released import stored  # noqa: F401
 
 LIBRARY = 0x5000_0000
 KERNEL = 0xFFFF_FFFF_8100_0000
@@ -72,6 +76,12 @@ def test_each_stack_weighs_what_perf_script_prints(
     expected = by_perf(bench.output, perf)
     assert {"native", "method3", "?"} <= {name for *_, names in expected for name in names}
     assert by_product(bench.output, perf) == expected
+
+
+def test_a_worker_finds_the_same_stacks(bench, library, monkeypatch):
+    bench.inject(busy_story(library, EVENTS["chains"]))
+    monkeypatch.setattr(survey, "WINDOW", 4096)
+    assert by_product(bench.output, workers=1) == by_perf(bench.output)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -207,3 +217,19 @@ def test_the_pages_tree_has_each_path_once_and_gives_the_stacks_back(given_stack
     assert [restored[place] for place in places] == given_stacks
     paths = {tuple(one[: end + 1]) for one in given_stacks for end in range(len(one))}
     assert len(frames) == len(paths)
+
+
+@pytest.mark.parametrize("name", ["perf.jit.data", "packed.data"])
+def test_what_a_release_wrote_is_read(stored, name):  # noqa: F811
+    ours = {key[-1] for key in by_product(stored / name)}
+    assert ours == {key[-1] for key in by_perf(stored / name)} and len(ours) > 1
+
+
+@pytest.mark.slow
+def test_damaged_chains_give_stacks_or_a_message(bench, library):
+    files, dice, read_well = busy_story(library, EVENTS["two events"]).files(), random.Random(1), 0
+    for _ in range(60):
+        write_files(bench.folder, files | {"perf.data": mutated(files["perf.data"], dice)})
+        with suppress(JitinjectError):
+            read_well += bool(by_product(bench.input))
+    assert read_well > 10

@@ -21,14 +21,15 @@ RECORDINGS = {
 
 @pytest.mark.parametrize("perf", PERFS)
 @pytest.mark.parametrize("case", RECORDINGS)
-def test_each_stack_weighs_what_perf_script_prints(recorded, rewritten, case, perf):
+def test_each_stack_weighs_what_perf_script_prints(recorded, rewritten, case, perf, tmp_path):
     arguments, how, hot = RECORDINGS[case]
     recording = recorded(*arguments, **how)
-    output, _ = rewritten(recording, methods=True)
-    expected = by_perf(output, perf)
+    cache = tmp_path / "cache"  # the vDSO is nowhere else
+    output, _ = rewritten(recording, methods=True, cache_dir=cache)
+    expected = by_perf(output, perf, before=["--buildid-dir", cache])
     assert any(name.startswith(hot) for *_, names in expected for name in names)
-    assert by_product(output, perf) == expected
-    assert by_product(recording, perf) == expected
+    assert by_product(output, perf, [cache]) == expected
+    assert by_product(recording, perf, [cache]) == expected
 
 
 @pytest.mark.parametrize("pack", [False, True])
