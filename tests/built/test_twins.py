@@ -13,6 +13,7 @@ from jitinject.arrays.ownership import NOBODY, Ownership
 from jitinject.arrays.repeats import Repeats
 from jitinject.jitdump import dump as dumps
 from jitinject.jitdump import walk as dump_walk
+from jitinject.jitdump.text import on_one_line
 from jitinject.perfdata.new_mappings import NEW_MAPPING
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.samples import Field, Samples
@@ -110,7 +111,8 @@ def test_the_dump_walk(order, steps, block_size, pattern):
         if kind in ("load", "bare", "padded"):
             code = b"" if kind == "bare" else (pattern * size)[:size]
             built.load(time, name, address, size, code=bytes(7 * (kind == "padded")) + code)
-            loads.append((name, address, code or None, lines.pop(address, b""), has_tables))
+            shown = on_one_line(name)
+            loads.append((shown, address, code or None, lines.pop(address, b""), has_tables))
             has_tables = False
         elif kind == "move" and loads:
             moves.append(size % len(loads))
