@@ -51,12 +51,6 @@ def command_line(features: Features, order: str) -> list[str]:
     return words
 
 
-def wall_clock(features: Features, order: str) -> int | None:
-    """When the recording began, in nanoseconds since 1970; perf notes it if given a clock."""
-    section, shape = features.get(Feature.CLOCK_DATA, b""), struct.Struct(order + "8x Q 8x")
-    return shape.unpack_from(section)[0] if len(section) >= shape.size else None
-
-
 def event_names(features: Features, order: str) -> list[str]:
     section, names = features.get(Feature.EVENT_DESC, b""), []
     try:

@@ -12,6 +12,14 @@ CLOCK_DATA = "I I Q Q"
 """Version, clock; one moment on the wall clock and on that clock, in nanoseconds."""
 
 
+def start_of(survey: Survey) -> float | None:
+    """In seconds, if perf noted it."""
+    section = survey.recording.features.get(Feature.CLOCK_DATA, b"")
+    with suppress(struct.error):
+        return float(struct.unpack_from(survey.recording.order + CLOCK_DATA, section)[2]) / 1e9
+    return None
+
+
 def end_of(survey: Survey, path: str) -> float:
     """In seconds. perf notes the wall clock only with `-k`; else the file's own time must do."""
     recording = survey.recording

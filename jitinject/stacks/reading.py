@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from jitinject.errors import JitinjectError
-from jitinject.perfdata import features, layouts
+from jitinject.perfdata import features, layouts, wall_clock
 from jitinject.perfdata.layouts import Feature, Sample
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.survey import Survey
@@ -117,12 +117,12 @@ def _origin(survey: Survey, name: str) -> Origin:
     program = words[words.index("--") + 1 :] if "--" in words else ["perf", *words[1:]]
     if tuple(program[: len(OUR_WRAPPER)]) == OUR_WRAPPER:
         program = program[len(OUR_WRAPPER) :]
-    began = features.wall_clock(sections, order)
+    began = wall_clock.start_of(survey)
     return Origin(
         file=name,
         command=shlex.join(program) if words else "",
         host=features.text(sections, Feature.HOSTNAME),
-        began=datetime.fromtimestamp(began // 10**9, UTC).isoformat() if began else "",
+        began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
         seconds=max(survey.latest - survey.earliest, 0) / 1e9
         if survey.recording.events.timed
         else 0,
