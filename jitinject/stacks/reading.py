@@ -1,29 +1,22 @@
 """From a rewritten recording to its profile."""
 
 import os
-import shlex
-import struct
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 from jitinject.errors import JitinjectError
-from jitinject.perfdata import features, layouts, wall_clock
-from jitinject.perfdata.layouts import Feature, Sample
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.survey import Survey
 from jitinject.report import Progress
 from jitinject.stacks import samples
 from jitinject.stacks.binaries import Binaries
 from jitinject.stacks.frames import JitFiles, frames_of
+from jitinject.stacks.origin import deepest_chain, origin_of
 from jitinject.stacks.perf_script import Answer, Perf
-from jitinject.stacks.profile import Frame, Numbering, Origin, Profile, Stacks, Tallies, merged
+from jitinject.stacks.profile import Frame, Numbering, Profile, Stacks, Tallies, merged
 from jitinject.stacks.side_band import read_side_band
 from jitinject.stacks.stable_names import StableNames
 from jitinject.store.files import FileLayer
-
-OUR_WRAPPER = ("env", "--default-signal=INT")
-"""`record` may put this before the user's command."""
 
 
 def read_profile(
@@ -63,13 +56,13 @@ def read_profile(
     stacks, places = merged(Stacks.joined(list(counted.stacks)).translated(frame_of_spot).each())
     parts = [part._replace(stack=places[part.stack]) for part in counted.tallies]
     return Profile(
-        origin=_origin(survey, name),
+        origin=origin_of(survey, name),
         frames=list(frames),
         stacks=stacks,
         threads=list(counted.threads.numbering),
         events=counted.events,
         tallies=Tallies.summed(parts),
-        deepest=_deepest(survey),
+        deepest=deepest_chain(survey.recording),
         lost=side_band.lost,
         lacks_inlined_frames=names.of_a_jvm,
         missing_files=list(map(os.fsdecode, jit_files.missing)),
@@ -98,32 +91,3 @@ def _require_some(jit_files: Collection[bytes], binaries: Binaries, recording: s
             f"the ELF files of {recording} are not in {folder}. "
             f"Put them into {recording}.elf, or give the recording that it was made from."
         )
-
-
-def _deepest(survey: Survey) -> int:
-    events, shape = (
-        survey.recording.events,
-        struct.Struct(survey.recording.order + layouts.MAX_STACK),
-    )
-    if not events.any_has(Sample.CALLCHAIN) or events.any_has(Sample.STACK_USER):
-        return 0
-    asked = max(shape.unpack_from(one.attribute.ljust(shape.size, b"\0"))[0] for one in events.all)
-    return int(asked) or layouts.USUAL_MAX_STACK
-
-
-def _origin(survey: Survey, name: str) -> Origin:
-    sections, order = survey.recording.features, survey.recording.order
-    words = features.command_line(sections, order)
-    program = words[words.index("--") + 1 :] if "--" in words else ["perf", *words[1:]]
-    if tuple(program[: len(OUR_WRAPPER)]) == OUR_WRAPPER:
-        program = program[len(OUR_WRAPPER) :]
-    began = wall_clock.start_of(survey)
-    return Origin(
-        file=name,
-        command=shlex.join(program) if words else "",
-        host=features.text(sections, Feature.HOSTNAME),
-        began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
-        seconds=max(survey.latest - survey.earliest, 0) / 1e9
-        if survey.recording.events.timed
-        else 0,
-    )

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from jitinject.perfdata.kept_warnings import MARK
+from jitinject.stacks.origin import recorded_command
 from tests.builders.recording import Event
 from tests.builders.story import ARENA, OTHER, PID, Story, write_files
 from tests.built.bench import contents
@@ -254,3 +255,17 @@ def test_the_page_is_as_private_as_its_recording(bench):
 def test_record_refuses_a_bad_page_before_it_runs_the_command(bench, page):
     done = bench.command("record", "--flamegraph", page, "--", "touch", "ran")
     assert done.returncode and b"Traceback" not in done.stderr and not contents(bench.folder)
+
+
+@pytest.mark.parametrize(
+    ("words", "title"),
+    [
+        ("/bin/perf record -g -o a.data -- java -p lib", "java -p lib"),
+        ("/bin/perf record -g --pid=7 -- sleep 5", "perf record -g --pid=7 -- sleep 5"),
+        ("/bin/perf record -ga -- sleep 5", "perf record -ga -- sleep 5"),
+        ("/bin/perf record -g java", "perf record -g java"),
+        ("", ""),
+    ],
+)
+def test_the_title_is_what_was_recorded(words, title):
+    assert recorded_command(words.split()) == title.split()

@@ -1,0 +1,49 @@
+"""What a recording says of how it was made."""
+
+import re
+import shlex
+import struct
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from jitinject.perfdata import features, layouts, wall_clock
+from jitinject.perfdata.layouts import Feature, Sample
+from jitinject.perfdata.recording import Recording
+from jitinject.perfdata.survey import Survey
+from jitinject.stacks.profile import Origin
+
+OUR_WRAPPER = ["env", "--default-signal=INT"]
+"""`record` may put this before the user's command."""
+_OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)\b")
+
+
+def origin_of(survey: Survey, name: str) -> Origin:
+    recording, began = survey.recording, wall_clock.start_of(survey)
+    nanoseconds = max(survey.latest - survey.earliest, 0) if recording.events.timed else 0
+    return Origin(
+        file=name,
+        command=shlex.join(
+            recorded_command(features.command_line(recording.features, recording.order))
+        ),
+        host=features.text(recording.features, Feature.HOSTNAME),
+        began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
+        seconds=nanoseconds / 1e9,
+    )
+
+
+def recorded_command(words: Sequence[str]) -> list[str]:
+    """From perf's own words, the program's; but all of them where the program only set the time."""
+    end = words.index("--") if "--" in words else None
+    if end is None or any(map(_OTHER_TARGET.match, words[:end])):
+        return ["perf", *words[1:]] if words else []
+    program = list(words[end + 1 :])
+    return program[len(OUR_WRAPPER) :] if program[: len(OUR_WRAPPER)] == OUR_WRAPPER else program
+
+
+def deepest_chain(recording: Recording) -> int:
+    """The frames after which the kernel cut a call chain; 0 if stacks are no such chains."""
+    events, shape = recording.events, struct.Struct(recording.order + layouts.MAX_STACK)
+    if not events.any_has(Sample.CALLCHAIN) or events.any_has(Sample.STACK_USER):
+        return 0
+    asked = max(shape.unpack_from(one.attribute.ljust(shape.size, b"\0"))[0] for one in events.all)
+    return int(asked) or layouts.USUAL_MAX_STACK
