@@ -19,12 +19,11 @@ _OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)
 
 def origin_of(survey: Survey, name: str) -> Origin:
     recording, began = survey.recording, wall_clock.start_of(survey)
+    words = features.command_line(recording.features, recording.order)
     nanoseconds = max(survey.latest - survey.earliest, 0) if recording.events.timed else 0
     return Origin(
         file=name,
-        command=shlex.join(
-            recorded_command(features.command_line(recording.features, recording.order))
-        ),
+        command=shlex.join(recorded_command(words)),
         host=features.text(recording.features, Feature.HOSTNAME),
         began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
         seconds=nanoseconds / 1e9,
