@@ -1,12 +1,12 @@
-"""Two ways to use more cores. Nothing here runs unless the caller has allowed workers."""
+"""Ways to use more cores. Nothing here runs unless the caller has allowed workers."""
 
 import os
 import pickle
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from fcntl import F_SETPIPE_SZ, fcntl
 from itertools import takewhile
 from typing import Any, BinaryIO, NoReturn, TypeVar
@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, NoReturn, TypeVar
 from jitinject.errors import JitinjectError
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 PIPE_SIZE = 1 << 20
 
@@ -66,6 +67,16 @@ def from_a_fork(items: Iterator[T]) -> Iterator[Iterator[T]]:
                 os.waitpid(child, 0)
 
 
+@contextmanager
+def in_turns(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[Iterator[R]]:
+    """The results in order. This process and the workers take the items in turn."""
+    shares = 1 + workers
+    with ExitStack() as stack:
+        results: list[Iterator[R]] = [map(work, items[share::shares]) for share in range(shares)]
+        results[1:] = [stack.enter_context(from_a_fork(own)) for own in results[1:]]
+        yield (next(results[number % shares]) for number in range(len(items)))
+
+
 def _produce(items: Iterator[T], reading: int, writing: int) -> NoReturn:
     """Ends without any clean-up: that is the parent's. If the parent dies, the pipe breaks."""
     try:
@@ -73,7 +84,7 @@ def _produce(items: Iterator[T], reading: int, writing: int) -> NoReturn:
         with open(writing, "wb") as pipe:
             try:
                 for item in items:
-                    pickle.dump((item, None), pipe)
+                    pickle.dump((item, None), pipe, pickle.HIGHEST_PROTOCOL)
                     pipe.flush()
                 pickle.dump((None, StopIteration()), pipe)
             except Exception as error:

@@ -36,11 +36,11 @@ class Repeats:
         self.values: Ints = table[self._taken]
         """Ascending, without 0, which is no address. A value may stand twice."""
 
-    def spread(self, per_value: Array) -> Array:
-        """For each item, the entry of its value; zero for an item that is 0."""
+    def spread(self, per_value: Array, items: Ints | slice = slice(None)) -> Array:
+        """For each item, or for some, the entry of its value; zero for an item that is 0."""
         per_slot = np.zeros(self._size, per_value.dtype)
         per_slot[self._taken] = per_value
-        return per_slot.take(self._slots)
+        return per_slot.take(self._slots[items])
 
     def counts(self) -> Ints:
         """For each value, its number of items."""

@@ -1,14 +1,21 @@
 """Points the IPs and call chains of samples into the method view, a window at a time."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from jitinject.arrays import Ints, joined, runs
-from jitinject.perfdata.chains import KEEP, Chains, expand
+from jitinject.perfdata.chains import KEEP, Chains, Expanded, expand
 from jitinject.perfdata.off_cpu import USER_CONTEXT
-from jitinject.perfdata.samples import NO_WORD, Field, Samples, samples_in
-from jitinject.perfdata.survey import Survey
+from jitinject.perfdata.samples import NO_WORD, Samples, samples_in
+from jitinject.perfdata.survey import Extent, Survey
 from jitinject.perfdata.walk import Window
 from jitinject.placement.redirects import ProcessRedirects, Redirects
+from jitinject.workers import in_turns
+
+WINDOWS_FOR_A_WORKER = 8
+"""Fewer do not pay for the fork."""
 
 
 class SampleRewriter:
@@ -18,46 +25,56 @@ class SampleRewriter:
         """Of those that have grown."""
         self.shortened_chains = 0
 
-    def rewrite(self, window: Window) -> Window:
-        """Uses up `window`."""
-        stack_of_word, chains = np.full(len(window.words), KEEP), []
-        for samples in list(samples_in(window, self._survey.recording.events)):
-            chains += [samples.chains] if samples.chains else []
-            for process, rows in self._survey.processes.sort(samples.pids, samples.times):
-                if own := self._redirects.processes.get(process):
-                    self._point_ips(window, samples, rows, own)
-                    if samples.chains:
-                        _find_stacks(samples.chains, samples, rows, own, stack_of_word)
-        places = Chains(joined([c.firsts for c in chains]), joined([c.counts for c in chains]))
-        expanded = expand(window, places, stack_of_word, self._redirects.stacks)
+    @contextmanager
+    def windows(self, workers: int) -> Iterator[Iterator[Window]]:
+        extents = self._survey.extents
+        workers = min(workers, len(extents) // WINDOWS_FOR_A_WORKER)
+        with in_turns(self._rewritten, extents, workers) as results:
+            yield map(self._counted, results)
+
+    def _counted(self, expanded: Expanded) -> Window:
         self.longest_chain = max(self.longest_chain, expanded.longest)
         self.shortened_chains += expanded.shortened
         return expanded.window
 
-    def _point_ips(
-        self, window: Window, samples: Samples, rows: Ints, own: ProcessRedirects
+    def _rewritten(self, extent: Extent) -> Expanded:
+        window = self._survey.window(extent)
+        stack_of_word, chains = np.full(len(window.words), KEEP), []
+        for samples in list(samples_in(window, self._survey.recording.events)):
+            if samples.chains:
+                chains.append(samples.chains)
+            for process, rows in self._survey.processes.sort(samples.pids, samples.times):
+                if own := self._redirects.processes.get(process):
+                    self._redirect(window, samples, rows, own, stack_of_word)
+        places = Chains(joined([c.firsts for c in chains]), joined([c.counts for c in chains]))
+        return expand(window, places, stack_of_word, self._redirects.stacks)
+
+    def _redirect(
+        self,
+        window: Window,
+        samples: Samples,
+        rows: Ints,
+        own: ProcessRedirects,
+        stack_of_word: Ints,
     ) -> None:
-        """Each gets its innermost frame."""
-        if samples.ips is None or samples.ip_words is None:
-            return
-        stacks, words = self._redirects.stacks, samples.ip_words[rows]
-        numbers = own.stacks_of(samples.ips[rows], True, samples.times[rows].take)
-        named = (numbers != KEEP) & (words != NO_WORD)
-        window.words[words[named]] = stacks.frames[stacks.firsts[numbers[named]]]
+        """Notes the stack of each frame, and gives each IP its innermost frame."""
+        counts = samples.chains.counts[rows] if samples.chains else 0 * rows
+        frame_words = runs(samples.chains.firsts[rows], counts) if samples.chains else rows[:0]
+        with_ip = rows[:0] if samples.ip_words is None else rows[samples.ip_words[rows] != NO_WORD]
+        ip_words = rows[:0] if samples.ip_words is None else samples.ip_words[with_ip]
+        frame_count, ends = len(frame_words), np.cumsum(counts)
+        addresses = window.words.take(np.append(frame_words, ip_words)).astype(np.int64, copy=False)
 
+        def times_at(positions: Ints) -> Ints:
+            last_positions = np.append(ends, frame_count + 1 + np.arange(len(with_ip)))
+            holders = np.append(rows, with_ip)[last_positions.searchsorted(positions, "right")]
+            times: Ints = samples.times[holders]
+            return times
 
-def _find_stacks(
-    chains: Field, samples: Samples, rows: Ints, own: ProcessRedirects, stack_of_word: Ints
-) -> None:
-    counts = chains.counts[rows]
-    words, ends = runs(chains.firsts[rows], counts), np.cumsum(counts)
-    frames = chains.values.take(words).astype(np.int64, copy=False)
-
-    def times_at(positions: Ints) -> Ints:
-        return samples.times[rows[ends.searchsorted(positions, "right")]]
-
-    numbers = own.stacks_of(frames, False, times_at)
-    # A chain's first frame, and the first after the kernel's, is where the code was interrupted.
-    ips = np.append((ends - counts)[counts > 0], np.flatnonzero(frames[:-1] == USER_CONTEXT) + 1)
-    numbers[ips] = own.stacks_of(frames[ips], True, lambda some: times_at(ips[some]))
-    stack_of_word[words] = numbers
+        # A chain's first frame, and the first after the kernel's, is where code was interrupted.
+        after_kernel = np.flatnonzero(addresses[:-1] == USER_CONTEXT) + 1
+        ips = [(ends - counts)[counts > 0], after_kernel, np.arange(frame_count, len(addresses))]
+        found = own.stacks_of(addresses, np.concatenate(ips), times_at)
+        stack_of_word[frame_words], of_ips = found[:frame_count], found[frame_count:]
+        named = of_ips != KEEP
+        window.words[ip_words[named]] = self._redirects.stacks.innermost[of_ips[named]]

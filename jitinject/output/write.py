@@ -1,6 +1,8 @@
 """Writes the ELF files and the recording: at the same time, where neither needs the other."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 from jitinject.arrays import Array
@@ -12,6 +14,7 @@ from jitinject.perfdata.kept_warnings import keeping
 from jitinject.perfdata.new_mappings import MappingEncoder
 from jitinject.perfdata.splice import Edits, splice
 from jitinject.perfdata.survey import Survey
+from jitinject.perfdata.walk import Window
 from jitinject.perfdata.writer import Writer
 from jitinject.placement.planner import Plan
 from jitinject.report import Kind, Notices, Progress
@@ -41,25 +44,30 @@ def write(
 ) -> Written:
     """`native_ids` are further entries for the build ids."""
     samples = SampleRewriter(plan.redirects, survey) if plan.redirects else None
-    edits = _edits(plan, survey, destination.prefix, only, samples)
     writer = Writer(destination.fd, survey.recording, destination.is_pipe, compress)
     batches = elf_files.build(plan, destination.prefix, survey.recording.order)
-    side_by_side = workers > 0 and not destination.is_pipe
-    with ExitStack() as stack:
+    with ExitStack() as forks:
+        rewritten = forks.enter_context(samples.windows(workers)) if samples else None
+        edits = _edits(plan, survey, destination.prefix, only, rewritten)
         if workers and len(plan.files.batches()) >= BATCHES_FOR_A_WORKER:
-            batches = stack.enter_context(from_a_fork(batches))
-        if not destination.is_pipe:
+            batches = forks.enter_context(from_a_fork(batches))
+        store = partial(
+            elf_files.store, batches, len(plan.files), destination.folder, notices, progress
+        )
+        if destination.is_pipe:  # its reader wants the files, and their ids, before any sample
+            stored = store()
+            destination.commit()
+            writer.recording = keeping(notices.all(), survey.recording)
+            writer.open(stored.build_ids + native_ids)
+            writer.write(splice(survey, edits, progress))
+        elif workers and not samples:
             writer.open()
-        if side_by_side:
-            stack.enter_context(meanwhile(splice(survey, edits), writer.write))
-        stored = elf_files.store(batches, len(plan.files), destination.folder, notices, progress)
-
-    if destination.is_pipe:  # its reader wants the files, and their ids, before the first sample
-        destination.commit()
-        writer.recording = keeping(notices.all(), survey.recording)
-        writer.open(stored.build_ids + native_ids)
-    if not side_by_side:
-        writer.write(splice(survey, edits, progress))
+            with meanwhile(splice(survey, edits), writer.write):
+                stored = store()
+        else:
+            stored = store()
+            writer.open()
+            writer.write(splice(survey, edits, progress))
     if samples and samples.shortened_chains:
         detail = "a call chain with all its inlined frames does not fit into its record"
         advice = "It lacks inlined frames at its root end; all other frames are there."
@@ -76,7 +84,7 @@ def _edits(
     survey: Survey,
     prefix: bytes,
     only: PidFilter | None,
-    samples: SampleRewriter | None,
+    rewritten: Iterator[Window] | None,
 ) -> Edits:
     def paths_of(numbers: Array) -> list[bytes]:
         return [prefix + name.encode() for name in plan.files.names(numbers)]
@@ -87,5 +95,5 @@ def _edits(
         encode=lambda first, end: encoder.encode(plan.mappings[first:end]),
         trimmed=plan.trimmed,
         keep=only.keep if only else None,
-        rewrite=samples.rewrite if samples else None,
+        rewritten=rewritten,
     )

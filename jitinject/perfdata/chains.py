@@ -1,7 +1,7 @@
 """Replaces frames of call chains by several each, and makes their records grow to fit.
 
-Invariant: every word of a window stands for a run of words of the new window: a frame for its
-stack, any other word for itself. Then only the chains' counts and the records' sizes are wrong.
+Invariant: a frame's word takes the innermost frame of its stack, and the other frames are inserted
+behind it. Then only the chains' counts and the records' sizes are wrong.
 
     words     head  2  a  x  tail        stack of a:  a1 a2 a3
     result    head  4  a1 a2 a3  x  tail
@@ -22,12 +22,11 @@ SIZE_FIELD = 3
 """Among the 16-bit fields of a record's header."""
 
 
-class Stacks(NamedTuple):
-    """Stack `i` is the `depths[i]` frames from `firsts[i]` on, innermost first. `KEEP` has one."""
-
-    frames: Ints
-    firsts: Ints
-    depths: Ints
+class Stacks:
+    def __init__(self, frames: Ints, depths: Ints) -> None:
+        """Stack by stack, innermost first. `KEEP` has one frame, which is never used."""
+        self.frames, self.depths, self.firsts = frames, depths, np.cumsum(depths) - depths
+        self.innermost, self.is_deep = frames[self.firsts], depths > 1
 
 
 class Chains(NamedTuple):
@@ -46,23 +45,36 @@ class Expanded(NamedTuple):
 
 
 def expand(window: Window, chains: Chains, stack_of_word: Ints, stacks: Stacks) -> Expanded:
-    depths, firsts = stacks.depths.take(stack_of_word), stacks.firsts.take(stack_of_word)
-    new_sizes = np.add.reduceat(depths, window.starts)
-    too_large = np.flatnonzero(new_sizes > MOST_WORDS).tolist()
+    words = stacks.innermost.take(stack_of_word)
+    np.copyto(words, window.words, where=stack_of_word == KEEP)
+    deep = np.flatnonzero(stacks.is_deep.take(stack_of_word))
+    deep_stacks = stack_of_word[deep]
+    firsts, extras = stacks.firsts[deep_stacks], stacks.depths[deep_stacks] - 1
+
+    def moved(places: Ints) -> Ints:
+        """Where words will be."""
+        new_places: Ints = places + np.append(0, np.cumsum(extras))[deep.searchsorted(places)]
+        return new_places
+
+    excess = np.diff(moved(np.append(window.starts, len(words)))) - MOST_WORDS
+    too_large = np.flatnonzero(excess > 0).tolist()
     for record in too_large:
-        words = slice(window.starts[record], window.ends[record])
-        _shorten(depths[words], firsts[words], int(new_sizes[record]) - MOST_WORDS)
+        own = slice(*deep.searchsorted([window.starts[record], window.ends[record]]))
+        _shorten(extras[own], firsts[own], int(excess[record]))
+        words[deep[own]] = stacks.frames[firsts[own]]
 
-    new_places = np.append(0, np.cumsum(depths))
-    new_words = stacks.frames.take(runs(firsts, depths)).astype(window.words.dtype, copy=False)
-    kept = np.flatnonzero(stack_of_word == KEEP)
-    new_words[new_places[kept]] = window.words[kept]
+    inserted = runs(deep + 1 + np.cumsum(extras) - extras, extras)
+    new_words = np.empty(len(words) + len(inserted), window.words.dtype)
+    is_old = np.ones(len(new_words), np.bool_)
+    is_old[inserted] = False
+    new_words[is_old], new_words[inserted] = words, stacks.frames[runs(firsts + 1, extras)]
 
-    new_counts = new_places[chains.firsts + chains.counts] - new_places[chains.firsts]
+    new_firsts = moved(chains.firsts)
+    new_counts = moved(chains.firsts + chains.counts) - new_firsts
     grown = new_counts > chains.counts
-    new_words[new_places[chains.firsts[grown] - 1]] = new_counts[grown]
-    new_starts = new_places[window.starts]
-    growth = (new_places[window.ends] - new_starts) - (window.ends - window.starts)
+    new_words[new_firsts[grown] - 1] = new_counts[grown]
+    new_starts = moved(window.starts)
+    growth = np.diff(new_starts, append=len(new_words)) - (window.ends - window.starts)
     new_words.view(window.order + "u2")[4 * new_starts + SIZE_FIELD] += (8 * growth).astype("u2")
 
     data = new_words.view(np.uint8)
@@ -72,9 +84,9 @@ def expand(window: Window, chains: Chains, stack_of_word: Ints, stacks: Stacks) 
     return Expanded(result, int(new_counts[grown].max(initial=0)), len(too_large))
 
 
-def _shorten(depths: Ints, firsts: Ints, excess: int) -> None:
+def _shorten(extras: Ints, firsts: Ints, excess: int) -> None:
     """From a record's end backwards, stacks lose their inner frames and keep the outermost."""
-    spare = depths[::-1] - 1
+    spare = extras[::-1]
     lost = np.clip(excess - (np.cumsum(spare) - spare), 0, spare)[::-1]
-    depths -= lost
+    extras -= lost
     firsts += lost

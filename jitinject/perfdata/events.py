@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +61,11 @@ class Layout:
     def has(self, wanted: Sample) -> bool:
         return bool(self.sample_type & wanted)
 
-    @property
+    @cached_property
     def head(self) -> list[Sample]:
         return [one for one in layouts.SAMPLE_HEAD if self.has(one)]
 
-    @property
+    @cached_property
     def trailer(self) -> list[Sample]:
         return [one for one in layouts.TRAILER if self.has(one) and self.has_trailer]
 

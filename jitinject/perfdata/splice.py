@@ -20,12 +20,14 @@ import numpy as np
 from jitinject.arrays import Ints, Mask
 from jitinject.perfdata.fields import Stamps, stamps
 from jitinject.perfdata.sideband import narrowed
-from jitinject.perfdata.survey import Survey
+from jitinject.perfdata.survey import Extent, Survey
 from jitinject.perfdata.walk import Window
 from jitinject.report import Progress, no_progress
 from jitinject.source import Source
 
 BATCH = 8192
+FEW_TRIMMED = 64
+"""Around so many records of a window, the kernel copies faster than we could."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Edits:
     """For a mapping's position in the stream: the parts of its range that remain."""
     keep: Callable[[Window, Stamps], Mask] | None = None
     """Says which records of a window stay."""
-    rewrite: Callable[[Window], Window] | None = None
-    """Gives the same records of a window, with other content."""
+    rewritten: Iterator[Window] | None = None
+    """For each window in turn the same records, with other content."""
 
 
 class Payload(NamedTuple):
@@ -50,7 +52,7 @@ class Payload(NamedTuple):
     data: Source
 
 
-Chunk = bytes | Source | Payload
+Chunk = bytes | memoryview | Source | Payload
 """Whole records, in memory or as a run of the input that nothing has touched, or a payload."""
 
 
@@ -60,12 +62,18 @@ def splice(survey: Survey, edits: Edits, progress: Progress = no_progress) -> It
         due = int(edits.times.searchsorted(extent.latest, "right"))
         end = extent.offset + extent.size
         trimmed = positions[bisect_left(positions, extent.offset) : bisect_left(positions, end)]
-        if placed == due and not trimmed and not (edits.keep or edits.rewrite):
-            yield stream.part(extent.offset, extent.data_size)
-        else:
+        rewritten = next(edits.rewritten) if edits.rewritten else None
+        by_record = placed < due or edits.keep or len(trimmed) > FEW_TRIMMED
+        if by_record or (rewritten and trimmed):
             window = survey.window(extent)
             when = stamps(window, survey.recording.events)
-            yield from _edited(window, when, edits, range(placed, due), trimmed)
+            yield from _edited(
+                window, rewritten or window, when, edits, range(placed, due), trimmed
+            )
+        elif rewritten:
+            yield rewritten.data.data
+        else:
+            yield from _around_trimmed(survey, extent, edits, trimmed)
         if extent.trace_record or extent.size > extent.data_size:
             payload = stream.part(extent.offset + extent.data_size, extent.size - extent.data_size)
             yield Payload(extent.trace_record, payload)
@@ -75,9 +83,23 @@ def splice(survey: Survey, edits: Edits, progress: Progress = no_progress) -> It
         yield b"".join(edits.encode(first, min(first + BATCH, len(edits.times))))
 
 
+def _around_trimmed(
+    survey: Survey, extent: Extent, edits: Edits, trimmed: list[int]
+) -> Iterator[Chunk]:
+    """A window that need not be read."""
+    stream, done = survey.recording.stream, extent.offset
+    for position in trimmed:
+        record, parts = survey.record_at(position), edits.trimmed[position]
+        yield stream.part(done, position - done)
+        yield b"".join(narrowed(record, survey.recording.order, *part) for part in parts)
+        done = position + len(record)
+    yield stream.part(done, extent.offset + extent.data_size - done)
+
+
 def _edited(
-    window: Window, when: Stamps, edits: Edits, new: range, trimmed: list[int]
+    window: Window, content: Window, when: Stamps, edits: Edits, new: range, trimmed: list[int]
 ) -> Iterator[bytes]:
+    """`content` has the records of `window` as they are to be written."""
     keep = edits.keep(window, when) if edits.keep else np.ones(len(window.starts), np.bool_)
     replaced = window.bounds.searchsorted(np.array(trimmed, np.int64) - window.offset)
     remnants = [
@@ -90,10 +112,8 @@ def _edited(
     before = np.maximum.accumulate(when.times).searchsorted(edits.times[new.start : new.stop])
     added = zip(before.tolist(), _encoded(edits, new), strict=True)
 
-    if edits.rewrite:
-        window = edits.rewrite(window)
     # Runs of kept records, cut wherever something goes in between.
-    view, bounds = window.data.data, window.bounds
+    view, bounds = content.data.data, content.bounds
     changes = np.flatnonzero(np.diff(keep, append=not keep[-1])) + 1
     cuts = ((number, b"") for number in changes.tolist())
     parts: list[bytes | memoryview] = []

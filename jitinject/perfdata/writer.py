@@ -62,7 +62,7 @@ class Writer:
             )
         return sections
 
-    def _put(self, data: bytes | Source) -> None:
+    def _put(self, data: bytes | memoryview | Source) -> None:
         if isinstance(data, Source):
             data.copy_to(self.fd)
             self._written += data.size

@@ -85,7 +85,7 @@ def place(sampled: SampledCode) -> Placement:
     base = _free_address(sampled, joined([own.addresses for own in hits]), SLOT_SIZE * len(slots))
     depths[KEEP] = 1
     frame_addresses = np.append(0, base + SLOT_SIZE * slot_of_frame + IN_SLOT)
-    stacks = Stacks(frame_addresses, np.cumsum(depths) - depths, depths)
+    stacks = Stacks(frame_addresses, depths)
 
     redirects, mappings = {}, []
     shares = np.split(stack_of_hit.reshape(2, -1), np.cumsum(list(map(len, named)))[:-1], axis=1)

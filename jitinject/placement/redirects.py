@@ -32,18 +32,23 @@ class ProcessRedirects:
     as_return: Ints
     """For each row of `hit` the number of a stack. A return address stands for the call before."""
 
-    def stacks_of(self, addresses: Ints, are_ips: bool, times_at: Callable[[Ints], Ints]) -> Ints:
-        """`times_at` gives the times of some of the addresses, by their positions."""
-        stacks, repeats = self.as_ip if are_ips else self.as_return, Repeats(addresses)
+    def stacks_of(self, addresses: Ints, ips: Ints, times_at: Callable[[Ints], Ints]) -> Ints:
+        """Those at the positions `ips` are no return addresses. `times_at` takes positions too."""
+        repeats = Repeats(addresses)
         rows = self._first_rows(repeats.values)
         changes = self._changes_hands[rows]
-        found = repeats.spread(np.where(changes, DEPENDS_ON_TIME, stacks[rows]))
+        found = repeats.spread(np.where(changes, DEPENDS_ON_TIME, self.as_return[rows]))
+        found[ips] = repeats.spread(np.where(changes, DEPENDS_ON_TIME, self.as_ip[rows]), ips)
         if changes.any():
             open_hits = np.flatnonzero(found == DEPENDS_ON_TIME)
             answers = self.space.resolve(addresses[open_hits], times_at(open_hits))
-            owners = np.where(answers.named, answers.owner, NOBODY)
-            keys = self._keys_of(addresses[open_hits], owners)
-            found[open_hits] = stacks.take(self._keys.searchsorted(keys), mode="clip")
+            keys = self._keys_of(
+                addresses[open_hits], np.where(answers.named, answers.owner, NOBODY)
+            )
+            rows = self._keys.searchsorted(keys).clip(max=len(self.as_ip) - 1)
+            is_ip = np.zeros(len(addresses), np.bool_)
+            is_ip[ips] = True
+            found[open_hits] = np.where(is_ip[open_hits], self.as_ip[rows], self.as_return[rows])
         return found
 
     def _first_rows(self, addresses: Ints) -> Ints:

@@ -32,6 +32,7 @@ class Sources:
     def __init__(self) -> None:
         self.methods: dict[bytes, int] = {}
         self.paths: dict[bytes, int] = {}
+        self._known: dict[tuple[FunctionReader, bytes], int] = {}
 
     def frames(self, reader: FunctionReader, loads: Ints, offsets: Ints) -> SourceFrames:
         """Question `i` is about the byte `offsets[i]` of `loads[i]`. The loads must ascend."""
@@ -89,7 +90,9 @@ class Sources:
         return SourceFrames(np.arange(len(loads)), methods[asked], files[in_force], lines[in_force])
 
     def _method(self, reader: FunctionReader, written: bytes) -> int:
-        return self._number(reader.name(on_one_line(written)))
+        if (reader, written) not in self._known:
+            self._known[reader, written] = self._number(reader.name(on_one_line(written)))
+        return self._known[reader, written]
 
     def _number(self, name: bytes) -> int:
         return self.methods.setdefault(name, len(self.methods))

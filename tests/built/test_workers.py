@@ -30,11 +30,12 @@ def test_the_library_does_not_fork_unasked(bench, large, monkeypatch):
     assert bench.inject(large).named_samples == 200
 
 
+@pytest.mark.parametrize("methods", [False, True])
 @pytest.mark.parametrize("workers", [1, 3])
-def test_workers_change_no_byte(bench, large, workers):
-    bench.inject(large)
+def test_workers_change_no_byte(bench, large, workers, methods):
+    bench.inject(large, methods=methods)
     alone = contents(bench.folder)
-    bench.inject(workers=workers)
+    bench.inject(workers=workers, methods=methods)
     assert contents(bench.folder) == alone
 
 
