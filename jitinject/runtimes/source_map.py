@@ -13,7 +13,7 @@ from jitinject.arrays import Array, Ints
 from jitinject.errors import Unavailable
 
 NONE = -1
-STEP = 1 << 20
+STEP = 1 << 17
 """So many characters of the mappings are decoded at a time."""
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
@@ -46,8 +46,10 @@ class SourceMap:
             raise Unavailable("it is JSON, but not a source map") from None
         places = np.concatenate([np.empty(0, np.int64), *(places for places, _ in parts)])
         origins = np.concatenate([np.empty((0, 4), np.int32), *(origins for _, origins in parts)])
-        order = np.argsort(places, kind="stable")
-        self._places, self._origins = places[order], origins[order]
+        if (places[1:] < places[:-1]).any():
+            order = np.argsort(places, kind="stable")
+            places, origins = places[order], origins[order]
+        self._places, self._origins = places, origins
 
     def origin(self, line: int, column: int) -> Origin | None:
         place = _place(line, column)
