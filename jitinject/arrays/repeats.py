@@ -25,7 +25,7 @@ class Repeats:
         table, self._slots, lost = _hashed(items, GOLDEN_RATIO)
         for attempt in range(2, MOST_TABLES + 1):
             if len(lost):
-                further, slots, lost_again = _hashed(items[lost], GOLDEN_RATIO**attempt % 2**64)
+                further, slots, lost_again = _hashed(items[lost], GOLDEN_RATIO**attempt)
                 self._slots[lost] = len(table) + slots
                 table, lost = np.append(table, further), lost[lost_again]
         self._slots[lost] = len(table) + np.arange(len(lost))
@@ -36,22 +36,26 @@ class Repeats:
         self.values: Ints = table[self._taken]
         """Ascending, without 0, which is no address. A value may stand twice."""
 
-    def spread(self, per_value: Array, items: Ints | slice = slice(None)) -> Array:
-        """For each item, or for some, the entry of its value; zero for an item that is 0."""
+    def spread(self, per_value: Array) -> Array:
+        """For each item, the entry of its value; zero for an item that is 0."""
         per_slot = np.zeros(self._size, per_value.dtype)
         per_slot[self._taken] = per_value
-        return per_slot.take(self._slots[items])
+        return per_slot.take(self._slots)
 
     def counts(self) -> Ints:
         """For each value, its number of items."""
         return np.bincount(self._slots, minlength=self._size)[self._taken]
 
 
+def slots_of(items: Ints, multiplier: int, bits: int) -> Ints:
+    hashes = items.view(np.uint64) * np.uint64(multiplier % 2**64)
+    hashes >>= np.uint64(64 - bits)
+    return hashes.view(np.int64)
+
+
 def _hashed(items: Ints, multiplier: int) -> tuple[Ints, Ints, Ints]:
     """A table, each item's slot in it, and the items that lost their slot to another value."""
     bits = min(len(items).bit_length() + 1, MOST_SLOT_BITS)
-    hashes = items.view(np.uint64) * np.uint64(multiplier)
-    hashes >>= np.uint64(64 - bits)
-    table, slots = np.zeros(1 << bits, np.int64), hashes.view(np.int64)
+    table, slots = np.zeros(1 << bits, np.int64), slots_of(items, multiplier, bits)
     table[slots] = items
     return table, slots, np.flatnonzero(table.take(slots) != items)

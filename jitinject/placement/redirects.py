@@ -13,10 +13,10 @@ from functools import cached_property
 
 import numpy as np
 
-from jitinject.arrays import Ints, Mask, distinct
+from jitinject.arrays import Ints, distinct, heads
+from jitinject.arrays.lookup import Lookup
 from jitinject.arrays.ownership import NOBODY
-from jitinject.arrays.repeats import Repeats
-from jitinject.perfdata.chains import Stacks
+from jitinject.perfdata.chains import KEEP, Stacks
 from jitinject.perfdata.processes import Process
 from jitinject.sampling.addresses import Owned
 from jitinject.timeline.space import AddressSpace
@@ -34,13 +34,10 @@ class ProcessRedirects:
 
     def stacks_of(self, addresses: Ints, ips: Ints, times_at: Callable[[Ints], Ints]) -> Ints:
         """Those at the positions `ips` are no return addresses. `times_at` takes positions too."""
-        repeats = Repeats(addresses)
-        rows = self._first_rows(repeats.values)
-        changes = self._changes_hands[rows]
-        found = repeats.spread(np.where(changes, DEPENDS_ON_TIME, self.as_return[rows]))
-        found[ips] = repeats.spread(np.where(changes, DEPENDS_ON_TIME, self.as_ip[rows]), ips)
-        if changes.any():
-            open_hits = np.flatnonzero(found == DEPENDS_ON_TIME)
+        as_ip, as_return = self._lookups
+        found = as_return[addresses]
+        found[ips] = as_ip[addresses[ips]]
+        if len(open_hits := np.flatnonzero(found == DEPENDS_ON_TIME)):
             answers = self.space.resolve(addresses[open_hits], times_at(open_hits))
             keys = self._keys_of(
                 addresses[open_hits], np.where(answers.named, answers.owner, NOBODY)
@@ -55,8 +52,18 @@ class ProcessRedirects:
         return self.hit.addresses.searchsorted(addresses).clip(max=len(self.as_ip) - 1)
 
     @cached_property
-    def _changes_hands(self) -> Mask:
-        return np.append(self.hit.addresses[1:] == self.hit.addresses[:-1], False)
+    def _lookups(self) -> tuple[Lookup, Lookup]:
+        first_rows = heads(self.hit.addresses)
+        changes_hands = np.diff(first_rows, append=len(self.as_ip)) > 1
+        addresses = self.hit.addresses[first_rows]
+        zero = addresses.searchsorted(0)  # which is no address, and so was not noted
+        keys = np.insert(addresses, zero, 0)
+
+        def lookup(stacks: Ints) -> Lookup:
+            values = np.where(changes_hands, DEPENDS_ON_TIME, stacks[first_rows])
+            return Lookup(keys, np.insert(values, zero, KEEP))
+
+        return lookup(self.as_ip), lookup(self.as_return)
 
     @cached_property
     def _owners(self) -> Ints:
