@@ -1,6 +1,5 @@
 """Gathers the dumps and perf maps of a recording, each with its process and its clock."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,14 +7,13 @@ from typing import NamedTuple
 
 from jitinject import runtimes
 from jitinject.discovery import markers
-from jitinject.discovery.clocks import Clock
+from jitinject.discovery.dump_uses import DumpUse, dump_uses
 from jitinject.discovery.mapped_files import CodeInFiles
 from jitinject.discovery.markers import Claim
 from jitinject.discovery.matching import Match, match_dumps, warn_if_lacking
 from jitinject.discovery.perf_maps import find_perf_maps
 from jitinject.discovery.places import Finder, OwnDump
 from jitinject.discovery.timing import clocks_of
-from jitinject.discovery.writers import Writers, writers_of
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata.processes import Process
@@ -25,23 +23,6 @@ from jitinject.runtimes import without_dump
 from jitinject.store.files import FileLayer
 
 DAMAGE_LISTED = 5
-PIDS_LISTED = 5
-
-
-class DumpUse(NamedTuple):
-    """A dump, as one of the processes that announced it has it."""
-
-    process: Process
-    file: int
-    dump: Dump
-    clock: Clock
-    writers: Writers
-    attached_at: int
-    """When the recording began."""
-    later_files: tuple[tuple[int, int], ...]
-    """The ranges in which all code from before then is dead."""
-    is_earlier_fork: bool
-    """It has the dump from a parent, which it left before the recording began."""
 
 
 class PerfMapUse(NamedTuple):
@@ -87,7 +68,8 @@ def discover(
     catalog = Catalog(matches[: len(claims)], injected)
     for match in catalog.matches:
         warn_if_lacking(match, notices)
-    _add_dumps(catalog, matches, survey, files, notices)
+    clocks = clocks_of(catalog.matches, survey, notices)
+    catalog.dumps += dump_uses(matches, clocks, catalog.number, survey.earliest, files, notices)
     _add_perf_maps(catalog, [one for one in processes if one not in left_alone], finder, notices)
     _find_memory_in_files(catalog, survey, files)
 
@@ -120,41 +102,6 @@ def _rivals_of(
     return [claim for claim in theirs if claim.inner_pid in names or finder.named]
 
 
-def _add_dumps(
-    catalog: Catalog, all_matches: list[Match], survey: Survey, files: FileLayer, notices: Notices
-) -> None:
-    clocks = clocks_of(catalog.matches, survey, notices)
-    claims_by_dump: dict[Dump, dict[Process, Claim]] = defaultdict(dict)
-    for match in all_matches:
-        if match.dump:
-            claims_by_dump[match.dump].setdefault(match.claim.process, match.claim)
-    for dump, claims in claims_by_dump.items():
-        wanted = [claim for claim in claims.values() if claim in clocks]
-        if not wanted:
-            continue
-        in_order = sorted(claims.values(), key=lambda claim: claim.process.pid)
-        writers = writers_of(dump, clocks[wanted[0]], in_order, files)
-        if writers.unknown:
-            _warn_of_unknown_writers(dump, writers, notices)
-        known_forks = set(writers.known.values())
-        if any(process.pid == dump.pid for process in claims):
-            known_forks |= {process.pid for process in claims} - {dump.pid}
-        in_files = CodeInFiles(dump, files)
-        for claim in wanted:
-            process = claim.process
-            use = DumpUse(
-                process=process,
-                file=catalog.number(dump, process.pid),
-                dump=dump,
-                clock=clocks[claim],
-                writers=writers,
-                attached_at=survey.earliest,
-                later_files=tuple((one.start, one.end) for one in in_files.later_files(process)),
-                is_earlier_fork=not claim.time and process.pid in known_forks,
-            )
-            catalog.dumps.append(use)
-
-
 def _add_perf_maps(
     catalog: Catalog, processes: list[Process], finder: Finder, notices: Notices
 ) -> None:
@@ -181,17 +128,6 @@ def _find_memory_in_files(catalog: Catalog, survey: Survey, files: FileLayer) ->
             paths |= in_files[use.file].memory_paths(process)
     if paths:
         survey.processes.take_as_memory(paths)
-
-
-def _warn_of_unknown_writers(dump: Dump, writers: Writers, notices: Notices) -> None:
-    pids = ", ".join(map(str, sorted(writers.unknown)[:PIDS_LISTED]))
-    notices.add(
-        Kind.AMBIGUOUS_DUMP,
-        f"forks wrote to {dump.name} under pids that the recording cannot place ({pids}), "
-        "so their code is named only where no other code ever lay",
-        "Record them all from their start, and inside their container if they have one.",
-        count=len(writers.unknown),
-    )
 
 
 def _warn_of_damage(file: Dump | PerfMap, notices: Notices) -> None:

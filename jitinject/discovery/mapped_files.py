@@ -56,7 +56,13 @@ class CodeInFiles:
 
     @cached_property
     def _bounds(self) -> tuple[Ints, Ints]:
-        return np.sort(self._code.addresses), np.sort(self._code.addresses + self._code.sizes)
+        """The starts and the ends of all places that code has had, each sorted."""
+        code = self._code
+        starts, sizes = code.addresses, code.sizes
+        if isinstance(code, Dump) and len(code.moves):
+            starts = np.append(starts, code.moves.address)
+            sizes = np.append(sizes, sizes[code.index.moved])
+        return np.sort(starts), np.sort(starts + sizes)
 
     def _under_code(self, process: Process) -> Iterator[Mapping]:
         starts, ends, _ = process.table.extents(is_file)

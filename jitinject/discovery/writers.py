@@ -20,7 +20,10 @@ from jitinject.discovery.markers import Claim
 from jitinject.jitdump.dump import Dump
 from jitinject.perfdata.memory import is_shared_arena
 from jitinject.perfdata.processes import Process
+from jitinject.report import Kind, Notices
 from jitinject.store.files import FileLayer
+
+PIDS_LISTED = 5
 
 
 @dataclass
@@ -65,6 +68,19 @@ def writers_of(dump: Dump, clock: Clock, claims: Sequence[Claim], files: FileLay
     unknown = {one.pid for one in others} - known.keys()
     forks_unseen = not announcer.start and len(writing) > 1
     return Writers(known, unknown if forks or forks_unseen else set())
+
+
+def warn_of_unknown(dump: Dump, writers: Writers, notices: Notices) -> None:
+    if not writers.unknown:
+        return
+    pids = ", ".join(map(str, sorted(writers.unknown)[:PIDS_LISTED]))
+    notices.add(
+        Kind.AMBIGUOUS_DUMP,
+        f"forks wrote to {dump.name} under pids that the recording cannot place ({pids}), "
+        "so their code is named only where no other code ever lay",
+        "Record them all from their start, and inside their container if they have one.",
+        count=len(writers.unknown),
+    )
 
 
 def _writing(dump: Dump, clock: Clock, announcer: Process, founders: set[int]) -> list[_Writer]:

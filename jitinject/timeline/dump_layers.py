@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import NEVER, Array, Mask, groups, ranges
-from jitinject.discovery.catalog import DumpUse
+from jitinject.discovery.dump_uses import DumpUse
 from jitinject.jitdump.index import Table
 from jitinject.perfdata.memory import is_shared_arena
 from jitinject.perfdata.processes import Process, Processes

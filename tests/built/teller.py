@@ -91,8 +91,8 @@ class Hit(NamedTuple):
 class Teller:
     """Each step takes a process and some addresses, and does nothing if that makes no sense."""
 
-    def __init__(self, library):
-        self.story, self.library = Story(), library
+    def __init__(self, library, is_recorded):
+        self.story, self.library, self.is_recorded = Story(), library, is_recorded
         self.actors, self.hits, self.folders = [], [], {}
         self.has_unseen_forks = False
         """Then no recording tells which of its parent's code a fork has."""
@@ -154,6 +154,8 @@ class Teller:
         actor.facts.append(Fact(self.story.now, ANONYMOUS, where))
 
     def map_file(self, actor, where):
+        if actor.family.memory == "shared" and not self.is_recorded:
+            return  # nothing would tell that the memory under the file is shared
         self.story.map(where.start, len(where), pid=actor.pid, **self.library)
         actor.facts.append(Fact(self.story.now, FILE, where, NATIVE))
 
@@ -185,6 +187,7 @@ class Teller:
         recording = self.story.recording
         recording.records.clear()
         self.hits.clear()
+        self.is_recorded = True
         self.has_unseen_forks = any(one.pid != one.family.members[0].pid for one in self.actors)
         self.has_unseen_forks |= any(not one.markers for one in self.actors)
         for actor in self.actors:

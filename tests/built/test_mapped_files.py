@@ -53,11 +53,13 @@ def test_a_deleted_library_is_no_arena(bench, story):
     assert bench.report.jit_samples == 0
 
 
-def attached(code, **file):
+def attached(code, moved=False, **file):
     """The file lies over code that was loaded long before."""
     story = Story()
     story.dumps[PID] = story.beside[f"jit-{PID}.dump"] = Dump(PID, story.stamp())
-    story.load("reported", ELSEWHERE + 0x100, code=code)
+    story.load("reported", B if moved else ELSEWHERE + 0x100, code=code)
+    if moved:
+        story.move("reported", ELSEWHERE + 0x100)
     story.load("live", A)
     story.tick(100 * SECOND)
     story.recording.comm(0, PID, "jit")
@@ -70,8 +72,9 @@ def attached(code, **file):
 
 
 @pytest.mark.parametrize("all_code", [False, True])
-def test_on_attach_a_library_beats_code_that_died_earlier(bench, library, pack, all_code):
-    story = attached(b"\x90" * 0x100, **library)
+@pytest.mark.parametrize("moved", [False, True])
+def test_on_attach_a_library_beats_code_that_died_earlier(bench, library, pack, all_code, moved):
+    story = attached(b"\x90" * 0x100, moved, **library)
     assert bench.names(story, pack=pack, all_code=all_code) == ["live", "native"]
 
 

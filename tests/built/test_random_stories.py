@@ -40,7 +40,7 @@ def plots(draw):
 
 def told(library, plot):
     jits, before_perf_attaches, steps = plot
-    teller = Teller(library)
+    teller = Teller(library, is_recorded=before_perf_attaches is None)
     for memory, in_container in jits:
         teller.start(memory, in_container)
     if before_perf_attaches is not None:
@@ -90,8 +90,6 @@ def test_names_and_counts(library, plot, layout, options, who):
         for other in LAYOUTS[1:]:
             other_report, stacks = shown(bench, **other)
             assert (stacks, other_report.jit_samples) == (default, report.jit_samples), other
-        if layout.get("methods"):
-            options["all_code"] = False
         assert shown(bench, **layout, **options)[1] == default
         pid = teller.actors[who % len(teller.actors)].pid
         assert shown(bench, **layout, pids=[pid])[1] == [one for one in default if one[0] == pid]
