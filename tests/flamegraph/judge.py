@@ -14,20 +14,31 @@ NO_NAME = "?"
 
 
 def by_perf(path, perf="perf", rename=str, before=()):
-    """By (event, pid, tid, names from the outermost on). `rename` is applied to JIT code."""
-    options = ["-F", "pid,tid,period,event,ip,sym,dso", "--no-inline", "--max-stack", "4000"]
+    """By (event, pid, tid, names from the outermost on). `rename` is applied to JIT code.
+
+    Where perf throws a garbled chain away, the sample has its IP.
+    """
+    words = [perf, *before, "script", "-i", path, "-F", "pid,tid,period,event,ip,sym,dso"]
+    samples = _samples(run(*words, "--no-inline", "--max-stack", "4000"), rename)
+    if not all(names for *_, names in samples):
+        ips = _samples(run(*words, "--hide-call-graph"), rename)
+        samples = [one if one[-1] else ip for one, ip in zip(samples, ips, strict=True)]
+    weights = Counter()
+    for *whose, period, names in samples:
+        weights[(*whose, tuple(names))] += period
+    return weights
+
+
+def _samples(printed, rename):
     samples = []
-    for line in run(perf, *before, "script", "-i", path, *options).decode().splitlines():
+    for line in printed.decode().splitlines():
         if head := _HEAD.fullmatch(line):
             samples.append((head[4], int(head[1]), int(head[2]), int(head[3]), []))
             line = head[5]
         if frame := _FRAME.fullmatch(line):
             name = rename(frame[1]) if "/jitted-" in frame[2] else frame[1]
             samples[-1][-1].insert(0, NO_NAME if name == "[unknown]" else name)
-    weights = Counter()
-    for *whose, period, names in samples:
-        weights[(*whose, tuple(names or [NO_NAME]))] += period
-    return weights
+    return samples
 
 
 def read(path, perf="perf", caches=(), workers=0):

@@ -162,11 +162,13 @@ def test_the_tiers_of_a_method_merge(bench, story, layout):
     "chain", [[], [CONTEXT_USER], [CONTEXT_USER, ARENA + 0x108, 2**64 - 1, ARENA + 0x108]]
 )
 def test_a_sample_without_a_sound_chain_has_its_ip(bench, story, chain):
+    story.recording.name_events("cycles")
     story.load("running", ARENA)
     story.load("other", ARENA + 0x100)
     story.sample(ARENA + 8, chain=chain)
-    bench.write(story)
-    assert lines_of(read(bench.input)) == [["running jit :0"]]
+    bench.inject(story, methods=True)
+    assert lines_of(read(bench.output)) == [["running jit :0"]]
+    assert by_product(bench.output) == by_perf(bench.output)
 
 
 def test_a_thread_has_its_last_name_and_a_reused_tid_another(bench, story):
