@@ -18,6 +18,7 @@ from jitinject.perfdata.opening import STANDARD_STREAM, open_input
 from jitinject.perfdata.survey import Survey
 from jitinject.report import Kind, Notice, Notices, Progress
 from jitinject.sampling.scan import select
+from jitinject.sampling.stacks import judge_stacks
 from jitinject.store.files import FileLayer, Files, layer_for_run
 from jitinject.store.scratch import scratch_files
 from jitinject.timeline.history import Timeline
@@ -75,6 +76,7 @@ def inspected(
         catalog = discover(survey, dumps, folder, files, notices)
         timeline = Timeline(catalog, survey.processes)
         selections = select(survey, timeline, progress, with_native=True, workers=workers)
+        judge_stacks([(one.space, one.stacks) for one in selections], catalog.files, notices)
         diagnosis = Diagnosis(survey, selections, catalog, files)
         yield _of_recording(path, survey, diagnosis, notices), iter(())
 

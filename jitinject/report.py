@@ -147,6 +147,11 @@ class Report:
     """Whether samples were rewritten, and no longer hold the addresses of JIT code."""
     longest_chain: int = 0
     """Of the call chains that inlined frames have made longer."""
+    jit_stack_samples: int | None = None
+    """Samples with a JIT frame anywhere in their stack; None if only a viewer can tell."""
+    copied_stacks: int = 0
+    only_cached_binaries: int = 0
+    """Those cached binaries that a viewer would not find at their own path."""
 
     @property
     def exact(self) -> bool:

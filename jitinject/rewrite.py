@@ -24,6 +24,7 @@ from jitinject.placement.naming import MethodNaming
 from jitinject.placement.planner import make_plan
 from jitinject.report import Kind, Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
+from jitinject.sampling.stacks import judge_stacks
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import scratch_files
 from jitinject.timeline.history import Timeline
@@ -89,6 +90,7 @@ def inject(
             pids=pids, with_native=with_native, by_address=in_method_view, workers=workers,
         )  # fmt: skip
         jitted = [selection for selection in selections if selection.space.layers]
+        stacks = judge_stacks([(one.space, one.stacks) for one in jitted], catalog.files, notices)
 
         naming = MethodNaming(layer, wall_clock.end_of(survey, input)) if methods else None
         readers = Readers(catalog, survey.recording, notices, naming)
@@ -121,6 +123,9 @@ def inject(
         seconds=round(time.monotonic() - began, 3),
         method_view=plan.redirects is not None,
         longest_chain=written.longest_chain,
+        jit_stack_samples=None if stacks.unknown else stacks.with_jit_frame,
+        copied_stacks=stacks.copied,
+        only_cached_binaries=natives.only_cached,
     )
 
 

@@ -1,6 +1,7 @@
 """The native binaries that samples hit: which they are, their build ids, and caching them."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -26,6 +27,8 @@ from jitinject.store.scratch import nameless_file
 KERNEL = b"[kernel.kallsyms]"
 CHANGED = "its build id is not the recorded one"
 LONGEST_NAME = 4096
+_LENT_AGENT = re.compile(rb"/jvm-agent-[^/]*-[0-9a-f]{16}\.so( \(deleted\))?$")
+"""The copy of our agent that a JVM got for a moment."""
 
 
 class Wanted(NamedTuple):
@@ -119,7 +122,7 @@ def visit(
 def _warn(missing: dict[Wanted, str], notices: Notices) -> None:
     for wanted, why_not in missing.items():
         # Mapped code need not be ELF: .NET's libraries are not.
-        if not why_not.endswith("not an ELF file"):
+        if not why_not.endswith("not an ELF file") and not _LENT_AGENT.search(wanted.name):
             kind = Kind.CHANGED_BINARY if why_not == CHANGED else Kind.MISSING_BINARY
             advice = "Its frames may have no names. `jitinject record` keeps binaries as it goes."
             notices.add(kind, f"cannot use {os.fsdecode(wanted.name)}: {why_not}", advice)
@@ -194,6 +197,8 @@ class Natives:
 
     build_ids: list[bytes] = field(default_factory=list)
     cached: int = 0
+    only_cached: int = 0
+    """Those of them that are not at their own path."""
 
 
 def list_and_cache(
@@ -213,19 +218,35 @@ def list_and_cache(
     hit_names = {wanted.name for wanted in hit}
     with cache.locked() if cache else nullcontext():
         unknown: Users = {}
+        unchecked: set[tuple[bytes, bytes]] = set()  # not yet seen at their own path
         for wanted, pids in {**listed, **hit}.items():
             ids.add(wanted.name, wanted.build_id)
             if cache and wanted in hit and wanted.build_id and cache.touch(wanted.build_id):
                 cached.add(wanted.build_id.hex())
+                unchecked.add((wanted.name, wanted.build_id))
             elif not wanted.build_id or (cache and wanted in hit):
                 unknown[wanted] = pids
         for name, build_id, content in visit(unknown, survey.recording, files, notices):
             ids.add(name, build_id)
             if cache and name in hit_names:
                 _put(cache, Binary(name, build_id, content), cached, notices)
+                if content.name != os.fsdecode(name):
+                    unchecked.add((name, build_id))
         if cache:
             cached -= {entry.build_id for entry in cache.prune(cache.size)}
-    return Natives(ids.records(), len(cached))
+    only_cached = {own.hex() for name, own in unchecked if not _is_at(name, own, files)} & cached
+    return Natives(ids.records(), len(cached), len(only_cached))
+
+
+def _is_at(name: bytes, build_id: bytes, files: FileLayer) -> bool:
+    """Whether a viewer finds the binary without the cache; it has a vDSO of its own."""
+    if name == layout.VDSO:
+        return True
+    try:
+        with files.lend(files.find(name)) as content:
+            return elf.same_build_id(build_id, elf.build_id_of(content))
+    except Unavailable:
+        return False
 
 
 def _put(cache: Cache, binary: Binary, cached: set[str], notices: Notices) -> None:

@@ -50,7 +50,8 @@ def _started_by(words: tuple[str, ...], path: str | None) -> Iterator[tuple[str,
 
 
 def _is_program(word: str) -> bool:
-    return bool(shutil.which(word)) or os.path.basename(word).startswith("python")
+    name = os.path.basename(word)
+    return bool(shutil.which(word)) or name in RUNNERS or name.startswith("python")
 
 
 def _commands_in(script: str) -> Iterator[tuple[str, ...]]:

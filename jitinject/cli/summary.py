@@ -9,6 +9,7 @@ from jitinject.report import Notice, Report
 USUAL_DESCRIPTOR_LIMIT = 1024
 PROCESSES_LISTED = 8
 FRAMES_PERF_SHOWS = 127
+FEW = 0.02
 
 
 def warn(notices: Iterable[Notice], verbose: bool) -> None:
@@ -26,13 +27,9 @@ def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
     if report.elf_dir:
         size = f"{counted(report.elf_files, 'file')}, {size_text(report.elf_bytes)}"
         written += f" and {report.elf_dir}/ ({size})"
-    done = f"Copied {counted(report.samples, 'sample')}"
-    if report.processes:
-        done = f"Named {report.named_samples:,} of {counted(report.jit_samples, 'sample')}"
-        done += " in JIT memory" + f", {report.late_samples:,} by late loads" * bool(
-            report.late_samples
-        )
+    done, *more = _what_was_named(report)
     yield f"{done}; wrote {written} in {report.seconds:.1f} s"
+    yield from more
     if report.cache_dir:
         binaries = counted(report.cached_binaries, "sampled binary", "sampled binaries")
         yield f"The cache holds {binaries} of this recording"
@@ -42,6 +39,27 @@ def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
         yield _next(report)
     if report.elf_files > USUAL_DESCRIPTOR_LIMIT and not packed:
         yield "For hotspot, use --pack: it holds all ELF files open, and may run out of descriptors"
+
+
+def _what_was_named(report: Report) -> Iterator[str]:
+    """Python's functions are callers only: hardly a sample lies in them."""
+    if not report.processes:
+        yield f"Copied {counted(report.samples, 'sample')}"
+        return
+    in_stacks = report.jit_stack_samples or 0
+    selected = sum(process.selected for process in report.processes)
+    has_callers = in_stacks > report.named_samples or (report.copied_stacks and selected)
+    unnamed = report.jit_samples - report.named_samples
+    if has_callers and not unnamed and report.jit_samples < FEW * report.samples:
+        yield f"Named {counted(selected, 'method')} that the stacks point to"
+    else:
+        late = f", {report.late_samples:,} by late loads" if report.late_samples else ""
+        samples = counted(report.jit_samples, "sample")
+        yield f"Named {report.named_samples:,} of {samples} in JIT memory{late}"
+    if report.copied_stacks:
+        yield "The stacks are copies, so only a viewer can count the samples with a JIT frame"
+    elif has_callers:
+        yield f"{in_stacks:,} of {counted(report.samples, 'sample')} have a JIT frame in the stack"
 
 
 def _processes(report: Report, verbose: bool) -> Iterator[str]:
@@ -66,7 +84,7 @@ def _next(report: Report) -> str:
     deep = (
         f" --max-stack {report.longest_chain}" if report.longest_chain > FRAMES_PERF_SHOWS else ""
     )
-    if not report.cache_dir:
+    if not report.cache_dir or not report.only_cached_binaries:
         return f"Next: perf report -i {output}{deep}   or   hotspot {file}"
     cache = word(report.cache_dir)
     hotspot = f"hotspot --debugPaths {cache}:/usr/lib/debug {file}"

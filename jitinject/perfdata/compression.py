@@ -42,10 +42,10 @@ def _unpack(stream: Source, order: str, fd: int, allowance: int) -> bool:
     for kind, record, payload, after in framing.frames(stream, order):
         try:
             if kind == Record.COMPRESSED:
-                unpacker.write(record[BODY:])
+                _feed(unpacker, record[BODY:])
             elif kind == Record.COMPRESSED2:
                 (size,) = struct.unpack_from(order + "Q", record, BODY)
-                unpacker.write(record[BODY + 8 : BODY + 8 + size])
+                _feed(unpacker, record[BODY + 8 : BODY + 8 + size])
             else:
                 write_all(fd, record)
         except (zstandard.ZstdError, struct.error) as error:
@@ -55,6 +55,15 @@ def _unpack(stream: Source, order: str, fd: int, allowance: int) -> bool:
             payload.copy_to(fd)
         end = after
     return end == stream.size and not events.rest
+
+
+def _feed(unpacker: zstandard.ZstdDecompressionWriter, packed: bytes) -> None:
+    """The writer stops when its input is used up, and holds back what its buffer had no room for.
+
+    For the last byte it begins with an empty buffer, which holds more than that can release.
+    """
+    unpacker.write(packed[:-1])
+    unpacker.write(packed[-1:])
 
 
 class _WholeEvents:

@@ -11,6 +11,7 @@ from jitinject.perfdata.events import Events, Layout
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import REGS_ABI_32, Branch, Read, Record, Sample
 from jitinject.perfdata.off_cpu import waits_in
+from jitinject.perfdata.stack_copies import StackCopies
 from jitinject.perfdata.walk import Window
 
 BRANCH_WORDS = 3
@@ -41,6 +42,7 @@ class Samples:
     """Where in the window each IP lies; `NO_WORD` in a record that is too short for it."""
     chains: Field | None = None
     """That one of the fields which is a call chain in the window's own words."""
+    copies: StackCopies | None = None
 
     def addresses(self, rows: Ints) -> Iterator[tuple[Array, Ints]]:
         """What the samples `rows` hold besides their IP: the addresses, and how many each has."""
@@ -71,9 +73,16 @@ def samples_in(window: Window, events: Events) -> Iterator[Samples]:
             ip_words = window.starts[records] + position
             ips = window.words.take(ip_words, mode="clip").astype(np.int64)
             ip_words[ip_words >= cursor.end] = NO_WORD
-        fields = list(_variable_fields(cursor, layout))
+        fields, copies = list(_variable_fields(cursor, layout)), None
+        abi = np.zeros_like(cursor.at)
+        if layout.has(Sample.REGS_USER):
+            abi = cursor.word()
+            fields.append(cursor.skip(layout.user_registers * (abi != 0))._replace(unwound=True))
+        if layout.has(Sample.STACK_USER):
+            copies = _copies(cursor, _other_threads(window, records, layout))
+            fields += _stack(window, copies, narrow=abi == REGS_ABI_32)
         chain = fields[0] if layout.has(Sample.CALLCHAIN) else None
-        yield Samples(pids[records], times[records], ips, fields, ip_words, chain)
+        yield Samples(pids[records], times[records], ips, fields, ip_words, chain, copies)
     deferred = np.flatnonzero(window.types == Record.CALLCHAIN_DEFERRED)
     if len(deferred):
         chain = _Cursor(window, deferred, 2).counted_words()  # after the cookie
@@ -102,6 +111,7 @@ class _Cursor:
 
 
 def _variable_fields(cursor: _Cursor, layout: Layout) -> Iterator[Field]:
+    """Those before the registers."""
     if layout.has(Sample.READ):
         _skip_counters(cursor, layout.read_format)
     if layout.has(Sample.CALLCHAIN):
@@ -111,12 +121,6 @@ def _variable_fields(cursor: _Cursor, layout: Layout) -> Iterator[Field]:
         cursor.skip((4 + size + 7) // 8)
     if layout.has(Sample.BRANCH_STACK):
         yield from _branches(cursor, layout.branch_sample_type)
-    abi = np.zeros_like(cursor.at)
-    if layout.has(Sample.REGS_USER):
-        abi = cursor.word()
-        yield cursor.skip(layout.user_registers * (abi != 0))._replace(unwound=True)
-    if layout.has(Sample.STACK_USER):
-        yield from _stack(cursor, narrow=abi == REGS_ABI_32)
 
 
 def _skip_counters(cursor: _Cursor, read_format: int) -> None:
@@ -137,10 +141,25 @@ def _branches(cursor: _Cursor, branch_sample_type: int) -> Iterator[Field]:
         )
 
 
-def _stack(cursor: _Cursor, narrow: Array) -> Iterator[Field]:
-    """Any word of a copied stack may turn out to be a return address."""
+def _other_threads(window: Window, records: Ints, layout: Layout) -> Ints:
+    """Each sample's tid, or 0 for a main thread."""
+    if (position := layout.in_sample(Sample.TID)) is None:
+        return np.zeros_like(records)
+    at = 2 * (window.starts[records] + position)
+    pids, tids = (window.view("u4").take(at + half, mode="clip") for half in (0, 1))
+    return np.where(tids == pids, 0, tids).astype(np.int64)
+
+
+def _copies(cursor: _Cursor, tids: Ints) -> StackCopies:
     copy = cursor.skip(cursor.word() // 8)
     used = np.minimum(8 * copy.counts, cursor.word())
-    yield Field(copy.values, copy.firsts, used // 8 * ~narrow, unwound=True)
+    starts, is_full = 2 * copy.firsts, (used > 0) & (used == 8 * copy.counts)
+    return StackCopies(cursor.window.view("u4"), starts, starts + used // 4, is_full, tids)
+
+
+def _stack(window: Window, copies: StackCopies, narrow: Array) -> Iterator[Field]:
+    """Any word of a copied stack may turn out to be a return address."""
+    counts = copies.ends - copies.starts
+    yield Field(window.words, copies.starts // 2, counts // 2 * ~narrow, unwound=True)
     if narrow.any():
-        yield Field(cursor.window.view("u4"), 2 * copy.firsts, used // 4 * narrow, unwound=True)
+        yield Field(copies.words, copies.starts, counts * narrow, unwound=True)

@@ -7,6 +7,7 @@ from jitinject.arrays import Array
 from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.tally import Hits, Tally
 from jitinject.sampling.addresses import HitAddresses, Owned
+from jitinject.sampling.stacks import StackCounts
 from jitinject.timeline.space import AddressSpace, Answers
 
 
@@ -17,6 +18,7 @@ class Totals(NamedTuple):
     addresses: Owned
     named_samples: int
     late_samples: int
+    stacks: StackCounts
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Selection:
     """Empty unless the scan was asked for them."""
     named_samples: int = 0
     late_samples: int = 0
+    stacks: StackCounts = field(default_factory=StackCounts)
+    """Of a process that can see JIT code."""
 
     @property
     def jit_samples(self) -> int:
@@ -47,7 +51,9 @@ class Selection:
 
     def totals(self) -> Totals:
         hits = [tally.total() for tally in self._tallies]
-        return Totals(hits, self.addresses.total(), self.named_samples, self.late_samples)
+        return Totals(
+            hits, self.addresses.total(), self.named_samples, self.late_samples, self.stacks
+        )
 
     def add_totals(self, totals: Totals) -> None:
         for tally, hits in zip(self._tallies, totals.hits, strict=True):
@@ -55,6 +61,7 @@ class Selection:
         self.addresses.add(totals.addresses)
         self.named_samples += totals.named_samples
         self.late_samples += totals.late_samples
+        self.stacks.add_counts(totals.stacks)
 
     def hot_code(self, samples: int) -> Array:
         """The placements that at least so many samples' IPs hit."""

@@ -3,8 +3,10 @@
 import struct
 
 import pytest
+import zstandard
 
 from jitinject import inject
+from jitinject.source import CHUNK
 from tests.builders import recording as r
 from tests.builders.recording import PLAIN, Event, Has
 from tests.builders.story import ARENA, ARENA_SIZE, FORMS, PID, Story, write_files
@@ -61,6 +63,24 @@ def test_a_big_endian_host_of_32_bits_keeps_its_order_of_feature_bits(bench, per
     bench.inject()
     assert bench.names(perf=perf) == story.expected
     assert struct.unpack_from(">2I", bench.output.read_bytes(), 72) == (0b1111_1100, 0)
+
+
+def test_a_last_record_that_unpacks_to_more_than_a_buffer_loses_nothing(bench):
+    story = busy()
+    files = story.files("compressed-pipe")
+    events = b"".join(story.recording.records)
+    filler = story.recording.framed(r.ROUND, bytes(1016))
+    story.recording.records.clear()
+    head = story.recording.as_pipe(r.COMPRESSED)
+    packer = zstandard.ZstdCompressor().compressobj()
+    body = b"".join(
+        packer.compress(block) + packer.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        for block in (filler * (CHUNK // len(filler) - 1), filler + events)
+    )
+    write_files(
+        bench.folder, files | {"perf.data": head + story.recording.framed(r.COMPRESSED, body)}
+    )
+    assert not bench.inject().warnings and bench.names() == story.expected
 
 
 def test_a_compressed_output_has_records_of_the_older_type(bench, perf):

@@ -1,0 +1,118 @@
+"""How good the samples' stacks are: whether they hold JIT frames, and reach all callers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from jitinject import runtimes
+from jitinject.arrays import Ints, Mask, runs
+from jitinject.arrays.repeats import Repeats
+from jitinject.discovery.markers import label
+from jitinject.jitdump.code import CodeFile
+from jitinject.perfdata.samples import Samples
+from jitinject.report import Kind, Notices
+from jitinject.timeline.space import AddressSpace
+
+MISLEADING, FEWEST = 0.02, 20
+"""A warning takes this share of the samples, and so many."""
+RARELY = 0.1
+COPY_SIZES = (32768, 65528)
+LARGEST_COPY = 60_000
+"""The kernel shortens the largest, to fit it into a record."""
+
+
+@dataclass
+class StackCounts:
+    """Samples of one process."""
+
+    samples: int = 0
+    unknown: int = 0
+    """Whose stack only a viewer can put together."""
+    with_jit_frame: int = 0
+    """Of the others."""
+    with_jit_caller: int = 0
+    """Those outside JIT code that have two JIT frames or more."""
+    copied: int = 0
+    cut: int = 0
+    cut_bytes: int = 0
+
+    def add_counts(self, other: "StackCounts") -> None:
+        for field in fields(self):
+            setattr(self, field.name, getattr(self, field.name) + getattr(other, field.name))
+
+    def add(self, space: AddressSpace, samples: Samples, rows: Ints) -> None:
+        """`rows` are samples of the process, in order of time."""
+        self.samples += len(rows)
+        if copies := samples.copies:
+            cut = rows[copies.cut[rows]]
+            self.copied += len(rows)
+            self.cut += len(cut)
+            self.cut_bytes += 4 * int((copies.ends[cut] - copies.starts[cut]).sum())
+        if samples.ips is None or any(field is not samples.chains for field in samples.fields):
+            self.unknown += len(rows)
+        elif len(rows):
+            time = int(samples.times[rows[-1]])
+            outside = rows[~_in_jit_code(space, samples.ips[rows], time)]
+            frames = _jit_frames(space, samples, outside, time)
+            self.with_jit_frame += len(rows) - int(np.count_nonzero(frames == 0))
+            self.with_jit_caller += int(np.count_nonzero(frames > 1))
+
+
+def _jit_frames(space: AddressSpace, samples: Samples, rows: Ints, time: int) -> Ints:
+    """How many each sample's chain has."""
+    if not (chains := samples.chains) or not (counts := chains.counts[rows]).any():
+        return np.zeros(len(rows), np.int64)
+    addresses = chains.values[runs(chains.firsts[rows], counts)].astype(np.int64, copy=False)
+    in_jit_code = np.flatnonzero(_in_jit_code(space, addresses, time))
+    return np.diff(in_jit_code.searchsorted(counts.cumsum()), prepend=0)
+
+
+def _in_jit_code(space: AddressSpace, addresses: Ints, time: int) -> Mask:
+    """One time serves a whole window: code may change hands, but it stays JIT code."""
+    repeats = Repeats(addresses)
+    return repeats.spread(space.resolve(repeats.values, np.full(len(repeats.values), time)).named)
+
+
+def judge_stacks(
+    processes: Sequence[tuple[AddressSpace, StackCounts]],
+    files: Sequence[CodeFile],
+    notices: Notices,
+) -> StackCounts:
+    """Warns of stacks that mislead, and returns the counts of all processes together."""
+    total = StackCounts()
+    for _, counts in processes:
+        total.add_counts(counts)
+    enough = max(MISLEADING * total.samples, FEWEST)
+    if total.cut >= enough:
+        _warn_of_cut_copies(total, notices)
+    for space, counts in processes:
+        seldom_called = counts.with_jit_caller < RARELY * counts.samples
+        if seldom_called and not counts.unknown and counts.samples >= enough:
+            _warn_if_only_stacks_show_it(space, files, notices)
+    return total
+
+
+def _warn_of_cut_copies(total: StackCounts, notices: Notices) -> None:
+    size = total.cut_bytes // total.cut
+    remedy = "No copy can be larger: build with frame pointers, and use --call-graph fp."
+    if size < LARGEST_COPY:
+        remedy = f"Record with --call-graph dwarf,{next(one for one in COPY_SIZES if one > size)}."
+    notices.add(
+        Kind.CUT_STACKS,
+        f"{total.cut:,} of {total.copied:,} copied stacks were cut at {size:,} bytes",
+        f"They lack their outer frames, so callers get too small a share. {remedy}",
+    )
+
+
+def _warn_if_only_stacks_show_it(
+    space: AddressSpace, files: Sequence[CodeFile], notices: Notices
+) -> None:
+    writers = (runtimes.writer_of(files[layer.file]) for layer, _ in space.layers)
+    if runtime := next((one for one in writers if one and one.call_graph), None):
+        notices.add(
+            Kind.MISSING_CALLERS,
+            f"the stacks of {label(space.process)} lack most {runtime.name} frames, "
+            "as they do without frame pointers",
+            f"Its functions' shares are wrong. Record with --call-graph {runtime.call_graph}.",
+        )
