@@ -14,7 +14,7 @@ from jitinject.timeline.history import Timeline
 def of_processes(
     selections: Sequence[Selection], catalog: Catalog, timeline: Timeline, plan: Plan
 ) -> tuple[ProcessReport, ...]:
-    """A fork that ran none of the code that it inherited is left out."""
+    """A fork that never ran in JIT memory is left out."""
     reports = []
     for selection, planned in zip(selections, plan.processes, strict=True):
         process = selection.space.process
@@ -22,7 +22,7 @@ def of_processes(
         files = [catalog.files[number] for number in numbers]
         # A perf map beside a dump repeats it.
         counted = [file for file in files if isinstance(file, Dump)] or files
-        if process in timeline.layers or planned.is_mapped:
+        if process in timeline.layers or planned.is_mapped or selection.jit_samples:
             report = ProcessReport(
                 pid=process.pid,
                 name=os.fsdecode(process.name),

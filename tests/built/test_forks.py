@@ -92,3 +92,12 @@ def test_a_worker_from_before_the_attach_does_not_get_its_parents_later_code(ben
     assert bench.names(story, pack=pack) == story.expected
     assert bench.names(story, pids=[CHILD]) == ["of the worker", "common"]
     assert bench.report.exact
+
+
+def test_a_forks_samples_without_a_name_are_counted(bench, story):
+    story.load("method", A)
+    story.sample(A, "method")
+    story.fork()
+    story.sample(B, None, CHILD)
+    report = bench.inject(story)
+    assert (report.named_samples, report.jit_samples) == (1, 2)

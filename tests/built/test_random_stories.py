@@ -67,6 +67,10 @@ def shown(bench, **options):
     return report, [(one.pid, [frame.name for frame in one.frames]) for one in samples]
 
 
+def sees_code(actor):
+    return any(one.markers or one.entries for one in actor.lineage())
+
+
 other_options = st.fixed_dictionaries(
     {name: st.booleans() for name in ("all_code", "low_memory", "compress", "build_ids")}
 )
@@ -86,6 +90,9 @@ def test_names_and_counts(library, plot, layout, options, who):
         else:
             assert not doubts
             assert [stack for _, stack in default] == teller.stacks()
+            hits = zip(teller.hits, default, strict=True)
+            in_jits = [stack[0] for hit, (_, stack) in hits if sees_code(hit.actor)]
+            assert report.jit_samples == len(in_jits) - in_jits.count(NATIVE)
 
         for other in LAYOUTS[1:]:
             other_report, stacks = shown(bench, **other)
