@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable, Iterator
 
 from jitinject.cli.terminal import complain, counted, size_text, tell, word
-from jitinject.report import Notice, Report
+from jitinject.report import Kind, Notice, Report
 
-USUAL_DESCRIPTOR_LIMIT = 1024
+MOST_FILES_FOR_HOTSPOT = 1000
+"""With more it takes twice as long as on the input, and nears the usual limit on descriptors."""
 PROCESSES_LISTED = 8
 FRAMES_PERF_SHOWS = 127
 FEW = 0.02
@@ -35,10 +36,15 @@ def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
         yield f"The cache holds {binaries} of this recording"
     if report.method_view:
         yield "The method view has no machine code: for perf annotate, rewrite without --methods"
+    better_layout = _layout_for_hotspot(report, packed)
     if report.output != "-":
-        yield _next(report)
-    if report.elf_files > USUAL_DESCRIPTOR_LIMIT and not packed:
-        yield "For hotspot, use --pack: it holds all ELF files open, and may run out of descriptors"
+        perf, hotspot = _viewers(report)
+        yield f"Next: {perf}" if better_layout else f"Next: {perf}   or   {hotspot}"
+    if better_layout:
+        yield (
+            f"For hotspot, rewrite with {better_layout}: "
+            "with so many ELF files it is slow, and may run out of descriptors"
+        )
 
 
 def _what_was_named(report: Report) -> Iterator[str]:
@@ -78,14 +84,24 @@ def _processes(report: Report, verbose: bool) -> Iterator[str]:
         yield f"and {len(busiest) - len(listed):,} more; -v lists them all"
 
 
-def _next(report: Report) -> str:
+def _layout_for_hotspot(report: Report, packed: bool) -> str | None:
+    """The option that would spare it most files, if they are too many."""
+    if report.elf_files <= MOST_FILES_FOR_HOTSPOT:
+        return None
+    if report.copied_stacks or any(one.kind == Kind.REAL_ADDRESSES for one in report.warnings):
+        return None if packed else "--pack"
+    return "--methods" if packed else "--methods or --pack"
+
+
+def _viewers(report: Report) -> tuple[str, str]:
+    """The commands that open the output in perf and in hotspot."""
     output = word(report.output)
     file = word(os.path.join(report.output, "data")) if os.path.isdir(report.output) else output
     deep = (
         f" --max-stack {report.longest_chain}" if report.longest_chain > FRAMES_PERF_SHOWS else ""
     )
     if not report.cache_dir or not report.only_cached_binaries:
-        return f"Next: perf report -i {output}{deep}   or   hotspot {file}"
+        return f"perf report -i {output}{deep}", f"hotspot {file}"
     cache = word(report.cache_dir)
     hotspot = f"hotspot --debugPaths {cache}:/usr/lib/debug {file}"
-    return f"Next: perf --buildid-dir {cache} report -i {output}{deep}   or   {hotspot}"
+    return f"perf --buildid-dir {cache} report -i {output}{deep}", hotspot

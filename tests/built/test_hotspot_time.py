@@ -3,12 +3,15 @@
 from itertools import combinations
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jitinject.arrays.stabbing import fewest_points
+from jitinject.cli.summary import MOST_FILES_FOR_HOTSPOT
 from jitinject.placement.earliest import last_covered
-from tests.builders.story import ARENA, SECOND
+from tests.builders.recording import Event, Has
+from tests.builders.story import ARENA, SECOND, Story
 from tests.built.viewer import mappings_in
 from tests.judges import hotspot_samples
 
@@ -47,6 +50,23 @@ def test_all_code_is_mapped_at_its_own_time(bench, story):
     fill(story, "f")
     bench.inject(story, all_code=True)
     assert len(mapping_times(bench)) == 10
+
+
+@pytest.mark.parametrize(
+    ("also", "advice"), [(0, "--methods or --pack"), (Has.REGS_USER | Has.STACK_USER, "--pack")]
+)
+def test_the_summary_leads_hotspot_to_a_layout_with_few_files(bench, also, advice):
+    story = Story(Event(Event().has | also))
+    story.start()
+    for number in range(MOST_FILES_FOR_HOTSPOT + 1):
+        story.load(f"f{number}", ARENA + 0x200 * number)
+        story.sample(ARENA + 0x200 * number)
+    bench.write(story)
+    said = bench.command().stderr.decode()
+    assert f"For hotspot, rewrite with {advice}:" in said and "hotspot perf.jit.data" not in said
+    for option in advice.split(" or "):
+        said = bench.command(option).stderr.decode()
+        assert "hotspot perf.jit.data" in said and "For hotspot" not in said
 
 
 @given(st.lists(st.tuples(st.integers(0, 8), st.integers(1, 5)), max_size=8))
