@@ -64,7 +64,10 @@ def _jit_frames(space: AddressSpace, samples: Samples, rows: Ints, time: int) ->
     if not (chains := samples.chains) or not (counts := chains.counts[rows]).any():
         return np.zeros(len(rows), np.int64)
     addresses = chains.values[runs(chains.firsts[rows], counts)].astype(np.int64, copy=False)
-    in_jit_code = np.flatnonzero(_in_jit_code(space, addresses, time))
+    edges = [layer.ownership.edges for layer, _ in space.layers if len(layer.starts)]
+    low, high = min((e[0] for e in edges), default=0), max((e[-1] for e in edges), default=0)
+    near = np.flatnonzero((addresses >= low) & (addresses < high))  # most frames here are native
+    in_jit_code = near[_in_jit_code(space, addresses[near], time)]
     return np.diff(in_jit_code.searchsorted(counts.cumsum()), prepend=0)
 
 

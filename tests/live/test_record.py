@@ -113,6 +113,7 @@ def test_a_container_that_lives_for_a_second_keeps_its_names(as_root, tmp_path):
     node = workloads.program("node", tmp_path, "1")
     report = record(tmp_path, "--", *CONTAINER, ON_A_TMPFS, tmp_path / "mnt", *node)
     assert not list((tmp_path / "mnt").iterdir()) and not report["warnings"]
+    assert report["only_cached_binaries"] == 1  # `app`; its libraries are the host's
 
     output, cache = tmp_path / "perf.jit.data", report["cache_dir"]
     views = [perf_samples(output, perf, before=["--buildid-dir", cache]) for perf in PERFS]
