@@ -1,5 +1,6 @@
 """A small shop, whose figures can be checked in one's head."""
 
+from elfgen import TEXT_OFFSET, Function, Machine, Target, build
 from tests.builders.recording import PLAIN, Event, Has
 from tests.builders.story import ARENA, OTHER, PID, Story
 
@@ -10,6 +11,7 @@ HOSTILE = (
     "\x1b[31mred 12",
 )
 HOSTILE_THREAD = "<b>;\n'\" 7"
+LIBRARY = 0x5000_0000
 WORKER = PID + 50
 MILLISECOND = 1_000_000
 
@@ -37,16 +39,19 @@ class Shop(Story):
         self._addresses = {}
 
     def run(self, stack, samples, pid=PID, period=MILLISECOND, **how):
-        """`stack` is like "main:3 handle:8"; or a list of [name], without lines."""
-        frames = [one.split(":") for one in stack.split()] if isinstance(stack, str) else stack
+        """`stack` is like "main:3 handle:8"."""
+        ip, *callers = self.addresses([one.split(":") for one in stack.split()], pid)
+        for _ in range(samples):
+            self.sample(ip, pid=pid, callers=callers, period=period, **how)
+        return self
+
+    def addresses(self, frames, pid=PID):
+        """Innermost first. Each frame is a name and perhaps a line."""
         if pid not in self.dumps:
             self.exec(pid, "shop" if pid == PID else "backup")
             self.announce(pid)
             self.map(ARENA, 0x100000, pid=pid)
-        ip, *callers = reversed([self._address(pid, *frame) for frame in frames])
-        for _ in range(samples):
-            self.sample(ip, pid=pid, callers=callers, period=period, **how)
-        return self
+        return [self._address(pid, *frame) for frame in frames][::-1]
 
     def name_worker(self, name):
         self.recording.fork(self.tick(), PID, PID, tid=WORKER)
@@ -79,7 +84,14 @@ def fixed_shop():
     return story.run("main:3 handle:13 log:2", 350)
 
 
-def hostile_shop():
-    story = Shop().run([[name] for name in HOSTILE], 1)
+def hostile_shop(folder):
+    """The names with control characters are a library's, since a rewrite escapes those of a JIT."""
+    jitted, native, story = [[name] for name in HOSTILE[:2]], HOSTILE[2:], Shop()
+    functions = [Function(name.encode(), 8, bytes(8), 8 * n) for n, name in enumerate(native)]
+    (library := folder / "libhostile.so").write_bytes(build(functions, Target(Machine.X86_64)))
+    callers = story.addresses(jitted)
+    story.map(LIBRARY, 0x1000, str(library), pgoff=TEXT_OFFSET)
     story.name_worker(HOSTILE_THREAD)
-    return story.run([[name] for name in HOSTILE], 3, tid=WORKER)
+    for tid in (PID, WORKER, WORKER, WORKER):
+        story.sample(LIBRARY + 12, callers=[LIBRARY + 4, *callers], tid=tid, period=MILLISECOND)
+    return story

@@ -15,6 +15,8 @@ from tests.built.bench import contents
 from tests.flamegraph.stories import HOSTILE, Shop, fixed_shop, hostile_shop, shop
 from tests.judges import hotspot_samples, need, run
 
+pytestmark = pytest.mark.slow
+
 MS = "000000"
 
 
@@ -134,7 +136,7 @@ def test_a_diff_needs_an_event_in_common(bench):
 
 
 def test_names_do_no_harm_in_folded_stacks_or_the_terminal(bench):
-    bench.write(hostile_shop())
+    bench.write(hostile_shop(bench.folder))
     frames = (
         "</script><img src=x onerror=alert(1)>;a:b \"c\" 'd' <!-- insert style -->;"
         "two lines (/x)    1f more;[31mred_12"

@@ -315,8 +315,8 @@ def test_it_follows_the_systems_theme_unless_told(page):
     assert paint(page.locator("body")) == light
 
 
-def test_a_narrow_window_needs_no_sideways_scrolling(visit):
-    page = visit(stories.fixed_shop(), base=stories.hostile_shop())
+def test_a_narrow_window_needs_no_sideways_scrolling(visit, tmp_path):
+    page = visit(stories.fixed_shop(), base=stories.hostile_shop(tmp_path))
     page.set_viewport_size({"width": 360, "height": 700})
     expect(frame(page, "All")).to_be_in_viewport(ratio=0.9)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -325,8 +325,8 @@ def test_a_narrow_window_needs_no_sideways_scrolling(visit):
     assert name.bounding_box()["width"] > 130
 
 
-def test_names_stay_text(visit):
-    page = visit(stories.hostile_shop())
+def test_names_stay_text(visit, tmp_path):
+    page = visit(stories.hostile_shop(tmp_path))
     assert sorted(row[-1] for row in methods(page)) == sorted(stories.HOSTILE)
     page.get_by_label("Thread").select_option(f"{stories.HOSTILE_THREAD} ({stories.WORKER})")
     frame(page, stories.HOSTILE[0], "100.0%").hover()

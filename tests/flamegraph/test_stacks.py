@@ -66,6 +66,7 @@ def lines_of(profile):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("events", EVENTS)
 def test_each_stack_weighs_what_perf_script_prints(
@@ -84,6 +85,7 @@ def test_a_worker_finds_the_same_stacks(bench, library, monkeypatch):
     assert by_product(bench.output, workers=1) == by_perf(bench.output)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_a_raw_recording_of_any_form_is_shown_in_the_method_view(bench, library, form):
     story = busy_story(library, EVENTS["chains"])
