@@ -45,11 +45,12 @@ def eventful(story, **header):
     story.start(**header)
     story.map(ARENA + 0x8000, 0x1000, "/gone/libc.so", build_id=bytes(range(20)))
     lines = [(0x40, 3, "/a.js"), (0x50, 4, b"\xff"), (0x48, 9, "/b.js")]
+    inlined = {2: [("in", "/a.js", 7), ("g", None, 0)], 6: [("g", "/b.js", 1)]}
     for turn in range(3):
         here, event = ARENA + 0x30 * turn, turn % len(story.recording.events)
         story.sample(here + 0x20)
         story.load(f"JS:*f{turn} /a.js:1:2", here, 0x40, lines=lines, unwinding=True)
-        story.load(f"g{turn}", here + 0x400, 0x20, code=b"" if turn else None)
+        story.load(f"g{turn}", here + 0x400, 0x20, code=b"" if turn else None, inlined=inlined)
         others = [here + 0x408, ARENA + 0x8010, ARENA + 0x5000]
         story.sample(here, callers=others, stack=others, branches=[others[:2]], event=event)
         story.map(ARENA, ARENA_SIZE << turn, old=turn == 1)
@@ -137,7 +138,7 @@ def case(seed, number, built, real):
     for name in dice.choices(list(files), weights, k=dice.choice([1, 1, 1, 2])):
         files[name] = mutated(files[name], dice)
     switches = ("pack", "all_code", "compress", "low_memory", "all_build_ids")
-    options = {name: dice.random() < 0.25 for name in switches}
+    options = {name: dice.random() < 0.25 for name in switches} | {"methods": dice.random() < 0.4}
     return files, options | {"pids": [PID, CHILD] * (dice.random() < 0.1)}
 
 

@@ -52,10 +52,12 @@ def inspect(
 
 
 def _recording_lines(found: "RecordingFindings", verbose: bool) -> Iterator[str]:
-    traits = ", compressed" * found.compressed + ", unfinished" * found.unfinished
+    traits = ", compressed" if found.compressed else ""
+    traits += ", unfinished" if found.unfinished else ""
     yield f"{found.path}: a recording in the {found.form} form{traits}"
     yield f"  events   {', '.join(found.events)}"
-    yield f"  clock    {found.clock}" + " (dumps need -k mono)" * (found.clock != "monotonic")
+    hint = "" if found.clock == "monotonic" else " (dumps need -k mono)"
+    yield f"  clock    {found.clock}{hint}"
     yield f"  samples  {found.samples:,}, of which {found.jit_samples:,} in JIT memory"
     if found.jit_samples:
         share = 10_000 * found.named_samples // found.jit_samples / 100  # never rounded up to 100
@@ -65,7 +67,8 @@ def _recording_lines(found: "RecordingFindings", verbose: bool) -> Iterator[str]
         runtime = f", {process.runtime}" if process.runtime else ""
         named = f"{process.named_samples:,} of {counted(process.jit_samples, 'sample')} named"
         yield f"  {process.name} (pid {process.pid}{runtime}): {named}"
-        yield from ["    rewritten already"] * process.injected
+        if process.injected:
+            yield "    rewritten already"
         yield from (f"    found {dump}" for dump in process.dumps)
         yield from (f"    no dump at {place}: {why}" for place, why in process.not_found.items())
     if not verbose and len(found.processes) > PROCESSES_LISTED:
@@ -91,7 +94,8 @@ def _dump_lines(found: "DumpFindings") -> Iterator[str]:
         yield f"  lines    {found.line_address_bias:#x} bytes late, which a rewrite corrects"
     for damage in found.damage:
         yield f"  damage   {damage['size']} bytes at offset {damage['offset']}: {damage['what']}"
-    yield from ["  damage   none"] * (not found.damage)
+    if not found.damage:
+        yield "  damage   none"
 
 
 def _record_lines(record: dict[str, Any]) -> Iterator[str]:
