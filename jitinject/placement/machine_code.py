@@ -9,6 +9,7 @@ import numpy as np
 from elfgen import Function
 from elfgen.writer import Module
 from jitinject.arrays import Array, Ints, groups, heads
+from jitinject.jitdump.perfmap import PerfMap
 from jitinject.placement.functions import Readers
 
 BATCH_BYTES = 1 << 19
@@ -36,7 +37,11 @@ class MachineCode:
         return [self.pattern % pair for pair in pairs]
 
     def batches(self) -> list[range]:
-        costs = np.cumsum(self.functions["size"].astype(np.int64) + FUNCTION_BYTES)
+        sizes = self.functions["size"].astype(np.int64)
+        for code_file, own in groups(self.functions["file"]):
+            if isinstance(self.readers[code_file].file, PerfMap):  # it holds no code
+                sizes[own] = 0
+        costs = np.cumsum(sizes + FUNCTION_BYTES)
         firsts = heads(costs[self.bounds[1:] - 1] // BATCH_BYTES).tolist()
         return [range(*pair) for pair in pairwise([*firsts, len(self)])]
 
