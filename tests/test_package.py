@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from docs import man_pages
+from jitinject.report import Kind
 from tests.judges import run
 from tests.live.checks import cli
 
@@ -63,3 +64,8 @@ def test_the_shell_completes_commands():
 def test_the_man_pages_are_those_of_the_commands():
     stored = {page.name: page.read_text() for page in man_pages.FOLDER.iterdir()}
     assert stored == man_pages.pages(), "run python -m docs.man_pages"
+
+
+def test_the_manual_names_every_kind_of_warning():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert [kind for kind in Kind if f"`{kind}`" not in manual] == []
