@@ -15,10 +15,11 @@ import numpy as np
 
 from jitinject.arrays import Ints, distinct, heads
 from jitinject.arrays.lookup import Lookup
-from jitinject.arrays.ownership import NOBODY
+from jitinject.arrays.repeats import Repeats
 from jitinject.perfdata.chains import KEEP, Stacks
 from jitinject.perfdata.processes import Process
 from jitinject.sampling.addresses import Owned
+from jitinject.sampling.hits import named_owners, steady_answers
 from jitinject.timeline.space import AddressSpace
 
 DEPENDS_ON_TIME = -1
@@ -38,15 +39,28 @@ class ProcessRedirects:
         found = as_return[addresses]
         found[ips] = as_ip[addresses[ips]]
         if len(open_hits := np.flatnonzero(found == DEPENDS_ON_TIME)):
-            answers = self.space.resolve(addresses[open_hits], times_at(open_hits))
-            keys = self._keys_of(
-                addresses[open_hits], np.where(answers.named, answers.owner, NOBODY)
-            )
-            rows = self._keys.searchsorted(keys).clip(max=len(self.as_ip) - 1)
+            rows = self._rows_at(addresses[open_hits], times_at(open_hits))
             is_ip = np.zeros(len(addresses), np.bool_)
             is_ip[ips] = True
             found[open_hits] = np.where(is_ip[open_hits], self.as_ip[rows], self.as_return[rows])
         return found
+
+    def _rows_at(self, addresses: Ints, times: Ints) -> Ints:
+        """Most addresses that have several owners still have one for a whole window."""
+        repeats = Repeats(addresses)
+        first, last = (np.full(len(repeats.values), time) for time in (times.min(), times.max()))
+        steady, answers = steady_answers(self.space, repeats.values, first, last)
+        of_value = np.full(len(steady), DEPENDS_ON_TIME)
+        of_value[steady] = self._rows_of(repeats.values[steady], named_owners(answers))
+        rows = repeats.spread(of_value)
+        if len(rest := np.flatnonzero(rows == DEPENDS_ON_TIME)):
+            answers = self.space.resolve(addresses[rest], times[rest])
+            rows[rest] = self._rows_of(addresses[rest], named_owners(answers))
+        return rows
+
+    def _rows_of(self, addresses: Ints, owners: Ints) -> Ints:
+        rows = self._keys.searchsorted(self._keys_of(addresses, owners))
+        return rows.clip(max=len(self._keys) - 1)
 
     def _first_rows(self, addresses: Ints) -> Ints:
         return self.hit.addresses.searchsorted(addresses).clip(max=len(self.as_ip) - 1)

@@ -41,10 +41,10 @@ def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address:
     )
 
     def take_steady(cells: Hits) -> Mask:
-        steady, answers = _steady(space, cells)
+        steady, answers = steady_answers(space, cells.keys, cells.first, cells.last)
         selection.add(cells.where(steady), answers)
         for field in fields if by_address and steady.any() else ():
-            selection.addresses.add(field.addresses_in(cells.keys[steady], _named(answers)))
+            selection.addresses.add(field.addresses_in(cells.keys[steady], named_owners(answers)))
         return steady
 
     cells = cells.where(~take_steady(cells))
@@ -61,17 +61,19 @@ def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address:
     answers = space.resolve(single.keys, single.first)
     selection.add(single._replace(keys=cells.keys[cell_of_hit[left]]), answers)
     if by_address:
-        selection.addresses.add(Owned(single.keys, _named(answers)))
+        selection.addresses.add(Owned(single.keys, named_owners(answers)))
 
 
-def _named(answers: Answers) -> Ints:
+def named_owners(answers: Answers) -> Ints:
+    """`NOBODY` also for a range that code has moved out of."""
     return np.where(answers.named, answers.owner, NOBODY)
 
 
-def _steady(space: AddressSpace, cells: Hits) -> tuple[Mask, Answers]:
-    """Which cells are steady from their first time to their last, and the answers for those."""
-    both_times = np.column_stack([cells.first, cells.last]).ravel()
-    both = space.resolve(np.repeat(cells.keys, 2), both_times)
+def steady_answers(
+    space: AddressSpace, addresses: Ints, first: Ints, last: Ints
+) -> tuple[Mask, Answers]:
+    """Which addresses are steady from their first time to their last, and the answers for those."""
+    both = space.resolve(np.repeat(addresses, 2), np.column_stack([first, last]).ravel())
     steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
     return steady, Answers._make(column[::2][steady] for column in both)
 
