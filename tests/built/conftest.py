@@ -1,21 +1,9 @@
 import pytest
-from hypothesis import HealthCheck, Phase, settings
 
 from elfgen import TEXT_OFFSET, Function, Machine, Target, build
 from tests.builders.story import Story
 from tests.built.bench import Bench
 from tests.judges import PERFS
-
-settings.register_profile(
-    "quick",
-    phases=[Phase.explicit, Phase.generate, Phase.shrink],
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-settings.register_profile("thorough", settings.get_profile("quick"), max_examples=5000)
-settings.load_profile("quick")
 
 
 @pytest.fixture
