@@ -40,6 +40,7 @@ def _routes(workload, choice):
         "jitinject flamegraph": commands.flamegraph(),
         "samply import": commands.samply(),
         "hotspot's parser, no JIT names": commands.hotspot("perf.data"),
+        "perf script 6.1, no JIT names": commands.perf_script("6.1", recording="perf.data"),
     }
     routes = [
         (NO_REWRITE, None, of_the_input),
@@ -50,7 +51,7 @@ def _routes(workload, choice):
     for perf in commands.PERFS:
         own = {
             f"perf report {perf}": commands.perf_report(perf),
-            f"perf script {perf}": commands.perf_script(perf),
+            f"perf script {perf} --no-inline": commands.perf_script(perf, "--no-inline"),
         }
         routes.append((f"perf inject {perf}", commands.perf_inject(perf), own))
 

@@ -27,9 +27,9 @@ def perf_report(version):
     return [tool(PERFS[version]), "report", "-i", OUTPUT, "--stdio", "-g", "none", "--no-inline"]
 
 
-def perf_script(version):
+def perf_script(version, *options, recording=OUTPUT):
     """All stacks as text, from which a flame graph's scripts would start."""
-    return [tool(PERFS[version]), "script", "-i", OUTPUT, "--no-inline"]
+    return [tool(PERFS[version]), "script", "-i", recording, *options]
 
 
 def hotspot(recording=OUTPUT):
