@@ -62,8 +62,11 @@ class AddressSpace:
         return self.mappings.extents(is_file)
 
     def cells(self, addresses: Ints) -> Ints:
-        """The start of each address's cell: a range that no mapping or code begins or ends in."""
-        starts = np.zeros(len(addresses), np.int64)
+        """The start of each address's cell: a range that no mapping or code begins or ends in.
+
+        The kernel's addresses, which read as negative, lie above all others.
+        """
+        starts = np.where(addresses < 0, ADDRESS_LIMIT, 0)
         for table in self._tables:
             np.maximum(starts, table.edge_below(addresses), out=starts)
         return starts

@@ -253,3 +253,15 @@ def test_frames_of_many_records_equal_those_of_each(tables, order):
     for table, offset, stack in zip((tables[one] for one in asked), offsets, shown, strict=True):
         before = [start for start in table if start <= offset]
         assert stack == (table[max(before)] if before else [(*table[min(table)][-1][:2], 0)])
+
+
+@pytest.mark.parametrize("layout", [{}, {"pack": True}, {"methods": True}])
+def test_code_at_address_zero_does_not_own_the_kernels_addresses(bench, layout):
+    story = Story()
+    story.start()
+    story.load("at zero", 0)
+    story.load("lookup", A)
+    story.sample(A)
+    story.sample(0xFFFF_FFFF_8100_0000, callers=[A + 1])
+    report = bench.inject(story, **layout)
+    assert (report.jit_samples, report.named_samples, report.processes[0].selected) == (1, 1, 1)
