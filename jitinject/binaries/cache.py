@@ -12,8 +12,8 @@ import re
 import time
 from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from jitinject.binaries import elf, layout
 from jitinject.errors import EXHAUSTED, JitinjectError, Unavailable
@@ -34,8 +34,7 @@ def default_folder() -> Path:
     return home() / "buildid"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     build_id: str
     file: PurePosixPath
     """Below the cache's folder."""

@@ -4,8 +4,8 @@ Times decide where both sides have the same clock and the marker was seen. Other
 do: arenas lie at random places, so another run's code is outside all that this process mapped.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +32,7 @@ class Addresses(IntEnum):
     ELSEWHERE = 2
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(NamedTuple):
     clock: Clock | None
     """None if it has to be estimated."""
     addresses: Addresses

@@ -1,8 +1,7 @@
 """A stretch of a dump in memory, and what can be said of many records in it at once."""
 
 import struct
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,7 @@ PADDING = 16
 """A record is shorter than its content plus this."""
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     offset: int
     data: bytes
     room: int

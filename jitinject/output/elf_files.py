@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from jitinject.report import Kind, Notice, Notices, Progress
 from jitinject.store.elf_folder import ElfFolder
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     names: list[str]
     contents: list[Sparse]
     build_ids: bytes
@@ -24,8 +23,7 @@ class Batch:
     losses: set[Loss | Notice]
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     size: int
     build_ids: bytes
 

@@ -1,7 +1,7 @@
 """`--pid`: which records stay."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ ABOUT_THE_SYSTEM = (Record.LOST, Record.KSYMBOL, Record.BPF_EVENT, Record.CGROUP
 KERNEL = -1
 
 
-@dataclass(frozen=True)
-class PidFilter:
+class PidFilter(NamedTuple):
     pids: frozenset[int]
     family: frozenset[int]
     """With those that they were forked from, whose maps viewers copy."""

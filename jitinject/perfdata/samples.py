@@ -1,7 +1,6 @@
 """The code addresses that a window's samples hold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +29,7 @@ class Field(NamedTuple):
     """An unwinder looks a return address up one byte early, to land inside the call."""
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(NamedTuple):
     """The samples of one layout in one window."""
 
     pids: Ints

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,8 +56,7 @@ class Mapping:
         return self.name.removesuffix(DELETED)
 
 
-@dataclass(frozen=True, slots=True)
-class Fork:
+class Fork(NamedTuple):
     """A new process; new threads are of no interest."""
 
     position: int
@@ -65,8 +65,7 @@ class Fork:
     parent: int
 
 
-@dataclass(frozen=True, slots=True)
-class Comm:
+class Comm(NamedTuple):
     """A process got a name, perhaps by an exec."""
 
     position: int
@@ -76,8 +75,7 @@ class Comm:
     is_exec: bool
 
 
-@dataclass(frozen=True, slots=True)
-class TimeConversion:
+class TimeConversion(NamedTuple):
     """perf's time is `zero + (ticks * multiplier >> shift)`."""
 
     shift: int

@@ -5,8 +5,7 @@ such as the region map, is added by `planner.py`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from elfgen.writer import Module
 from jitinject.arrays import Array
@@ -16,8 +15,7 @@ from jitinject.placement.redirects import Redirects
 from jitinject.sampling.selection import Selection
 
 
-@dataclass(frozen=True)
-class SampledCode:
+class SampledCode(NamedTuple):
     survey: Survey
     selections: Sequence[Selection]
     """Of the processes that can see JIT code."""
@@ -39,8 +37,7 @@ class ElfFiles(Protocol):
     def content(self, batch: range) -> Iterator[Module]: ...
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(NamedTuple):
     files: ElfFiles
     mappings: list[Array]
     """For each selection its `NEW_MAPPING`s, in order of time."""

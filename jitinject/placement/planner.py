@@ -1,7 +1,7 @@
 """Completes a layout's placement to the plan of the output. Nothing is written before that."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +16,14 @@ from jitinject.placement.region_map import Range, trim_remaps
 from jitinject.viewers import hotspot_split_binaries, perf_unwind_tables
 
 
-@dataclass(frozen=True)
-class ProcessPlan:
+class ProcessPlan(NamedTuple):
     is_mapped: bool
     """Whether it gets any new mapping."""
     loads: int
     remaps_trimmed: int
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     files: ElfFiles
     readers: Readers
     mirrors: dict[int, int]

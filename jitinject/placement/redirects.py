@@ -10,6 +10,7 @@ it had. Nearly all have one, and need no time to be looked up.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -92,7 +93,6 @@ class ProcessRedirects:
         return self._first_rows(addresses) * len(self._owners) + self._owners.searchsorted(owners)
 
 
-@dataclass(frozen=True)
-class Redirects:
+class Redirects(NamedTuple):
     stacks: Stacks
     processes: dict[Process, ProcessRedirects]

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from jitinject.jitdump.layouts import LINE_ENTRY_SIZE
 from jitinject.jitdump.lines import Entries
-from jitinject.report import Kind
+from jitinject.report import Kind, Notice
+from jitinject.runtimes.origins import Origins, Read
 from jitinject.runtimes.runtime import Launch, Runtime
-from jitinject.runtimes.script_origins import ScriptOrigins
 
 _POSITION = re.compile(rb"(:\d+){1,2}$")
 _GARBAGE = re.compile(r"[\x00-\x1f\x7f\ufffd]")
@@ -92,13 +92,19 @@ def _with_path(data: bytes, stride: int, path: bytes) -> bytes:
     return bytes(mended)
 
 
+def origins(read: Read, recorded: float, warn: Callable[[Notice], None]) -> Origins:
+    from jitinject.runtimes.script_origins import ScriptOrigins  # only `--methods` needs it
+
+    return ScriptOrigins(read, recorded, warn)
+
+
 RUNTIME = Runtime(
     name="Node",
     switch=f"node {SWITCHES}",
     traces=re.compile(rb"/(node|nodejs|libnode\.so[.\d]*)\n"),
     names=re.compile(rb"^(Builtin|BytecodeHandler|JS|LazyCompile|Function|Eval|Script):"),
     stable_name=stable_name,
-    origins=ScriptOrigins,
+    origins=origins,
     enable=enable,
     is_litter=is_litter,
     adds_text_offset=True,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from jitinject.jitdump.lines import OLD_TEXT_OFFSET, Entries
 from jitinject.report import Kind, Notice, notice
@@ -49,8 +50,7 @@ class Launch:
         return replace(self, environment={**self.environment, variable: value})
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(NamedTuple):
     name: str
     switch: str
     """How a user switches jitdump on, in a few words."""
