@@ -15,21 +15,20 @@ import numpy as np
 
 from jitinject.arrays import Ints, Mask, distinct
 from jitinject.arrays.ownership import NOBODY
-from jitinject.arrays.repeats import Repeats
 from jitinject.arrays.tally import Hits, concatenated
 from jitinject.perfdata.samples import Samples
 from jitinject.sampling.addresses import Owned
+from jitinject.sampling.fields import fields_of
 from jitinject.sampling.selection import Selection
 from jitinject.timeline.space import AddressSpace, Answers
 
 
 def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address: bool) -> None:
     """Adds the samples `rows`, all of one process and in order of time, to its selection."""
-    space = selection.space
-    times = samples.times[rows]
-    fields = [_Field(space, *field, times) for field in samples.addresses(rows)]
-    if samples.ips is not None:
-        fields.append(_Field(space, samples.ips[rows], None, times))
+    space, times = selection.space, samples.times[rows]
+    fields = fields_of(space, samples, rows)
+    if space.layers:
+        selection.stacks.add(samples, rows, fields)
     if not fields or not len(rows):
         return
     starts = distinct(np.concatenate([field.cells for field in fields]))
@@ -76,33 +75,3 @@ def steady_answers(
     both = space.resolve(np.repeat(addresses, 2), np.column_stack([first, last]).ravel())
     steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
     return steady, Answers._make(column[::2][steady] for column in both)
-
-
-class _Field:
-    """The addresses in one field of the samples, such as their call chains."""
-
-    def __init__(
-        self, space: AddressSpace, addresses: Ints, per_sample: Ints | None, times: Ints
-    ) -> None:
-        """Without `per_sample` the addresses are the IPs: one each, and every one is counted."""
-        self._addresses, self._per_sample, self._times = addresses, per_sample, times
-        self.repeats = Repeats(addresses)
-        self.cells = space.cells(self.repeats.values)
-        """For each different address, the start of its cell."""
-
-    def addresses_in(self, cells: Ints, owners: Ints) -> Owned:
-        """The different addresses in the ascending `cells`, each with its cell's owner."""
-        rows = cells.searchsorted(self.cells).clip(max=len(cells) - 1)
-        inside = cells[rows] == self.cells
-        return Owned(self.repeats.values[inside], owners[rows[inside]])
-
-    def hits_in(self, cells: Ints) -> Hits:
-        """The single hits in the ascending `cells`, each with its address as its key."""
-        wanted = cells.take(cells.searchsorted(self.cells), mode="clip") == self.cells
-        positions = np.flatnonzero(self.repeats.spread(wanted))
-        keys = self._addresses[positions]
-        if self._per_sample is None:
-            times = self._times[positions]
-            return Hits(keys, times, times, np.ones_like(keys))
-        times = self._times[self._per_sample.cumsum().searchsorted(positions, "right")]
-        return Hits(keys, times, times, np.zeros_like(keys))

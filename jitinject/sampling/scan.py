@@ -77,8 +77,6 @@ class _Scan:
             for process, rows in survey.processes.sort(samples.pids, samples.times):
                 if selection := self.selection_of(process):
                     resolve_hits(selection, samples, rows, self._by_address)
-                    if selection.space.layers:
-                        selection.stacks.add(selection.space, samples, rows)
 
     def totals_of(self, extents: Sequence[Extent]) -> Iterator[tuple[int, Totals]]:
         """What a worker finds, by the number of the process."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from jitinject import runtimes
-from jitinject.arrays import Ints, Mask, runs
-from jitinject.arrays.repeats import Repeats
+from jitinject.arrays import Ints
 from jitinject.discovery.markers import label
 from jitinject.jitdump.code import CodeFile
 from jitinject.perfdata.samples import Samples
 from jitinject.report import Kind, Notices
+from jitinject.sampling.fields import HitField
 from jitinject.timeline.space import AddressSpace
 
 MISLEADING, FEWEST = 0.02, 20
@@ -41,8 +41,8 @@ class StackCounts:
         for field in fields(self):
             setattr(self, field.name, getattr(self, field.name) + getattr(other, field.name))
 
-    def add(self, space: AddressSpace, samples: Samples, rows: Ints) -> None:
-        """`rows` are samples of the process, in order of time."""
+    def add(self, samples: Samples, rows: Ints, hits: Sequence[HitField]) -> None:
+        """`rows` are samples of the process, and `hits` their fields."""
         self.samples += len(rows)
         if copies := samples.copies:
             cut = rows[copies.cut[rows]]
@@ -52,29 +52,10 @@ class StackCounts:
         if samples.ips is None or any(field is not samples.chains for field in samples.fields):
             self.unknown += len(rows)
         elif len(rows):
-            time = int(samples.times[rows[-1]])
-            outside = rows[~_in_jit_code(space, samples.ips[rows], time)]
-            frames = _jit_frames(space, samples, outside, time)
+            *chains, ips = (field.count_in_jit_code() for field in hits)
+            frames = (chains[0] if chains else ips)[ips == 0]
             self.with_jit_frame += len(rows) - int(np.count_nonzero(frames == 0))
             self.with_jit_caller += int(np.count_nonzero(frames > 1))
-
-
-def _jit_frames(space: AddressSpace, samples: Samples, rows: Ints, time: int) -> Ints:
-    """How many each sample's chain has."""
-    if not (chains := samples.chains) or not (counts := chains.counts[rows]).any():
-        return np.zeros(len(rows), np.int64)
-    addresses = chains.values[runs(chains.firsts[rows], counts)].astype(np.int64, copy=False)
-    edges = [layer.ownership.edges for layer, _ in space.layers if len(layer.starts)]
-    low, high = min((e[0] for e in edges), default=0), max((e[-1] for e in edges), default=0)
-    near = np.flatnonzero((addresses >= low) & (addresses < high))  # most frames here are native
-    in_jit_code = near[_in_jit_code(space, addresses[near], time)]
-    return np.diff(in_jit_code.searchsorted(counts.cumsum()), prepend=0)
-
-
-def _in_jit_code(space: AddressSpace, addresses: Ints, time: int) -> Mask:
-    """One time serves a whole window: code may change hands, but it stays JIT code."""
-    repeats = Repeats(addresses)
-    return repeats.spread(space.resolve(repeats.values, np.full(len(repeats.values), time)).named)
 
 
 def judge_stacks(

@@ -102,7 +102,7 @@ class Stacks:
 
     def translated(self, table: Ints) -> "Stacks":
         """With `table[number]` for each number."""
-        return Stacks(table.astype(NUMBER).take(self.numbers), self.bounds)
+        return Stacks(table.astype(NUMBER)[self.numbers], self.bounds)
 
     @cached_property
     def innermost(self) -> Array:

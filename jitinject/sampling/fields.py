@@ -1,0 +1,60 @@
+"""The addresses that some samples of one process hold, field by field."""
+
+import numpy as np
+
+from jitinject.arrays import Ints, distinct
+from jitinject.arrays.repeats import Repeats
+from jitinject.arrays.tally import Hits
+from jitinject.perfdata.samples import Samples
+from jitinject.sampling.addresses import Owned
+from jitinject.timeline.space import AddressSpace
+
+
+class HitField:
+    """The addresses in one field of the samples, such as their call chains."""
+
+    def __init__(
+        self, space: AddressSpace, addresses: Ints, per_sample: Ints | None, times: Ints
+    ) -> None:
+        """Without `per_sample` the addresses are the IPs: one each, and every one is counted."""
+        self._space, self._addresses = space, addresses
+        self._per_sample, self._times = per_sample, times
+        self.repeats = Repeats(addresses)
+        self.cells = space.cells(self.repeats.values)
+        """For each different address, the start of its cell."""
+
+    def addresses_in(self, cells: Ints, owners: Ints) -> Owned:
+        """The different addresses in the ascending `cells`, each with its cell's owner."""
+        rows = cells.searchsorted(self.cells).clip(max=len(cells) - 1)
+        inside = cells[rows] == self.cells
+        return Owned(self.repeats.values[inside], owners[rows[inside]])
+
+    def hits_in(self, cells: Ints) -> Hits:
+        """The single hits in the ascending `cells`, each with its address as its key."""
+        wanted = cells.take(cells.searchsorted(self.cells), mode="clip") == self.cells
+        positions = np.flatnonzero(self.repeats.spread(wanted))
+        keys = self._addresses[positions]
+        if self._per_sample is None:
+            times = self._times[positions]
+            return Hits(keys, times, times, np.ones_like(keys))
+        times = self._times[self._per_sample.cumsum().searchsorted(positions, "right")]
+        return Hits(keys, times, times, np.zeros_like(keys))
+
+    def count_in_jit_code(self) -> Ints:
+        """For each sample. One time serves all: code may change hands, but it stays JIT code."""
+        cells = distinct(self.cells)
+        named = self._space.resolve(cells, np.full(len(cells), self._times[-1])).named
+        in_jit_code = self.repeats.spread(named[cells.searchsorted(self.cells)])
+        if (counts := self._per_sample) is None:
+            return in_jit_code.astype(np.int64)
+        sums = np.add.reduceat(np.append(in_jit_code, False), counts.cumsum() - counts, dtype="i4")
+        return np.where(counts > 0, sums, 0)
+
+
+def fields_of(space: AddressSpace, samples: Samples, rows: Ints) -> list[HitField]:
+    """`rows` are in order of time. The IPs, if the samples have any, come last."""
+    times = samples.times[rows]
+    fields = [HitField(space, *field, times) for field in samples.addresses(rows)]
+    if samples.ips is not None:
+        fields.append(HitField(space, samples.ips[rows], None, times))
+    return fields
