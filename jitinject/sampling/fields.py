@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jitinject.arrays import Ints, distinct
+from jitinject.arrays import NEVER, Ints, Mask
 from jitinject.arrays.repeats import Repeats
 from jitinject.arrays.tally import Hits
 from jitinject.perfdata.samples import Samples
@@ -17,8 +17,7 @@ class HitField:
         self, space: AddressSpace, addresses: Ints, per_sample: Ints | None, times: Ints
     ) -> None:
         """Without `per_sample` the addresses are the IPs: one each, and every one is counted."""
-        self._space, self._addresses = space, addresses
-        self._per_sample, self._times = per_sample, times
+        self._addresses, self._per_sample, self._times = addresses, per_sample, times
         self.repeats = Repeats(addresses)
         self.cells = space.cells(self.repeats.values)
         """For each different address, the start of its cell."""
@@ -31,8 +30,7 @@ class HitField:
 
     def hits_in(self, cells: Ints) -> Hits:
         """The single hits in the ascending `cells`, each with its address as its key."""
-        wanted = cells.take(cells.searchsorted(self.cells), mode="clip") == self.cells
-        positions = np.flatnonzero(self.repeats.spread(wanted))
+        positions = np.flatnonzero(self._lie_in(cells))
         keys = self._addresses[positions]
         if self._per_sample is None:
             times = self._times[positions]
@@ -40,15 +38,17 @@ class HitField:
         times = self._times[self._per_sample.cumsum().searchsorted(positions, "right")]
         return Hits(keys, times, times, np.zeros_like(keys))
 
-    def count_in_jit_code(self) -> Ints:
-        """For each sample. One time serves all: code may change hands, but it stays JIT code."""
-        cells = distinct(self.cells)
-        named = self._space.resolve(cells, np.full(len(cells), self._times[-1])).named
-        in_jit_code = self.repeats.spread(named[cells.searchsorted(self.cells)])
+    def counts_in(self, cells: Ints) -> Ints:
+        """For each sample, the number of its hits in the ascending `cells`."""
+        inside = self._lie_in(cells)
         if (counts := self._per_sample) is None:
-            return in_jit_code.astype(np.int64)
-        sums = np.add.reduceat(np.append(in_jit_code, False), counts.cumsum() - counts, dtype="i4")
+            return inside.astype(np.int64)
+        sums = np.add.reduceat(np.append(inside, False), counts.cumsum() - counts, dtype="i4")
         return np.where(counts > 0, sums, 0)
+
+    def _lie_in(self, cells: Ints) -> Mask:
+        at = cells.searchsorted(self.cells)
+        return self.repeats.spread(np.append(cells, NEVER)[at] == self.cells)
 
 
 def fields_of(space: AddressSpace, samples: Samples, rows: Ints) -> list[HitField]:

@@ -13,46 +13,54 @@ that changed hands are asked about one by one.
 
 import numpy as np
 
-from jitinject.arrays import Ints, Mask, distinct
+from jitinject.arrays import Ints, Mask, distinct, joined
 from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.tally import Hits, concatenated
 from jitinject.perfdata.samples import Samples
 from jitinject.sampling.addresses import Owned
-from jitinject.sampling.fields import fields_of
+from jitinject.sampling.fields import HitField, fields_of
 from jitinject.sampling.selection import Selection
 from jitinject.timeline.space import AddressSpace, Answers
 
 
 def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address: bool) -> None:
     """Adds the samples `rows`, all of one process and in order of time, to its selection."""
-    space, times = selection.space, samples.times[rows]
-    fields = fields_of(space, samples, rows)
-    if space.layers:
-        selection.stacks.add(samples, rows, fields)
-    if not fields or not len(rows):
+    if not len(rows):
         return
-    starts = distinct(np.concatenate([field.cells for field in fields]))
+    fields, times = fields_of(selection.space, samples, rows), samples.times[rows]
+    starts = distinct(joined([field.cells for field in fields]))
     ips_in_cell = np.zeros(len(starts), np.int64)
     if samples.ips is not None:
         np.add.at(ips_in_cell, starts.searchsorted(fields[-1].cells), fields[-1].repeats.counts())
     cells = Hits(
         starts, np.full(len(starts), times[0]), np.full(len(starts), times[-1]), ips_in_cell
     )
+    jit_cells = _resolve_cells(selection, cells, fields, by_address)
+    if selection.space.layers:
+        selection.stacks.add(samples, rows, fields, jit_cells)
+
+
+def _resolve_cells(
+    selection: Selection, cells: Hits, fields: list[HitField], by_address: bool
+) -> Ints:
+    """Returns the cells in which a hit has a name."""
+    space, named = selection.space, []
 
     def take_steady(cells: Hits) -> Mask:
         steady, answers = steady_answers(space, cells.keys, cells.first, cells.last)
         selection.add(cells.where(steady), answers)
+        named.append(cells.keys[steady][answers.named])
         for field in fields if by_address and steady.any() else ():
             selection.addresses.add(field.addresses_in(cells.keys[steady], named_owners(answers)))
         return steady
 
     cells = cells.where(~take_steady(cells))
     if not len(cells.keys):
-        return
+        return named[0]
     # Most of the other cells hold new code, and are steady from their own first hit on.
     single = concatenated([field.hits_in(cells.keys) for field in fields])
     cell_of_hit = cells.keys.searchsorted(single.keys, "right") - 1
-    cells.first[:], cells.last[:] = times[-1], times[0]
+    cells = cells._replace(first=cells.last, last=cells.first)
     np.minimum.at(cells.first, cell_of_hit, single.first)
     np.maximum.at(cells.last, cell_of_hit, single.last)
     left = np.flatnonzero(~take_steady(cells)[cell_of_hit])
@@ -61,6 +69,7 @@ def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address:
     selection.add(single._replace(keys=cells.keys[cell_of_hit[left]]), answers)
     if by_address:
         selection.addresses.add(Owned(single.keys, named_owners(answers)))
+    return distinct(joined([*named, cells.keys[cell_of_hit[left[answers.named]]]]))
 
 
 def named_owners(answers: Answers) -> Ints:

@@ -41,7 +41,7 @@ class StackCounts:
         for field in fields(self):
             setattr(self, field.name, getattr(self, field.name) + getattr(other, field.name))
 
-    def add(self, samples: Samples, rows: Ints, hits: Sequence[HitField]) -> None:
+    def add(self, samples: Samples, rows: Ints, hits: Sequence[HitField], jit_cells: Ints) -> None:
         """`rows` are samples of the process, and `hits` their fields."""
         self.samples += len(rows)
         if copies := samples.copies:
@@ -51,8 +51,8 @@ class StackCounts:
             self.cut_bytes += 4 * int((copies.ends[cut] - copies.starts[cut]).sum())
         if samples.ips is None or any(field is not samples.chains for field in samples.fields):
             self.unknown += len(rows)
-        elif len(rows):
-            *chains, ips = (field.count_in_jit_code() for field in hits)
+        else:
+            *chains, ips = (field.counts_in(jit_cells) for field in hits)
             frames = (chains[0] if chains else ips)[ips == 0]
             self.with_jit_frame += len(rows) - int(np.count_nonzero(frames == 0))
             self.with_jit_caller += int(np.count_nonzero(frames > 1))
