@@ -24,5 +24,5 @@ def load_numpy() -> None:
     # glibc would hand each window's arrays back to the kernel, and fault them in again.
     with suppress(AttributeError):
         mallopt = import_module("ctypes").CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 3 << 20)
-        mallopt(M_TRIM_THRESHOLD, 32 << 20)
+        mallopt(M_MMAP_THRESHOLD, 8 << 20)
+        mallopt(M_TRIM_THRESHOLD, 64 << 20)

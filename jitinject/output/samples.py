@@ -14,7 +14,7 @@ from jitinject.perfdata.walk import Window
 from jitinject.placement.redirects import ProcessRedirects, Redirects
 from jitinject.workers import in_turns
 
-WINDOWS_FOR_A_WORKER = 8
+WINDOWS_FOR_A_WORKER = 4
 """Fewer do not pay for the fork."""
 
 

@@ -20,7 +20,7 @@ from jitinject.perfdata.threads import Threads, changes_in
 from jitinject.perfdata.walk import Window, first_window, windows
 from jitinject.report import Progress, no_progress
 
-WINDOW = 2 << 20
+WINDOW = 4 << 20
 SMALL_WINDOW = 512 << 10
 
 

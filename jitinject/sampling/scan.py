@@ -12,7 +12,7 @@ from jitinject.sampling.selection import Selection, Totals
 from jitinject.timeline.history import Timeline
 from jitinject.workers import from_a_fork
 
-WINDOWS_FOR_A_WORKER = 4
+WINDOWS_FOR_A_WORKER = 2
 """Fewer do not pay for the fork."""
 
 

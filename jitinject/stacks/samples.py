@@ -29,7 +29,7 @@ from jitinject.workers import from_a_fork
 MORE_THAN_A_CHAIN = (Sample.STACK_USER, Sample.BRANCH_STACK, Sample.READ)
 """A copied stack, the processor's own call stack, or one sample that stands for several events."""
 BATCH = 4096
-WINDOWS_FOR_A_WORKER = 4
+WINDOWS_FOR_A_WORKER = 2
 STEP = "Reading the stacks"
 
 
