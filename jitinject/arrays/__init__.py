@@ -39,6 +39,14 @@ def distinct(values: Array) -> Array:
     return ordered[heads(ordered)]
 
 
+def among(values: Array, ascending: Array) -> Mask:
+    """Which of the values are there; `np.isin` sorts both, and imports `numpy.ma`."""
+    if not len(ascending):
+        return np.zeros(len(values), np.bool_)
+    found: Mask = ascending.take(ascending.searchsorted(values), mode="clip") == values
+    return found
+
+
 def groups(keys: Array) -> Iterator[tuple[int, Ints]]:
     """Each distinct key with its positions, both ascending."""
     order = np.argsort(keys, kind="stable")

@@ -7,7 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, groups
+from jitinject.arrays import Array, Ints, among, groups
 from jitinject.perfdata.layouts import Record
 from jitinject.perfdata.walk import Window
 
@@ -35,7 +35,7 @@ class Threads:
     def pid_of(self) -> dict[int, int]:
         """The process of each thread whose id never was a pid."""
         pids, tids = self._changes["pid"], self._changes["tid"]
-        further = ~np.isin(tids, pids, kind="sort")
+        further = ~among(tids, np.sort(pids))
         return dict(zip(tids[further].tolist(), pids[further].tolist(), strict=True))
 
     def survivor(self, pid: int, time: int) -> int | None:

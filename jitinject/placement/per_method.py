@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from elfgen import TEXT_OFFSET
-from jitinject.arrays import Array, Ints, Mask, distinct, groups, joined, runs
+from jitinject.arrays import Array, Ints, Mask, among, distinct, groups, joined, runs
 from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows, of_elf_files
 from jitinject.placement.earliest import last_needed
 from jitinject.placement.functions import FUNCTION, Readers
@@ -71,7 +71,7 @@ def _spans(selection: Selection, everything: bool) -> Array:
 
 def _are_hot(loads: Array, sampled: SampledCode) -> Mask:
     hot = joined([load_keys(selection.hot_code(HOT)) for selection in sampled.selections])
-    return np.isin(load_keys(loads), hot, kind="sort") if len(hot) else np.zeros(len(loads), bool)
+    return among(load_keys(loads), np.sort(hot))
 
 
 def _contents(loads: Array, origins: Ints, hot: Mask, unmoved: Mask) -> tuple[Array, Ints, Ints]:

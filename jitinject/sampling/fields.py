@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Ints, Mask
+from jitinject.arrays import Ints, among
 from jitinject.arrays.repeats import Repeats
 from jitinject.arrays.tally import Hits
 from jitinject.perfdata.samples import Samples
@@ -30,7 +30,7 @@ class HitField:
 
     def hits_in(self, cells: Ints) -> Hits:
         """The single hits in the ascending `cells`, each with its address as its key."""
-        positions = np.flatnonzero(self._lie_in(cells))
+        positions = np.flatnonzero(self.repeats.spread(among(self.cells, cells)))
         keys = self._addresses[positions]
         if self._per_sample is None:
             times = self._times[positions]
@@ -40,15 +40,11 @@ class HitField:
 
     def counts_in(self, cells: Ints) -> Ints:
         """For each sample, the number of its hits in the ascending `cells`."""
-        inside = self._lie_in(cells)
+        inside = self.repeats.spread(among(self.cells, cells))
         if (counts := self._per_sample) is None:
             return inside.astype(np.int64)
         sums = np.add.reduceat(np.append(inside, False), counts.cumsum() - counts, dtype="i4")
         return np.where(counts > 0, sums, 0)
-
-    def _lie_in(self, cells: Ints) -> Mask:
-        at = cells.searchsorted(self.cells)
-        return self.repeats.spread(np.append(cells, NEVER)[at] == self.cells)
 
 
 def fields_of(space: AddressSpace, samples: Samples, rows: Ints) -> list[HitField]:
