@@ -13,6 +13,8 @@ from tests.judges import PERFS, hotspot_samples, perf_samples, run
 from tests.live.checks import DWARF, expected, truth_in
 from tests.truth import loads_in
 
+REPORTED_LATE = 500_000_000
+"""A JVM's method may run for so many nanoseconds before its load is written."""
 SOURCES = {"jvm": "Hot.java", "node": "hot.js"}
 each_program = pytest.mark.parametrize("runtime", SOURCES)
 each_layout = pytest.mark.parametrize("pack", [False, True], ids=["per-method", "packed"])
@@ -67,7 +69,8 @@ def test_annotate_shows_the_real_instructions_with_their_samples(
     recording = recorded(runtime, "1.0")
     output, _ = rewritten(recording)
     truth, (samples, _) = truth_in(recording.parent), expected(recording)
-    hits = [(truth.at(one.frames[0].address, one.time), one.frames[0].address) for one in samples]
+    ips = [(one.frames[0].address, one.time) for one in samples]
+    hits = [(truth.at(ip, time) or truth.at(ip, time + REPORTED_LATE), ip) for ip, time in ips]
     load, _ = hottest(load for load, _ in hits if load)
     offsets = Counter(address - load.start + 0x40 for its, address in hits if its is load)
     file, _ = hottest(one.frames[0].file for one in perf_samples(output))
