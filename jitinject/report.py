@@ -32,6 +32,7 @@ class Kind(StrEnum):
     BAD_LINES = "bad-lines"
     ESTIMATED_CLOCK = "estimated-clock"
     UNKNOWN_CLOCK = "unknown-clock"
+    UNTIMED_WAITS = "untimed-waits"
     MISSING_BINARY = "missing-binary"
     CHANGED_BINARY = "changed-binary"
     NOT_CACHED = "not-cached"

@@ -25,6 +25,7 @@ from jitinject.placement.planner import make_plan
 from jitinject.report import Kind, Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
 from jitinject.sampling.stacks import judge_stacks
+from jitinject.sampling.summed_waits import judge_sums
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import scratch_files
 from jitinject.timeline.history import Timeline
@@ -91,6 +92,7 @@ def inject(
         )  # fmt: skip
         jitted = [selection for selection in selections if selection.space.layers]
         stacks = judge_stacks([(one.space, one.stacks) for one in jitted], catalog.files, notices)
+        judge_sums(jitted, notices)
 
         naming = MethodNaming(layer, wall_clock.end_of(survey, input)) if methods else None
         readers = Readers(catalog, survey.recording, notices, naming)

@@ -27,7 +27,19 @@ def test_sums_hit_the_last_code_at_an_address(bench, story, perf, pack):
         story.recording.sample(FIRST_SUM + number, PID, A, callers=[B + 8])
     report = bench.inject(story, pack=pack)
     assert stacks(bench, perf) == [["early"], ["waits", "caller"], ["waits", "caller"]]
-    assert (report.named_samples, report.exact) == (3, True)
+    assert (report.named_samples, report.exact) == (3, False)
+    assert "lie in 1 piece(s) of code" in bench.warnings["untimed-waits"]
+
+
+def test_sums_in_code_that_replaced_none_need_no_warning(bench, story):
+    story.load("early", A)
+    story.sample(A)
+    story.load("later", A)
+    story.load("waits", B)
+    story.recording.round()
+    story.recording.sample(FIRST_SUM, PID, B)
+    assert bench.names(story) == ["early", "waits"]
+    assert bench.report.exact
 
 
 @pytest.fixture

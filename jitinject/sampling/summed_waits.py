@@ -1,0 +1,32 @@
+"""Warns where summed off-CPU waits, which have no time, may have got a successor's name."""
+
+from collections.abc import Iterable
+
+from jitinject.arrays import distinct
+from jitinject.discovery.markers import label
+from jitinject.perfdata.off_cpu import AT_THE_END
+from jitinject.report import Kind, Notices
+from jitinject.sampling.selection import Selection
+
+
+def judge_sums(selections: Iterable[Selection], notices: Notices) -> None:
+    for selection in selections:
+        if count := _successors_hit(selection):
+            notices.add(
+                Kind.UNTIMED_WAITS,
+                f"summed waits of {label(selection.space.process)} lie in {count:,} piece(s) "
+                "of code whose addresses other code had before",
+                "They are charged to the last code there. "
+                "Where perf has --off-cpu-thresh, a lower one gives more waits a time.",
+            )
+
+
+def _successors_hit(selection: Selection) -> int:
+    hits, space = selection.code.total(), selection.space
+    if not len(owners := hits.keys[hits.last == AT_THE_END]):
+        return 0
+    code = space.placements(owners)
+    numbers, cells, _ = space.cut(code["start"], code["end"])
+    before = space.resolve(cells, code["birth"][numbers] - 1)
+    replaced = before.named & (before.owner != owners[numbers])
+    return len(distinct(numbers[replaced]))
