@@ -150,7 +150,7 @@ class Profile:
         )
 
 
-def merged(stacks: Sequence[bytes]) -> tuple[Stacks, Ints]:
+def merged(stacks: Iterable[bytes]) -> tuple[Stacks, Ints]:
     """The distinct stacks in sorted order, and the place of each given one among them."""
     numbering = Numbering[bytes]()
     numbers, distinct = numbering.of(stacks), list(numbering)

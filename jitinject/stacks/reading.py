@@ -13,7 +13,7 @@ from jitinject.stacks.binaries import Binaries
 from jitinject.stacks.frames import JitFiles, frames_of
 from jitinject.stacks.origin import deepest_chain, origin_of
 from jitinject.stacks.perf_script import Answer, Perf
-from jitinject.stacks.profile import Frame, Numbering, Profile, Stacks, Tallies, merged
+from jitinject.stacks.profile import Frame, Numbering, Profile, Tallies, merged
 from jitinject.stacks.side_band import read_side_band
 from jitinject.stacks.stable_names import StableNames
 from jitinject.store.files import FileLayer
@@ -53,7 +53,7 @@ def read_profile(
     names = StableNames([answer for answer, _ in counted.spots])
     spots = [(names.applied(answer), is_return) for answer, is_return in counted.spots]
     frame_of_spot = frames.of(frames_of(spots, jit_files))
-    stacks, places = merged(Stacks.joined(list(counted.stacks)).translated(frame_of_spot).each())
+    stacks, places = merged(counted.take_stacks(frame_of_spot))
     parts = [part._replace(stack=places[part.stack]) for part in counted.tallies]
     return Profile(
         origin=origin_of(survey, name),

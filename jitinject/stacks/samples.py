@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jitinject.arrays import Array
+from jitinject.arrays import Array, Ints
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.survey import Survey
@@ -49,6 +49,13 @@ class Counted:
         threads = self.threads.numbers(batch.pids, batch.tids, batch.times)
         rows = Tallies(stacks, threads, batch.events, np.ones_like(stacks), batch.periods)
         self.tallies.append(Tallies.summed([rows]))
+
+    def take_stacks(self, frame_of_spot: Ints) -> Iterator[bytes]:
+        """As stacks of frames. They fill most of the memory, so each goes as it is handed out."""
+        stacks, self.stacks = list(self.stacks), Numbering()
+        while stacks:
+            yield from Stacks.joined(stacks[:BATCH]).translated(frame_of_spot).each()
+            del stacks[:BATCH]
 
 
 def has_plain_chains(survey: Survey, side_band: SideBand) -> bool:
