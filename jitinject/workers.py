@@ -5,10 +5,11 @@ import pickle
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from fcntl import F_SETPIPE_SZ, fcntl
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from jitinject.errors import JitinjectError
@@ -68,13 +69,22 @@ def from_a_fork(items: Iterator[T]) -> Iterator[Iterator[T]]:
 
 
 @contextmanager
-def in_turns(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[Iterator[R]]:
-    """The results in order. This process and the workers take the items in turn."""
-    shares = 1 + workers
-    with ExitStack() as stack:
-        results: list[Iterator[R]] = [map(work, items[share::shares]) for share in range(shares)]
-        results[1:] = [stack.enter_context(from_a_fork(own)) for own in results[1:]]
-        yield (next(results[number % shares]) for number in range(len(items)))
+def in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[Iterator[R]]:
+    """The results in order, a few ahead of their reader. It pays where the work is numpy's."""
+    if not workers:
+        yield map(work, items)
+        return
+    from concurrent.futures import ThreadPoolExecutor  # which imports logging
+
+    def results() -> Iterator[R]:
+        futures = (pool.submit(work, item) for item in items)
+        ahead = deque(islice(futures, 1 + workers))
+        while ahead:
+            ahead.extend(islice(futures, 1))
+            yield ahead.popleft().result()
+
+    with ThreadPoolExecutor(1 + workers) as pool:
+        yield results()
 
 
 def _produce(items: Iterator[T], reading: int, writing: int) -> NoReturn:

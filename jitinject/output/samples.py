@@ -12,10 +12,10 @@ from jitinject.perfdata.samples import NO_WORD, Samples, samples_in
 from jitinject.perfdata.survey import Extent, Survey
 from jitinject.perfdata.walk import Window
 from jitinject.placement.redirects import ProcessRedirects, Redirects
-from jitinject.workers import in_turns
+from jitinject.workers import in_threads
 
-WINDOWS_FOR_A_WORKER = 4
-"""Fewer do not pay for the fork."""
+WINDOWS_FOR_A_WORKER = 2
+"""Fewer do not pay for the threads."""
 
 
 class SampleRewriter:
@@ -29,7 +29,7 @@ class SampleRewriter:
     def windows(self, workers: int) -> Iterator[Iterator[Window]]:
         extents = self._survey.extents
         workers = min(workers, len(extents) // WINDOWS_FOR_A_WORKER)
-        with in_turns(self._rewritten, extents, workers) as results:
+        with in_threads(self._rewritten, extents, workers) as results:
             yield map(self._counted, results)
 
     def _counted(self, expanded: Expanded) -> Window:

@@ -46,11 +46,11 @@ def write(
     samples = SampleRewriter(plan.redirects, survey) if plan.redirects else None
     writer = Writer(destination.fd, survey.recording, destination.is_pipe, compress)
     batches = elf_files.build(plan, destination.prefix, survey.recording.order)
-    with ExitStack() as forks:
-        rewritten = forks.enter_context(samples.windows(workers)) if samples else None
+    with ExitStack() as helpers:
+        rewritten = helpers.enter_context(samples.windows(workers)) if samples else None
         edits = _edits(plan, survey, destination.prefix, only, rewritten)
         if workers and len(plan.files.batches()) >= BATCHES_FOR_A_WORKER:
-            batches = forks.enter_context(from_a_fork(batches))
+            batches = helpers.enter_context(from_a_fork(batches))
         store = partial(
             elf_files.store, batches, len(plan.files), destination.folder, notices, progress
         )

@@ -24,6 +24,7 @@ _RETURN_TYPE = re.compile(rb"^[^ (]+ (?=[^ (.]+\.[^(]+\()")
 
 _OF_THIS_RUN = re.compile(
     rb"""
+    (?=[.$(@\d]) (?:                       # most places are ruled out at once
       \.(?:0x[0-9a-f]+|\d+)(?=[.,)\[])     # a hidden class's address; its hash before JDK 15
     | (?<=\$\$Lambda)\$\d+                 # before JDK 21, the JVM counts its lambdas
     | (?<=\$Proxy)\d+ | (?<=jdk\.proxy)\d+
@@ -31,7 +32,7 @@ _OF_THIS_RUN = re.compile(
     | (?<=CGLIB)\$\$[0-9a-f]+ | (?<=\$HibernateProxy)\$\w{8} | (?<=\$ByteBuddy)\$\w{8}
     | (?<=adapters)\(0x[0-9a-f]*\)         # the perf map has them all under one name
     | @0x[0-9a-f]+$                        # JDK 8 adds an adapter's address
-    """,
+    )""",
     re.VERBOSE,
 )
 
