@@ -15,13 +15,13 @@ from jitinject.output.destination import STANDARD_OUTPUT, refuse_to_replace
 from jitinject.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.perfdata.opening import STANDARD_STREAM, Input, open_input
 from jitinject.report import Kind, Notice, Notices, Progress, no_progress
+from jitinject.reporters.folded import folded
+from jitinject.reporters.page import page
 from jitinject.rewrite import inject
 from jitinject.stacks import choice
 from jitinject.stacks.binaries import perfs_cache
-from jitinject.stacks.folded import folded
 from jitinject.stacks.gaps import with_gaps
 from jitinject.stacks.hottest import Change, HotMethod, Shares
-from jitinject.stacks.page import page
 from jitinject.stacks.profile import Profile
 from jitinject.stacks.reading import read_profile
 from jitinject.store.atomic import Access, StagedFile

@@ -51,11 +51,18 @@ class Kind(StrEnum):
     BAD_INLINED_FRAMES = "bad-inlined-frames"
     UNUSED_SOURCE_MAP = "unused-source-map"
     SHORTENED_CHAINS = "shortened-chains"
+    UNFINISHED_STACKS = "unfinished-stacks"
+    UNNAMED_INTERPRETED = "unnamed-interpreted"
+    VIRTUAL_THREADS = "virtual-threads"
+    AGENT_COST = "agent-cost"
+    UNUSED_LOG = "unused-log"
+    NOT_DRAWN = "not-drawn"
 
 
 OF_THE_RECORDING = (
     *(Kind.NO_MARKER, Kind.NOT_SWITCHED_ON, Kind.NO_KERNEL, Kind.CUT_STACKS, Kind.MISSING_CALLERS),
     *(Kind.NO_FRAME_POINTERS, Kind.INEXACT_LINES, Kind.REAL_ADDRESSES, Kind.NO_INLINED_FRAMES),
+    *(Kind.UNFINISHED_STACKS, Kind.UNNAMED_INTERPRETED, Kind.VIRTUAL_THREADS, Kind.AGENT_COST),
 )
 """Only recording again mends these."""
 HARMLESS = frozenset({*OF_THE_RECORDING, Kind.ALREADY_INJECTED})

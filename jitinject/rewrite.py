@@ -8,27 +8,25 @@ from pathlib import Path
 
 from jitinject.binaries.cache import DEFAULT_SIZE, Cache
 from jitinject.binaries.natives import Natives, list_and_cache
-from jitinject.discovery.catalog import discover
 from jitinject.errors import explained
 from jitinject.output import summary
 from jitinject.output.destination import Destination, refuse_to_replace
-from jitinject.output.pid_filter import pid_filter
 from jitinject.output.write import write
 from jitinject.perfdata import wall_clock
 from jitinject.perfdata.opening import open_input
 from jitinject.perfdata.survey import Survey
 from jitinject.placement import method_view, packs, per_method
-from jitinject.placement.functions import Readers
 from jitinject.placement.layout import Layout, SampledCode
-from jitinject.placement.naming import MethodNaming
 from jitinject.placement.planner import make_plan
+from jitinject.preparation import Run, for_methods, prepare
 from jitinject.report import Kind, Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
 from jitinject.sampling.stacks import judge_stacks
 from jitinject.sampling.summed_waits import judge_sums
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import scratch_files
-from jitinject.timeline.history import Timeline
+from jitinject.symbols.functions import Readers
+from jitinject.symbols.naming import MethodNaming
 
 StrPath = str | os.PathLike[str]
 
@@ -72,18 +70,18 @@ def inject(
         layer = layer_for_run(files or cleanup.enter_context(Files()))
         scratch = scratch_files(Path(output).parent, cleanup)
         refuse_to_replace(output, [input])
-        survey, folder, access = open_input(
+        opened = open_input(
             input, layer, scratch, notices, progress, force=force, low_memory=low_memory
         )
-        only = pid_filter(survey, pids, notices)
+        run = Run(layer, scratch, notices, progress, workers)
+        prepared = prepare(opened, given, pids, run)
+        refuse_to_replace(output, [file.name for file in prepared.catalog.files])
+        destination = Destination(output, elf_dir, opened.access, opened.survey.processes, cleanup)
+        destination.add_kernel_files(opened.survey.recording, notices)
 
-        catalog = discover(survey, given, folder, layer, notices, only.family if only else ())
-        refuse_to_replace(output, [file.name for file in catalog.files])
-        destination = Destination(output, elf_dir, access, survey.processes, cleanup)
-        destination.add_kernel_files(survey.recording, notices)
-
-        timeline = Timeline(catalog, survey.processes)
-
+        if methods:
+            prepared = for_methods(prepared, run)
+        survey, catalog, timeline = prepared.survey, prepared.catalog, prepared.timeline
         layout = _layout(survey, pack, methods, notices)
         in_method_view = layout is method_view.place
         selections = select(
@@ -104,7 +102,8 @@ def inject(
 
         written = write(
             plan, survey, destination, notices, progress,
-            only=only, native_ids=b"".join(natives.build_ids), compress=compress, workers=workers,
+            only=prepared.only, native_ids=b"".join(natives.build_ids),
+            compress=compress, workers=workers,
         )  # fmt: skip
         processes = summary.of_processes(jitted, catalog, timeline, plan)
     return Report(

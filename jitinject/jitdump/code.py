@@ -1,6 +1,7 @@
 """What dumps and perf maps have in common."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 from jitinject.arrays import Array, Ints
@@ -9,6 +10,15 @@ LARGEST_CODE = 1 << 30
 IMPOSSIBLE_CODE = "impossible code, past the limit of 1 GiB in size or of 2^56 in address"
 MOST_DAMAGE = 10_000
 """After so many damaged places, the rest of a dump is given up."""
+
+
+class Tier(IntEnum):
+    """How far a runtime has compiled a piece of code."""
+
+    UNKNOWN = 0
+    INTERPRETED = 1
+    BASELINE = 2
+    OPTIMIZED = 3
 
 
 class Damage(NamedTuple):

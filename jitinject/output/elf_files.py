@@ -9,10 +9,10 @@ import numpy as np
 from elfgen.sparse import Sparse
 from elfgen.writer import build_all
 from jitinject.perfdata import features
-from jitinject.placement.functions import Loss
 from jitinject.placement.planner import Plan
 from jitinject.report import Kind, Notice, Notices, Progress
 from jitinject.store.elf_folder import ElfFolder
+from jitinject.symbols.functions import Loss
 
 
 class Batch(NamedTuple):

@@ -10,9 +10,9 @@ from typing import NamedTuple, Protocol
 from elfgen.writer import Module
 from jitinject.arrays import Array
 from jitinject.perfdata.survey import Survey
-from jitinject.placement.functions import Readers
 from jitinject.placement.redirects import Redirects
 from jitinject.sampling.selection import Selection
+from jitinject.symbols.functions import Readers
 
 
 class SampledCode(NamedTuple):

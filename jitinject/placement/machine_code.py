@@ -10,7 +10,7 @@ from elfgen import Function
 from elfgen.writer import Module
 from jitinject.arrays import Array, Ints, groups, heads
 from jitinject.jitdump.perfmap import PerfMap
-from jitinject.placement.functions import Readers
+from jitinject.symbols.functions import Readers
 
 BATCH_BYTES = 1 << 19
 FUNCTION_BYTES = 1024

@@ -31,8 +31,8 @@ from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows
 from jitinject.perfdata.survey import Survey
 from jitinject.placement.layout import Placement, SampledCode
 from jitinject.placement.redirects import ProcessRedirects, Redirects
-from jitinject.placement.source_frames import NO_FILE, OFFSET_BITS, SourceFrames, Sources
 from jitinject.placement.spans import load_keys
+from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, SourceFrames, Sources
 
 FILE_NAME = "jit-methods.so"
 """samply takes any `jitted-*.so` for a single function, and labels all frames in it alike."""

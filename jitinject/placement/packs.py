@@ -11,10 +11,10 @@ from elfgen import TEXT_OFFSET, Function
 from jitinject.arrays import Array
 from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows, in_one_table, of_elf_files
 from jitinject.placement.epochs import packs_of
-from jitinject.placement.functions import FUNCTION
 from jitinject.placement.layout import Placement, SampledCode
 from jitinject.placement.machine_code import MachineCode, without_repeats
 from jitinject.placement.spans import SPAN, number_loads, spans_of
+from jitinject.symbols.functions import FUNCTION
 from jitinject.timeline.layers import VACATED
 from jitinject.viewers.hotspot_reused_addresses import columns
 

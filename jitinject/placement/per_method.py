@@ -16,11 +16,11 @@ from elfgen import TEXT_OFFSET
 from jitinject.arrays import Array, Ints, Mask, among, distinct, groups, joined, runs
 from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows, of_elf_files
 from jitinject.placement.earliest import last_needed
-from jitinject.placement.functions import FUNCTION, Readers
 from jitinject.placement.layout import Placement, SampledCode
 from jitinject.placement.machine_code import MachineCode, without_repeats
 from jitinject.placement.spans import SPAN, load_keys, number_loads, spans_of
 from jitinject.sampling.selection import Selection
+from jitinject.symbols.functions import FUNCTION, Readers
 from jitinject.timeline.layers import VACATED
 from jitinject.viewers.hotspot_dropped_modules import common_times
 from jitinject.viewers.hotspot_overlapping_modules import HOT, neighbourhoods

@@ -9,10 +9,10 @@ from elfgen.writer import Module
 from jitinject.arrays import Array
 from jitinject.perfdata.new_mappings import in_one_table, of_elf_files
 from jitinject.placement.forks import Inheritance
-from jitinject.placement.functions import Readers
 from jitinject.placement.layout import ElfFiles, Layout, SampledCode
 from jitinject.placement.redirects import Redirects
 from jitinject.placement.region_map import Range, trim_remaps
+from jitinject.symbols.functions import Readers
 from jitinject.viewers import hotspot_split_binaries, perf_unwind_tables
 
 

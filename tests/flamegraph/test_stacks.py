@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from jitinject import JitinjectError
 from jitinject.perfdata import survey
-from jitinject.stacks import page_data
+from jitinject.reporters import page_data
 from jitinject.stacks.profile import NUMBER, merged
 from tests.builders.recording import CONTEXT_KERNEL, CONTEXT_USER, PLAIN, Event, Has
 from tests.builders.story import ARENA, CHILD, FORMS, OTHER, PID, Story, write_files

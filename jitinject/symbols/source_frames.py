@@ -10,7 +10,7 @@ from jitinject.arrays import Array, Ints, heads, joined
 from jitinject.jitdump import inlined
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.text import on_one_line
-from jitinject.placement.functions import FunctionReader
+from jitinject.symbols.functions import FunctionReader
 
 NO_FILE = -1
 LOADS_AT_ONCE = 512

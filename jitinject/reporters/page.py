@@ -9,7 +9,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from importlib.resources import files
 
-from jitinject.stacks import page_data
+from jitinject.reporters import page_data
 from jitinject.stacks.profile import Profile
 
 

@@ -19,8 +19,8 @@ from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
-from jitinject.placement.naming import MethodNaming
 from jitinject.report import Kind, Notice, Notices, notice
+from jitinject.symbols.naming import MethodNaming
 
 NAMELESS = b"[code without a name]"
 

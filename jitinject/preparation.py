@@ -1,0 +1,52 @@
+"""The first half of every run: opens a recording, and finds out which JIT code lay where and when.
+
+The rewrite and the flame graph both go on from its result.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from jitinject.discovery.catalog import Catalog, discover
+from jitinject.output.pid_filter import PidFilter, pid_filter
+from jitinject.perfdata.opening import Input
+from jitinject.perfdata.survey import Survey
+from jitinject.report import Notices, Progress
+from jitinject.store.files import FileLayer
+from jitinject.store.scratch import Scratch
+from jitinject.timeline.history import Timeline
+
+
+@dataclass(frozen=True)
+class Run:
+    """What all stages of one run share."""
+
+    files: FileLayer
+    scratch: Scratch
+    notices: Notices
+    progress: Progress
+    workers: int
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A recording with all that is known about its JIT code."""
+
+    survey: Survey
+    catalog: Catalog
+    timeline: Timeline
+    only: PidFilter | None
+    """The processes that `--pid` asks for."""
+
+
+def prepare(opened: Input, dumps: Sequence[str], pids: Collection[int], run: Run) -> Prepared:
+    """Finds the dumps of a recording. `dumps` are the values of `--dump`."""
+    survey = opened.survey
+    only = pid_filter(survey, pids, run.notices)
+    family = only.family if only else ()
+    catalog = discover(survey, dumps, opened.folder, run.files, run.notices, family)
+    return Prepared(survey, catalog, Timeline(catalog, survey.processes), only)
+
+
+def for_methods(prepared: Prepared, run: Run) -> Prepared:
+    """Returns the recording as the method view and the flame graph read it."""
+    return prepared

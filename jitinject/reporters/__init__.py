@@ -1,0 +1,1 @@
+"""The outputs of a profile, with one file for each."""

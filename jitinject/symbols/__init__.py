@@ -1,0 +1,1 @@
+"""Names for addresses: the method, file, line and inlined callers of each piece of code."""
