@@ -68,6 +68,7 @@ def record(
     files: Files,
     warn: Callable[[Notice], None],
     tidy: bool,
+    methods: bool = False,
 ) -> Recorded:
     """`given` are perf's options, and `warn` is told beforehand what will not work.
 
@@ -75,7 +76,7 @@ def record(
     """
     with explained("recording"):
         program = perf.find_perf()
-        launch = _planned(command, output, chosen_call_graph(given), pids)
+        launch = _planned(command, output, chosen_call_graph(given), pids, methods)
         options = [*default_options(given, launch.call_graph, program.grammar), *given]
         if pids:
             options.append(Option("--pid", ",".join(map(str, pids))))
@@ -116,7 +117,7 @@ def record(
 
 
 def _planned(
-    command: Sequence[str], output: Path, call_graph: str | None, pids: Sequence[int]
+    command: Sequence[str], output: Path, call_graph: str | None, pids: Sequence[int], methods: bool
 ) -> Launch:
     """What is to be run and how. Nothing is started or attached to yet."""
     if command and not shutil.which(command[0]):
@@ -130,6 +131,7 @@ def _planned(
         dump_dir=folders.for_dumps(tools_dir),
         tools_dir=tools_dir,
         call_graph=call_graph,
+        methods=methods,
         programs=programs_behind(command),
     )
     for pid in pids:

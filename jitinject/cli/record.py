@@ -125,7 +125,10 @@ def record(
         told.extend([notice])
 
     with Files() as files:
-        recorded = record(command, Path(recording), perf_options, attach_to, files, warn_now, tidy)
+        recorded = record(
+            command, Path(recording), perf_options, attach_to, files, warn_now, tidy,
+            methods=chosen["methods"],
+        )  # fmt: skip
         if not quiet:
             terminal.tell(*_where_they_are(recorded.leftovers, tidy))
         if not chosen["cache"]:

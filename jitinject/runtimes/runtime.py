@@ -24,6 +24,10 @@ class Launch:
     """For what has to be built; it is kept between runs."""
     call_graph: str | None = None
     """The value of perf's `--call-graph`, once the user or a runtime has chosen one."""
+    methods: bool = False
+    """Whether the method view is wanted, as with `--methods`, `--flamegraph` and `--wall`."""
+    wall: bool = False
+    """Whether waits are recorded too (`--wall`)."""
     programs: frozenset[str] = frozenset()
     """The names of those that it seems to run, also behind wrappers and scripts."""
     warnings: tuple[Notice, ...] = ()
@@ -73,6 +77,8 @@ class Runtime(NamedTuple):
     """Switches it on in a running process."""
     call_graph: str | None = None
     """The value of perf's `--call-graph`, if most builds have no frame pointers."""
+    stack_copy: int = 0
+    """The bytes of stack that each sample should copy for the method view; 0 for frame pointers."""
     is_litter: Callable[[Path, Collection[int]], bool] = lambda path, pids: False
     """Whether one of these processes wrote a file only because of our switches, and to no use."""
     flaws_of: Callable[[Source, int], Iterable[Notice]] = lambda dump, pid: ()
