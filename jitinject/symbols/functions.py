@@ -9,10 +9,10 @@ import numpy as np
 
 from elfgen import Function, Lines, Machine, Target
 from jitinject import runtimes
-from jitinject.arrays import Array, Ints
+from jitinject.arrays import Array, Ints, distinct
 from jitinject.discovery.catalog import Catalog
 from jitinject.jitdump import lines
-from jitinject.jitdump.code import Body
+from jitinject.jitdump.code import Body, Tier
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.lines import LineTable
 from jitinject.jitdump.perfmap import PerfMap
@@ -20,6 +20,7 @@ from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
 from jitinject.report import Kind, Notice, Notices, notice
+from jitinject.runtimes import tiers
 from jitinject.symbols.naming import MethodNaming
 
 NAMELESS = b"[code without a name]"
@@ -98,12 +99,13 @@ class FunctionReader:
     def __init__(self, file: Dump | PerfMap, pid: int, readers: Readers) -> None:
         self.file, self.pid, self._readers = file, pid, readers
         self.target = recorded = readers.target
-        self._runtime = runtimes.writer_of(file)
+        self.runtime = runtimes.writer_of(file)
+        """The runtime that wrote the file, if its names tell."""
         self._namer = None
-        if self._runtime and readers.naming:
-            self._namer = readers.naming.namer(self._runtime, pid, readers.losses.add)
+        if self.runtime and readers.naming:
+            self._namer = readers.naming.namer(self.runtime, pid, readers.losses.add)
         if isinstance(file, Dump):
-            misstated = self._runtime and self._runtime.misstates_machine and recorded.machine
+            misstated = self.runtime and self.runtime.misstates_machine and recorded.machine
             is_true = 0 < file.machine < 1 << 16 and not misstated
             machine = file.machine if is_true else recorded.machine
             self.target = Target(
@@ -113,18 +115,27 @@ class FunctionReader:
     @cached_property
     def _bias(self) -> int:
         assert isinstance(self.file, Dump)
-        return runtimes.line_bias(self.file, self._runtime)
+        return runtimes.line_bias(self.file, self.runtime)
 
     def name(self, written: bytes) -> bytes:
         """What viewers are to show for a name in this file."""
         return (self._namer.name(written) if self._namer else written) or NAMELESS
+
+    def tiers(self, loads: Ints) -> Array:
+        """Returns the `Tier` of each load, in any order and with repeats."""
+        if not (self.runtime and tiers.has_marks(self.runtime.name)):
+            return np.full(len(loads), Tier.UNKNOWN, np.uint8)
+        different = distinct(loads)
+        names = self.file.names(different.tolist())
+        found = np.array([tiers.tier_of(self.runtime.name, name) for name in names], np.uint8)
+        return found[different.searchsorted(loads)]
 
     def note_if_without_inlined_frames(self) -> None:
         if isinstance(self.file, Dump):
             lacks = not len(self.file.index.inlined_frames)
         else:
             lacks = not self._readers.has_dump(self.pid)
-        if lacks and self._runtime and (switch := self._runtime.inlining_switch):
+        if lacks and self.runtime and (switch := self.runtime.inlining_switch):
             detail = f"{self.file.name} does not say what was inlined"
             advice = (
                 "Inlined methods are charged to their callers. "
@@ -168,7 +179,7 @@ class FunctionReader:
         if not isinstance(self.file, Dump):
             return [None] * len(bodies)
         records = [lines.entries_of(body.debug_info, self.file.layouts) for body in bodies]
-        if mend := self._runtime and self._runtime.mend_lines:
+        if mend := self.runtime and self.runtime.mend_lines:
             pairs = zip(bodies, records, strict=True)
             records = [mend(body.name, one) if one.number else one for body, one in pairs]
         tables = lines.parse(records, self.file.layouts)
