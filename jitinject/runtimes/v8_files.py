@@ -5,7 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 LOG_NAME = re.compile(r"isolate-0x[0-9a-f]+-(?P<pid>\d{1,10})-(?:\d+-)?v8\.log")
-"""The second number is a time: a later Worker can get the address of an earlier one."""
+OUR_LOG_NAME = re.compile(r"isolate-0x[0-9a-f]+-(?P<pid>\d{1,10})-\d+-v8\.log")
+"""The logs that `record` switches on have a time in their names. That tells them from the user's
+own, and keeps a Worker from replacing the log of an earlier one that had the same address."""
 PLAIN_LOG_NAME = "v8.log"
 """The name with `--no-logfile-per-isolate`."""
 PRIVATE_FOLDER = "v8-logs"
@@ -25,11 +27,3 @@ def is_litter(path: Path, pids: Collection[int]) -> bool:
         return False
     with path.open("rb") as log:
         return all(line.startswith(_IDLE_LINES) or not line.endswith(b"\n") for line in log)
-
-
-def is_ours(path: Path) -> bool:
-    """Whether a log was written for `record`, and not for flags of the user's such as `--prof`.
-
-    Only ours have a time in their name.
-    """
-    return bool(LOG_NAME.fullmatch(path.name)) and path.name.count("-") == 4
