@@ -18,7 +18,6 @@ from jitinject.binaries.natives import Binary
 from jitinject.discovery import markers
 from jitinject.discovery.catalog import Catalog
 from jitinject.errors import Unavailable, explained
-from jitinject.output.destination import refuse_to_replace
 from jitinject.perfdata.opening import open_input
 from jitinject.perfdata.splice import Edits, splice
 from jitinject.perfdata.survey import Survey
@@ -28,6 +27,7 @@ from jitinject.sampling.scan import select
 from jitinject.source import Source
 from jitinject.store.atomic import StagedFile
 from jitinject.store.files import FileLayer, Files, layer_for_run
+from jitinject.store.replacing import Output, check_output
 from jitinject.store.scratch import scratch_files
 from jitinject.store.tarball import Tarball
 from jitinject.timeline.history import Timeline
@@ -61,7 +61,7 @@ def archive(
     with explained(f"archiving {input} as {output}"), ExitStack() as cleanup:
         layer = layer_for_run(cleanup.enter_context(Files()))
         scratch, notices = scratch_files(Path(output).parent, cleanup), Notices()
-        refuse_to_replace(output, [input])
+        check_output(output, Output.ARCHIVE, [input])
         survey, _, access = open_input(input, layer, scratch, notices, progress, force=force)
         _warn_if_not_injected(survey, notices)
         no_code = Timeline(Catalog(), survey.processes)

@@ -76,7 +76,7 @@ def record(
     """
     with explained("recording"):
         program = perf.find_perf()
-        launch = _planned(command, output, chosen_call_graph(given), pids, methods)
+        launch = _planned(command, chosen_call_graph(given), pids, methods)
         options = [*default_options(given, launch.call_graph, program.grammar), *given]
         if pids:
             options.append(Option("--pid", ",".join(map(str, pids))))
@@ -108,7 +108,7 @@ def record(
             leftovers.remove_litter(left, before)
         if tidy:
             left = list(leftovers.gathered(left, output.with_name(output.name + TIDY)))
-    rewritten = output.name.removesuffix(".data") + ".jit.data"
+    rewritten = rewritten_name(output).name
     names = (output.with_name(rewritten + path.name.removeprefix(output.name)) for path in new)
     home = cache.home() if os.access(cache.home(), os.W_OK) else launch.tools_dir
     return Recorded(
@@ -116,14 +116,17 @@ def record(
     )
 
 
+def rewritten_name(recording: Path) -> Path:
+    """`NAME.data` is rewritten to `NAME.jit.data`."""
+    return recording.parent / (recording.name.removesuffix(".data") + ".jit.data")
+
+
 def _planned(
-    command: Sequence[str], output: Path, call_graph: str | None, pids: Sequence[int], methods: bool
+    command: Sequence[str], call_graph: str | None, pids: Sequence[int], methods: bool
 ) -> Launch:
     """What is to be run and how. Nothing is started or attached to yet."""
     if command and not shutil.which(command[0]):
         raise JitinjectError(f"there is no command {command[0]}. Check its name and the PATH.")
-    if not os.access(output.parent, os.W_OK | os.X_OK):
-        raise JitinjectError(f"cannot write {output}. Choose another folder with -o.")
     tools_dir = folders.for_tools(cache.home())
     launch = Launch(
         command=tuple(command),

@@ -10,7 +10,7 @@ from jitinject.binaries.cache import DEFAULT_SIZE, Cache
 from jitinject.binaries.natives import Natives, list_and_cache
 from jitinject.errors import explained
 from jitinject.output import summary
-from jitinject.output.destination import Destination, refuse_to_replace
+from jitinject.output.destination import Destination
 from jitinject.output.write import write
 from jitinject.perfdata import wall_clock
 from jitinject.perfdata.opening import open_input
@@ -24,6 +24,7 @@ from jitinject.sampling.scan import select
 from jitinject.sampling.stacks import judge_stacks
 from jitinject.sampling.summed_waits import judge_sums
 from jitinject.store.files import Files, layer_for_run
+from jitinject.store.replacing import Output, check_not_read, check_output
 from jitinject.store.scratch import scratch_files
 from jitinject.symbols.functions import Readers
 from jitinject.symbols.naming import MethodNaming
@@ -69,13 +70,13 @@ def inject(
     with explained(f"rewriting {input} to {output}"), ExitStack() as cleanup:
         layer = layer_for_run(files or cleanup.enter_context(Files()))
         scratch = scratch_files(Path(output).parent, cleanup)
-        refuse_to_replace(output, [input])
+        check_output(output, Output.RECORDING, [input])
         opened = open_input(
             input, layer, scratch, notices, progress, force=force, low_memory=low_memory
         )
         run = Run(layer, scratch, notices, progress, workers)
         prepared = prepare(opened, given, pids, run)
-        refuse_to_replace(output, [file.name for file in prepared.catalog.files])
+        check_not_read(output, [file.name for file in prepared.catalog.files])
         destination = Destination(output, elf_dir, opened.access, opened.survey.processes, cleanup)
         destination.add_kernel_files(opened.survey.recording, notices)
 

@@ -1,5 +1,6 @@
 """`jitinject record` and `jitinject jvm-agent`."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -105,7 +106,7 @@ def record(
     if not (command or attach_to or all_cpus or context.meta["perf_options"]):
         raise click.UsageError("say what to record: -- COMMAND, -p PID or -a.")
     load_numpy()
-    _check_places(recording, page)
+    _check_places(recording, page, command, chosen["dumps"])
     chosen["methods"] = chosen["methods"] or bool(page)
     from jitinject.capture.options import Option
     from jitinject.cli.summary import warn
@@ -151,11 +152,28 @@ def record(
     return recorded.exit_code or max(codes)
 
 
-def _check_places(recording: str, page: str | None) -> None:
+def _check_places(
+    recording: str, page: str | None, command: Sequence[str], dumps: Sequence[str]
+) -> None:
+    """Refuses outputs that would cost the user a file, before the command is started."""
+    from jitinject.record import rewritten_name
+    from jitinject.store.replacing import Output, check_output
+
     if recording == "-":
         raise click.UsageError("the recording must be a file.")
-    if page:
-        flamegraph.check_place(page, recording)
+    reads = [*filter(os.path.isfile, command), *dumps]
+    with explained("checking the outputs"):
+        check_output(recording, Output.RECORDING, reads)
+        outputs = [recording, str(rewritten_name(Path(recording)))]
+        if os.path.exists(recording):
+            outputs.append(f"{recording}.old")  # perf moves an earlier recording there
+        for output in outputs[1:]:
+            check_output(output, Output.RECORDING, reads)
+        if page is None:
+            return
+        if page.startswith("-") or os.path.realpath(page) in map(os.path.realpath, outputs):
+            raise click.UsageError("--flamegraph needs a file of its own, such as flamegraph.html.")
+        check_output(page, Output.PROFILE, reads, "--flamegraph")
 
 
 def _where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]:

@@ -1,9 +1,8 @@
 """Where the results go: the output and its ELF folder, which change together or not at all."""
 
 import os
-import re
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from jitinject.discovery.markers import injected_files
@@ -14,7 +13,8 @@ from jitinject.perfdata.recording import Recording
 from jitinject.report import Kind, Notices
 from jitinject.store.atomic import Access, uninterrupted
 from jitinject.store.elf_folder import ElfFolder
-from jitinject.store.recording_folder import StagedRecording, kernel_files_in
+from jitinject.store.recording_folder import StagedRecording
+from jitinject.store.replacing import Output, check_output
 from jitinject.viewers.perf_special_paths import mapped_prefix
 
 STANDARD_OUTPUT = 1
@@ -24,30 +24,7 @@ LONGEST_PREFIX = 4000
 
 
 def refuse_to_replace(output: str, inputs: Iterable[str]) -> None:
-    if output == STANDARD_STREAM:
-        if os.isatty(STANDARD_OUTPUT):
-            raise JitinjectError(
-                "standard output is a terminal. Pipe it on, or name a file with -o."
-            )
-        return
-    for name in inputs:
-        with suppress(OSError, ValueError):
-            if _would_replace(Path(output).resolve(), name):
-                raise JitinjectError(
-                    f"the output {output} would replace {name}. Choose another with -o."
-                )
-
-
-def _would_replace(output: Path, name: str) -> bool:
-    """A recording in a folder consists of several files, and an output may be such a folder."""
-    if name == STANDARD_STREAM:
-        return os.path.samestat(os.stat(0), output.stat())
-    input = Path(name).resolve()
-    if input.is_dir():
-        is_stream = output.parent.samefile(input) and re.fullmatch(r"data(\.\d+)?", output.name)
-        if is_stream or any(output == input / file for file in kernel_files_in(input)):
-            return True
-    return output.samefile(input) or (input.name == "data" and output.samefile(input.parent))
+    check_output(output, Output.PROFILE, inputs)
 
 
 class Destination:
