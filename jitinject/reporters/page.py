@@ -12,6 +12,9 @@ from importlib.resources import files
 from jitinject.reporters import page_data
 from jitinject.stacks.profile import Profile
 
+STYLE_SHEETS = ("page.css", "controls.css", "colours.css", "graph.css", "tables.css")
+"""Where two of them style one element, the later wins."""
+
 
 def page(profiles: Sequence[Profile], event: str) -> bytes:
     """`profiles` are the recording and perhaps its base; `event` is the one to show first."""
@@ -21,8 +24,9 @@ def page(profiles: Sequence[Profile], event: str) -> bytes:
         for name, file in sorted(assets.items())
         if name.endswith(".js")
     }
+    styles = "\n".join(assets[name].read_text("utf-8") for name in STYLE_SHEETS)
     parts = {
-        "style": f"<style>\n{assets['page.css'].read_text('utf-8')}</style>",
+        "style": f"<style>\n{styles}</style>",
         "modules": f'<script type="importmap">{json.dumps({"imports": modules})}</script>',
         "profile": _base64(page_data.encode(profiles, event)),
     }

@@ -84,6 +84,11 @@ def fixed_shop():
     return story.run("main:3 handle:13 log:2", 350)
 
 
+def deep_shop():
+    """Two stacks, of 61 and 101 frames, that both end in `needle`."""
+    return Shop().run("left:1 " * 60 + "needle:1", 6).run("right:1 " * 100 + "needle:2", 4)
+
+
 def hostile_shop(folder):
     """The names with control characters are a library's, since a rewrite escapes those of a JIT."""
     jitted, native, story = [[name] for name in HOSTILE[:2]], HOSTILE[2:], Shop()

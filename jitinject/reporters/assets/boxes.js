@@ -1,6 +1,7 @@
 // The tree that the graph draws. A box merges the nodes of one method that the same methods lead
 // to, whatever their lines and tiers. Its children are worked out when they are first drawn.
 
+import { shortKey } from "address";
 import { Amount } from "measure";
 import { NONE } from "profile";
 
@@ -12,18 +13,13 @@ export class Box {
   sources = [];
   #children;
 
-  constructor(tree, parent, method) {
-    this.tree = tree;
+  constructor(measure, isInverted, parent = null, method = NONE) {
+    this.measure = measure;
+    this.isInverted = isInverted;
     this.parent = parent;
     this.method = method;
     this.depth = parent ? parent.depth + 1 : 0;
-  }
-
-  static root(measure, inverted) {
-    const column = inverted ? measure.self : measure.total;
-    const root = new Box({ measure, inverted, column }, null, NONE);
-    root.amount = measure.whole;
-    return root;
+    if (!parent) this.amount = measure.whole;
   }
 
   get children() {
@@ -31,18 +27,22 @@ export class Box {
     return this.#children;
   }
 
-  /** The methods from below the root down to here. */
+  get name() {
+    return this.parent ? this.measure.profile.methods[this.method].name : "All";
+  }
+
+  /** The way from the root down to here, as the address holds it. */
   get path() {
-    const methods = [];
-    for (let box = this; box.parent; box = box.parent) methods.push(box.method);
-    return methods.reverse();
+    const steps = [];
+    for (let box = this; box.parent; box = box.parent) steps.push(box.#step);
+    return steps.reverse().join(".");
   }
 
   /** The box at the end of a path, or as far along it as there is one. */
   follow(path) {
     let box = this;
-    for (const method of path) {
-      const child = box.children.find((one) => one.method === method);
+    for (const step of path.split(".")) {
+      const child = box.children.find((one) => one.#step === step);
       if (!child) break;
       box = child;
     }
@@ -52,30 +52,45 @@ export class Box {
   /** The part of its amount in which its own code was running. Not for an inverted tree. */
   get self() {
     const amount = new Amount();
-    for (const node of this.nodes) this.tree.measure.self.addTo(amount, node);
+    for (const node of this.nodes) this.measure.self.addTo(amount, node);
     return amount;
   }
 
-  /** Its samples by a property of their frames, as pairs of value and count; most first. */
-  samplesBy(propertyOf) {
-    const { column, measure } = this.tree;
-    const counts = new Map();
+  /**
+   * How it divides by a property of its frames: pairs of a value and its part, the largest first.
+   * The base has a say only where this run lacks the box, since an edit moves lines.
+   */
+  partsBy(propertyOf) {
+    const { tree, baseStart } = this.measure;
+    const { weight } = this.#column;
+    const whole = this.amount.weight || this.amount.baseWeight;
+    const parts = new Map();
     this.nodes.forEach((node, at) => {
-      const value = propertyOf(measure.profile.nodeFrame[node]);
-      counts.set(value, (counts.get(value) ?? 0) + column.samples[this.sources[at]]);
+      if (node >= baseStart && this.amount.weight) return;
+      const value = propertyOf(tree.frame[node]);
+      parts.set(value, (parts.get(value) ?? 0) + weight[this.sources[at]] / whole);
     });
-    return [...counts].sort((a, b) => b[1] - a[1]);
+    return [...parts].sort((a, b) => b[1] - a[1]);
+  }
+
+  get #step() {
+    return shortKey(this.measure.profile.methods[this.method].key);
+  }
+
+  get #column() {
+    return this.isInverted ? this.measure.self : this.measure.total;
   }
 
   #findChildren() {
-    const { column, inverted, measure } = this.tree;
-    const { parent, end, method } = measure.profile;
+    const { measure, isInverted } = this;
+    const { parent, end, method, size } = measure.tree;
+    const column = this.#column;
     const children = new Map();
     const add = (node, source) => {
-      if (!column.samples[source]) return;
+      if (!column.weight[source]) return;
       let child = children.get(method[node]);
       if (!child) {
-        child = new Box(this.tree, this, method[node]);
+        child = new Box(measure, isInverted, this, method[node]);
         children.set(method[node], child);
       }
       child.nodes.push(node);
@@ -83,10 +98,10 @@ export class Box {
       column.addTo(child.amount, source);
     };
     if (!this.parent) {
-      for (let node = 0; node < end.length; node = inverted ? node + 1 : end[node]) add(node, node);
+      for (let node = 0; node < size; node = isInverted ? node + 1 : end[node]) add(node, node);
     }
     this.nodes.forEach((node, at) => {
-      if (!inverted) {
+      if (!isInverted) {
         for (let callee = node + 1; callee < end[node]; callee = end[callee]) add(callee, callee);
       } else if (parent[node] !== NONE) {
         add(parent[node], this.sources[at]);

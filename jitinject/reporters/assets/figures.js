@@ -31,8 +31,9 @@ export class Figures {
   constructor(measure, asRecorded) {
     const { weight, baseWeight } = measure.whole;
     this.whole = measure.whole;
+    this.hasBase = measure.hasBase;
     this.asRecorded = asRecorded;
-    this.isTime = TIME_EVENTS.test(measure.event);
+    this.isTime = TIME_EVENTS.test(measure.selection.event);
     this.baseScale = asRecorded || !weight || !baseWeight ? 1 : weight / baseWeight;
   }
 
@@ -53,6 +54,10 @@ export class Figures {
     return this.asRecorded ? this.weightText(amount.weight) : percent(this.share(amount));
   }
 
+  baseText(amount) {
+    return this.asRecorded ? this.weightText(amount.baseWeight) : percent(this.baseShare(amount));
+  }
+
   change(amount) {
     if (this.asRecorded) return amount.weight - amount.baseWeight;
     return this.share(amount) - this.baseShare(amount);
@@ -70,6 +75,12 @@ export class Figures {
     const variance = weight ** 2 / (samples || 1) + before ** 2 / (baseSamples || 1);
     if (Math.abs(weight - before) <= SIGMAS * Math.sqrt(variance)) return "same";
     return weight > before ? "grew" : "shrank";
+  }
+
+  /** "new", "gone" or false. They need the same evidence as a colour. */
+  fate(amount) {
+    if (!this.hasBase || this.trend(amount) === "same") return false;
+    return amount.weight ? !amount.baseWeight && "new" : "gone";
   }
 
   /** The change against the larger side: 1 for what is new or gone. */

@@ -1,6 +1,7 @@
-// What the chosen event and threads weigh in each node, and sums over nodes.
+// What the chosen samples weigh in each node, and sums over nodes.
 
 import { NONE } from "profile";
+import { Tree } from "tree";
 
 /** So much was sampled in this run, and so much in the base. */
 export class Amount {
@@ -9,16 +10,28 @@ export class Amount {
   baseWeight = 0;
   baseSamples = 0;
 
+  static sum(amounts) {
+    const sum = new Amount();
+    for (const amount of amounts) {
+      sum.weight += amount.weight;
+      sum.samples += amount.samples;
+      sum.baseWeight += amount.baseWeight;
+      sum.baseSamples += amount.baseSamples;
+    }
+    return sum;
+  }
+
   get isEmpty() {
-    return this.samples + this.baseSamples === 0;
+    return this.weight + this.baseWeight === 0;
   }
 }
 
+/** A weight and a number of samples for each node. */
 class Column {
-  constructor(profile) {
-    this.weight = new Float64Array(profile.parent.length);
-    this.samples = new Float64Array(profile.parent.length);
-    this.baseStart = profile.baseStart;
+  constructor(size, baseStart) {
+    this.weight = new Float64Array(size);
+    this.samples = new Float64Array(size);
+    this.baseStart = baseStart;
   }
 
   addTo(amount, node) {
@@ -33,32 +46,18 @@ class Column {
 }
 
 export class Measure {
-  /** `threads` says for each thread whether it is chosen. */
-  constructor(profile, event, threads) {
-    const { parent, tallyNode, tallyEvent, tallyThread } = profile;
+  whole = new Amount();
+
+  /** `selection` is what selection.js makes of the view. */
+  constructor(profile, selection) {
+    const { runs } = selection;
     this.profile = profile;
-    this.event = profile.events[event];
-    const self = new Column(profile);
-    for (let tally = 0; tally < tallyNode.length; tally++) {
-      if (tallyEvent[tally] === event && threads[tallyThread[tally]]) {
-        self.weight[tallyNode[tally]] += profile.tallyWeight[tally];
-        self.samples[tallyNode[tally]] += profile.tallySamples[tally];
-      }
-    }
-    const total = new Column(profile);
-    this.whole = new Amount();
-    for (let node = parent.length - 1; node >= 0; node--) {
-      total.weight[node] += self.weight[node];
-      total.samples[node] += self.samples[node];
-      if (parent[node] === NONE) {
-        total.addTo(this.whole, node);
-      } else {
-        total.weight[parent[node]] += total.weight[node];
-        total.samples[parent[node]] += total.samples[node];
-      }
-    }
-    this.self = self;
-    this.total = total;
+    this.selection = selection;
+    this.tree = new Tree(profile, runs);
+    this.hasBase = runs.some((run) => run.isBase);
+    this.baseStart = this.tree.starts[runs.findIndex((run) => run.isBase)] ?? this.tree.size;
+    this.self = this.#selfColumn();
+    this.total = this.#totalColumn();
   }
 
   /**
@@ -68,19 +67,48 @@ export class Measure {
    * passed over while it lies below the last one that was counted for its key.
    */
   sumBy(keyOf) {
-    const { end } = this.profile;
+    const { end, size } = this.tree;
     const rows = [];
-    for (let node = 0; node < end.length; node++) {
-      const key = this.total.samples[node] ? keyOf(node) : NONE;
+    for (let node = 0; node < size; node++) {
+      const key = keyOf(node);
       if (key === NONE) continue;
       rows[key] ??= { key, self: new Amount(), total: new Amount(), countedUpTo: 0 };
       const row = rows[key];
-      if (this.self.samples[node]) this.self.addTo(row.self, node);
+      if (this.self.weight[node]) this.self.addTo(row.self, node);
       if (node >= row.countedUpTo) {
         this.total.addTo(row.total, node);
         row.countedUpTo = end[node];
       }
     }
     return Object.values(rows);
+  }
+
+  #selfColumn() {
+    const { tallyWeight, tallySamples } = this.profile;
+    const self = new Column(this.tree.size, this.baseStart);
+    this.selection.runs.forEach(({ tallies }, run) => {
+      const leaves = this.tree.leaves[run];
+      for (let at = 0; at < tallies.length; at++) {
+        self.weight[leaves[at]] += tallyWeight[tallies[at]];
+        self.samples[leaves[at]] += tallySamples[tallies[at]];
+      }
+    });
+    return self;
+  }
+
+  #totalColumn() {
+    const { parent, size } = this.tree;
+    const total = new Column(size, this.baseStart);
+    for (let node = size - 1; node >= 0; node--) {
+      total.weight[node] += this.self.weight[node];
+      total.samples[node] += this.self.samples[node];
+      if (parent[node] === NONE) {
+        total.addTo(this.whole, node);
+      } else {
+        total.weight[parent[node]] += total.weight[node];
+        total.samples[parent[node]] += total.samples[node];
+      }
+    }
+    return total;
   }
 }

@@ -1,27 +1,51 @@
-// Which methods a search finds, and in what share of the samples.
+// Which frames a search finds: by their method's name, by their file, or by `file:line`.
 
-import { Amount } from "measure";
-import { NONE } from "profile";
+const REGULAR_EXPRESSION = /^\/(.+)\/$/;
+const FILE_AND_LINE = /^(.*):(\d+)$/;
 
-/** Null for no search. `found` says for each method whether it matches. */
-export function search(measure, text) {
-  if (!text.trim()) return null;
-  const { methods, method } = measure.profile;
-  const matches = matcher(text.trim());
-  const found = methods.map(({ name }) => matches(name));
-  const [row] = measure.sumBy((node) => (found[method[node]] ? 0 : NONE));
-  return { found, total: row?.total ?? new Amount() };
+/** Null for no search. Otherwise `frames` says for each whether it matches, or there is a `fault`. */
+export function search(profile, typed) {
+  const text = typed.trim();
+  if (!text) return null;
+  const source = REGULAR_EXPRESSION.exec(text)?.[1];
+  if (!source) return { frames: framesWithText(profile, text.toLowerCase()) };
+  try {
+    return { frames: framesWithPattern(profile, new RegExp(source, "i")) };
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    return {
+      fault: `Invalid regular expression: ${error.message.split(": ").at(-1).toLowerCase()}`,
+    };
+  }
 }
 
-function matcher(text) {
-  if (/^\/.+\/$/.test(text)) {
-    try {
-      const pattern = new RegExp(text.slice(1, -1), "i");
-      return (name) => pattern.test(name);
-    } catch {
-      // What is no regular expression is text.
-    }
-  }
-  const lower = text.toLowerCase();
-  return (name) => name.toLowerCase().includes(lower);
+function framesWithText(profile, text) {
+  const [, end, wantedLine] = FILE_AND_LINE.exec(text) ?? [];
+  const files = profile.files.map((file) => file.toLowerCase());
+  // With the colon, a search keeps its matches while `tax.js` is typed on to `tax.js:4`.
+  const hasText = files.map((file) => file !== "" && `${file}:`.includes(text));
+  const hasEnd = files.map((file) => file.endsWith(end));
+  return framesWhere(
+    profile,
+    (name) => name.toLowerCase().includes(text),
+    (file, line) => hasText[file] || (line === Number(wantedLine) && hasEnd[file]),
+  );
+}
+
+function framesWithPattern(profile, pattern) {
+  const { files } = profile;
+  const isFound = files.map((file) => file !== "" && pattern.test(file));
+  return framesWhere(
+    profile,
+    (name) => pattern.test(name),
+    (file, line) => isFound[file] || (line > 0 && pattern.test(`${files[file]}:${line}`)),
+  );
+}
+
+function framesWhere({ methods, frameMethod, frameFile, frameLine }, hasName, hasPlace) {
+  const isNamed = methods.map(({ name }) => hasName(name));
+  return Uint8Array.from(
+    frameMethod,
+    (method, frame) => isNamed[method] || hasPlace(frameFile[frame], frameLine[frame]),
+  );
 }

@@ -2,51 +2,22 @@
 
 import { byId, element, refill } from "elements";
 import { counted, percent } from "figures";
-import { CODE_NAMES, nameElement, placeOf, swatch } from "names";
+import { KIND_NAMES, kindOf, swatch } from "kinds";
+import { isMarked } from "layout";
+import { Amount } from "measure";
+import { nameElement, placeOf } from "names";
 
 const PLACES_LISTED = 3;
+/** In pixels. */
 const GAP = 12;
 
 export function hideTooltip() {
   byId("tooltip").hidden = true;
 }
 
-export function explainRest(boxes, figures) {
-  const share = boxes.reduce((sum, box) => sum + figures.share(box.amount), 0);
-  refill(
-    byId("tooltip"),
-    element("h3", {}, `${counted(boxes.length, "narrow frame")} · ${percent(share)}`),
-    "Zoom in to see them.",
-  );
-}
-
-export function explainBox(box, figures) {
-  const { profile } = box.tree.measure;
-  const { amount } = box;
-  const inWords = (share, samples, weight) => [
-    element("b", {}, percent(share)),
-    ` · ${counted(samples, "sample")} · ${figures.weightText(weight)}`,
-  ];
-  const now = (one) => inWords(figures.share(one), one.samples, one.weight);
-  const rows = [["Total", now(amount)]];
-  if (box.parent && !box.tree.inverted) rows.push(["Self", now(box.self)]);
-  if (profile.hasBase) {
-    const doubt = figures.trend(amount) === "same" ? " · no clear change" : "";
-    rows.push(["Base", inWords(figures.baseShare(amount), amount.baseSamples, amount.baseWeight)]);
-    rows.push(["Change", [element("b", {}, figures.changeText(amount)), doubt]]);
-  }
-  const places = placesOf(box);
-  if (places.length) rows.push([places.length > 1 ? "Lines" : "Line", places]);
-  refill(
-    byId("tooltip"),
-    element("h3", {}, box.parent ? nameElement(profile.methods[box.method].name) : "All"),
-    box.parent && element("p", {}, kindOf(box)),
-    element(
-      "dl",
-      {},
-      rows.flatMap(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]),
-    ),
-  );
+/** `scene` is what the graph shows. */
+export function explainCell(cell, scene) {
+  refill(byId("tooltip"), cell.rest ? restText(cell, scene) : boxText(cell.box, scene));
 }
 
 /** Below a point, or above it if there is no room; always inside the window. */
@@ -60,29 +31,63 @@ export function moveTooltip(x, y) {
   tooltip.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
 }
 
-function kindOf(box) {
-  const { codes, frameCode, methods } = box.tree.measure.profile;
-  const counts = box.samplesBy((frame) => codes[frameCode[frame]]);
-  const kinds = counts.flatMap(([code, samples]) => [
-    swatch(code),
-    CODE_NAMES[code],
-    counts.length > 1 ? ` ${partOf(box, samples)} ` : "",
+function restText(cell, { figures, byBase, found }) {
+  const { boxes } = cell.rest;
+  const amount = Amount.sum(boxes.map((box) => box.amount));
+  const figure = byBase ? `${figures.baseText(amount)} of the base` : figures.text(amount);
+  return [
+    element("h3", {}, `${counted(boxes.length, "narrow frame")} · ${figure}`),
+    found && isMarked(cell, found) ? "Zoom in to see the match." : "Zoom in to see them.",
+  ];
+}
+
+function boxText(box, { figures }) {
+  const { profile, hasBase } = box.measure;
+  const { amount } = box;
+  const inWords = (share, samples, weight) => [
+    element("b", {}, percent(share)),
+    ` · ${counted(samples, "sample")} · ${figures.weightText(weight)}`,
+  ];
+  const now = (one) => inWords(figures.share(one), one.samples, one.weight);
+  const rows = [[titleOfAmount(box), now(amount)]];
+  if (box.parent && !box.isInverted) rows.push(["Self", now(box.self)]);
+  if (hasBase) {
+    const doubt = figures.trend(amount) === "same" ? " · no clear change" : "";
+    rows.push(["Base", inWords(figures.baseShare(amount), amount.baseSamples, amount.baseWeight)]);
+    rows.push(["Change", [element("b", {}, figures.changeText(amount)), doubt]]);
+  }
+  const places = placesOf(box);
+  if (places.length) rows.push([places.length > 1 ? "Lines" : "Line", places]);
+  const terms = rows.map(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]);
+  const binary = profile.methods[box.method]?.binary;
+  return [
+    element("h3", {}, nameElement(box.name)),
+    box.parent && element("p", {}, kindsOf(box), binary && ` in ${binary}`),
+    element("dl", {}, terms),
+  ];
+}
+
+/** An inverted graph divides the self time of its first row among the callers. */
+function titleOfAmount({ isInverted, depth }) {
+  if (!isInverted || depth === 0) return "Total";
+  return depth === 1 ? "Self" : "Via this caller";
+}
+
+function kindsOf(box) {
+  const parts = box.partsBy((frame) => kindOf(box.measure.profile, frame));
+  return parts.map(([kind, part]) => [
+    swatch(kind),
+    KIND_NAMES[kind],
+    parts.length > 1 && ` ${percent(part)} `,
   ]);
-  const { binary } = methods[box.method];
-  return [...kinds, binary && ` in ${binary}`];
 }
 
 function placesOf(box) {
-  const { profile } = box.tree.measure;
-  const all = box.samplesBy((frame) => placeOf(profile, frame));
-  const places = all.filter(([place]) => place);
+  const parts = box.partsBy((frame) => placeOf(box.measure.profile, frame));
+  const places = parts.filter(([place]) => place);
   const listed = places
     .slice(0, PLACES_LISTED)
-    .map(([place, samples]) => (all.length > 1 ? `${place} · ${partOf(box, samples)}` : place));
+    .map(([place, part]) => (parts.length > 1 ? `${place} · ${percent(part)}` : place));
   if (places.length > listed.length) listed.push(`and ${places.length - listed.length} more`);
   return listed.map((text) => element("div", {}, text));
-}
-
-function partOf({ amount }, samples) {
-  return percent(samples / (amount.samples + amount.baseSamples));
 }

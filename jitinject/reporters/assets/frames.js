@@ -1,0 +1,69 @@
+// How a cell of the graph looks: its colour, its label, and its name for a screen reader.
+
+import { element } from "elements";
+import { counted } from "figures";
+import { kindOf } from "kinds";
+import { isMarked } from "layout";
+import { spellings } from "names";
+
+// In pixels.
+const NARROWEST_LABEL = 28;
+const LETTER = 6.6;
+
+const ARROWS = { grew: "▲ ", shrank: "▼ ", same: "" };
+
+/** `scene` is what the graph shows. */
+export function cellElement(cell, scene) {
+  const made = cell.rest ? restElement(cell, scene) : frameElement(cell, scene);
+  made.style.cssText = `left:${cell.left}px;width:${cell.width}px`;
+  return made;
+}
+
+function restElement(cell, { found, chosen }) {
+  const holdsMatch = found && isMarked(cell, found);
+  const holdsChosen = chosen && isMarked(cell, chosen);
+  const name = counted(cell.rest.boxes.length, "narrow frame");
+  return element("button", {
+    type: "button",
+    class: classes("narrow", holdsMatch && "found", holdsChosen && "chosen"),
+    tabindex: -1,
+    "aria-label": holdsMatch ? `${name}, with a match` : name,
+  });
+}
+
+function frameElement({ box, width }, { zoomed, skip, figures, found, chosen, byBase }) {
+  const figure = byBase ? figures.baseText(box.amount) : figures.text(box.amount);
+  const trend = box.measure.hasBase ? figures.trend(box.amount) : "same";
+  const attributes = {
+    type: "button",
+    class: classes(
+      "frame",
+      colourOf(box, figures, trend),
+      (box.depth < zoomed.depth || (box === zoomed && skip > 0)) && "outside",
+      found && (found.has(box) ? "found" : "not-found"),
+      chosen?.has(box) && "chosen",
+    ),
+    tabindex: box === zoomed ? 0 : -1,
+    "aria-label": `${box.name}, ${figure}${trend === "same" ? "" : `, ${trend}`}`,
+  };
+  const label = width >= NARROWEST_LABEL && labelOf(box.name, figure, ARROWS[trend], width);
+  return element("button", attributes, label);
+}
+
+/** As much as fits, but at least the start of the method's own name. */
+function labelOf(name, figure, arrow, width) {
+  const [whole, short, shorter, bare] = spellings(name);
+  const labels = [`${whole}  ${figure}`, `${short}  ${figure}`, `${shorter}  ${figure}`, shorter];
+  return arrow + (labels.find((text) => (arrow + text).length * LETTER < width) ?? bare);
+}
+
+function colourOf(box, figures, trend) {
+  const { hasBase, profile } = box.measure;
+  if (!box.parent) return "all";
+  if (!hasBase) return box.partsBy((frame) => kindOf(profile, frame))[0][0];
+  return trend === "same" ? trend : `${trend}-${Math.ceil(3 * figures.strength(box.amount))}`;
+}
+
+function classes(...names) {
+  return names.filter(Boolean).join(" ");
+}

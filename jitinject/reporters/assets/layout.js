@@ -1,0 +1,89 @@
+// Where the graph's cells lie. A cell is a box, or the rest of a box's children: those that are too
+// narrow to draw.
+
+/** In pixels. */
+const NARROWEST = 3;
+
+/**
+ * For each depth, its cells from left to right: { box, depth, left, width, rest }. The widest
+ * children come first; `skip` leaves out so many of those of the zoomed box.
+ */
+export function layOut({ zoomed, skip, byBase, sought }, fullWidth) {
+  const measured = byBase ? "baseWeight" : "weight";
+  const weightOf = (boxes) => boxes.reduce((sum, box) => sum + box.amount[measured], 0);
+  const childrenOf = (box) =>
+    box.children
+      .filter((child) => child.amount[measured])
+      .sort((a, b) => b.amount[measured] - a.amount[measured]);
+  const scale = fullWidth / (weightOf(skip ? childrenOf(zoomed).slice(skip) : [zoomed]) || 1);
+
+  function cellsBelow({ box, depth, left }) {
+    const children = childrenOf(box);
+    const cells = [];
+    let at = box === zoomed ? skip : 0;
+    // So that a zoom into the rest always gets further, its first few are drawn in any case.
+    const drawnAnyway = box === zoomed && skip ? skip + fullWidth / NARROWEST : 0;
+    for (; at < children.length; at++) {
+      const width = children[at].amount[measured] * scale;
+      if (width < NARROWEST && at >= drawnAnyway) break;
+      cells.push({ box: children[at], depth: depth + 1, left, width });
+      left += width;
+    }
+    const rest = { boxes: children.slice(at), skip: at };
+    let width = weightOf(rest.boxes) * scale;
+    if (width < NARROWEST && sought.some((marks) => restHolds(rest, marks))) {
+      // What the reader looks for is never too narrow to be marked.
+      left = Math.max(left + width - NARROWEST, 0);
+      width = NARROWEST;
+    }
+    if (width >= 1) cells.push({ box, depth: depth + 1, left, width, rest });
+    return cells;
+  }
+
+  const rows = [];
+  for (let box = zoomed; box; box = box.parent) {
+    rows[box.depth] = [{ box, depth: box.depth, left: 0, width: fullWidth }];
+  }
+  for (let depth = zoomed.depth; rows[depth]; depth++) {
+    const row = rows[depth].filter((cell) => !cell.rest).flatMap(cellsBelow);
+    if (row.length) rows.push(row);
+  }
+  return rows;
+}
+
+/** Whether the cell is a marked frame, or hides one. */
+export function isMarked({ box, rest }, marks) {
+  return rest ? restHolds(rest, marks) : marks.has(box);
+}
+
+/** The marked cells in the order to visit them: the widest first, and a recursion only once. */
+export function markedCells(rows, marks, zoomed) {
+  const repeatsACaller = ({ box, rest }) => {
+    for (let up = box.parent; !rest && up?.depth >= zoomed.depth; up = up.parent) {
+      if (up.method === box.method && marks.has(up)) return true;
+    }
+    return false;
+  };
+  const rank = (cell) => (cell.depth < zoomed.depth ? 2 : Number(Boolean(cell.rest)));
+  return rows
+    .flat()
+    .filter((cell) => isMarked(cell, marks) && !repeatsACaller(cell))
+    .sort((a, b) => rank(a) - rank(b) || b.width - a.width);
+}
+
+/** The cell that an arrow key leads to, if there is one. */
+export function neighbour(rows, cell, key) {
+  const row = rows[cell.depth];
+  if (key === "ArrowLeft") return row[row.indexOf(cell) - 1];
+  if (key === "ArrowRight") return row[row.indexOf(cell) + 1];
+  if (key === "ArrowUp") return rows[cell.depth - 1]?.find((one) => isAbove(one, cell));
+  return rows[cell.depth + 1]?.find((one) => isAbove(cell, one));
+}
+
+function restHolds(rest, marks) {
+  return rest.boxes.some((box) => marks.liesUnder(box));
+}
+
+function isAbove(upper, lower) {
+  return !upper.rest && upper.box === (lower.rest ? lower.box : lower.box.parent);
+}
