@@ -14,12 +14,13 @@ from pathlib import Path
 
 from jitinject import runtimes
 from jitinject.binaries import cache
-from jitinject.capture import folders, leftovers, perf, running
+from jitinject.capture import call_graphs, folders, leftovers, perf, running, wall
 from jitinject.capture.defaults import chosen_call_graph, default_options
 from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
 from jitinject.capture.leftovers import Before, Leftover
-from jitinject.capture.options import Option
-from jitinject.capture.programs import programs_behind
+from jitinject.capture.options import Grammar, Option
+from jitinject.capture.programs import commands_behind, programs_behind
+from jitinject.capture.starter import users_environment
 from jitinject.discovery.places import TIDY
 from jitinject.errors import JitinjectError, explained
 from jitinject.perfdata.opening import open_input
@@ -60,37 +61,43 @@ class Recorded:
     """The usual one, unless the user has no home."""
 
 
-def record(
-    command: Sequence[str],
-    output: Path,
-    given: Sequence[Option],
-    pids: Sequence[int],
-    files: Files,
-    warn: Callable[[Notice], None],
-    tidy: bool,
-    methods: bool = False,
-) -> Recorded:
-    """`given` are perf's options, and `warn` is told beforehand what will not work.
+@dataclass(frozen=True)
+class Request:
+    """What the user wants recorded."""
+
+    command: Sequence[str]
+    pids: Sequence[int]
+    """Running processes. With these, the command only says for how long."""
+    output: Path
+    perf_options: Sequence[Option]
+    methods: bool
+    """Whether the recording is for the method view."""
+    wall: bool
+    tidy: bool
+
+
+def record(request: Request, files: Files, warn: Callable[[Notice], None]) -> Recorded:
+    """Runs perf. `warn` is told beforehand what will not work.
 
     Containers' files are held in `files`, which the rewrite must be given.
     """
-    with explained("recording"):
+    output = request.output
+    pids = request.pids
+    with explained("recording"), leftovers.without_empty_log_folder():
         program = perf.find_perf()
-        launch = _planned(command, chosen_call_graph(given), pids, methods)
-        options = [*default_options(given, launch.call_graph, program.grammar), *given]
-        if pids:
-            options.append(Option("--pid", ",".join(map(str, pids))))
+        launch = _planned(request)
+        options = _perf_options(request, launch, program.grammar)
         permitted = perf.try_out(program, options)
+        if request.wall and permitted.hides_kernel:
+            raise wall.refusal(perf.paranoia())
         for warning in (*launch.warnings, NO_KERNEL) if permitted.hides_kernel else launch.warnings:
             warn(warning)
 
         earlier = _recordings(output)
         usual = (Path(), Path("/tmp"), launch.dump_dir)
         before = Before.look(usual, time.time_ns() - FILE_CLOCK_LAG)
-        for pid in pids:
-            for warning in running.attach(pid, launch):
-                warn(warning)
-        keeper = Keeper(layer_for_run(files), pids, everyone=Option("--all-cpus") in given)
+        _attach(pids, launch, warn)
+        keeper = Keeper(layer_for_run(files), pids, everyone=Option("--all-cpus") in options)
         words = program.words([*options, *permitted.options, Option("--output", str(output))])
         exit_code = perf.run(words, launch.command, launch.environment, POLL, keeper.look)
         if keeper.gave_up:
@@ -102,11 +109,12 @@ def record(
         side_band = _side_band(new)
         ours = {one.pid for one in side_band}
         if any(option.name in OTHER_TARGETS for option in options):
-            ours = {*pids, *(leftovers.started_by_perf(side_band) if command else ())}
+            ours = {*pids, *(leftovers.started_by_perf(side_band) if launch.command else ())}
         left = leftovers.dumps_and_maps(ours, side_band, before)
+        leftovers.make_logs_private(left)
         if not pids:
             leftovers.remove_litter(left, before)
-        if tidy:
+        if request.tidy:
             left = list(leftovers.gathered(left, output.with_name(output.name + TIDY)))
     rewritten = rewritten_name(output).name
     names = (output.with_name(rewritten + path.name.removeprefix(output.name)) for path in new)
@@ -121,29 +129,50 @@ def rewritten_name(recording: Path) -> Path:
     return recording.parent / (recording.name.removesuffix(".data") + ".jit.data")
 
 
-def _planned(
-    command: Sequence[str], call_graph: str | None, pids: Sequence[int], methods: bool
-) -> Launch:
-    """What is to be run and how. Nothing is started or attached to yet."""
+def _planned(request: Request) -> Launch:
+    """Decides what is to be run and how. Nothing is started or attached to yet."""
+    command = request.command
     if command and not shutil.which(command[0]):
         raise JitinjectError(f"there is no command {command[0]}. Check its name and the PATH.")
     tools_dir = folders.for_tools(cache.home())
     launch = Launch(
         command=tuple(command),
-        environment=os.environ,
+        environment=users_environment(),
         dump_dir=folders.for_dumps(tools_dir),
         tools_dir=tools_dir,
-        call_graph=call_graph,
-        methods=methods,
+        call_graph=chosen_call_graph(request.perf_options),
+        methods=request.methods,
+        wall=request.wall,
         programs=programs_behind(command),
+        commands=commands_behind(command),
     )
-    for pid in pids:
-        launch = running.checked(pid, launch)
-    if command and not pids:
-        launch = replace(launch, warnings=tuple(without_dump.among_programs(launch.programs)))
+    if request.pids:
+        for pid in request.pids:
+            launch = running.checked(pid, launch)
+        return call_graphs.for_processes(launch, running.named_runtimes(request.pids))
+    launch = replace(launch, warnings=tuple(without_dump.among_programs(launch.programs)))
+    launch = call_graphs.for_command(launch)
+    if command:
         for runtime in runtimes.RUNTIMES:
             launch = runtime.enable(launch)
     return launch
+
+
+def _attach(pids: Sequence[int], launch: Launch, warn: Callable[[Notice], None]) -> None:
+    for pid in pids:
+        for flaw in running.attach(pid, launch):
+            if flaw.kind != Kind.NO_FRAME_POINTERS or not call_graphs.is_unwound(launch):
+                warn(flaw)
+
+
+def _perf_options(request: Request, launch: Launch, grammar: Grammar) -> list[Option]:
+    given = request.perf_options
+    options = [*default_options(given, launch.call_graph, grammar, request.wall), *given]
+    if request.wall:
+        options += [option for option in wall.OPTIONS if option not in given]
+    if request.pids:
+        options.append(Option("--pid", ",".join(map(str, request.pids))))
+    return options
 
 
 def _recordings(output: Path) -> dict[Path, tuple[int, int]]:

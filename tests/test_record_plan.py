@@ -1,14 +1,18 @@
 """What `record` makes of its command line, before anything is recorded."""
 
+import os
+import shlex
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from jitinject.capture import call_graphs
 from jitinject.capture.defaults import default_options
 from jitinject.capture.options import grammar_in, split
-from jitinject.capture.programs import programs_behind
-from jitinject.runtimes import cpython, wasmtime
+from jitinject.capture.programs import commands_behind, programs_behind
+from jitinject.runtimes import cpython, jvm, wasmtime
 from jitinject.runtimes.runtime import Launch
 from tests.judges import PERFS, need
 
@@ -75,7 +79,7 @@ def test_python_is_found_behind_a_script(tmp_path, monkeypatch, script, copies_s
     Path("start").write_text(script)
     Path("start").chmod(0o755)
     for command in (["./start"], ["nice", "-n", "5", "./start"], ["sh", "-ec", "true; ./start"]):
-        assert bool(cpython.enable(launch(*command)).call_graph) == copies_stacks
+        assert bool(call_graphs.for_command(launch(*command)).call_graph) == copies_stacks
 
 
 @pytest.mark.parametrize(
@@ -94,3 +98,68 @@ def test_python_is_found_behind_a_script(tmp_path, monkeypatch, script, copies_s
 def test_only_a_wasmtime_that_runs_a_module_gets_the_flag(line, changed):
     enabled = wasmtime.enable(launch("wasmtime", *line.split()))
     assert enabled.command == ("wasmtime", *(changed or line).split())
+
+
+def planned(line, **wanted):
+    command = tuple(shlex.split(line))
+    return replace(launch(*command), commands=commands_behind(command), **wanted)
+
+
+@pytest.fixture
+def java_copies(monkeypatch):
+    monkeypatch.setattr(jvm, "RUNTIME", jvm.RUNTIME._replace(stack_copy=60_000))
+    monkeypatch.setattr(call_graphs, "UNWOUND_MACHINE", os.uname().machine)
+
+
+@pytest.mark.parametrize(
+    ("script", "by_default", "for_methods"),
+    [
+        ("java -jar app.jar", None, "dwarf,60000"),
+        ('exec "$JAVA_HOME/bin/java" Main', None, "dwarf,60000"),
+        ('node gen.js; exec "$JAVACMD" Main', None, "dwarf,60000"),
+        (r'node gen.js; eval exec "\"$_RUNJAVA\"" Main', None, "dwarf,60000"),
+        ('node gen.js; exec "$HERE/sibling" Main', None, "dwarf,60000"),
+        ('exec "$PROGRAM"', None, "dwarf,60000"),
+        ("python3 a.py; java Main", None, "dwarf,60000"),
+        ("python3 a.py; node b.js", None, "dwarf,32768"),
+        ("python3 a.py", "dwarf,32768", "dwarf,32768"),
+        ("node b.js $JAVA_HOME", None, None),
+    ],
+)
+def test_the_call_graph_suits_all_runtimes_of_a_script(
+    tmp_path, java_copies, script, by_default, for_methods
+):
+    for name, text in {"start": script, "sibling": 'java "$@"'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+
+    def chosen(**wanted):
+        return call_graphs.for_command(planned(f"{tmp_path}/start", **wanted)).call_graph
+
+    assert (chosen(), chosen(methods=True)) == (by_default, for_methods)
+    assert chosen(methods=True, wall=True) == (for_methods or "dwarf,32768")
+    assert chosen(methods=True, call_graph="fp") == "fp"
+
+
+def test_another_machine_keeps_frame_pointers_for_java_and_is_told(java_copies, monkeypatch):
+    monkeypatch.setattr(call_graphs, "UNWOUND_MACHINE", "another")
+    java = call_graphs.for_command(planned("java Main", methods=True))
+    assert java.call_graph is None and "Interpreter" in java.warnings[0].advice
+    python = call_graphs.for_command(planned("python3 app.py", methods=True))
+    assert (python.call_graph, python.warnings) == ("dwarf,32768", ())
+
+
+@pytest.mark.parametrize(
+    ("words", "is_switched_on", "is_warned"),
+    [
+        ("-X perf app.py", False, False),
+        ("app.py -X perf -I", True, False),
+        ("-u -W error -sI app.py", True, True),
+        ("-I -X perf_jit app.py", True, False),
+        ("-m tool -E", True, False),
+    ],
+)
+def test_pythons_own_flags_are_heeded(words, is_switched_on, is_warned):
+    enabled = cpython.enable(planned(f"/absent/python3 {words}"))
+    assert ("PYTHON_PERF_JIT_SUPPORT" in enabled.environment) == is_switched_on
+    assert bool(enabled.warnings) == is_warned

@@ -4,15 +4,24 @@ import os
 import re
 import resource
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
+from jitinject.capture.call_graphs import copy_size
 from jitinject.capture.options import Grammar, Option, values_of
 
 BUILD_IDS_IN_MAPPINGS = (5, 12)
 """The first kernel that can do it."""
 COPYING_RATE = 499
 """Samples a second, where each holds a copy of the stack."""
-USUAL_BUFFER, COPYING_BUFFER = 512 << 10, 4 << 20
-"""For each CPU. The usual one holds only 16 copies of 32 kB, so a short delay loses samples."""
+USUAL_BUFFER = 512 << 10
+"""For each CPU. It holds only 16 copies of 32 kB, so a short delay loses samples."""
+COPIES_BUFFERED = 128
+COPIES_BUFFERED_WITH_WAITS = 512
+"""Waits come in bursts, far faster than the clock's samples."""
+MOST_BUFFERED = 512 << 20
+"""For all CPUs together. The kernel cannot swap this memory out."""
+CAP_IPC_LOCK = 14
 
 _WITHOUT_CLOCK = re.compile(r"\b(intel_pt|intel_bts|cs_etm|arm_spe)")
 """Hardware traces, which the kernel refuses to put on another clock."""
@@ -27,7 +36,7 @@ def chosen_call_graph(given: Sequence[Option]) -> str | None:
 
 
 def default_options(
-    given: Sequence[Option], call_graph: str | None, grammar: Grammar
+    given: Sequence[Option], call_graph: str | None, grammar: Grammar, wall: bool = False
 ) -> list[Option]:
     """The clock of dumps, call graphs, and none of perf's own work on build ids at the end."""
     events = ",".join(values_of("--event", given))
@@ -38,23 +47,39 @@ def default_options(
         options.append(Option("--buildid-mmap"))
     if not chosen_call_graph(given):
         options.append(Option("--call-graph", call_graph or "fp"))
-        if call_graph and call_graph.startswith("dwarf"):
-            counts_each = values_of("--count", given) or _TRACEPOINT.search(events)
-            options += _for_copied_stacks(limit_rate=not counts_each)
+        if size := copy_size(call_graph):
+            options.append(Option("--compression-level"))
+            options += _buffer(size * (COPIES_BUFFERED_WITH_WAITS if wall else COPIES_BUFFERED))
+            if not values_of("--count", given) and not _TRACEPOINT.search(events):
+                options.append(Option("--freq", str(COPYING_RATE)))
+    elif wall and (size := copy_size(call_graph)):
+        options += [Option("--compression-level"), *_buffer(size * COPIES_BUFFERED_WITH_WAITS)]
     named = {option.name for option in given}
     return [option for option in options if option.name in grammar and option.name not in named]
 
 
-def _for_copied_stacks(limit_rate: bool) -> list[Option]:
-    options = [Option("--compression-level")]
-    if limit_rate:
-        options.append(Option("--freq", str(COPYING_RATE)))
-    size, lockable = COPYING_BUFFER, resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
-    while lockable != resource.RLIM_INFINITY and size * (os.cpu_count() or 1) > lockable:
+def _buffer(wanted: int) -> list[Option]:
+    """Asks for `wanted` bytes for each CPU, or as many as may be locked in memory."""
+    size = 1 << (wanted - 1).bit_length()
+    while size * (os.cpu_count() or 1) > _lockable():
         size //= 2
-    if size > USUAL_BUFFER:
-        options.append(Option("--mmap-pages", f"{size >> 20}M"))
-    return options
+    return [Option("--mmap-pages", f"{size >> 20}M")] if size > USUAL_BUFFER else []
+
+
+def _lockable() -> int:
+    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    if limit == resource.RLIM_INFINITY or _may_lock_any_amount():
+        return MOST_BUFFERED
+    return min(limit, MOST_BUFFERED)
+
+
+def _may_lock_any_amount() -> bool:
+    """It takes a capability, which counts only outside user namespaces."""
+    with suppress(OSError):
+        found = re.search(rb"CapEff:\s*(\w+)", Path("/proc/self/status").read_bytes())
+        has_all_users = Path("/proc/self/uid_map").read_bytes().split()[2:] == [b"4294967295"]
+        return bool(found and has_all_users and int(found[1], 16) >> CAP_IPC_LOCK & 1)
+    return False
 
 
 def _kernel() -> tuple[int, ...]:

@@ -8,7 +8,7 @@ import re
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from jitinject import runtimes
 from jitinject.discovery.markers import is_dump_path
 from jitinject.perfdata.sideband import Comm, Fork, Mapping, SideBand
+from jitinject.runtimes import v8_files
 
 _OF_A_PID = re.compile(r"(?:jit|perf|perfinfo)-(\d+)\.(?:dump|map)")
 
@@ -76,8 +77,40 @@ def dumps_and_maps(
         for path in _listing(folder):
             if (named := _OF_A_PID.fullmatch(path.name)) and int(named[1]) in pids:
                 writers.setdefault(path, int(named[1]))
+    writers |= _logs_of_v8(writers, pids)
     sizes = {path: before.size_if_new(path) for path in sorted(writers)}
     return [Leftover(path, writers[path], size) for path, size in sizes.items() if size is not None]
+
+
+def _logs_of_v8(dumps: dict[Path, int], pids: Collection[int]) -> dict[Path, int]:
+    """The logs that we had V8 write, with their writers. Node's lie beside its dump."""
+    folders = {Path(v8_files.PRIVATE_FOLDER).resolve(), *(path.parent for path in dumps)}
+    named = (
+        (path, v8_files.OUR_LOG_NAME.fullmatch(path.name))
+        for folder in folders
+        for path in _listing(folder)
+    )
+    return {path: int(name["pid"]) for path, name in named if name and int(name["pid"]) in pids}
+
+
+def make_logs_private(leftovers: Iterable[Leftover]) -> None:
+    """V8's logs hold the program's source code."""
+    for leftover in leftovers:
+        if v8_files.OUR_LOG_NAME.fullmatch(leftover.path.name):
+            with suppress(OSError, NotImplementedError):  # the latter is for a link
+                leftover.path.chmod(0o600, follow_symlinks=False)
+
+
+@contextmanager
+def without_empty_log_folder() -> Iterator[None]:
+    """Removes the folder for V8's logs at the end, if it is new and stayed empty."""
+    is_new = not os.path.lexists(v8_files.PRIVATE_FOLDER)
+    try:
+        yield
+    finally:
+        if is_new:
+            with suppress(OSError):
+                os.rmdir(v8_files.PRIVATE_FOLDER)
 
 
 def remove_litter(dumps: Collection[Leftover], before: Before) -> None:

@@ -8,16 +8,20 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from jitinject.capture.exit_status import CommandWatch, as_in_a_shell
 from jitinject.capture.options import Grammar, Option, grammar_in
+from jitinject.capture.starter import Starter, starter_for
 from jitinject.errors import JitinjectError
 
 PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2)
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 NO_KERNEL = 2
 """From this level of `PARANOID` on, only privileged users may sample the kernel."""
+INTERRUPTED = 128 + signal.SIGINT
 GRACE = 1.0
 """Seconds that a command has to end after Ctrl-C, before perf ends it."""
 
@@ -25,7 +29,8 @@ _NOT_ON_TRIAL = ("--control", "--delay", "--kcore", "--quiet", "--switch-", "--t
 """How the options begin that wait, silence perf, or change what files it writes."""
 _QUICK = (Option("--no-bpf-event"), Option("--synth", "no"))
 _WHOLE_SYSTEM = ("--all-cpus", "--cpu", "--cgroup")
-_UNBLOCKING = ("env", "--default-signal=INT")
+NO_CONFIGURATION = {"PERF_CONFIG": os.devnull}
+"""With this, perf reads neither ~/.perfconfig nor the system's file, which can redefine options."""
 
 
 class Perf(NamedTuple):
@@ -62,7 +67,7 @@ def try_out(perf: Perf, options: Sequence[Option]) -> Permitted:
     """Records a command that does nothing. Only perf knows what its capabilities allow it."""
     tried = [option for option in options if not option.name.startswith(_NOT_ON_TRIAL)]
     tried += [option for option in _QUICK if option.name in perf.grammar]
-    restricted = _paranoia() >= NO_KERNEL
+    restricted = paranoia() >= NO_KERNEL
     # perf falls back to user mode by itself, but a current kernel still refuses its call chains.
     remedies = [[], [Option("--user-callchains")]] if restricted else [[]]
     with tempfile.TemporaryDirectory(prefix="jitinject-") as folder:
@@ -71,7 +76,7 @@ def try_out(perf: Perf, options: Sequence[Option]) -> Permitted:
             words = perf.words([*tried, *remedy, Option("--output", trial)])
             if not (done := _run(*words, "--", "/bin/sh", "-c", ":")).returncode:
                 hides_kernel = bool(remedy)
-                if restricted and not remedy and os.geteuid():
+                if restricted and not remedy:
                     events = _run(perf.path, "evlist", "-v", "-i", trial).stdout
                     hides_kernel = "exclude_kernel: 1" in events.partition("\n")[0]
                 return Permitted(remedy, hides_kernel)
@@ -82,7 +87,7 @@ def _refusal(said: str, system_wide: bool) -> JitinjectError:
     needed = 0 if system_wide else NO_KERNEL
     if "perf_event_paranoid" not in said:
         return JitinjectError(f"perf wrote no recording, and says: {_gist(said)}")
-    if (level := _paranoia()) > needed:
+    if (level := paranoia()) > needed:
         return JitinjectError(
             f"perf could not record, and kernel.perf_event_paranoid is {level}. "
             f"Run as root, or allow it: sudo sysctl kernel.perf_event_paranoid={needed}"
@@ -93,7 +98,8 @@ def _refusal(said: str, system_wide: bool) -> JitinjectError:
     )
 
 
-def _paranoia() -> int:
+def paranoia() -> int:
+    """The value of kernel.perf_event_paranoid."""
     try:
         return int(PARANOID.read_text())
     except (OSError, ValueError):
@@ -107,6 +113,7 @@ def _gist(said: str) -> str:
 def _run(*words: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         words,
+        env={**os.environ, **NO_CONFIGURATION},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -121,14 +128,16 @@ def run(
     interval: float,
     meanwhile: Callable[[], None],
 ) -> int:
-    """Returns the exit code as a shell would show it. A signal ends only perf.
+    """Records `command`, and returns its exit code as a shell would show it.
 
-    On Ctrl-C perf would kill the command at once, before a runtime has written the end of its dump.
-    So perf has that signal blocked, where the command can be given it back.
+    A signal ends only perf. On Ctrl-C perf would kill the command at once, before a runtime has
+    written the end of its dump. So perf has that signal blocked, if the command can get it back.
     """
-    shielded = _can_unblock(command)
+    starter = starter_for(command, environment) if command else Starter((), {}, False)
+    shielded = starter.restores_signals and signal.getsignal(signal.SIGINT) != signal.SIG_IGN
     if command:
-        words = [*words, "--", *(_UNBLOCKING if shielded else ()), *command]
+        words = [*words, "--", *starter.words]
+    perfs_environment = {**os.environ, **starter.variables, **NO_CONFIGURATION}
     interrupted = math.inf
 
     def pass_on(number: int, frame: object) -> None:
@@ -138,30 +147,39 @@ def run(
         else:
             perf.send_signal(number)
 
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT] if shielded else [])
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, PASSED_ON)  # until `pass_on` can take them
+    perfs_mask = {*mask, signal.SIGINT} if shielded else mask
     try:
-        # Descriptors are inherited as under perf alone; ours are all close-on-exec.
-        perf = subprocess.Popen(words, env=environment, close_fds=False)
+        # Descriptors are inherited as under perf alone; ours are all close-on-exec. Without a
+        # `preexec_fn`, Python would use glibc's posix_spawn, which leaves two signals ignored.
+        perf = subprocess.Popen(
+            words,
+            env=perfs_environment,
+            close_fds=False,
+            preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, perfs_mask),
+        )
         before = {one: signal.signal(one, pass_on) for one in PASSED_ON}
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-    try:
-        while perf.poll() is None and time.monotonic() < interrupted + GRACE:
-            meanwhile()
-            time.sleep(interval)
-    finally:
-        if perf.poll() is None:
+    with closing(CommandWatch(perf.pid)) as watch:
+        try:
+            while perf.poll() is None and time.monotonic() < interrupted + GRACE:
+                watch.look()
+                meanwhile()
+                time.sleep(interval)
+            code = perf.poll()
+        finally:
             perf.terminate()
-        perf.wait()
-        for one, handler in before.items():
-            signal.signal(one, handler)
-    if interrupted < math.inf:
-        return 128 + signal.SIGINT
-    return perf.returncode if perf.returncode >= 0 else 128 - perf.returncode
+            perf.wait()
+            for one, handler in before.items():
+                signal.signal(one, handler)
+        return _exit_code(code, watch.exit_code(), interrupted < math.inf)
 
 
-def _can_unblock(command: Sequence[str]) -> bool:
-    """It takes GNU's `env`, which would read a word with `=` as a variable."""
-    if not command or "=" in command[0] or signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-        return False
-    return bool(shutil.which("env")) and not _run(*_UNBLOCKING, "/bin/sh", "-c", ":").returncode
+def _exit_code(of_perf: int | None, of_command: int | None, was_interrupted: bool) -> int:
+    """`of_perf` is None if we had to end perf, and `of_command` if the kernel does not tell."""
+    if of_perf:
+        return as_in_a_shell(of_perf)
+    if of_perf is None or of_command == INTERRUPTED or (was_interrupted and of_command is None):
+        return INTERRUPTED
+    return 0

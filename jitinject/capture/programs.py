@@ -10,30 +10,45 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import dropwhile, groupby
+from pathlib import Path
 
 SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 WRAPPERS = (
     *("chrt", "command", "env", "exec", "ionice", "nice", "nohup", "numactl", "setsid", "stdbuf"),
-    *("sudo", "taskset", "time", "timeout", "xargs"),
+    *("eval", "sudo", "taskset", "time", "timeout", "xargs"),
 )
 """They run the first of their arguments that is a program."""
 RUNNERS = ("conda", "hatch", "micromamba", "pdm", "pipenv", "pipx", "pixi", "poetry", "uv")
 """Wrappers too, but for a PATH of their own."""
-MOST_READ, MOST_COMMANDS = 64 << 10, 500
+JDK_LAUNCHER_LIBRARY = "lib/libjli.so"
+"""Each program of a folder that has it, such as jshell or javadoc, is a JVM."""
+MOST_READ = 64 << 10
+MOST_COMMANDS = 500
 
+_LIKELY_PROGRAM = re.compile(r"python.*|java|\$\{?\w*(JAVA_?(CMD|BIN|EXE)?|PYTHON)\}?")
 _BEFORE_COMMAND = re.compile(r"\w+=.*|if|then|else|elif|while|until|do|[!{]", re.DOTALL)
 
 
+def commands_behind(command: Sequence[str]) -> tuple[tuple[str, ...], ...]:
+    """Returns `command`, and the commands that it starts through wrappers and scripts."""
+    commands = [tuple(command)] if command else []
+    for words in commands:
+        for started in _started_by(words, shutil.which(words[0])):
+            if started and started not in commands and len(commands) < MOST_COMMANDS:
+                commands.append(started)
+    return tuple(commands)
+
+
 def programs_behind(command: Sequence[str]) -> frozenset[str]:
-    """Their file names, also of links that lead to them."""
-    names, pending = set(), [tuple(command)] if command else []
-    for words in pending:
-        names.add(os.path.basename(words[0]))
-        if path := shutil.which(words[0]):
-            names.add(os.path.basename(os.path.realpath(path)))
-        for started in _started_by(words, path):
-            if started and started not in pending and len(pending) < MOST_COMMANDS:
-                pending.append(started)
+    """Returns the file names of the programs that `command` runs, and of their links' targets."""
+    names = set()
+    for program, *_ in commands_behind(command):
+        names.add(os.path.basename(program).strip('"'))
+        if path := shutil.which(program):
+            target = Path(path).resolve()
+            names.add(target.name)
+            if os.path.exists(target.parent.parent / JDK_LAUNCHER_LIBRARY):
+                names.add("java")
     return frozenset(names)
 
 
@@ -41,17 +56,31 @@ def _started_by(words: tuple[str, ...], path: str | None) -> Iterator[tuple[str,
     name = os.path.basename(words[0])
     if name in (*WRAPPERS, *RUNNERS):
         yield tuple(dropwhile(lambda word: not _is_program(word), words[1:]))
+        if name in ("exec", "eval", "nohup") and words[1:] and words[1].startswith("$"):
+            yield words[1:]
     elif name in SHELLS:
         operand = next((word for word in words[1:] if not word.startswith("-")), "")
         is_text = any(re.fullmatch(r"-[a-z]*c[a-z]*", word) for word in words[1:3])
-        yield from _commands_in(operand if is_text else _head(operand))
+        for started in _commands_in(operand if is_text else _head(operand)):
+            yield started if is_text else _beside(operand, started)
     elif path and (text := _head(path)).startswith("#!"):
         yield (*text[2:].partition("\n")[0].split(), path)
 
 
+def _beside(script: str, words: tuple[str, ...]) -> tuple[str, ...]:
+    """Takes `$SOME_FOLDER/run.sh` for the run.sh in the folder of `script`, if there is one."""
+    folder = os.path.dirname(os.path.realpath(script))
+    found = []
+    for word in words:
+        sibling = os.path.join(folder, os.path.basename(word))
+        is_meant = word.startswith("$") and "/" in word and shutil.which(sibling)
+        found.append(sibling if is_meant else word)
+    return tuple(found)
+
+
 def _is_program(word: str) -> bool:
-    name = os.path.basename(word)
-    return bool(shutil.which(word)) or name in RUNNERS or name.startswith("python")
+    name = os.path.basename(word).strip('"')
+    return bool(shutil.which(word) or name in RUNNERS or _LIKELY_PROGRAM.fullmatch(name))
 
 
 def _commands_in(script: str) -> Iterator[tuple[str, ...]]:

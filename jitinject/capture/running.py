@@ -1,6 +1,7 @@
 """Processes that run already: what can be had from them, and attaching to them."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,14 +11,14 @@ from jitinject.discovery.markers import is_dump_path
 from jitinject.errors import JitinjectError, Unavailable
 from jitinject.report import Kind, Notice
 from jitinject.runtimes import without_dump
-from jitinject.runtimes.runtime import Launch
+from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.source import Source
 from jitinject.store.files import FileLayer, Files, layer_for_run
 from jitinject.store.roots import pid_in_container
 
 
 def checked(pid: int, launch: Launch) -> Launch:
-    """With the call graph that the process needs, or a warning that it will get no names."""
+    """Returns `launch` with a warning if the process will get no names."""
     if not os.path.exists(f"/proc/{pid}"):
         raise JitinjectError(f"there is no process {pid}. Check the pid.")
     mapped = executable_files(pid)
@@ -26,15 +27,19 @@ def checked(pid: int, launch: Launch) -> Launch:
         launch = replace(launch, warnings=(*launch.warnings, *without_dump.in_process(mapped)))
     if not (runtime := runtimes.running_in(mapped)) or runtime.attach:
         return launch
-    if _dump_paths(pid):
-        return replace(launch, call_graph=launch.call_graph or runtime.call_graph)
-    if has_map:
+    if has_map or _dump_paths(pid):
         return launch
     return launch.warning(
         Kind.NOT_SWITCHED_ON,
         f"{runtime.name} (pid {pid}) writes no jitdump, and cannot be made to while it runs",
         f"Only its native code will have names. Start it again with: {runtime.switch}",
     )
+
+
+def named_runtimes(pids: Iterable[int]) -> list[Runtime]:
+    """The runtimes of those processes that write a dump, or can be made to."""
+    found = ((pid, runtimes.running_in(executable_files(pid))) for pid in pids)
+    return [runtime for pid, runtime in found if runtime and (runtime.attach or _dump_paths(pid))]
 
 
 def attach(pid: int, launch: Launch) -> list[Notice]:

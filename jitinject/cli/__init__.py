@@ -9,18 +9,28 @@ from typing import NoReturn
 import click
 
 from jitinject.cli.commands import jitinject
+from jitinject.cli.signals import Signals
 from jitinject.cli.terminal import complain
 from jitinject.errors import EXHAUSTED, JitinjectError
 
-FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+FAILED = 1
+WRONG_CALL = 2
 
 
 def main() -> NoReturn:
     gc.set_threshold(200_000)  # we make few cycles, and looking for them would slow the start
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))  # and so clean up
-    code = _run()
+    signals = Signals()
+    try:
+        code = _run()
+        signals.stop()
+    except BaseException:  # a library may have turned the signal's exception into another
+        signals.stop()
+        if not signals.received:
+            raise
+    if signals.received:
+        if signals.received == signal.SIGINT:
+            complain("error", "interrupted")
+        code = 128 + signals.received
     if code:
         _drop_unwritten_output()
     gc.freeze()
@@ -36,9 +46,6 @@ def _run() -> int:
     except JitinjectError as error:
         complain("error", str(error))
         return FAILED
-    except (click.Abort, KeyboardInterrupt):
-        complain("error", "interrupted")
-        return INTERRUPTED
     except OSError as error:  # the library raises its own errors, so this is from printing
         remedy = EXHAUSTED.get(error.errno or 0, "Send it elsewhere.")
         complain("error", f"cannot write to standard output: {error.strerror}. {remedy}")

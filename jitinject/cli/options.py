@@ -51,7 +51,7 @@ dump = click.option(
     multiple=True,
     type=PATH,
     metavar="PATH",
-    help="A dump or perf map, a folder of them, or PID=FILE. May repeat.",
+    help="A dump, perf map or log of V8, a folder of them, or PID=FILE. May repeat.",
 )
 force = click.option("-f", "--force", is_flag=True, help="Read an input that another user owns.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")

@@ -2,7 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -11,6 +12,7 @@ import click
 from jitinject.cli import flamegraph, options, terminal
 from jitinject.cli.rewrite import Options, rewrite
 from jitinject.cli.startup import load_numpy
+from jitinject.cli.terminal import WrongCall
 from jitinject.errors import JitinjectError, explained
 
 if TYPE_CHECKING:
@@ -65,6 +67,9 @@ class _PassingThrough(click.Command):
     "-p", "--pid", "attach_to", help="Record running processes; a JVM gets the agent."
 )
 @click.option("-a", "--all-cpus", is_flag=True, help="Record the whole system.")
+@click.option(
+    "--wall", is_flag=True, help="Also record where threads wait, and how long. Implies --methods."
+)
 @click.option("--tidy", is_flag=True, help="Gather the dumps in the folder OUTPUT.dumps.")
 @click.option(
     "--flamegraph",
@@ -90,6 +95,7 @@ def record(
     recording: str,
     attach_to: tuple[int, ...],
     all_cpus: bool,
+    wall: bool,
     tidy: bool,
     page: str | None,
     strict: bool,
@@ -106,19 +112,23 @@ def record(
     if not (command or attach_to or all_cpus or context.meta["perf_options"]):
         raise click.UsageError("say what to record: -- COMMAND, -p PID or -a.")
     load_numpy()
-    _check_places(recording, page, command, chosen["dumps"])
-    chosen["methods"] = chosen["methods"] or bool(page)
     from jitinject.capture.options import Option
+    from jitinject.capture.wall import contradiction
     from jitinject.cli.summary import warn
-    from jitinject.record import record
+    from jitinject.record import Request, record
     from jitinject.report import Notices
     from jitinject.store.files import Files
 
     perf_options = list(context.meta["perf_options"])
+    if wall and (why := contradiction(perf_options)):
+        raise WrongCall(why)
+    _check_places(recording, page, command, chosen["dumps"])
     if all_cpus:
         perf_options.append(Option("--all-cpus"))
     if quiet:
         perf_options.append(Option("--quiet"))
+    methods = chosen["methods"] = chosen["methods"] or wall or bool(page)
+    request = Request(command, attach_to, Path(recording), perf_options, methods, wall, tidy)
     told = Notices()
 
     def warn_now(notice: "Notice") -> None:
@@ -126,30 +136,59 @@ def record(
         told.extend([notice])
 
     with Files() as files:
-        recorded = record(
-            command, Path(recording), perf_options, attach_to, files, warn_now, tidy,
-            methods=chosen["methods"],
-        )  # fmt: skip
+        recorded = record(request, files, warn_now)
         if not quiet:
             terminal.tell(*_where_they_are(recorded.leftovers, tidy))
         if not chosen["cache"]:
             chosen["cache_dir"] = None
         elif not chosen["cache_dir"]:
             chosen["cache_dir"] = str(recorded.cache_dir)
-        chosen["files"], chosen["build_ids"] = files, True
+        chosen["files"] = files
+        chosen["build_ids"] = True
         advice = _advice(context.meta["given"], command, told.all())
+        after = _Afterwards(strict, as_json, quiet, verbose, told.all(), advice, chosen)
         codes = []
         for piece, result in recorded.recordings.items():
-            chosen["input"], chosen["output"] = piece, result
-            codes.append(
-                rewrite(strict, as_json, quiet, verbose, told=told.all(), advice=advice, **chosen)
-            )
-            if page:
-                own = flamegraph.page_of_piece(page, piece.name.removeprefix(Path(recording).name))
-                flamegraph.draw_recorded(
-                    result, own, told.all(), chosen["cache_dir"], quiet, verbose
-                )
+            stamp = piece.name.removeprefix(Path(recording).name)
+            own_page = flamegraph.page_of_piece(page, stamp) if page else None
+            codes.append(after.finish(piece, result, own_page))
     return recorded.exit_code or max(codes)
+
+
+@dataclass(frozen=True)
+class _Afterwards:
+    """What is done with each recording that perf wrote. One that fails does not cost the others."""
+
+    strict: bool
+    as_json: bool
+    quiet: bool
+    verbose: int
+    told: Sequence["Notice"]
+    """The warnings that the user had before the recording."""
+    advice: Mapping[str, str]
+    chosen: Options
+
+    def finish(self, recording: Path, result: Path, page: Path | None) -> int:
+        """Rewrites and draws a recording. Returns the exit code for a command that succeeded."""
+        chosen: Options = {**self.chosen, "input": recording, "output": result}
+        try:
+            code = rewrite(
+                self.strict, self.as_json, self.quiet, self.verbose,
+                told=self.told, advice=self.advice, **chosen,
+            )  # fmt: skip
+        except JitinjectError as error:
+            terminal.complain("error", str(error))
+            return 1
+        if not page:
+            return code
+        try:
+            flamegraph.draw_recorded(
+                result, page, self.told, chosen["cache_dir"], self.quiet, self.verbose
+            )
+        except JitinjectError as error:
+            terminal.complain("warning", f"{page} was not drawn: {error}")
+            return int(self.strict)
+        return code
 
 
 def _check_places(

@@ -17,6 +17,13 @@ PATIENCE = 0.5
 REDRAW = 0.1
 
 
+class WrongCall(click.ClickException):
+    """Options that contradict each other. It takes one line: the usage would not help."""
+
+    def show(self, file: object = None) -> None:
+        complain("error", self.message)
+
+
 def printable(text: str) -> str:
     return "".join(char if char.isprintable() else _escaped(char) for char in text)
 

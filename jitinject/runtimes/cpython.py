@@ -4,34 +4,49 @@ Its quirks fall under general rules: a machine of 0 means the recording's, build
 because all trampolines have the same bytes, and records that a fork repeats are dropped.
 """
 
+import os
 import re
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from itertools import pairwise
 
 from jitinject.report import Kind
-from jitinject.runtimes import jvm
 from jitinject.runtimes.runtime import Launch, Runtime
 
-CALL_GRAPH = "dwarf,32768"
+STACK_COPY = 32768
+CALL_GRAPH = f"dwarf,{STACK_COPY}"
 """Trampolines show only in stacks, and most builds have no frame pointers. perf's usual copy of
 8 kB ends inside the large frames of C extensions, such as numpy's sorts."""
 FIRST_WITH_DUMP = 13
 
 _INTERPRETER = re.compile(r"python[.\d]*[dt]*")
-_STARTS_PYTHON = re.compile(
+STARTS_PYTHON = re.compile(
     rf"{_INTERPRETER.pattern}|uvx?|hatch|pdm|pipenv|pipx|poetry|pyenv|\$\{{?PYTHON.*"
 )
-_NEED_FRAME_POINTERS = (
-    *jvm.LAUNCHERS,
-    *("node", "nodejs", "deno", "bun", "dotnet", "mono", "php", "erl", "julia", "ruby"),
-)
+_IGNORES_ENVIRONMENT = re.compile(r"-[bBdiOPqsSuvx]*[EI].*")
+_TAKES_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 
 
 def enable(launch: Launch) -> Launch:
-    starts_python = any(map(_STARTS_PYTHON.fullmatch, launch.programs))
-    if starts_python and launch.programs.isdisjoint(_NEED_FRAME_POINTERS):
-        launch = replace(launch, call_graph=launch.call_graph or CALL_GRAPH)
+    """Sets the variable, unless the user has asked for a perf map, which it would switch off."""
+    options = [
+        _own_options(words)
+        for words in launch.commands
+        if _INTERPRETER.fullmatch(os.path.basename(words[0]))
+    ]
+    asks_for_map = any({"perf", "-Xperf"} & set(words) for words in options)
+    if asks_for_map or launch.environment.get("PYTHONPERFSUPPORT", "0") not in ("", "0"):
+        return launch
+    for words in options:
+        is_deaf = any(map(_IGNORES_ENVIRONMENT.fullmatch, words))
+        if is_deaf and not {"perf_jit", "-Xperf_jit"} & set(words):
+            launch = launch.warning(
+                Kind.NOT_SWITCHED_ON,
+                "Python is started with -E or -I, and so ignores PYTHON_PERF_JIT_SUPPORT",
+                "Only its C functions will have names. Start it as: python -X perf_jit",
+            )
+            break
     if (minor := _minor_version(launch)) and minor < FIRST_WITH_DUMP:
         launch = launch.warning(
             Kind.NOT_SWITCHED_ON,
@@ -39,6 +54,16 @@ def enable(launch: Launch) -> Launch:
             f"Only its C functions will have names. Use Python 3.{FIRST_WITH_DUMP} or later.",
         )
     return launch.setting(PYTHON_PERF_JIT_SUPPORT="1")
+
+
+def _own_options(command: Sequence[str]) -> list[str]:
+    """The words of a Python command that stand before its script."""
+    options: list[str] = []
+    for before, word in pairwise(command):
+        if before not in _TAKES_VALUE and (word[:1] != "-" or word[:2] in ("-", "-c", "-m")):
+            break
+        options.append(word)
+    return options
 
 
 def _minor_version(launch: Launch) -> int | None:
@@ -62,4 +87,5 @@ RUNTIME = Runtime(
     names=re.compile(rb"^py::", re.M),
     enable=enable,
     call_graph=CALL_GRAPH,
+    stack_copy=STACK_COPY,
 )

@@ -2,10 +2,19 @@
 
 import re
 
-from jitinject.runtimes.runtime import Runtime
+from jitinject.runtimes.runtime import Launch, Runtime
+
+SETTINGS = {"PerfMapEnabled": "1", "PerfMapStubGranularity": "2"}
+"""1 is dump and map; a granularity of 2 names each stub instead of the block around it."""
 
 _TIER = re.compile(rb"(?<=\))\[\w+\]$")
 _STUB_NUMBER = re.compile(rb"(?<=^stub)<\d+>")
+
+
+def enable(launch: Launch) -> Launch:
+    """Ours would win over a variable of the user's that has the older prefix."""
+    unset = (name for name in SETTINGS if f"COMPlus_{name}" not in launch.environment)
+    return launch.setting(**{f"DOTNET_{name}": SETTINGS[name] for name in unset})
 
 
 def stable_name(name: bytes) -> bytes:
@@ -19,8 +28,5 @@ RUNTIME = Runtime(
     traces=re.compile(rb"/libcoreclr\.so\n"),
     names=re.compile(rb"^stub[ <]|\[System\.Private\.CoreLib\]"),
     stable_name=stable_name,
-    # 1 is dump and map; a granularity of 2 names each stub instead of the block around it.
-    enable=lambda launch: launch.setting(
-        DOTNET_PerfMapEnabled="1", DOTNET_PerfMapStubGranularity="2"
-    ),
+    enable=enable,
 )

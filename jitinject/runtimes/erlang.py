@@ -2,7 +2,38 @@
 
 import re
 
-from jitinject.runtimes.runtime import Runtime
+from jitinject.report import Kind
+from jitinject.runtimes.runtime import Launch, Runtime
+from jitinject.runtimes.trial import output_of, program_among
+
+SWITCH = "+JPperf true"
+PROGRAMS = ("erl", "erlc", "escript", "rebar3", "elixir", "iex", "mix", "gleam")
+FLAG_VARIABLES = ("ERL_AFLAGS", "ERL_FLAGS", "ERL_ZFLAGS", "ELIXIR_ERL_OPTIONS")
+
+_WITHOUT_JIT = re.compile(r"-emu_flavor\s+emu\b")
+
+
+def enable(launch: Launch) -> Launch:
+    """An emulator without a JIT refuses to start with the switch."""
+    flags = [launch.environment.get(name, "") for name in FLAG_VARIABLES]
+    flags += map(" ".join, launch.commands)
+    if _WITHOUT_JIT.search(" ".join(flags)) or _refuses_switch(launch):
+        return launch.warning(
+            Kind.NOT_SWITCHED_ON,
+            f"this Erlang runs without a JIT, and does not start with {SWITCH}",
+            "Only its native code will have names. Use the JIT of OTP 24 or later.",
+        )
+    return launch.adding("ERL_AFLAGS", SWITCH)
+
+
+def _refuses_switch(launch: Launch) -> bool:
+    """The emulator reads its flags in order, and exits at +V."""
+    if launch.programs.isdisjoint(PROGRAMS):
+        return False
+    erl = program_among(launch, "erl") or "erl"
+    plain = {**launch.environment, **dict.fromkeys(FLAG_VARIABLES, "")}
+    refused = output_of([erl, "+JPperf", "map", "+V"], plain) is None
+    return refused and output_of([erl, "+V"], plain) is not None
 
 
 def stable_name(name: bytes) -> bytes:
@@ -17,5 +48,5 @@ RUNTIME = Runtime(
     names=re.compile(rb"^\$?global::"),
     stable_name=stable_name,
     misstates_machine=True,  # always x86-64
-    enable=lambda launch: launch.adding("ERL_AFLAGS", "+JPperf true"),
+    enable=enable,
 )

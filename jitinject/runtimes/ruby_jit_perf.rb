@@ -19,6 +19,7 @@ lambda do
   # What has happened by now must not happen twice: reading a pipe, -C, -v, or -r of a user's file.
   next unless $0 == "-e" || File.file?($0)
   next if given =~ %r{(\A| )-[a-z0-9W]*([CXv]|r ?[./])}
+  next if given =~ /(\A| )-[a-z0-9W]*I/ && given =~ /(\A| )-[a-z0-9W]*r/
 
   shebang = $0 == "-e" ? "" : File.binread($0, 256).to_s[/\A#!.*/].to_s
   options = [given, shebang, ENV["RUBYOPT"].to_s.b].join(" ")

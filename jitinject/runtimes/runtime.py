@@ -30,6 +30,8 @@ class Launch:
     """Whether waits are recorded too (`--wall`)."""
     programs: frozenset[str] = frozenset()
     """The names of those that it seems to run, also behind wrappers and scripts."""
+    commands: tuple[tuple[str, ...], ...] = ()
+    """The commands in which those programs were found, with their arguments."""
     warnings: tuple[Notice, ...] = ()
     """What will not work; the user is told before the recording begins."""
 

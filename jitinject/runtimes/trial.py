@@ -1,0 +1,30 @@
+"""Tries a runtime on an empty program, to learn whether it takes our switches."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+
+from jitinject.runtimes.runtime import Launch
+
+TRIAL_SECONDS = 20
+
+
+def program_among(launch: Launch, name: str) -> str | None:
+    """The path of the first program that the command runs whose name matches the pattern `name`."""
+    for program, *_ in launch.commands:
+        if re.fullmatch(name, os.path.basename(program)) and (path := shutil.which(program)):
+            return os.path.abspath(path)
+    return None
+
+
+def output_of(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
+    """All that a command prints, or None if it fails."""
+    try:
+        return subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT, errors="replace", timeout=TRIAL_SECONDS, check=True,
+        ).stdout  # fmt: skip
+    except (OSError, subprocess.SubprocessError):
+        return None
