@@ -30,6 +30,7 @@ from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import scratch_files
+from jitinject.waits.ending import note_end
 
 OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
 """With one of these, perf records more than the command, or something else."""
@@ -99,12 +100,14 @@ def record(request: Request, files: Files, warn: Callable[[Notice], None]) -> Re
         _attach(pids, launch, warn)
         keeper = Keeper(layer_for_run(files), pids, everyone=Option("--all-cpus") in options)
         words = program.words([*options, *permitted.options, Option("--output", str(output))])
-        exit_code = perf.run(words, launch.command, launch.environment, POLL, keeper.look)
+        exit_code, ended = perf.run(words, launch.command, launch.environment, POLL, keeper.look)
         if keeper.gave_up:
             warn(NOT_KEPT)
         new = [path for path, state in _recordings(output).items() if earlier.get(path) != state]
         if not new:
             raise JitinjectError("perf wrote no recording. Its message above says why.")
+        if request.wall:
+            note_end(new[-1], ended)
 
         side_band = _side_band(new)
         ours = {one.pid for one in side_band}

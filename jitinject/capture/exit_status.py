@@ -6,6 +6,7 @@ signal blocked: it then exits with 0. From Linux 6.15 on, a pidfd keeps the true
 
 import fcntl
 import os
+import select
 import struct
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,13 @@ class CommandWatch:
                 self.close()
                 self._pid = int(children[0])
                 self._fd = os.pidfd_open(self._pid)
+
+    def has_ended(self) -> bool:
+        if self._fd is None:
+            return False
+        poll = select.poll()
+        poll.register(self._fd, select.POLLIN)
+        return bool(poll.poll(0))
 
     def exit_code(self) -> int | None:
         """As a shell would show it; None if the kernel does not tell."""

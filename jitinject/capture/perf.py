@@ -49,6 +49,13 @@ class Permitted(NamedTuple):
     hides_kernel: bool
 
 
+class Outcome(NamedTuple):
+    exit_code: int
+    """The command's, as a shell would show it."""
+    ended: int
+    """When the recording ended, in nanoseconds of the monotonic clock. perf may exit much later."""
+
+
 def find_perf() -> Perf:
     if path := shutil.which("perf"):
         said = _run(path, "record", "-h").stdout
@@ -127,8 +134,8 @@ def run(
     environment: Mapping[str, str],
     interval: float,
     meanwhile: Callable[[], None],
-) -> int:
-    """Records `command`, and returns its exit code as a shell would show it.
+) -> Outcome:
+    """Records `command`, and calls `meanwhile` every `interval` seconds.
 
     A signal ends only perf. On Ctrl-C perf would kill the command at once, before a runtime has
     written the end of its dump. So perf has that signal blocked, if the command can get it back.
@@ -138,14 +145,16 @@ def run(
     if command:
         words = [*words, "--", *starter.words]
     perfs_environment = {**os.environ, **starter.variables, **NO_CONFIGURATION}
-    interrupted = math.inf
+    interrupted = stopped = math.inf
 
     def pass_on(number: int, frame: object) -> None:
-        nonlocal interrupted
+        nonlocal interrupted, stopped
         if shielded and number == signal.SIGINT:
             interrupted = min(interrupted, time.monotonic())
         else:
             perf.send_signal(number)
+            if number != signal.SIGUSR2:  # which only begins a new piece
+                stopped = min(stopped, time.monotonic())
 
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, PASSED_ON)  # until `pass_on` can take them
     perfs_mask = {*mask, signal.SIGINT} if shielded else mask
@@ -161,10 +170,14 @@ def run(
         before = {one: signal.signal(one, pass_on) for one in PASSED_ON}
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    last_running = time.monotonic()
     with closing(CommandWatch(perf.pid)) as watch:
         try:
             while perf.poll() is None and time.monotonic() < interrupted + GRACE:
-                watch.look()
+                if command:
+                    watch.look()
+                if not watch.has_ended():
+                    last_running = time.monotonic()
                 meanwhile()
                 time.sleep(interval)
             code = perf.poll()
@@ -173,7 +186,8 @@ def run(
             perf.wait()
             for one, handler in before.items():
                 signal.signal(one, handler)
-        return _exit_code(code, watch.exit_code(), interrupted < math.inf)
+        code = _exit_code(code, watch.exit_code(), interrupted < math.inf)
+    return Outcome(code, int(1e9 * min(last_running, stopped)))
 
 
 def _exit_code(of_perf: int | None, of_command: int | None, was_interrupted: bool) -> int:

@@ -1,0 +1,113 @@
+"""The stage that times the waits of a recording, and warns of what is not known about them."""
+
+from collections import Counter
+
+import numpy as np
+
+from jitinject.arrays import Array
+from jitinject.perfdata.events import Event, Layout
+from jitinject.perfdata.layouts import Sample
+from jitinject.perfdata.recording import Recording
+from jitinject.perfdata.survey import Survey, survey
+from jitinject.report import Kind, Notices
+from jitinject.store.scratch import Scratch
+from jitinject.waits.durations import waits_among
+from jitinject.waits.ending import noted_end
+from jitinject.waits.marks import is_wait_event
+from jitinject.waits.steps import Step, Steps, read_steps
+from jitinject.waits.writing import with_durations
+
+WORTH_A_WARNING = 0.02
+"""Of all waiting time."""
+MANY_SWITCHES = 10_000
+"""In a second. Recording one takes some microseconds, so these cost about a tenth of a CPU."""
+NAMES_LISTED = 5
+
+
+def time_waits(surveyed: Survey, scratch: Scratch, notices: Notices) -> Survey:
+    """Returns a survey in which each wait is a sample whose period is its duration.
+
+    That is `surveyed` itself if it has no waits, or has had them timed already. Otherwise records
+    may have other positions than before.
+    """
+    recording = surveyed.recording
+    event = _wait_event(recording)
+    if event is None or surveyed.has_trace:
+        return surveyed
+    steps = read_steps(surveyed, event)
+    if steps.is_timed:
+        return surveyed
+    has_switches = np.isin(steps.table["step"], (int(Step.LEFT), int(Step.CAME_BACK))).any()
+    if not has_switches and not noted_end(recording):  # context switches were only counted
+        return surveyed
+    end = max(surveyed.latest, noted_end(recording))
+    start = min(surveyed.earliest, end)
+    waits = waits_among(steps.table, steps.earlier_threads, start, end)
+    _warn_of_sleepers(steps, surveyed, notices)
+    _warn_of_unknown_waits(waits, notices)
+    _warn_of_many_switches(waits, notices)
+    if not len(waits):
+        return surveyed
+    low_memory = any(extent.starts is None for extent in surveyed.extents)
+    return survey(with_durations(surveyed, event, waits, scratch()), low_memory)
+
+
+def _wait_event(recording: Recording) -> Event | None:
+    for event in recording.events.all:
+        layout = Layout.parse(event.attribute, recording.order)
+        says_who_and_when = layout.has(Sample.TID) and Sample.TIME in layout.trailer
+        if is_wait_event(event, recording.order) and says_who_and_when:
+            return event
+    return None
+
+
+def _warn_of_sleepers(steps: Steps, surveyed: Survey, notices: Notices) -> None:
+    """Of the processes that ran at all, or of all if none did."""
+    awake = set(np.unique(steps.table["tid"]).tolist())
+    names = Counter(
+        thread.name
+        for tid, thread in steps.earlier_threads.items()
+        if tid not in awake and (thread.pid in surveyed.sampled_pids or not surveyed.samples)
+    )
+    if not names:
+        return
+    listed = [name if n == 1 else f"{name} ({n:,})" for name, n in names.most_common(NAMES_LISTED)]
+    more = " and others" if len(names) > NAMES_LISTED else ""
+    notices.add(
+        Kind.SLEEPING_THREADS,
+        f"{names.total():,} thread(s) never woke while recorded: {', '.join(listed)}{more}",
+        "They waited all the time, but are not in the profile, since a stack is taken when a wait "
+        "begins. To see where they wait, record the program from its start.",
+    )
+
+
+def _warn_of_unknown_waits(waits: Array, notices: Notices) -> None:
+    was_lost = ~waits["began_earlier"] & ~(waits["has_sample"] & waits["is_exact"])
+    total = max(int(waits["duration"].sum()), 1)
+    if (share := waits["duration"][was_lost].sum() / total) >= WORTH_A_WARNING:
+        notices.add(
+            Kind.UNKNOWN_WAITS,
+            f"perf lost records of {share:.0%} of the waiting time",
+            "Those waits have no stack, or are too long. Record with a larger buffer (-m), "
+            "or with smaller samples (--call-graph dwarf,8192 or fp).",
+        )
+    elif (share := waits["duration"][waits["began_earlier"]].sum() / total) >= WORTH_A_WARNING:
+        notices.add(
+            Kind.UNKNOWN_WAITS,
+            f"{share:.0%} of the waiting time is in waits that began before the recording",
+            "They count from its start, but have no stack. Record for longer, or from the "
+            "program's start.",
+        )
+
+
+def _warn_of_many_switches(waits: Array, notices: Notices) -> None:
+    """Goes by the busiest second."""
+    times = np.sort(waits["time"][~waits["began_earlier"]])
+    most = int((times.searchsorted(times + 10**9) - np.arange(len(times))).max(initial=0))
+    if most >= MANY_SWITCHES:
+        notices.add(
+            Kind.MANY_SWITCHES,
+            f"threads were switched up to {most:,} times a second",
+            "Recording each switch slowed the program, so short waits and the time in the kernel "
+            "are overstated. --call-graph fp costs less, but may lose the callers of a wait.",
+        )
