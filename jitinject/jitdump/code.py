@@ -46,7 +46,12 @@ class CodeFile(Protocol):
     indices: Array
     """The runtime's own numbers."""
     damage: list[Damage]
+    is_made_up: bool
+    """Whether the unwinder made it, to name frames that have no code. No report should list it."""
 
     def names(self, loads: Sequence[int]) -> list[bytes]: ...
 
     def bodies(self, loads: Ints) -> list[Body]: ...
+
+    def tiers(self, loads: Ints) -> Array:
+        """The `Tier` of each load."""

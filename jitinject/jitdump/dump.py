@@ -12,12 +12,17 @@ from elfgen import Target
 from jitinject.arrays import NEVER, Array, Ints
 from jitinject.errors import JitinjectError, Unavailable
 from jitinject.jitdump import layouts, unwinding
-from jitinject.jitdump.code import Body
+from jitinject.jitdump.code import Body, Tier
 from jitinject.jitdump.index import LARGEST_TABLES, NONE, Table, index
 from jitinject.jitdump.layouts import fixed_part, layouts_for
 from jitinject.jitdump.text import on_one_line
 from jitinject.jitdump.walk import Walk
 from jitinject.source import Source
+
+_TIER_OF_LEVEL = np.array(
+    [Tier.UNKNOWN, Tier.INTERPRETED, *[Tier.BASELINE] * 3, Tier.OPTIMIZED], np.int8
+)
+"""By HotSpot's compilation level plus one."""
 
 
 def is_dump(file: Source) -> bool:
@@ -25,12 +30,13 @@ def is_dump(file: Source) -> bool:
 
 
 class Dump:
-    def __init__(self, file: Source) -> None:
+    def __init__(self, file: Source, *, is_made_up: bool = False) -> None:
         if not is_dump(file):
             raise Unavailable(f"it is {file.describe()}, not a jitdump")
         if file.size < layouts.HEADER_SIZE:
             raise Unavailable("it ends within its header")
         self.file, self.name = file, file.name
+        self.is_made_up = is_made_up
         self.layouts = layouts_for(layouts.MAGICS[file.read(0, 4)])
         self._header = file.read(0, layouts.HEADER_SIZE)
         header = self.layouts.header.parse(self._header)
@@ -80,6 +86,22 @@ class Dump:
     def inlined_frames(self, loads: Ints) -> list[bytes]:
         found = self.index
         return self._read(found.inlined_frames, found.inlined_frames_of[loads], LARGEST_TABLES)
+
+    def tiers(self, loads: Ints) -> Array:
+        """The `Tier` of each load, as far as the dump says."""
+        frames = self.jvm_frames(loads)
+        levels = frames["level"].astype(np.int64)
+        # A wrapper around a native method has the interpreter's level, but is machine code.
+        is_known = (levels >= (0 if self.is_made_up else 1)) & (levels <= 4)
+        tiers: Array = _TIER_OF_LEVEL[np.where(is_known, levels + 1, 0)]
+        return tiers
+
+    def jvm_frames(self, loads: Ints) -> Array:
+        """The `jvm_frame` record of each load. All fields are -1 for a load that has none."""
+        shape = fixed_part(self.layouts.jvm_frame)
+        records = self._read(self.index.jvm_frames, self.index.jvm_frame_of[loads], LARGEST_TABLES)
+        fixed = (record[: shape.itemsize].ljust(shape.itemsize, b"\xff") for record in records)
+        return np.frombuffer(b"".join(fixed), shape)
 
     def _read(self, table: Table, rows: Array, limit: int = NEVER) -> list[bytes]:
         if not len(table):

@@ -9,7 +9,7 @@ import numpy as np
 
 from jitinject.arrays import ADDRESS_LIMIT, NEVER, Array, Ints, Mask, heads
 from jitinject.jitdump.code import IMPOSSIBLE_CODE, LARGEST_CODE, Damage
-from jitinject.jitdump.layouts import Layouts, RecordId
+from jitinject.jitdump.layouts import LAST_STANDARD_ID, Layouts, RecordId
 from jitinject.jitdump.walk import Records, Walk
 from jitinject.source import Source
 
@@ -49,6 +49,8 @@ _COLUMNS = {
     RecordId.DEBUG_INFO: ("address",),
     RecordId.UNWINDING_INFO: (),
     RecordId.INLINED_FRAMES: ("address",),
+    RecordId.JVM_FRAME: ("address",),
+    RecordId.JVM_METHODS: ("time",),
 }
 
 
@@ -58,11 +60,14 @@ class Index(NamedTuple):
     debug_infos: Table
     unwinding_infos: Table
     inlined_frames: Table
+    jvm_frames: Table
+    jvm_methods: Table
     moved: Ints
     """For each move, its load."""
     debug_info_of: Array
     unwinding_info_of: Array
     inlined_frames_of: Array
+    jvm_frame_of: Array
     """For each load, the number of its record, or `NONE`."""
     counts: dict[int, int]
     """Records by id."""
@@ -80,6 +85,8 @@ def index(dump: Source, start: int, formats: Layouts) -> Index:
     debug_info_of = _latest_before(loads, debug_infos, "address", once=True)
     inlined_frames = collected.table(RecordId.INLINED_FRAMES)
     inlined_frames_of = _latest_before(loads, inlined_frames, "address", once=True)
+    jvm_frames = collected.table(RecordId.JVM_FRAME)
+    jvm_frame_of = _latest_before(loads, jvm_frames, "address", once=True)
     unwinding_info_of = _between_loads(loads, unwinding_infos)
     for tables in (debug_infos, inlined_frames, unwinding_infos):
         what = f"lines or unwind tables past the limit of {LARGEST_TABLES >> 20} MiB for a record"
@@ -97,10 +104,13 @@ def index(dump: Source, start: int, formats: Layouts) -> Index:
         debug_infos,
         unwinding_infos,
         inlined_frames,
+        jvm_frames,
+        collected.table(RecordId.JVM_METHODS),
         moved[moved != NONE],
         debug_info_of[first],
         unwinding_info_of[first],
         inlined_frames_of[first],
+        jvm_frame_of[first],
         dict(collected.counts),
         sorted(damage),
     )
@@ -122,7 +132,7 @@ class _Collected:
             found = block.fields(block.layouts.records[kind], starts[these])
             if kind == RecordId.UNWINDING_INFO:  # V8 writes an empty one for most loads
                 these = these[found["tables_size"] > found["eh_frame_hdr_size"]]
-            if kind in (RecordId.DEBUG_INFO, RecordId.INLINED_FRAMES):
+            if kind == RecordId.DEBUG_INFO or kind > LAST_STANDARD_ID:
                 whole = sizes[these] >= found.itemsize
                 these, found = these[whole], found[whole]
             columns = {"offset": block.offset + starts[these], "size": sizes[these]}

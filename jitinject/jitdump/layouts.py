@@ -33,6 +33,9 @@ class RecordId(IntEnum):
     UNWINDING_INFO = 4
     INLINED_FRAMES = 827346260
     """Proposed by samply and WebKit. perf skips it."""
+    JVM_FRAME = 0x464D564A
+    JVM_METHODS = 0x4D4D564A
+    """These two are written by our JVM agent, for the unwinder. perf skips them."""
 
 
 LAST_STANDARD_ID = RecordId.UNWINDING_INFO
@@ -118,6 +121,42 @@ class Layouts:
             "positions" / Array(this.position_count, self.position),
             "strings" / Array(this.string_count, string),
         )
+        self.jvm_frame = Struct(
+            *self.prefix.subcons,
+            "address" / u64,  # of the load that follows
+            "kind" / i32,  # a `jvm_frames.CodeKind`
+            "level" / i32,  # HotSpot's compilation level
+            "frame_size" / i32,  # in bytes, with the return address; 0 if it is not fixed
+            # Offsets in the code, or -1:
+            "complete_at" / i32,  # where the prologue ends
+            "stubs_at" / i32,
+            "deopt_at" / i32,  # where a call returns to once its caller is deoptimized
+            "method_handle_deopt_at" / i32,
+            # For a method, the distance from the stack pointer to where such a call's true return
+            # address is kept. For the interpreter, from the frame pointer to the bytecode pointer.
+            "slot" / i32,
+        )
+        self.jvm_method = Struct(
+            "address" / u64,  # of HotSpot's `Method`
+            "bytecode" / u64,
+            "size" / u32,  # of the bytecode
+            "name" / u32,  # a place in the text: the name, then the descriptor or an empty string
+            "first_line" / u32,
+            "lines" / u32,
+        )
+        self.jvm_line = Struct(
+            "start" / u32,  # an offset in the bytecode
+            "line" / u32,
+            "file" / i32,  # a place in the text, or -1
+        )
+        self.jvm_methods = Struct(
+            *self.prefix.subcons,
+            "method_count" / u32,
+            "line_count" / u32,
+            "methods" / Array(this.method_count, self.jvm_method),
+            "lines" / Array(this.line_count, self.jvm_line),
+            "text" / GreedyBytes,  # strings, of which the first is the name of the class
+        )
         self.records = {
             RecordId.CODE_LOAD: self.load,
             RecordId.CODE_MOVE: self.move,
@@ -125,6 +164,8 @@ class Layouts:
             RecordId.CLOSE: self.prefix,
             RecordId.UNWINDING_INFO: self.unwinding_info,
             RecordId.INLINED_FRAMES: self.inlined_frames,
+            RecordId.JVM_FRAME: self.jvm_frame,
+            RecordId.JVM_METHODS: self.jvm_methods,
         }
 
 

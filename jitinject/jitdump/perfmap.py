@@ -9,7 +9,7 @@ import numpy as np
 
 from jitinject.arrays import ADDRESS_LIMIT, Array, Ints
 from jitinject.errors import Unavailable
-from jitinject.jitdump.code import IMPOSSIBLE_CODE, LARGEST_CODE, Body, Damage
+from jitinject.jitdump.code import IMPOSSIBLE_CODE, LARGEST_CODE, Body, Damage, Tier
 from jitinject.jitdump.text import on_one_line
 from jitinject.source import Source
 
@@ -25,6 +25,8 @@ _V8_ENDING = re.compile(rb"(?::\d+|' flags: '\w*'|-liftoff|-turbofan)\s*\Z")
 
 class PerfMap:
     """Entries are in file order; where they overlap, the later one counts."""
+
+    is_made_up = False
 
     def __init__(self, file: Source) -> None:
         if file.size > LARGEST_MAP:
@@ -67,6 +69,9 @@ class PerfMap:
 
     def bodies(self, loads: Ints) -> list[Body]:
         return [Body(name) for name in self.names(loads.tolist())]
+
+    def tiers(self, loads: Ints) -> Array:
+        return np.full(len(loads), Tier.UNKNOWN, np.int8)
 
 
 def _whole_entries(lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:

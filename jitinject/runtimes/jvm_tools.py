@@ -9,7 +9,9 @@ from pathlib import Path
 
 from jitinject.errors import JitinjectError
 
-SOURCE = Path(__file__).with_name("jvm_agent.c")
+SOURCES = Path(__file__).with_name("jvm_agent")
+FLAGS = ("-O2", "-shared", "-fPIC", "-pthread", "-fno-stack-protector", "-Wl,--build-id,-z,nodelete")
+"""A stack protector needs glibc's loader on some machines, and the agent must load on musl too."""
 SHARED = Path("/var/tmp")
 
 
@@ -20,7 +22,8 @@ def build_agent(folder: Path, java: str = "java") -> Path:
             f"a JVM cannot load an agent from {folder}, which is mounted noexec. "
             "Choose another folder with XDG_CACHE_HOME."
         )
-    version = hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]
+    text = b"".join(path.read_bytes() for path in sorted(SOURCES.glob("*.[ch]")))
+    version = hashlib.sha256(text).hexdigest()[:12]
     agent = folder / f"jvm-agent-{os.uname().machine}-{version}.so"
     if agent.exists():
         return agent
@@ -34,10 +37,9 @@ def build_agent(folder: Path, java: str = "java") -> Path:
     include = _in_a_jdk("include/jvmti.h", java).parent
     folder.mkdir(0o700, parents=True, exist_ok=True)
     partial = agent.with_suffix(f".{os.getpid()}.partial")
-    words = [compiler, "-O2", "-shared", "-fPIC", "-pthread", "-Wl,--build-id"]
-    words += [f"-I{include}", f"-I{include}/linux"]
+    words = [compiler, *FLAGS, f"-I{include}", f"-I{include}/linux"]
     try:
-        done = _run(*words, str(SOURCE), "-o", str(partial))
+        done = _run(*words, str(SOURCES / "agent.c"), "-o", str(partial))
         if done.returncode:
             raise JitinjectError(
                 f"{compiler} cannot build the JVM agent: {done.stdout.strip()[-500:]}. "
