@@ -14,6 +14,7 @@ from jitinject.discovery.matching import Match, match_dumps, warn_if_lacking
 from jitinject.discovery.perf_maps import find_perf_maps
 from jitinject.discovery.places import Finder, OwnDump
 from jitinject.discovery.timing import clocks_of
+from jitinject.discovery.v8_logs import V8Logs
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata.processes import Process
@@ -40,6 +41,7 @@ class Catalog:
     """For each file, the process that it was found for."""
     dumps: list[DumpUse] = field(default_factory=list)
     perf_maps: list[PerfMapUse] = field(default_factory=list)
+    v8_logs: V8Logs | None = None
     _numbers: dict[Dump | PerfMap, int] = field(default_factory=dict)
 
     def number(self, file: Dump | PerfMap, pid: int) -> int:
@@ -59,13 +61,14 @@ def discover(
     pids: Collection[int] = (),
 ) -> Catalog:
     """`given` are the values of `--dump`. With `pids`, only their files are gathered."""
-    finder = Finder(given, beside, survey.recording.name, files)
+    v8_logs = V8Logs(given, beside, files)
+    finder = Finder(v8_logs.other_words, beside, survey.recording.name, files)
     processes = [one for one in survey.processes if not pids or one.pid in pids]
     injected = [one for one in processes if markers.injected_files(one)]
     left_alone = set(injected)
     claims = [c for one in processes if one not in left_alone for c in markers.claims_of(one)]
     matches = match_dumps([*claims, *_rivals_of(claims, survey, pids, finder)], finder, survey)
-    catalog = Catalog(matches[: len(claims)], injected)
+    catalog = Catalog(matches[: len(claims)], injected, v8_logs=v8_logs)
     for match in catalog.matches:
         warn_if_lacking(match, notices)
     clocks = clocks_of(catalog.matches, survey, notices)

@@ -10,7 +10,14 @@ from pathlib import Path
 from jitinject.errors import JitinjectError
 
 SOURCES = Path(__file__).with_name("jvm_agent")
-FLAGS = ("-O2", "-shared", "-fPIC", "-pthread", "-fno-stack-protector", "-Wl,--build-id,-z,nodelete")
+FLAGS = (
+    "-O2",
+    "-shared",
+    "-fPIC",
+    "-pthread",
+    "-fno-stack-protector",
+    "-Wl,--build-id,-z,nodelete",
+)
 """A stack protector needs glibc's loader on some machines, and the agent must load on musl too."""
 SHARED = Path("/var/tmp")
 
