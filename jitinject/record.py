@@ -16,6 +16,7 @@ from jitinject import runtimes
 from jitinject.binaries import cache
 from jitinject.capture import call_graphs, folders, leftovers, perf, running, wall
 from jitinject.capture.defaults import chosen_call_graph, default_options
+from jitinject.capture.governor import governed
 from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
 from jitinject.capture.leftovers import Before, Leftover
 from jitinject.capture.options import Grammar, Option
@@ -34,6 +35,8 @@ from jitinject.waits.ending import note_end
 
 OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
 """With one of these, perf records more than the command, or something else."""
+PAUSES_ONE_EVENT = "--buildid-mmap"
+"""A perf with this option (5.12) can pause a single event; an older one would pause them all."""
 FILE_CLOCK_LAG = 20_000_000
 """Nanoseconds. A file's time is that of the kernel's last tick."""
 
@@ -98,11 +101,9 @@ def record(request: Request, files: Files, warn: Callable[[Notice], None]) -> Re
         usual = (Path(), Path("/tmp"), launch.dump_dir)
         before = Before.look(usual, time.time_ns() - FILE_CLOCK_LAG)
         _attach(pids, launch, warn)
-        keeper = Keeper(layer_for_run(files), pids, everyone=Option("--all-cpus") in options)
-        words = program.words([*options, *permitted.options, Option("--output", str(output))])
-        exit_code, ended = perf.run(words, launch.command, launch.environment, POLL, keeper.look)
-        if keeper.gave_up:
-            warn(NOT_KEPT)
+        exit_code, ended = _run(
+            request, launch, program, [*options, *permitted.options], files, warn
+        )
         new = [path for path, state in _recordings(output).items() if earlier.get(path) != state]
         if not new:
             raise JitinjectError("perf wrote no recording. Its message above says why.")
@@ -159,6 +160,39 @@ def _planned(request: Request) -> Launch:
         for runtime in runtimes.RUNTIMES:
             launch = runtime.enable(launch)
     return launch
+
+
+def _run(
+    request: Request,
+    launch: Launch,
+    program: perf.Perf,
+    options: list[Option],
+    files: Files,
+    warn: Callable[[Notice], None],
+) -> perf.Outcome:
+    """Runs perf, with those who watch the recorded processes meanwhile."""
+    keeper = Keeper(layer_for_run(files), request.pids, everyone=Option("--all-cpus") in options)
+    watchers = [keeper.look]
+    names = {option.name for option in options}
+    copy_size = call_graphs.copy_size(launch.call_graph)
+    can_pause = PAUSES_ONE_EVENT in program.grammar and names.isdisjoint(("--control", "--delay"))
+
+    def look() -> None:
+        for watcher in watchers:
+            watcher()
+
+    with ExitStack() as cleanup:
+        if request.wall and copy_size and can_pause:
+            is_wide = not names.isdisjoint(set(OTHER_TARGETS) - {"--pid"})
+            roots = None if is_wide else request.pids or [os.getpid()]
+            governor = cleanup.enter_context(governed(copy_size, roots))
+            watchers.append(governor.look)
+            options = [*options, governor.option, Option("--quiet")]  # or perf prints each pause
+        words = program.words([*options, Option("--output", str(request.output))])
+        outcome = perf.run(words, launch.command, launch.environment, POLL, look)
+    if keeper.gave_up:
+        warn(NOT_KEPT)
+    return outcome
 
 
 def _attach(pids: Sequence[int], launch: Launch, warn: Callable[[Notice], None]) -> None:

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from jitinject.capture.options import Option
 from jitinject.errors import JitinjectError
 
+WAIT_EVENT = "context-switches"
 OPTIONS = (
     Option("--event", "cpu-clock"),
-    Option("--event", "context-switches/period=1,name=context-switches/"),
+    Option("--event", f"{WAIT_EVENT}/period=1,name={WAIT_EVENT}/"),
     Option("--period"),
     Option("--switch-events"),
 )

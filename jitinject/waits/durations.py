@@ -23,6 +23,8 @@ WAIT = np.dtype(
     ]
 )  # fmt: skip
 """`position` is that of the wait's sample, or of the record before which one belongs."""
+SHORT = 10_000_000
+"""Nanoseconds."""
 SHORTEST = 1
 """Nanoseconds. Viewers take a period of 0 for a missing one."""
 
@@ -33,6 +35,28 @@ def waits_among(steps: Array, earlier_tids: Collection[int], start: int, end: in
     waits["duration"] = waits["duration"].clip(SHORTEST)
     ordered: Array = waits[np.argsort(waits["position"], kind="stable")]
     return ordered
+
+
+def with_short_ones_shared(waits: Array) -> Array:
+    """Gives the time of short waits that lack a sample to their thread's that have one.
+
+    `record` pauses the samples where threads switch very often, and perf may lose some. Short waits
+    are then many, and those with a stack stand for the rest, as the clock's samples do. Long waits
+    are too few for that, and stay without a stack.
+    """
+    is_short = (waits["duration"] < SHORT) & ~waits["began_earlier"]
+    if waits["has_sample"][is_short].all():
+        return waits
+    kinds = waits["tid"].astype(np.int64) * len(State) + waits["state"]
+    group = np.unique(kinds, return_inverse=True)[1]
+    is_standing_in = is_short & waits["has_sample"]
+    total = np.bincount(group, waits["duration"] * is_short)
+    sampled = np.bincount(group, waits["duration"] * is_standing_in)
+    shared = waits.copy()
+    factors = (total / sampled.clip(SHORTEST))[group]
+    shared["duration"] = np.where(is_standing_in, waits["duration"] * factors, waits["duration"])
+    kept: Array = shared[waits["has_sample"] | ~is_short | (sampled[group] == 0)]
+    return kept
 
 
 def _begun(steps: Array, end: int) -> Array:

@@ -11,7 +11,7 @@ from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey, survey
 from jitinject.report import Kind, Notices
 from jitinject.store.scratch import Scratch
-from jitinject.waits.durations import waits_among
+from jitinject.waits.durations import waits_among, with_short_ones_shared
 from jitinject.waits.ending import noted_end
 from jitinject.waits.marks import is_wait_event
 from jitinject.waits.steps import Step, Steps, read_steps
@@ -20,7 +20,7 @@ from jitinject.waits.writing import with_durations
 WORTH_A_WARNING = 0.02
 """Of all waiting time."""
 MANY_SWITCHES = 10_000
-"""In a second. Recording one takes some microseconds, so these cost about a tenth of a CPU."""
+"""In a second. Recording one takes microseconds, so from here on the program notices."""
 NAMES_LISTED = 5
 
 
@@ -44,8 +44,9 @@ def time_waits(surveyed: Survey, scratch: Scratch, notices: Notices) -> Survey:
     start = min(surveyed.earliest, end)
     waits = waits_among(steps.table, steps.earlier_threads, start, end)
     _warn_of_sleepers(steps, surveyed, notices)
-    _warn_of_unknown_waits(waits, notices)
     _warn_of_many_switches(waits, notices)
+    waits = with_short_ones_shared(waits)
+    _warn_of_unknown_waits(waits, notices)
     if not len(waits):
         return surveyed
     low_memory = any(extent.starts is None for extent in surveyed.extents)
@@ -87,9 +88,9 @@ def _warn_of_unknown_waits(waits: Array, notices: Notices) -> None:
     if (share := waits["duration"][was_lost].sum() / total) >= WORTH_A_WARNING:
         notices.add(
             Kind.UNKNOWN_WAITS,
-            f"perf lost records of {share:.0%} of the waiting time",
-            "Those waits have no stack, or are too long. Record with a larger buffer (-m), "
-            "or with smaller samples (--call-graph dwarf,8192 or fp).",
+            f"{share:.0%} of the waiting time is in waits whose sample or end was not recorded",
+            "They have no stack, or are too long. perf loses records, and samples are paused, when "
+            "threads switch very often. Record with a smaller --call-graph dwarf,SIZE.",
         )
     elif (share := waits["duration"][waits["began_earlier"]].sum() / total) >= WORTH_A_WARNING:
         notices.add(
@@ -104,10 +105,13 @@ def _warn_of_many_switches(waits: Array, notices: Notices) -> None:
     """Goes by the busiest second."""
     times = np.sort(waits["time"][~waits["began_earlier"]])
     most = int((times.searchsorted(times + 10**9) - np.arange(len(times))).max(initial=0))
-    if most >= MANY_SWITCHES:
-        notices.add(
-            Kind.MANY_SWITCHES,
-            f"threads were switched up to {most:,} times a second",
-            "Recording each switch slowed the program, so short waits and the time in the kernel "
-            "are overstated. --call-graph fp costs less, but may lose the callers of a wait.",
-        )
+    sampled = waits["has_sample"].sum() / max(len(times), 1)
+    if most < MANY_SWITCHES and sampled > 1 - WORTH_A_WARNING:
+        return
+    estimate = " The short ones stand for the others of their thread." if sampled < 1 else ""
+    notices.add(
+        Kind.MANY_SWITCHES,
+        f"threads were switched up to {most:,} times a second",
+        "Recording each switch slows the program, so short waits and time in the kernel are "
+        f"overstated. {int(100 * sampled)}% of the waits have a stack.{estimate}",
+    )

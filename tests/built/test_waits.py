@@ -99,15 +99,16 @@ def test_a_wait_lasts_until_its_thread_returns_or_the_recording_ends(path, has_p
     story.returns(110, PID)
     story.leaves(120, 701)
     story.leaves(130, PID, sampled=False)
-    story.returns(131, PID)
+    story.returns(141, PID)
     story.runs(300, PID)
     path.write_bytes(story.as_file())
     states, warnings = timed(path)
     assert waits_in(path) == [
-        *((PID, 10, 100, True), (PID, 130, 1, False)),
+        *((PID, 10, 100, True), (PID, 130, 11, False)),
         *((701, 20, 5, True), (701, 120, 180, True)),
     ]
-    assert [state.name[0] for state in states] == list("RBPBBR") and not warnings
+    assert [state.name[0] for state in states] == list("RBPBBR")
+    assert warnings["unknown-waits"].startswith("4% of the waiting time")
 
     once = path.read_bytes()
     assert timed(path)[0] == states and path.read_bytes() == once
@@ -161,7 +162,20 @@ def test_a_lost_return_ends_the_wait_at_the_threads_next_sample_with_a_warning(p
     path.write_bytes(story.as_file())
     _, warnings = timed(path)
     assert waits_in(path) == [(PID, 10, 20, True), (PID, 40, 60, True)]
-    assert warnings == {"unknown-waits": "perf lost records of 25% of the waiting time"}
+    assert warnings["unknown-waits"].startswith("25% of the waiting time")
+
+
+def test_short_waits_with_a_stack_stand_for_those_of_their_thread_without(path):
+    story = Waiting()
+    for number, (duration, sampled) in enumerate([(1, True), (3, True), (4, False), (8, False)]):
+        story.leaves(10 * number, PID, sampled=sampled)
+        story.returns(10 * number + duration, PID)
+    story.leaves(50, 701, sampled=False)
+    story.returns(52, 701)
+    path.write_bytes(story.as_file())
+    _, warnings = timed(path)
+    assert waits_in(path) == [(PID, 0, 4, True), (PID, 10, 12, True), (701, 50, 2, False)]
+    assert "many-switches" in warnings
 
 
 def test_context_switches_that_were_only_counted_stay_as_they_are(path):
