@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jitinject.binaries.cache import DEFAULT_SIZE, Cache
@@ -18,7 +19,7 @@ from jitinject.perfdata.survey import Survey
 from jitinject.placement import method_view, packs, per_method
 from jitinject.placement.layout import Layout, SampledCode
 from jitinject.placement.planner import make_plan
-from jitinject.preparation import Run, for_methods, prepare
+from jitinject.preparation import Prepared, Run, for_methods, prepare
 from jitinject.report import Kind, Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
 from jitinject.sampling.stacks import judge_stacks
@@ -30,6 +31,20 @@ from jitinject.symbols.functions import Readers
 from jitinject.symbols.naming import MethodNaming
 
 StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Those arguments of `inject` that say what the output is to hold."""
+
+    all_code: bool = False
+    pack: bool = False
+    methods: bool = False
+    pids: Collection[int] = ()
+    compress: bool = False
+    build_ids: bool = False
+    all_build_ids: bool = False
+    cache: Cache | None = None
 
 
 def inject(
@@ -54,59 +69,86 @@ def inject(
     files: Files | None = None,
     progress: Progress = no_progress,
     workers: int = 0,
+    _afterwards: Callable[[Prepared, Run], None] | None = None,
 ) -> Report:
     """Writes `output`, in which viewers can name the JIT code of the recording `input`.
 
     The arguments are the command line's options; "-" is standard input or output. `workers` is the
     number of processes that it may fork at a time, which only a program without threads can allow.
     Raises `JitinjectError` if the job cannot be done, and then leaves an earlier output as it was.
+
+    `_afterwards` is for `record` alone, which draws its page while the recording is still open.
     """
-    began, input, output = time.monotonic(), os.fspath(input), os.fspath(output)
+    began = time.monotonic()
+    input = os.fspath(input)
+    output = os.fspath(output)
     dumps = [dumps] if isinstance(dumps, str | os.PathLike) else dumps
-    given, notices = [os.fspath(dump) for dump in dumps], Notices(max_errors)
     store = Cache(cache_dir, cache_size) if cache or cache_dir else None
-    with_native = bool(build_ids or all_build_ids or store)
-    workers = 0 if low_memory else max(workers, 0)
+    settings = Settings(all_code, pack, methods, pids, compress, build_ids, all_build_ids, store)
     with explained(f"rewriting {input} to {output}"), ExitStack() as cleanup:
-        layer = layer_for_run(files or cleanup.enter_context(Files()))
-        scratch = scratch_files(Path(output).parent, cleanup)
+        run = Run(
+            files=layer_for_run(files or cleanup.enter_context(Files())),
+            scratch=scratch_files(Path(output).parent, cleanup),
+            notices=Notices(max_errors),
+            progress=progress,
+            workers=0 if low_memory else max(workers, 0),
+        )
         check_output(output, Output.RECORDING, [input])
         opened = open_input(
-            input, layer, scratch, notices, progress, force=force, low_memory=low_memory
+            input, run.files, run.scratch, run.notices, progress, force=force, low_memory=low_memory
         )
-        run = Run(layer, scratch, notices, progress, workers)
-        prepared = prepare(opened, given, pids, run)
+        prepared = prepare(opened, [os.fspath(dump) for dump in dumps], pids, run)
         check_not_read(output, [file.name for file in prepared.catalog.files])
         destination = Destination(output, elf_dir, opened.access, opened.survey.processes, cleanup)
-        destination.add_kernel_files(opened.survey.recording, notices)
-
+        destination.add_kernel_files(opened.survey.recording, run.notices)
         if methods:
             prepared = for_methods(prepared, run)
-        survey, catalog, timeline = prepared.survey, prepared.catalog, prepared.timeline
-        layout = _layout(survey, pack, methods, notices)
-        in_method_view = layout is method_view.place
-        selections = select(
-            survey, timeline, progress,
-            pids=pids, with_native=with_native, by_address=in_method_view, workers=workers,
-        )  # fmt: skip
-        jitted = [selection for selection in selections if selection.space.layers]
-        stacks = judge_stacks([(one.space, one.stacks) for one in jitted], catalog.files, notices)
-        judge_sums(jitted, notices)
+        report = rewrite(prepared, input, output, destination, settings, run)
+        seconds = round(time.monotonic() - began, 3)
+        if _afterwards:
+            _afterwards(prepared, run)
+    return replace(report, seconds=seconds)
 
-        naming = MethodNaming(layer, wall_clock.end_of(survey, input)) if methods else None
-        readers = Readers(catalog, survey.recording, notices, naming)
-        plan = make_plan(layout, SampledCode(survey, jitted, readers, all_code or survey.has_trace))
 
-        natives = Natives()
-        if with_native:
-            natives = list_and_cache(selections, survey, layer, notices, store, all_build_ids)
+def rewrite(
+    prepared: Prepared,
+    input: str,
+    output: str,
+    destination: Destination,
+    settings: Settings,
+    run: Run,
+) -> Report:
+    """Selects the sampled code, plans the output, and writes it."""
+    survey = prepared.survey
+    notices = run.notices
+    store = settings.cache
+    with_native = bool(settings.build_ids or settings.all_build_ids or store)
+    layout = _layout(survey, settings.pack, settings.methods, notices)
+    selections = select(
+        survey, prepared.timeline, run.progress, pids=settings.pids, with_native=with_native,
+        by_address=layout is method_view.place, workers=run.workers,
+    )  # fmt: skip
+    jitted = [selection for selection in selections if selection.space.layers]
+    counts = [(selection.space, selection.stacks) for selection in jitted]
+    stacks = judge_stacks(counts, prepared.catalog.files, notices)
+    judge_sums(jitted, notices)
 
-        written = write(
-            plan, survey, destination, notices, progress,
-            only=prepared.only, native_ids=b"".join(natives.build_ids),
-            compress=compress, workers=workers,
-        )  # fmt: skip
-        processes = summary.of_processes(jitted, catalog, timeline, plan)
+    ended = wall_clock.end_of(survey, input)
+    naming = MethodNaming(run.files, ended) if settings.methods else None
+    readers = Readers(prepared.catalog, survey.recording, notices, naming)
+    everything = settings.all_code or survey.has_trace
+    plan = make_plan(layout, SampledCode(survey, jitted, readers, everything))
+
+    natives = Natives()
+    if with_native:
+        list_all = settings.all_build_ids
+        natives = list_and_cache(selections, survey, run.files, notices, store, list_all)
+
+    written = write(
+        plan, survey, destination, notices, run.progress, only=prepared.only,
+        native_ids=b"".join(natives.build_ids), compress=settings.compress, workers=run.workers,
+    )  # fmt: skip
+    processes = summary.of_processes(jitted, prepared.catalog, prepared.timeline, plan)
     return Report(
         input=input,
         output=output,
@@ -122,7 +164,7 @@ def inject(
         cached_binaries=natives.cached,
         processes=processes,
         warnings=notices.all(),
-        seconds=round(time.monotonic() - began, 3),
+        seconds=0,
         method_view=plan.redirects is not None,
         longest_chain=written.longest_chain,
         jit_stack_samples=None if stacks.unknown else stacks.with_jit_frame,

@@ -9,12 +9,11 @@ import click
 
 from jitinject.cli import options, terminal
 from jitinject.cli.startup import load_numpy, workers
-from jitinject.errors import explained
 
 if TYPE_CHECKING:
     from jitinject.flamegraph import Drawn
     from jitinject.report import Notice
-    from jitinject.stacks.hottest import Change, HotMethod
+    from jitinject.reporters.summary import Change, HotMethod
 
 LONGEST_NAME = 100
 
@@ -77,16 +76,6 @@ def flamegraph(
         terminal.show_json(drawn)
 
 
-def check_place(page: str, recording: str) -> None:
-    """For `record`, which must not find out only afterwards."""
-    from jitinject.store.atomic import Access, StagedFile
-
-    if page == "-" or Path(page).resolve() == Path(recording).resolve():
-        raise click.UsageError("--flamegraph needs a file of its own, such as flamegraph.html.")
-    with explained(f"writing {page}"):
-        StagedFile(Path(page), Access()).close()
-
-
 def page_of_piece(page: str, stamp: str) -> Path:
     """With `--switch-output`, each page has the time stamp of its piece."""
     return Path(page).with_stem(Path(page).stem + stamp)
@@ -101,7 +90,7 @@ def draw_recorded(
     verbose: int,
 ) -> None:
     """The page gets all warnings; the terminal has had those of `record` and of the rewrite."""
-    from jitinject.stacks.gaps import KINDS
+    from jitinject.profile.gaps import KINDS
 
     drawn = _draw(str(rewritten), str(page), quiet, cache_dir=cache_dir, warnings=told)
     news = set(KINDS).difference(one.kind for one in told)

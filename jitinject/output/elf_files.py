@@ -1,6 +1,5 @@
 """Builds the planned ELF files, a batch at a time, and puts them into their folder."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,9 +9,10 @@ from elfgen.sparse import Sparse
 from elfgen.writer import build_all
 from jitinject.perfdata import features
 from jitinject.placement.planner import Plan
-from jitinject.report import Kind, Notice, Notices, Progress
+from jitinject.report import Notice, Notices, Progress
 from jitinject.store.elf_folder import ElfFolder
 from jitinject.symbols.functions import Loss
+from jitinject.symbols.losses import report_losses
 
 
 class Batch(NamedTuple):
@@ -54,9 +54,5 @@ def store(
         build_ids += batch.build_ids
         losses |= batch.losses
         progress("Writing ELF files", done, total)
-    notices.extend(sorted((one for one in losses if isinstance(one, Notice)), key=repr))
-    lost_lines = Counter(loss.dump for loss in losses if isinstance(loss, Loss))
-    for dump, count in sorted(lost_lines.items()):
-        advice = "That code keeps its name, but has no source lines."
-        notices.add(Kind.BAD_LINES, f"{dump} has line tables that cannot be read", advice, count)
+    report_losses(losses, notices)
     return Stored(size, bytes(build_ids))

@@ -97,9 +97,9 @@ def side_band(window: Window, times: Ints) -> Iterator[SideBand | TimeConversion
     """A record that is too short for its fields says nothing."""
     types = window.types
     wanted = np.flatnonzero(np.isin(types, (*SIDE_BAND, Record.TIME_CONV), kind="sort"))
-    for number in wanted.tolist():
+    for number, kind in zip(wanted.tolist(), types[wanted].tolist(), strict=True):
         position = window.offset + int(window.bounds[number])
-        parse = _PARSERS[types[number]]
+        parse = _PARSERS[kind]
         try:
             parsed = parse(window.record(number), window.order, position, int(times[number]))
         except struct.error:

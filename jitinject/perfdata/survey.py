@@ -8,20 +8,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jitinject.arrays import NEVER, Array, distinct
+from jitinject.arrays import NEVER, Array, among, distinct
 from jitinject.perfdata import fileform, layouts
 from jitinject.perfdata.fields import stamps
 from jitinject.perfdata.layouts import Record, Sample
 from jitinject.perfdata.off_cpu import AT_THE_END
 from jitinject.perfdata.processes import Processes
 from jitinject.perfdata.recording import Recording
-from jitinject.perfdata.sideband import SideBand, TimeConversion, side_band
+from jitinject.perfdata.sideband import SIDE_BAND, SideBand, TimeConversion, side_band
 from jitinject.perfdata.threads import Threads, changes_in
 from jitinject.perfdata.walk import Window, first_window, windows
 from jitinject.report import Progress, no_progress
 
 WINDOW = 4 << 20
 SMALL_WINDOW = 512 << 10
+NAMING = (*SIDE_BAND, Record.NAMESPACES, Record.KSYMBOL, Record.BPF_EVENT)
+"""The types of record from which perf learns what lies where."""
+NOTED = np.sort([*NAMING, Record.LOST, Record.LOST_SAMPLES])
 
 
 class Extent(NamedTuple):
@@ -47,6 +50,9 @@ class Survey:
     samples: int = 0
     sampled_pids: set[int] = field(default_factory=set)
     thread_changes: list[Array] = field(default_factory=list)
+    noted: list[Array] = field(default_factory=list)
+    """The position and the time of each record of a `NOTED` type."""
+    has_deferred_chains: bool = False
     earliest: int = NEVER
     latest: int = 0
     """Off-CPU sums, which have no real time, do not count."""
@@ -103,6 +109,10 @@ def survey(recording: Recording, low_memory: bool, progress: Progress = no_progr
         trace = len(window.record(len(times) - 1)) if window.types[-1] == Record.AUXTRACE else 0
         result.has_trace |= trace > 0
         result.thread_changes.append(changes_in(window, times))
+        noted = np.flatnonzero(among(window.types, NOTED))
+        positions = window.offset + 8 * window.starts[noted]
+        result.noted.append(np.column_stack([positions, times[noted]]))
+        result.has_deferred_chains |= Record.CALLCHAIN_DEFERRED in window.types
         real = (times > 0) & (times < AT_THE_END)
         result.earliest = int(times.min(initial=result.earliest, where=real))
         result.latest = int(times.max(initial=result.latest, where=real))

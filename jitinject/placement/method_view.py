@@ -19,9 +19,8 @@ from itertools import pairwise
 import numpy as np
 
 from elfgen import TEXT_OFFSET, Function, Lines, Target
-from elfgen.lines import LAST_LINE
 from elfgen.writer import Module
-from jitinject.arrays import ADDRESS_LIMIT, Array, Ints, distinct, groups, heads, joined, ranges
+from jitinject.arrays import ADDRESS_LIMIT, Array, Ints, distinct, heads, joined, ranges
 from jitinject.arrays.ownership import NOBODY
 from jitinject.errors import JitinjectError
 from jitinject.perfdata.chains import KEEP, Stacks
@@ -32,20 +31,13 @@ from jitinject.perfdata.survey import Survey
 from jitinject.placement.layout import Placement, SampledCode
 from jitinject.placement.redirects import ProcessRedirects, Redirects
 from jitinject.placement.spans import load_keys
-from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, SourceFrames, Sources
+from jitinject.symbols.jit_code import jit_stacks
+from jitinject.symbols.slots import CALLED, FILE_NAME, IN_SLOT, INLINED, SLOT_SIZE
+from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, Sources
 
-FILE_NAME = "jit-methods.so"
-"""samply takes any `jitted-*.so` for a single function, and labels all frames in it alike."""
-SLOT_SIZE = 8
-IN_SLOT = 4
-"""Where frames point. Viewers look a caller up one byte early, or one instruction."""
-CALLED, INLINED = 0x90, 0xCC
-"""A slot's bytes, which say how its frame was entered. samply wants the text to have bytes."""
 LOWEST_BASE = {True: 1 << 44, False: 1 << 16}
 """By whether addresses have 64 bits."""
 PAGE = 1 << 12
-
-SLOT = np.dtype([("method", "i8"), ("file", "i8"), ("line", "i8"), ("inlined", "?")])
 
 
 def obstacle(survey: Survey) -> str | None:
@@ -73,19 +65,15 @@ def place(sampled: SampledCode) -> Placement:
         return Placement(_MethodFile([], sampled.readers.target), nothing, [0] * len(hits))
 
     # Each named hit is asked about twice: as an IP, and as a return address.
-    code = np.concatenate(placed)
-    offsets = joined([own.addresses[rows] for own, rows in zip(hits, named, strict=True)])
-    offsets -= code["start"]
-    sources = Sources()
-    frames, stack_of_hit = _frames(
-        sampled, sources, np.tile(code, 2), np.append(offsets, np.maximum(offsets - 1, 0))
-    )
-    depths = np.bincount(frames.questions)
-    slots, slot_of_frame = _slots(frames, depths)
+    code = np.tile(np.concatenate(placed), 2)
+    addresses = joined([own.addresses[rows] for own, rows in zip(hits, named, strict=True)] * 2)
+    is_return = np.repeat([False, True], len(code) // 2)
+    frames, depths, stack_of_hit, sources = jit_stacks(sampled.readers, code, addresses, is_return)
+    slots, slot_of_frame = _slots(frames)
     base = _free_address(sampled, joined([own.addresses for own in hits]), SLOT_SIZE * len(slots))
-    depths[KEEP] = 1
+    stack_of_hit += KEEP + 1
     frame_addresses = np.append(0, base + SLOT_SIZE * slot_of_frame + IN_SLOT)
-    stacks = Stacks(frame_addresses, depths)
+    stacks = Stacks(frame_addresses, np.append(1, depths))
 
     redirects, mappings = {}, []
     shares = np.split(stack_of_hit.reshape(2, -1), np.cumsum(list(map(len, named)))[:-1], axis=1)
@@ -103,37 +91,13 @@ def place(sampled: SampledCode) -> Placement:
     return Placement(file, mappings, loads, Redirects(stacks, redirects))
 
 
-def _frames(
-    sampled: SampledCode, sources: Sources, code: Array, offsets: Ints
-) -> tuple[SourceFrames, Ints]:
-    """The frames of each different byte of code, stack by stack; and each hit's stack."""
-    parts, stack_of_hit, count = [], np.empty(len(code), np.int64), KEEP + 1
-    for code_file, own in groups(code["file"]):
-        keys = code["load"][own].astype(np.int64) << OFFSET_BITS | offsets[own]
-        different, numbers = np.unique(keys, return_inverse=True)
-        loads, places = different >> OFFSET_BITS, different & (1 << OFFSET_BITS) - 1
-        found = sources.frames(sampled.readers[code_file], loads, places)
-        parts.append(found._replace(questions=count + found.questions))
-        stack_of_hit[own], count = count + numbers, count + len(different)
-    frames = SourceFrames(*map(np.concatenate, zip(*parts, strict=True)))
-    by_stack = np.argsort(frames.questions, kind="stable")
-    return SourceFrames(*(column[by_stack] for column in frames)), stack_of_hit
-
-
-def _slots(frames: SourceFrames, depths: Ints) -> tuple[Array, Ints]:
-    """The different `SLOT`s, method by method, and each frame's."""
-    known = (frames.files != NO_FILE) & (frames.lines > 0) & (frames.lines <= LAST_LINE)
-    files, lines = np.where(known, frames.files, NO_FILE), frames.lines * known
-    inlined = np.ones(len(lines), np.bool_)
-    inlined[np.cumsum(depths[KEEP + 1 :]) - 1] = False
-
-    in_file = frames.methods << OFFSET_BITS | files + 1
-    keys = distinct(in_file).searchsorted(in_file) << OFFSET_BITS | lines << 1 | inlined
+def _slots(frames: Array) -> tuple[Array, Ints]:
+    """Returns the different frames, method by method, and the number of each frame among them."""
+    in_file = frames["method"] << OFFSET_BITS | frames["file"] + 1
+    keys = distinct(in_file).searchsorted(in_file) << OFFSET_BITS
+    keys |= frames["line"] << 1 | frames["inlined"]
     _, examples, slot_of_frame = np.unique(keys, return_index=True, return_inverse=True)
-    slots = np.empty(len(examples), SLOT)
-    slots["method"], slots["file"] = frames.methods[examples], files[examples]
-    slots["line"], slots["inlined"] = lines[examples], inlined[examples]
-    return slots, slot_of_frame
+    return frames[examples], slot_of_frame
 
 
 def _functions(slots: Array, sources: Sources) -> Iterator[Function]:

@@ -1,1 +1,19 @@
-"""The outputs of a profile, with one file for each."""
+"""The outputs of a profile, with one file for each. The name of the output chooses among them."""
+
+from collections.abc import Callable, Iterable
+
+from jitinject.profile.profile import Profile
+from jitinject.reporters.folded import folded
+from jitinject.reporters.page import page
+
+Reporter = Callable[[Profile, Profile | None, str], Iterable[bytes]]
+"""Takes a profile, perhaps its base, and the name of an event. Gives the bytes of the output."""
+
+BY_SUFFIX: dict[str, Reporter] = {".folded": folded, ".html": page}
+
+
+def reporter_for(output: str) -> Reporter:
+    """Standard output gets folded stacks, and a name with an unknown suffix gets the page."""
+    if output == "-":
+        return folded
+    return next((one for suffix, one in BY_SUFFIX.items() if output.endswith(suffix)), page)

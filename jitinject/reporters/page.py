@@ -6,18 +6,19 @@ No text from a recording is ever part of the markup: it all lies in the data, as
 import json
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator
 from importlib.resources import files
 
+from jitinject.profile.profile import Profile
 from jitinject.reporters import page_data
-from jitinject.stacks.profile import Profile
 
 STYLE_SHEETS = ("page.css", "controls.css", "colours.css", "graph.css", "tables.css")
 """Where two of them style one element, the later wins."""
 
 
-def page(profiles: Sequence[Profile], event: str) -> bytes:
-    """`profiles` are the recording and perhaps its base; `event` is the one to show first."""
+def page(profile: Profile, base: Profile | None, event: str) -> Iterator[bytes]:
+    """`event` is the one to show first."""
+    profiles = [profile, base] if base else [profile]
     assets = {one.name: one for one in (files(__package__) / "assets").iterdir()}
     modules = {  # An import map lets the scripts stay modules, without a bundler.
         name.removesuffix(".js"): "data:text/javascript;base64," + _base64(file.read_bytes())
@@ -31,7 +32,7 @@ def page(profiles: Sequence[Profile], event: str) -> bytes:
         "profile": _base64(page_data.encode(profiles, event)),
     }
     markup = assets["page.html"].read_text("utf-8")
-    return re.sub(r"<!-- insert (\w+) -->", lambda place: parts[place[1]], markup).encode()
+    yield re.sub(r"<!-- insert (\w+) -->", lambda place: parts[place[1]], markup).encode()
 
 
 def _base64(data: bytes) -> str:

@@ -4,8 +4,8 @@ It is JSON, then a NUL, then columns of numbers; all of it compressed with zlib.
 columns' names, lengths and widths. A column has the lowest byte of each number first, then the
 next byte of each, and so on, which compresses better than whole numbers do.
 
-Stacks are sorted, and each has only the frames that it does not share with the one before. So
-every frame stands for one node of the call tree, and the nodes come in depth-first order:
+A stack is a node of the call tree that has samples. The nodes come in depth-first order, and each
+stack lists only those that it does not share with the stack before it:
 
     stacks      shared  added  frames
     a b c       0       3      a b c
@@ -19,54 +19,59 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import pairwise
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, runs
-from jitinject.stacks.profile import Code, Frame, Method, Numbering, Profile, Stacks
+from jitinject.arrays import Array, heads
+from jitinject.arrays.numbering import Numbering
+from jitinject.profile.profile import Profile
+from jitinject.symbols.frames import Code, Method
 
-STACKS_AT_A_TIME = 4096
 QUICK = 3
 """zlib's level. The usual one takes three times as long, to save a tenth."""
 
 
 def encode(profiles: Sequence[Profile], event: str) -> bytes:
     """`profiles` are the recording and perhaps its base; `event` is the one to show first."""
-    frames, events = Numbering[Frame](), Numbering[str]()
+    events, methods, files = Numbering[str](), Numbering[Method](), Numbering[str]()
     events.of([event])
     parts: list[dict[str, Array]] = []
-    stacks = threads = 0
+    stacks = threads = frames = 0
     for profile in profiles:
-        shared, added, nodes = tree_of(profile.stacks)
-        tallies = profile.tallies
-        sampled = np.unique(tallies.event)
+        samples = profile.samples
+        samples = samples.where(np.lexsort((samples.event, samples.thread, samples.node)))
+        keys = np.diff([samples.node, samples.thread, samples.event], prepend=-1)
+        firsts = np.flatnonzero(keys.any(axis=0))
+        nodes = samples.node[heads(samples.node)]
+        sampled = np.flatnonzero(np.bincount(samples.event))
         event_numbers = events.of(profile.events[number] for number in sampled)
+        rows = profile.frames.rows
         parts.append(
             {
-                "stackShared": shared,
-                "stackAdded": added,
-                "nodeFrame": frames.of(profile.frames).astype(np.uint32)[nodes],
-                "tallyStack": tallies.stack + stacks,
-                "tallyThread": tallies.thread + threads,
-                "tallyEvent": event_numbers[sampled.searchsorted(tallies.event)],
-                "tallySamples": tallies.samples,
-                "tallyWeight": tallies.weight,
+                "stackShared": profile.tree.depths[np.append(0, nodes[:-1] + 1)],
+                "stackAdded": np.diff(nodes, prepend=-1),
+                "nodeFrame": profile.tree.labels + frames,
+                "tallyStack": nodes.searchsorted(samples.node[firsts]) + stacks,
+                "tallyThread": samples.thread[firsts] + threads,
+                "tallyEvent": event_numbers[sampled.searchsorted(samples.event[firsts])],
+                "tallySamples": np.diff(firsts, append=len(samples.node)),
+                "tallyWeight": np.add.reduceat(samples.weight, firsts),
+                "frameMethod": methods.of(profile.frames.methods)[rows["method"]],
+                "frameCode": rows["code"],
+                "frameFile": files.of(profile.frames.files)[rows["file"]],
+                "frameLine": rows["line"],
             }
         )
-        stacks, threads = stacks + len(shared), threads + len(profile.threads)
+        stacks += len(nodes)
+        threads += len(profile.threads)
+        frames += len(rows)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     columns["tallyStack"] = np.diff(columns["tallyStack"], prepend=0)
-
-    methods, files, codes = Numbering[Method](), Numbering[str](), Numbering[Code]()
-    columns["frameMethod"] = methods.of(frame.method for frame in frames)
-    columns["frameCode"] = codes.of(frame.code for frame in frames)
-    columns["frameFile"] = files.of(frame.file for frame in frames)
-    columns["frameLine"] = np.array([frame.line for frame in frames])
     widths = {name: -(-int(column.max()).bit_length() // 8) for name, column in columns.items()}
     head = {
         "recordings": [
-            {**asdict(one.origin), "warnings": list(map(asdict, one.warnings))} for one in profiles
+            {**asdict(one.metadata), "warnings": list(map(asdict, one.warnings))}
+            for one in profiles
         ],
         "threads": [
             {**thread._asdict(), "recording": number}
@@ -76,7 +81,7 @@ def encode(profiles: Sequence[Profile], event: str) -> bytes:
         "events": list(events),
         "methods": [method._asdict() for method in methods],
         "files": list(files),
-        "codes": list(codes),
+        "codes": [code.name.lower() for code in Code],
         "columns": [[name, len(column), widths[name]] for name, column in columns.items()],
     }
     planes = (
@@ -85,18 +90,3 @@ def encode(profiles: Sequence[Profile], event: str) -> bytes:
         for byte in range(widths[name])
     )
     return zlib.compress(b"".join([json.dumps(head).encode(), b"\0", *planes]), QUICK)
-
-
-def tree_of(stacks: Stacks) -> tuple[Ints, Ints, Array]:
-    """How many frames each stack shares with the one before, how many it adds, and the added."""
-    starts, lengths = stacks.bounds[:-1], np.diff(stacks.bounds)
-    shared = np.zeros(len(starts), np.int64)
-    for first, end in pairwise([*range(1, len(starts), STACKS_AT_A_TIME), len(starts)]):
-        own, before = slice(first, end), slice(first - 1, end - 1)
-        frames = np.arange(starts[first], stacks.bounds[end])
-        earlier = frames - np.repeat(lengths[before], lengths[own])
-        differing = frames[stacks.numbers[frames[0] : frames[-1] + 1] != stacks.numbers[earlier]]
-        differing = np.append(differing, len(stacks.numbers))
-        alike = differing[differing.searchsorted(starts[own])] - starts[own]
-        shared[own] = np.minimum(alike, np.minimum(lengths[before], lengths[own]))
-    return shared, lengths - shared, stacks.numbers[runs(starts + shared, lengths - shared)]

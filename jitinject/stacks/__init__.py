@@ -1,1 +1,1 @@
-"""Call stacks with names: read from a rewritten recording, and shown as a page or as text."""
+"""The stack of every sample, as a tree of locations and a table of samples."""

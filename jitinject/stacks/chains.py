@@ -1,27 +1,30 @@
-"""Reads the samples' call chains as stacks of spots, a window at a time.
+"""Reads the call chains of a window's samples as stacks of labels.
 
-A chain is cut into segments. Invariant: the addresses of a segment lie in one memory, and either
-all are return addresses or none is.
+A label is twice the number of a location, plus 1 if the frame is a return address, which stands
+for the call before it. Markers cut a chain into segments, each of which lies in one memory and
+begins with the address at which the code was interrupted.
 
-    chain       KERNEL  k1  k2 k3   USER  u1  u2 u3 u4
-    segments           [k1][k2 k3]       [u1][u2 u3 u4]
+    chain       KERNEL  k1 k2 k3   USER  u1 u2 u3 u4
+    segments           [k1 k2 k3]       [u1 u2 u3 u4]
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Ints, Mask, groups, runs
+from jitinject.arrays import Array, Ints, Mask, among, groups, runs
 from jitinject.perfdata import layouts
-from jitinject.perfdata.events import Events, Layout
+from jitinject.perfdata.events import Layout
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import Context, Misc, Sample
-from jitinject.perfdata.processes import Processes
+from jitinject.perfdata.processes import Process
+from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.walk import Window
-from jitinject.stacks.profile import NUMBER, Stacks
-from jitinject.stacks.spots import Memory, Spots
+from jitinject.stacks.locations import Locations, Locator
+from jitinject.stacks.table import Batch
+from jitinject.timeline.history import Timeline
 
 CONTEXT_OF_MODE = np.array(
     [
@@ -37,114 +40,131 @@ CONTEXT_OF_MODE = np.array(
 )
 
 
-class Batch(NamedTuple):
-    """Samples, with their stacks of spot numbers."""
-
-    stacks: Stacks
-    pids: Ints
-    tids: Ints
-    times: Ints
-    events: Ints
-    periods: Ints
-
-
 class _Segments(NamedTuple):
     sample: Ints
     context: Ints
     first: Ints
-    """The word of the window that it begins at."""
+    """The word of the window at which it begins."""
     length: Ints
-    is_return: Mask
 
     def where(self, rows: Ints | Mask) -> "_Segments":
-        return _Segments(*(column[rows] for column in self))  # type: ignore[arg-type]
+        return _Segments(*(column[rows] for column in self))
 
 
 class ChainReader:
-    def __init__(self, events: Events, processes: Processes, order: str) -> None:
-        self.spots = Spots()
-        self._events, self._processes = events, processes
-        self._event_of_id = {
-            event_id: number
-            for number, event in enumerate(events.all)
-            for event_id in np.frombuffer(event.ids, order + "i8", len(event.ids) // 8).tolist()
-        }
-        fields = (
-            struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, e.attribute) for e in events.all
-        )
-        self._fixed_periods = np.array([period % 2**63 for *_, period in fields])
+    def __init__(self, survey: Survey, timeline: Timeline, pids: Collection[int]) -> None:
+        """With `pids`, the samples of other processes are passed over."""
+        self.locations = Locations()
+        self._survey = survey
+        self._timeline = timeline
+        self._pids = pids
+        self._process_numbers = {one: number for number, one in enumerate(survey.processes)}
+        self._locators: dict[Process | int, Locator] = {}
+
+        order = survey.recording.order
+        events = survey.recording.events.all
+        ids = [np.frombuffer(event.ids, order + "i8", len(event.ids) // 8) for event in events]
+        all_ids = np.concatenate([*ids, [0]], dtype=np.int64)
+        by_id = np.argsort(all_ids, kind="stable")
+        self._ids = all_ids[by_id]
+        self._event_of_id = np.repeat([*range(len(ids)), 0], [*map(len, ids), 1])[by_id]
+        heads = (struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, e.attribute) for e in events)
+        self._fixed_periods = np.array([period % 2**63 for *_, period in heads])
 
     def read(self, window: Window) -> Iterator[Batch]:
-        pids, times = stamps(window, self._events)
-        for layout, records in records_by_layout(window, self._events, samples=True):
-            if len(records) and layout.has(Sample.IP):
-                yield self._batch(window, layout, records, pids[records], times[records])
+        """Yields the samples of each process, thread by thread, so that neighbours are alike."""
+        events = self._survey.recording.events
+        pids, times = stamps(window, events)
+        for layout, records in records_by_layout(window, events, samples=True):
+            if not len(records) or not layout.has(Sample.IP):
+                continue
+            tids, event_numbers, periods = self._fields(window, layout, records, pids[records])
+            segments = _segments(window, layout, records)
+            bounds = segments.sample.searchsorted(np.arange(len(records) + 1))
+            for process, rows in self._survey.processes.sort(pids[records], times[records]):
+                if self._pids and process.pid not in self._pids:
+                    continue
+                rows = rows[np.argsort(tids[rows], kind="stable")]
+                counts = bounds[rows + 1] - bounds[rows]
+                own = segments.where(runs(bounds[rows], counts))
+                labels = self._labels(window, process, own, times[records[own.sample]])
+                lengths = np.add.reduceat(own.length, np.cumsum(counts) - counts)
+                # Chains begin with the innermost frame. Turning them round turns the samples too.
+                rows = rows[::-1]
+                yield Batch(
+                    labels[::-1].copy(), lengths[::-1], pids[records[rows]], tids[rows],
+                    times[records[rows]], event_numbers[rows], periods[rows],
+                )  # fmt: skip
 
-    def _batch(
-        self, window: Window, layout: Layout, records: Ints, pids: Ints, times: Ints
-    ) -> Batch:
+    def _fields(
+        self, window: Window, layout: Layout, records: Ints, pids: Ints
+    ) -> tuple[Ints, Ints, Ints]:
+        """Returns the thread id, the event and the period of each sample."""
         starts = window.starts[records]
-        tids, events = pids, np.zeros(len(records), np.int64)
+        tids = pids
         if at := layout.in_sample(Sample.TID):
             tids = window.view("i4").take(2 * (starts + at) + 1, mode="clip").astype(np.int64)
-        if at := layout.in_sample(self._events.id_field):
-            ids = window.words.take(starts + at, mode="clip").tolist()
-            events = np.array([self._event_of_id.get(one, 0) for one in ids])
+        events = np.zeros(len(records), np.int64)
+        if at := layout.in_sample(self._survey.recording.events.id_field):
+            ids = window.words.take(starts + at, mode="clip")
+            rows = self._ids.searchsorted(ids).clip(max=len(self._ids) - 1)
+            events = self._event_of_id[rows] * (self._ids[rows] == ids)
         periods = self._fixed_periods[events]
         if at := layout.in_sample(Sample.PERIOD):
             periods = window.words.take(starts + at, mode="clip").astype(np.int64).clip(min=0)
-        stacks = self._stacks(window, _segments(window, layout, records), pids, times)
-        # The stacks were turned round as one array, and so come last to first.
-        return Batch(stacks, *(column[::-1] for column in (pids, tids, times, events, periods)))
+        return tids, events, periods
 
-    def _stacks(self, window: Window, segments: _Segments, pids: Ints, times: Ints) -> Stacks:
-        ends = np.cumsum(segments.length)
-        places, numbers = ends - segments.length, np.zeros(ends[-1], NUMBER)
-        for memory, rows in self._by_memory(segments, pids, times):
-            for is_return, within in groups(segments.is_return[rows]):
-                own = segments.where(rows[within])
-                addresses = window.words[runs(own.first, own.length)].astype(np.int64, copy=False)
-                numbers[runs(places[rows[within]], own.length)] = self.spots.numbers(
-                    memory, bool(is_return), addresses, np.repeat(times[own.sample], own.length)
-                )
-        firsts = places[segments.sample.searchsorted(np.arange(len(pids)))]
-        return Stacks(numbers[::-1].copy(), np.append(0, len(numbers) - firsts[::-1]))
-
-    def _by_memory(
-        self, segments: _Segments, pids: Ints, times: Ints
-    ) -> Iterator[tuple[Memory, Ints]]:
-        """The segments of each process, and those of the kernel and the like by their context."""
+    def _labels(self, window: Window, process: Process, segments: _Segments, times: Ints) -> Array:
+        """Nearly all frames are the process's own, so all are taken for that at first."""
+        addresses = window.words.take(runs(segments.first, segments.length))
+        addresses = addresses.astype(np.int64, copy=False)
+        labels = self._locator(process).locate(addresses, times, segments.length)
+        starts = np.cumsum(segments.length) - segments.length
         for context, rows in groups(segments.context):
             if context != Context.USER:
-                yield context, rows
-                continue
-            rows = rows[np.argsort(times[segments.sample[rows]], kind="stable")]
-            for pid, within in groups(pids[segments.sample[rows]]):
-                own = rows[within]
-                for process, share in self._processes.split(pid, times[segments.sample[own]]):
-                    yield process, own[share]
+                lengths = segments.length[rows]
+                frames = runs(starts[rows], lengths)
+                locator = self._locator(context)
+                labels[frames] = locator.locate(addresses[frames], times[rows], lengths)
+        labels <<= 1
+        labels |= 1
+        labels[starts] ^= 1
+        return labels
+
+    def _locator(self, memory: Process | int) -> Locator:
+        if memory not in self._locators:
+            if isinstance(memory, Process):
+                number = self._process_numbers[memory]
+                locator = Locator(number, self._timeline.space(memory), self.locations)
+            else:
+                locator = Locator(memory, None, self.locations)
+            self._locators[memory] = locator
+        return self._locators[memory]
 
 
 def _segments(window: Window, layout: Layout, records: Ints) -> _Segments:
-    """Each sample's segments, in order. One without a sound chain has its IP alone."""
-    starts, ends = window.starts[records], window.ends[records]
+    """Returns the segments of all samples in order. One without a sound chain has its IP alone."""
+    starts = window.starts[records]
+    ends = window.ends[records]
     samples = np.arange(len(records))
     modes = window.view("u2")[4 * starts + 2] & Misc.CPU_MODE
     ip = np.minimum(starts + 1 + layout.head.index(Sample.IP), ends - 1)
-    whole = _Segments(samples, CONTEXT_OF_MODE[modes], ip, np.ones_like(ip), samples < 0)
-    if layout.has(Sample.CALLCHAIN):
-        firsts = np.minimum(starts + len(layout.head) + 2, ends)
-        lengths = window.words[firsts - 1].clip(0, ends - firsts)
-        chains = _between_markers(window.words, firsts, firsts + lengths)
-        whole = _in_order(chains, whole.where(~np.isin(samples, chains.sample)))
-    ones = np.ones_like(whole.length)
-    callers = _Segments(whole.sample, whole.context, whole.first + 1, whole.length - 1, ones > 0)
-    return _in_order(whole._replace(length=ones), callers.where(callers.length > 0))
+    only_ips = _Segments(samples, CONTEXT_OF_MODE[modes], ip, np.ones_like(ip))
+    if not layout.has(Sample.CALLCHAIN):
+        return only_ips
+    firsts = np.minimum(starts + len(layout.head) + 2, ends)
+    lengths = window.words[firsts - 1].clip(0, ends - firsts)
+    chains = _between_markers(window.words, firsts, firsts + lengths)
+    others = only_ips.where(~among(samples, chains.sample))
+    both = _Segments(*map(np.concatenate, zip(chains, others, strict=True)))
+    return both.where(np.argsort(both.first, kind="stable"))
 
 
 def _between_markers(words: Ints, firsts: Ints, ends: Ints) -> _Segments:
-    """The chains from `firsts` to `ends`, cut at their markers. As in perf, they begin as the
-    user's, and an unknown marker spoils all of a chain."""
+    """Cuts the chains from `firsts` to `ends` at their markers.
+
+    As in perf, a chain begins as the user's, and an unknown marker spoils all of it.
+    """
     markers = np.flatnonzero(words.view(words.dtype.str.replace("i", "u")) >= 2**64 + Context.LEAST)
     chains = firsts.searchsorted(markers, "right") - 1
     inside = (chains >= 0) & (markers < ends[chains])
@@ -154,11 +174,6 @@ def _between_markers(words: Ints, firsts: Ints, ends: Ints) -> _Segments:
     first = np.concatenate([firsts, markers + 1])[order]
     context = np.concatenate([np.full(len(firsts), Context.USER), words[markers]])[order]
     length = np.minimum(ends[sample], np.append(first[1:] - 1, len(words))) - first
-    spoiled = sample[~np.isin(context, CONTEXT_OF_MODE)]
-    segments = _Segments(sample, context, first, length, length < 0)
-    return segments.where((length > 0) & ~np.isin(sample, spoiled))
-
-
-def _in_order(*parts: _Segments) -> _Segments:
-    segments = _Segments(*map(np.concatenate, zip(*parts, strict=True)))
-    return segments.where(np.argsort(segments.first, kind="stable"))
+    spoiled = sample[~among(context, np.sort(CONTEXT_OF_MODE))]
+    segments = _Segments(sample, context, first, length)
+    return segments.where((length > 0) & ~among(sample, spoiled))

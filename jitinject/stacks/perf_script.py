@@ -1,10 +1,12 @@
 """Has `perf script` name frames and unwind copied stacks, and reads what it prints."""
 
+import os
 import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,15 +16,21 @@ UNKNOWN = b"[unknown]"
 DEEPEST = 8192
 """No record has room for more frames."""
 
+LONGEST_REMEMBERED = 1024
+"""Longer lines are parsed again when they come again, or each address would keep a long name."""
+WITHOUT_SETTINGS = {"PERF_CONFIG": os.devnull}
+"""The user's settings, such as `call-graph.order`, would change what perf prints."""
+
 _HEAD = re.compile(rb" *(-?\d+)/(-?\d+) +(?:(\d+)\.(\d{9}): +)?(\d+) +(\S+): (.*)", re.DOTALL)
 _FRAME = re.compile(
     rb"\s*+([0-9a-f]++) (?:\[unknown\]|(.*)\+0x([0-9a-f]++)) \(([^\n]*|/.*)\)\s*\n", re.DOTALL
 )
+_KERNEL = re.compile(rb"^\[(guest\.)?kernel|\.ko(\.\w+)?$|/vmlinux[^/]*$")
 _FRAME_BEGINS = re.compile(rb"\s+[0-9a-f]+ ")
 
 
-class Answer(NamedTuple):
-    """What perf says of a frame."""
+class NamedAddress(NamedTuple):
+    """An address with the symbol and the binary in which it lies."""
 
     address: int
     """In a call chain, perf 6.1 prints the offset in the binary instead."""
@@ -32,29 +40,31 @@ class Answer(NamedTuple):
     """From the symbol's start."""
     binary: bytes
 
+    @property
+    def in_kernel(self) -> bool:
+        return self.address >= 2**63 or _is_kernel(self.binary)
 
-NO_ANSWER = Answer(0, b"", 0, UNKNOWN)
+
+NO_NAME = NamedAddress(0, b"", 0, UNKNOWN)
 
 
-class Printed(NamedTuple):
-    """A sample."""
-
+class PrintedSample(NamedTuple):
     pid: int
     tid: int
     time: int
     period: int
     event: bytes
-    frames: list[Answer]
+    frames: list[NamedAddress]
     """Innermost first."""
 
 
 @dataclass(frozen=True)
-class Perf:
+class PerfScript:
     program: str
     binaries: Path
     """A folder of binaries by build id."""
 
-    def samples(self, recording: Path, timed: bool) -> Iterator[Printed]:
+    def samples(self, recording: Path, timed: bool) -> Iterator[PrintedSample]:
         fields = "pid,tid,period,event,ip,sym,symoff,dso" + (",time" if timed else "")
         # Inlined frames would come from addr2line, which can take minutes.
         options = ["--force", "--ns", "--no-inline", f"--max-stack={DEEPEST}", "-F", fields]
@@ -69,6 +79,7 @@ class Perf:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=complaints,
+                env=os.environ | WITHOUT_SETTINGS,
             ) as perf,
         ):
             try:
@@ -85,10 +96,12 @@ class Perf:
                 )
 
 
-def parse(lines: Iterable[bytes]) -> Iterator[Printed]:
+def parse(lines: Iterable[bytes]) -> Iterator[PrintedSample]:
     """A name may hold line breaks, so a frame goes on until it is whole."""
-    sample, unfinished = None, b""
-    known: dict[bytes, Answer] = {}
+    sample = None
+    unfinished = b""
+    texts: dict[bytes, bytes] = {}
+    known: dict[bytes, NamedAddress] = {}
     for line in lines:
         if unfinished:
             line, unfinished = unfinished + line, b""
@@ -96,14 +109,26 @@ def parse(lines: Iterable[bytes]) -> Iterator[Printed]:
             if sample:
                 yield sample
             pid, tid, seconds, nanoseconds, period, event, line = head.groups(b"0")
-            sample = Printed(int(pid), int(tid), int(seconds + nanoseconds), int(period), event, [])
+            sample = PrintedSample(
+                int(pid), int(tid), int(seconds + nanoseconds), int(period), event, []
+            )
             line = b" " + line
-        if line not in known and (frame := _FRAME.fullmatch(line)):
+        named = known.get(line)
+        if not named and (frame := _FRAME.fullmatch(line)):
             address, symbol, distance, binary = frame.groups(b"")
-            known[line] = Answer(int(address, 16), symbol, int(distance or b"0", 16), binary)
-        if sample and line in known:
-            sample.frames.append(known[line])
+            symbol = texts.setdefault(symbol, symbol)
+            binary = texts.setdefault(binary, binary)
+            named = NamedAddress(int(address, 16), symbol, int(distance or b"0", 16), binary)
+            if len(line) <= LONGEST_REMEMBERED:
+                known[line] = named
+        if sample and named:
+            sample.frames.append(named)
         elif _FRAME_BEGINS.match(line):
             unfinished = line
     if sample:
         yield sample
+
+
+@cache
+def _is_kernel(binary: bytes) -> bool:
+    return bool(_KERNEL.search(binary))

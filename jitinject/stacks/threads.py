@@ -1,4 +1,4 @@
-"""Which thread a sample belongs to. A fork or an exec begins a new one, whatever its tid."""
+"""Finds the thread of each sample. A fork or an exec begins a new thread, whatever its tid."""
 
 import struct
 from bisect import bisect_right
@@ -6,16 +6,24 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Ints, groups
+from jitinject.arrays import Array, Ints, groups
+from jitinject.arrays.numbering import Numbering
 from jitinject.perfdata import layouts
 from jitinject.perfdata.layouts import Misc, Record
-from jitinject.stacks.profile import Numbering, Thread
 
 IDLE = 0
 """The tid of a processor that has nothing to do."""
+
+
+class Thread(NamedTuple):
+    pid: int
+    process: str
+    tid: int
+    name: str
 
 
 @dataclass
@@ -25,7 +33,7 @@ class _Life:
     """The last that it had: runtimes name a thread only once it runs."""
 
 
-class Threads:
+class ThreadNames:
     def __init__(self, side_band: Iterable[tuple[int, bytes]], order: str) -> None:
         """`side_band` has records with their times, in order."""
         self.numbering = Numbering[Thread]()
@@ -44,9 +52,9 @@ class Threads:
                     lives.append(_Life(time, name))
                 lives[-1].name = name
 
-    def numbers(self, pids: Ints, tids: Ints, times: Ints) -> Ints:
-        """The thread of each sample, as its number in `numbering`."""
-        numbers = np.empty(len(tids), np.int64)
+    def numbers(self, pids: Ints, tids: Ints, times: Ints) -> Array:
+        """Returns the thread of each sample, as its number in `numbering`."""
+        numbers = np.empty(len(tids), np.int32)
         for tid, samples in groups(tids):
             starts = np.array([life.start for life in self._lives[tid]])
             for _, within in groups(starts.searchsorted(times[samples], "right")):

@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 
-from jitinject.flamegraph import Reader
+from jitinject.profiling import ProfileReader
 from jitinject.store.files import Files
 from tests.judges import need, run
 
@@ -43,16 +43,23 @@ def _samples(printed, rename):
 
 def read(path, perf="perf", caches=(), workers=0):
     with Files() as files:
-        return Reader(need(perf), caches, files, workers=workers).read(os.fspath(path))[0]
+        return ProfileReader(need(perf), caches, files, workers=workers).read(os.fspath(path))[0]
 
 
 def rows(profile):
-    """Event, thread, frames and weight of each tally."""
-    numbers, bounds = profile.stacks.numbers.tolist(), profile.stacks.bounds
-    for stack, thread, event, _, weight in zip(
-        *(one.tolist() for one in profile.tallies), strict=True
+    """Event, thread, frames and weight of each distinct combination of the first three."""
+    weights = Counter()
+    samples = profile.samples
+    for *key, weight in zip(
+        *(one.tolist() for one in (samples.event, samples.thread, samples.node, samples.weight)),
+        strict=True,
     ):
-        frames = [profile.frames[one] for one in numbers[bounds[stack] : bounds[stack + 1]]]
+        weights[tuple(key)] += weight
+    for (event, thread, node), weight in weights.items():
+        frames = []
+        while node >= 0:
+            frames.insert(0, profile.frames[profile.tree.labels[node]])
+            node = profile.tree.parents[node]
         yield profile.events[event], profile.threads[thread], frames, weight
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from jitinject.perfdata.kept_warnings import MARK
-from jitinject.stacks.origin import recorded_command
+from jitinject.profile.metadata import recorded_command
 from tests.builders.recording import Event
 from tests.builders.story import ARENA, OTHER, PID, Story, write_files
 from tests.built.bench import contents

@@ -4,15 +4,10 @@ import random
 import shutil
 from contextlib import suppress
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from jitinject import JitinjectError
 from jitinject.perfdata import survey
-from jitinject.reporters import page_data
-from jitinject.stacks.profile import NUMBER, merged
 from tests.builders.recording import CONTEXT_KERNEL, CONTEXT_USER, PLAIN, Event, Has
 from tests.builders.story import ARENA, CHILD, FORMS, OTHER, PID, Story, write_files
 from tests.flamegraph.judge import by_perf, by_product, read, rows
@@ -61,7 +56,7 @@ def busy_story(library, events, order="<"):
 
 def lines_of(profile):
     return sorted(
-        [f"{one.method.name} {one.code} {one.file}:{one.line}" for one in frames]
+        [f"{one.method.name} {one.code.name.lower()} {one.file}:{one.line}" for one in frames]
         for _, _, frames, _ in rows(profile)
     )
 
@@ -206,21 +201,6 @@ def test_perf_gets_binaries_that_have_gone_from_the_cache(bench, story, library,
     assert [key[-1] for key in by_product(bench.output, perf)] == [("spin", "?")]
     found = by_product(bench.output, perf, [bench.folder / "empty", bench.folder / "cache"])
     assert [key[-1] for key in found] == [("spin", "native")]
-
-
-@given(st.lists(st.lists(st.sampled_from([0, 1, 256]), min_size=1, max_size=5), min_size=1))
-def test_the_pages_tree_has_each_path_once_and_gives_the_stacks_back(given_stacks):
-    stacks, places = merged([np.array(one, NUMBER).tobytes() for one in given_stacks])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page_data, "STACKS_AT_A_TIME", 3)
-        shared, added, frames = page_data.tree_of(stacks)
-    nodes, restored, stack = iter(frames.tolist()), [], []
-    for kept, new in zip(shared, added, strict=True):
-        stack = stack[:kept] + [next(nodes) for _ in range(new)]
-        restored.append(stack)
-    assert [restored[place] for place in places] == given_stacks
-    paths = {tuple(one[: end + 1]) for one in given_stacks for end in range(len(one))}
-    assert len(frames) == len(paths)
 
 
 @pytest.mark.parametrize("name", ["perf.jit.data", "packed.data"])

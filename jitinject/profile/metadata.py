@@ -4,29 +4,46 @@ import re
 import shlex
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from jitinject.capture import starter
 from jitinject.perfdata import features, layouts, wall_clock
 from jitinject.perfdata.layouts import Feature, Sample
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey
-from jitinject.stacks.profile import Origin
 
-OUR_WRAPPER = ["env", "--default-signal=INT"]
-"""`record` may put this before the user's command."""
+OUR_WRAPPERS = (list(starter.WORDS), ["env", "--default-signal=INT"])
+"""What `record` puts before the user's command, and what it put there in format version 2."""
 _OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)\b")
 
 
-def origin_of(survey: Survey, name: str) -> Origin:
-    recording, began = survey.recording, wall_clock.start_of(survey)
+@dataclass(frozen=True)
+class Metadata:
+    """What was recorded. A field is empty where the recording does not say."""
+
+    file: str
+    command: str
+    host: str
+    began: str
+    """As in ISO 8601."""
+    seconds: float
+    deepest: int
+    """The number of frames after which the kernel cut a call chain; 0 for other stacks."""
+
+
+def metadata_of(survey: Survey, name: str) -> Metadata:
+    recording = survey.recording
+    began = wall_clock.start_of(survey)
     words = features.command_line(recording.features, recording.order)
     nanoseconds = max(survey.latest - survey.earliest, 0) if recording.events.timed else 0
-    return Origin(
+    return Metadata(
         file=name,
         command=shlex.join(recorded_command(words)),
         host=features.text(recording.features, Feature.HOSTNAME),
         began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
         seconds=nanoseconds / 1e9,
+        deepest=deepest_chain(recording),
     )
 
 
@@ -36,7 +53,8 @@ def recorded_command(words: Sequence[str]) -> list[str]:
     if end is None or any(map(_OTHER_TARGET.match, words[:end])):
         return ["perf", *words[1:]] if words else []
     program = list(words[end + 1 :])
-    return program[len(OUR_WRAPPER) :] if program[: len(OUR_WRAPPER)] == OUR_WRAPPER else program
+    wrapper = next((one for one in OUR_WRAPPERS if program[: len(one)] == one), [])
+    return program[len(wrapper) :]
 
 
 def deepest_chain(recording: Recording) -> int:

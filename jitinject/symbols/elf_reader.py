@@ -1,4 +1,4 @@
-"""Reads source lines back from an ELF file that elfgen wrote, and from no other.
+"""Reads symbols and source lines back from an ELF file that elfgen wrote, and from no other.
 
 It knows only the few opcodes that elfgen uses, and decodes a function's rows when they are first
 asked for. pyelftools would take a minute for the files of a large profile.
@@ -9,7 +9,10 @@ from bisect import bisect_right
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
 from elfgen.dwarf import AFTER_PATH, END_SEQUENCE, LINE_PARAMETERS, UNKNOWN_PATH
+from elfgen.layouts import layouts_for
 from elfgen.lines import UNKNOWN_FILE, Opcode
 
 SET_ADDRESS_SIZE = 3
@@ -22,13 +25,13 @@ class Line(NamedTuple):
 
 
 class _Table(NamedTuple):
-    """A function's, undecoded."""
+    """The line table of one function, undecoded."""
 
     paths: bytes
     program: bytes
 
 
-class LineTables:
+class ElfReader:
     """Raises `ValueError` or `struct.error` where the file is damaged."""
 
     def __init__(self, image: bytes) -> None:
@@ -46,15 +49,32 @@ class LineTables:
             rows = section[program + set_address : end - len(END_SEQUENCE) - set_address]
             self.functions[start], at = _Table(paths, rows), end
         self._decoded = cache(self._decode)
+        self.image = image
+        shape = layouts_for(8 * address.size, order == ">").symbol
+        symbols = np.frombuffer(_section(image, order, word, b".symtab"), shape)[1:]
+        self._starts = symbols["value"].tolist()
+        self._sizes = symbols["size"].tolist()
+        self._name_offsets = dict(zip(self._starts, symbols["name"].tolist(), strict=True))
+        self._names = _section(image, order, word, b".strtab")
+
+    def function_at(self, offset: int) -> int | None:
+        """Returns the offset at which the function around `offset` begins."""
+        row = bisect_right(self._starts, offset) - 1
+        inside = row >= 0 and offset < self._starts[row] + self._sizes[row]
+        return self._starts[row] if inside and self._starts[row] in self.functions else None
+
+    def name(self, function: int) -> bytes:
+        at = self._name_offsets[function]
+        return self._names[at : self._names.find(0, at)]
 
     def line(self, function: int, distance: int) -> Line:
-        """The source of the byte at `distance` from the start of the function at that offset."""
+        """Returns the source of the byte at `distance` from the start of a function."""
         distances, rows, paths = self._decoded(function)
         file, number = rows[bisect_right(distances, distance) - 1]
         path = paths[file - UNKNOWN_FILE]
-        return Line(path.decode(errors="replace"), number) if path != UNKNOWN_PATH else Line()
+        return Line(path, number) if path else Line()
 
-    def _decode(self, function: int) -> tuple[list[int], list[tuple[int, int]], list[bytes]]:
+    def _decode(self, function: int) -> tuple[list[int], list[tuple[int, int]], list[str]]:
         paths, program = self.functions[function]
         distances, rows = [], []
         distance, file, line = 0, UNKNOWN_FILE, 1
@@ -75,7 +95,8 @@ class LineTables:
                 line += operand - (operand >> shift - 1 << shift)  # its top bit is the sign
             elif opcode == _SET_FILE:
                 file = operand
-        return distances, rows, paths.split(AFTER_PATH)
+        known = (b"" if one == UNKNOWN_PATH else one for one in paths.split(AFTER_PATH))
+        return distances, rows, [path.decode(errors="replace") for path in known]
 
 
 # As plain numbers, which compare three times as fast.

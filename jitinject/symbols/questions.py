@@ -1,5 +1,6 @@
-"""A small recording that makes perf name spots: the real side band, and chains of spots.
+"""Has perf name locations, by giving it a small recording that holds each of them once.
 
+That recording has the real side band, and samples whose call chains are the locations.
 Its event has no times, so perf takes the records in the order of the file, and ignores the
 trailers that the side band still has. A sample's period is its number.
 """
@@ -15,10 +16,11 @@ from jitinject.arrays import Array, Ints
 from jitinject.errors import JitinjectError
 from jitinject.perfdata import layouts
 from jitinject.perfdata.events import Event, Events
-from jitinject.perfdata.layouts import Feature, Misc, Record, Sample
+from jitinject.perfdata.layouts import Context, Feature, Misc, Record, Sample
 from jitinject.perfdata.recording import Recording
+from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.writer import Writer
-from jitinject.stacks.perf_script import NO_ANSWER, Answer, Perf
+from jitinject.stacks.perf_script import NO_NAME, NamedAddress, PerfScript
 
 SOFTWARE_EVENT = 1
 SAMPLE_TYPE = Sample.IP | Sample.TID | Sample.PERIOD | Sample.CALLCHAIN
@@ -29,20 +31,26 @@ FEATURES = (Feature.BUILD_ID, Feature.HOSTNAME, Feature.OSRELEASE, Feature.VERSI
 
 
 def ask(
-    perf: Perf,
-    spots: Array,
+    perf: PerfScript,
+    survey: Survey,
     side_band: Sequence[tuple[int, bytes]],
-    recording: Recording,
     path: Path,
-) -> list[Answer]:
-    """What perf says of each spot. The questions are written to `path`."""
+    locations: Array,
+) -> list[NamedAddress]:
+    """Returns what perf says of each location. The small recording is written to `path`."""
+    if not len(locations):
+        return []
+    recording = survey.recording
+    pids = [process.pid for process in survey.processes]
     records = [record for _, record in side_band]
     asked: dict[int, list[int]] = {}
     times = np.array([time for time, _ in side_band], np.int64)
-    places = times.searchsorted(spots["time"], "right")
+    places = times.searchsorted(locations["time"], "right")
     samples: dict[int, bytes] = defaultdict(bytes)
-    for numbers in _chains(places, spots):
-        samples[int(places[numbers[0]])] += _sample(spots[numbers], len(asked), recording.order)
+    for numbers in _chains(places, locations):
+        samples[int(places[numbers[0]])] += _sample(
+            locations[numbers], pids, len(asked), recording.order
+        )
         asked[len(asked)] = numbers.tolist()
     with path.open("wb") as file:
         writer = Writer(file.fileno(), _frame_of(recording))
@@ -50,7 +58,7 @@ def ask(
         writer.write([b"".join(samples[at] + one for at, one in enumerate([*records, b""]))])
         writer.close(b"")
 
-    answers = [NO_ANSWER] * len(spots)
+    answers = [NO_NAME] * len(locations)
     for sample in perf.samples(path, timed=False):
         if len(sample.frames) == len(asked.get(sample.period, ())):
             for number, answer in zip(asked.pop(sample.period, ()), sample.frames, strict=True):
@@ -58,29 +66,31 @@ def ask(
     if asked:
         raise JitinjectError(
             f"perf script did not name all frames of {recording.name}. "
-            "Try the perf that made the recording, with PERF_CONFIG=/dev/null."
+            "Put the perf that made the recording first on the PATH."
         )
     return answers
 
 
-def _chains(places: Ints, spots: Array) -> Iterator[Ints]:
-    """The spots that can share a chain: those of one memory, between the same two records."""
-    keys = np.array([spots["context"], spots["pid"], places])
+def _chains(places: Ints, locations: Array) -> Iterator[Ints]:
+    """Locations can share a chain if they are of one memory, between the same two records."""
+    keys = np.array([locations["memory"], places])
     order = np.lexsort(keys)
     for alike in np.split(order, 1 + np.flatnonzero(np.diff(keys[:, order]).any(axis=0))):
         for first in range(0, len(alike), LONGEST_CHAIN):
             yield alike[first : first + LONGEST_CHAIN]
 
 
-def _sample(spots: Array, number: int, order: str) -> bytes:
-    shape = struct.Struct(f"{order}{SAMPLE}{len(spots)}q")
-    pid, context, addresses = spots["pid"][0], spots["context"][0], spots["address"].tolist()
+def _sample(locations: Array, pids: Sequence[int], number: int, order: str) -> bytes:
+    shape = struct.Struct(f"{order}{SAMPLE}{len(locations)}q")
+    memory = int(locations["memory"][0])
+    pid, context = (pids[memory], Context.USER) if memory >= 0 else (0, memory)
+    addresses = locations["address"].tolist()
     header = (Record.SAMPLE, Misc.USER, shape.size)
-    return shape.pack(*header, 0, pid, pid, number, 1 + len(spots), context, *addresses)
+    return shape.pack(*header, 0, pid, pid, number, 1 + len(locations), context, *addresses)
 
 
 def _frame_of(recording: Recording) -> Recording:
-    """All but the records."""
+    """Returns all of the small recording except its records."""
     order, size = recording.order, layouts.SMALLEST_ATTRIBUTE
     attribute = struct.pack(
         order + layouts.ATTRIBUTE_HEAD + "Q", SOFTWARE_EVENT, size, 0, 1, SAMPLE_TYPE

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from jitinject.arrays import Mask
+from jitinject.profile.profile import Profile
 from jitinject.report import Kind, Notices
-from jitinject.stacks.frames import UNNAMED_JIT_CODE
-from jitinject.stacks.profile import Code, Profile
+from jitinject.symbols.frames import UNNAMED_JIT_CODE, Code
 
 KINDS = (Kind.LOST_SAMPLES, Kind.UNNAMED_CODE, Kind.CUT_STACKS, Kind.NO_INLINED_FRAMES)
 WORTH_A_WARNING = 0.01
@@ -24,37 +24,37 @@ def with_gaps(profile: Profile) -> Profile:
 
 
 def _warn(profile: Profile, notices: Notices) -> None:
-    if profile.lost >= WORTH_A_WARNING * profile.tallies.samples.sum():
+    if profile.lost >= WORTH_A_WARNING * len(profile.samples.node):
         notices.add(
             Kind.LOST_SAMPLES,
             f"perf lost {profile.lost:,} records",
             "Busy moments weigh too little. Record with a lower -F, or a larger -m.",
         )
-    for path in profile.missing_files:
+    for path in profile.gaps.missing_files:
         notices.add(
             Kind.MISSING_BINARY,
             f"the ELF file {path} is gone or has changed",
             "Its code has no names. Rewrite the original recording again.",
         )
-    for path in profile.missing_binaries:
+    for path in profile.gaps.missing_binaries:
         binary = os.path.basename(path)
-        inside = np.array([frame.method.binary == binary for frame in profile.frames])
-        if (share := _share(profile, inside[profile.stacks.innermost])) >= WORTH_A_WARNING:
+        inside = np.array([method.binary == binary for method in profile.frames.methods])
+        if (share := _share(profile, inside[profile.method_of_node])) >= WORTH_A_WARNING:
             notices.add(
                 Kind.MISSING_BINARY,
                 f"{share:.0%} of the samples are in {path}, which is gone or has changed",
                 "Its code has no names. Draw the page where the recording was made, or use "
                 "`jitinject record`, which keeps the binaries.",
             )
-    if profile.lacks_inlined_frames:
+    if profile.gaps.lacks_inlined_frames:
         notices.add(
             Kind.NO_INLINED_FRAMES,
             "inlined Java methods count as part of their callers",
             "To see them, record with --call-graph fp alone, and give the raw recording or "
             "one that was rewritten with --methods.",
         )
-    unnamed = np.array([frame.method == UNNAMED_JIT_CODE for frame in profile.frames])
-    if (share := _share(profile, unnamed[profile.stacks.innermost])) >= WORTH_A_WARNING:
+    unnamed = profile.frames.of_method(UNNAMED_JIT_CODE)
+    if (share := _share(profile, unnamed[profile.tree.labels])) >= WORTH_A_WARNING:
         notices.add(
             Kind.UNNAMED_CODE,
             f"{share:.0%} of the samples are in JIT code that has no name",
@@ -63,7 +63,8 @@ def _warn(profile: Profile, notices: Notices) -> None:
     if (share := _share(profile, _reach_the_limit(profile))) >= WORTH_A_WARNING:
         notices.add(
             Kind.CUT_STACKS,
-            f"{share:.0%} of the stacks reach the kernel's limit of {profile.deepest} frames",
+            f"{share:.0%} of the stacks reach the kernel's limit of "
+            f"{profile.metadata.deepest} frames",
             "They lack their outermost callers, whose totals are too low. Before recording, "
             "raise the limit: sudo sysctl kernel.perf_event_max_stack=1024",
         )
@@ -71,14 +72,11 @@ def _warn(profile: Profile, notices: Notices) -> None:
 
 def _reach_the_limit(profile: Profile) -> Mask:
     """Inlined frames were added afterwards, and do not count."""
-    stacks = profile.stacks
-    if not profile.deepest:
-        return np.zeros(len(stacks.innermost), np.bool_)
-    recorded = np.array([frame.code != Code.INLINED for frame in profile.frames], np.uint16)
-    depths = np.add.reduceat(recorded[stacks.numbers], stacks.bounds[:-1], dtype=np.uint16)
-    return np.asarray(depths == profile.deepest)
+    recorded = profile.frames.rows["code"] != Code.INLINED
+    depths = profile.tree.path_sums(recorded[profile.tree.labels])
+    return np.asarray(depths == profile.metadata.deepest)
 
 
-def _share(profile: Profile, stacks: Mask) -> float:
-    samples = profile.tallies.samples
-    return float(samples[stacks[profile.tallies.stack]].sum() / samples.sum())
+def _share(profile: Profile, nodes: Mask) -> float:
+    """Returns the share of the samples that end in one of these nodes."""
+    return float(nodes[profile.samples.node].mean())

@@ -1,4 +1,4 @@
-"""`--pid`, `--event` and `--diff`: which samples of a profile are shown."""
+"""Selects the samples of a profile that are shown, for `--pid`, `--event` and `--diff`."""
 
 import re
 from collections.abc import Collection
@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from jitinject.arrays import Mask, runs
+from jitinject.arrays import Array, Mask
 from jitinject.errors import JitinjectError
-from jitinject.stacks.profile import Profile, Stacks
+from jitinject.profile.profile import Profile
 
 _PRECISION = re.compile(r"(?<=[:/])[a-zA-Z]*$")
 
 
 def of_processes(profile: Profile, pids: Collection[int]) -> Profile:
-    wanted = np.array([thread.pid in pids for thread in profile.threads])[profile.tallies.thread]
+    wanted = np.array([thread.pid in pids for thread in profile.threads])[profile.samples.thread]
     if not wanted.any():
         raise JitinjectError(
-            f"{profile.origin.file} has no samples of the pid {', '.join(map(str, pids))}. "
+            f"{profile.metadata.file} has no samples of the pid {', '.join(map(str, pids))}. "
             "`perf report --sort pid` lists those that it has."
         )
     return _only(profile, wanted)
@@ -30,11 +30,11 @@ def of_event(profile: Profile, name: str) -> Profile:
         one for one in sampled if re.match(rf"{re.escape(name)}[:/]", one)
     ]
     if len(named) != 1:
+        what = "several events" if named else "no samples of an event"
         raise JitinjectError(
-            f"{profile.origin.file} has {'several events' if named else 'no samples of an event'} "
-            f"named {name}. Choose one of: {', '.join(sampled)}."
+            f"{profile.metadata.file} has {what} named {name}. Choose one of: {', '.join(sampled)}."
         )
-    return _only(profile, profile.tallies.event == profile.events.index(named[0]))
+    return _only(profile, profile.samples.event == profile.events.index(named[0]))
 
 
 def comparable(base: Profile, profile: Profile, by_process: bool) -> Profile:
@@ -42,19 +42,19 @@ def comparable(base: Profile, profile: Profile, by_process: bool) -> Profile:
     names = {_without_precision(name): name for name in profile.sampled_events()}
     names |= {name: name for name in profile.sampled_events()}
     events = [names.get(one) or names.get(_without_precision(one), one) for one in base.events]
-    wanted = np.array([name in names.values() for name in events])[base.tallies.event]
+    wanted = np.array([name in names.values() for name in events])[base.samples.event]
     if not wanted.any():
         raise JitinjectError(
-            f"{base.origin.file} has samples of {', '.join(base.sampled_events())}, and "
-            f"{profile.origin.file} of {', '.join(profile.sampled_events())}. "
+            f"{base.metadata.file} has samples of {', '.join(base.sampled_events())}, and "
+            f"{profile.metadata.file} of {', '.join(profile.sampled_events())}. "
             "Record both with the same event."
         )
     if by_process:  # pids differ from run to run
         processes = {thread.process for thread in profile.threads}
-        wanted &= np.array([one.process in processes for one in base.threads])[base.tallies.thread]
+        wanted &= np.array([one.process in processes for one in base.threads])[base.samples.thread]
         if not wanted.any():
             raise JitinjectError(
-                f"{base.origin.file} has no process named {' or '.join(sorted(processes))}. "
+                f"{base.metadata.file} has no process named {' or '.join(sorted(processes))}. "
                 "Leave out --pid, or choose another base."
             )
     return _only(replace(base, events=events), wanted)
@@ -66,21 +66,21 @@ def _without_precision(event: str) -> str:
 
 
 def _only(profile: Profile, rows: Mask) -> Profile:
-    """With these tallies. The stacks, frames and threads of the others go too, names and all."""
+    """Keeps these samples. The stacks, frames and threads of the others go too, names and all."""
     if rows.all():
         return profile
-    tallies, bounds = profile.tallies.where(rows), profile.stacks.bounds
-    stacks, stack_numbers = np.unique(tallies.stack, return_inverse=True)
-    threads, thread_numbers = np.unique(tallies.thread, return_inverse=True)
-    lengths = np.diff(bounds)[stacks]
-    kept = Stacks(
-        profile.stacks.numbers[runs(bounds[stacks], lengths)], np.append(0, lengths.cumsum())
-    )
-    used = np.bincount(kept.numbers) > 0
+    samples = profile.samples.where(rows)
+    tree, nodes = profile.tree.holding(samples.node)
+    used_frames = np.bincount(tree.labels) > 0
+    used_threads = np.bincount(samples.thread) > 0
     return replace(
         profile,
-        frames=[profile.frames[number] for number in np.flatnonzero(used)],
-        stacks=kept.translated(used.cumsum() - 1),
-        threads=[profile.threads[number] for number in threads],
-        tallies=tallies._replace(stack=stack_numbers, thread=thread_numbers),
+        frames=profile.frames.only(np.flatnonzero(used_frames)),
+        tree=replace(tree, labels=_renumbered(tree.labels, used_frames)),
+        samples=samples._replace(node=nodes, thread=_renumbered(samples.thread, used_threads)),
+        threads=[profile.threads[number] for number in np.flatnonzero(used_threads)],
     )
+
+
+def _renumbered(numbers: Array, used: Mask) -> Array:
+    return (np.cumsum(used, dtype=np.int32) - 1)[numbers]

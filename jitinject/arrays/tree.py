@@ -1,0 +1,200 @@
+"""A tree of paths, such as call stacks, in which each path from a root is kept once.
+
+Nodes stand in depth-first order, so a node's label and its depth say all. The nodes below a node
+follow it directly, which turns sums over subtrees and over paths into running sums.
+
+    paths       node    0  1  2  3  4  5
+    a b c       label   a  b  c  d  e  f
+    a b d e     depth   0  1  2  2  3  1
+    a f         end     6  5  3  5  5  6
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.arrays import Array, Ints, Mask, heads, runs
+
+NO_NODE = -1
+DEPTH = np.uint16
+NUMBER = np.int32
+"""The type of labels and of the numbers of nodes."""
+
+
+class Outline(NamedTuple):
+    """Nodes in depth-first order, where the same path may still stand many times."""
+
+    labels: Array
+    depths: Array
+
+    @classmethod
+    def of_paths(cls, labels: Array, lengths: Ints) -> tuple["Outline", Ints]:
+        """Takes paths that lie end to end. Returns their outline, and the last node of each.
+
+        A path shares the nodes with which the one before it begins too.
+        """
+        starts = np.cumsum(lengths) - lengths
+        before = np.append(0, lengths[:-1])
+        counterparts = labels.take(runs(starts - before, lengths), mode="clip")
+        differing = np.append(np.flatnonzero(labels != counterparts), len(labels))
+        alike = differing[differing.searchsorted(starts)] - starts
+        shared = np.minimum(alike, np.minimum(before, lengths - 1))
+        added = lengths - shared
+        outline = cls(labels[runs(starts + shared, added)], runs(shared, added).astype(DEPTH))
+        return outline, np.cumsum(added) - 1
+
+    @classmethod
+    def joined(cls, parts: Sequence["Outline"]) -> "Outline":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def merged(self) -> tuple["Tree", Array]:
+        """Returns the tree of these paths, and the number that each node has in it."""
+        by_depth = np.argsort(self.depths, kind="stable").astype(NUMBER)
+        bounds = np.append(0, np.cumsum(np.bincount(self.depths))).tolist()
+        own_levels = [by_depth[first:end] for first, end in pairwise(bounds)]
+        numbers = np.empty(len(self.labels), NUMBER)
+        levels = []
+        above = above_numbers = np.array([NO_NODE], NUMBER)
+        for nodes in own_levels:
+            # The children of a node lie between it and the next node of its level.
+            children = np.diff(nodes.searchsorted(above), append=len(nodes))
+            parents = np.repeat(above_numbers.clip(min=0), children)
+            level, above_numbers = _Level.of_pairs(parents, self.labels[nodes])
+            numbers[nodes] = above_numbers
+            levels.append(level)
+            above = nodes
+        tree, places = _depth_first(levels)
+        for nodes, own_places in zip(own_levels, places, strict=True):
+            numbers[nodes] = own_places[numbers[nodes]]
+        return tree, numbers
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Siblings are in the order of their labels."""
+
+    labels: Array
+    depths: Array
+    parents: Array
+    """`NO_NODE` for a root."""
+    ends: Array
+    """The nodes below a node are those after it, and before its end."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def outline(self, new_labels: Array | None = None) -> Outline:
+        """Returns the nodes for merging, with `new_labels[label]` in place of each label."""
+        labels = self.labels if new_labels is None else new_labels.astype(NUMBER)[self.labels]
+        return Outline(labels, self.depths)
+
+    def subtree_sums(self, values: Array) -> Array:
+        """Adds up the values of each node and of all below it."""
+        running = np.append(0, np.cumsum(values))
+        sums: Array = running[self.ends] - running[:-1]
+        return sums
+
+    def path_sums(self, values: Array) -> Array:
+        """Adds up the small whole values of each node and of all above it."""
+        changes = np.zeros(len(self) + 1, NUMBER)
+        changes[:-1] = values
+        np.subtract.at(changes, self.ends, values.astype(NUMBER, copy=False))
+        return np.cumsum(changes[:-1], dtype=NUMBER)
+
+    def nearest(self, wanted: Mask) -> Array:
+        """Returns for each node the deepest wanted one on its path, or `NO_NODE`."""
+        found = np.append(np.where(wanted, self._numbers, self.parents), NUMBER(NO_NODE))
+        while not np.array_equal(further := found[found], found):
+            found = further
+        return found[:-1]
+
+    def outermost(self, nodes: Ints, keys: Array) -> Ints:
+        """Returns those of the ascending `nodes` that lie below none with the same key."""
+        order = _stable_order(keys)
+        nodes = nodes[order]
+        sections = keys[order].astype(np.int64) << 32
+        reach = np.maximum.accumulate(sections + self.ends[nodes])
+        outer: Ints = nodes[sections + nodes >= np.append(0, reach)[:-1]]
+        return outer
+
+    def expanded(self, labels: Array, lengths: Array) -> tuple[Outline, Array]:
+        """Replaces each node by a path. Returns the outline, and the last node of each path.
+
+        The path for label `i` has `lengths[i]` labels, and the paths lie end to end in `labels`.
+        """
+        firsts = (np.cumsum(lengths) - lengths).astype(NUMBER)[self.labels]
+        counts = lengths.astype(NUMBER)[self.labels]
+        ends = np.cumsum(counts, dtype=NUMBER)
+        within = np.arange(counts.sum(), dtype=NUMBER) - np.repeat(ends - counts, counts)
+        depths = np.repeat((self.path_sums(counts) - counts).astype(DEPTH), counts)
+        depths += within.astype(DEPTH)
+        within += np.repeat(firsts, counts)
+        return Outline(labels.astype(NUMBER)[within], depths), ends - 1
+
+    def holding(self, nodes: Array) -> tuple["Tree", Array]:
+        """Returns the tree of only the paths to `nodes`, and the new number of each of them."""
+        kept = self.subtree_sums(np.bincount(nodes, minlength=len(self))) > 0
+        before = np.append(0, np.cumsum(kept)).astype(NUMBER)
+        parents = self.parents[kept]
+        parents = np.where(parents == NO_NODE, parents, before[parents])
+        tree = Tree(self.labels[kept], self.depths[kept], parents, before[self.ends[kept]])
+        return tree, before[nodes]
+
+    @cached_property
+    def _numbers(self) -> Array:
+        return np.arange(len(self), dtype=NUMBER)
+
+
+class _Level(NamedTuple):
+    """The distinct nodes of one depth, sorted by parent and then by label."""
+
+    parents: Array
+    """Their numbers in the level above."""
+    labels: Array
+
+    @classmethod
+    def of_pairs(cls, parents: Array, labels: Array) -> tuple["_Level", Array]:
+        """Returns the level, and each pair's number in it."""
+        keys = parents.astype(np.int64) * (int(labels.max()) + 1) + labels
+        order = _stable_order(keys)
+        firsts = heads(keys[order])
+        numbers = np.empty(len(keys), NUMBER)
+        numbers[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(keys)))
+        return cls(parents[order[firsts]], labels[order[firsts]]), numbers
+
+
+def _stable_order(keys: Array) -> Ints:
+    """Does `np.argsort` for keys from 0 up, several times as fast: it sorts key and position."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys.astype(np.int64) << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def _depth_first(levels: Sequence[_Level]) -> tuple[Tree, list[Array]]:
+    """Returns the tree, and for each level the numbers that its nodes have there."""
+    sizes = [np.ones(len(level.labels), NUMBER) for level in levels]
+    for depth in reversed(range(1, len(levels))):
+        np.add.at(sizes[depth - 1], levels[depth].parents, sizes[depth])
+    count = sum(map(len, sizes))
+    tree = Tree(*(np.empty(count, kind) for kind in (NUMBER, DEPTH, NUMBER, NUMBER)))
+    places = [np.array([NO_NODE], NUMBER)]
+    for depth, (level, size) in enumerate(zip(levels, sizes, strict=True)):
+        before = np.cumsum(size, dtype=NUMBER) - size
+        firsts = heads(level.parents)
+        before -= np.repeat(before[firsts], np.diff(firsts, append=len(size)))
+        parents = places[-1][level.parents]
+        places.append(own := parents + 1 + before)
+        tree.labels[own] = level.labels
+        tree.depths[own] = depth
+        tree.parents[own] = parents
+        tree.ends[own] = own + size
+    return tree, places[1:]

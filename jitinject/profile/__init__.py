@@ -1,0 +1,1 @@
+"""A profile, and the sums and comparisons that all outputs share."""

@@ -1,0 +1,164 @@
+"""Builds a profile from a recording: first its stacks, and then their names."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from jitinject.arrays import Array
+from jitinject.arrays.tree import DEPTH, Tree
+from jitinject.errors import JitinjectError
+from jitinject.perfdata import features
+from jitinject.perfdata.sideband import Mapping
+from jitinject.perfdata.survey import Survey
+from jitinject.preparation import Prepared, Run
+from jitinject.profile.metadata import metadata_of
+from jitinject.profile.profile import Profile
+from jitinject.report import Kind, Notices
+from jitinject.sampling.stacks import StackCounts, judge_stacks
+from jitinject.stacks.perf_script import PerfScript
+from jitinject.stacks.printed import read_printed
+from jitinject.stacks.scan import LocatedStacks, scan
+from jitinject.stacks.side_band import read_side_band
+from jitinject.stacks.table import StackTable
+from jitinject.stacks.threads import Thread, ThreadNames
+from jitinject.symbols import questions
+from jitinject.symbols.binaries import Binaries
+from jitinject.symbols.elf_files import ElfFiles
+from jitinject.symbols.frames import ResolvedFrames
+from jitinject.symbols.functions import Readers
+from jitinject.symbols.resolver import Resolver
+
+MOST_INLINED_PER_NODE = 32
+ALWAYS_ALLOWED = 1 << 22
+"""Real programs have two or three frames for each address. A dump may claim a thousand."""
+
+
+@dataclass(frozen=True)
+class Tools:
+    """What names the native frames."""
+
+    perf: str
+    caches: Sequence[Path]
+    folder: Path
+    """An empty one, for our own use."""
+
+
+class Builder:
+    def __init__(self, survey: Survey, name: str, file: Path, tools: Tools, run: Run) -> None:
+        """`file` holds the recording that the user knows as `name`."""
+        if not survey.samples:
+            raise _no_samples(name)
+        self._survey = survey
+        self._name = name
+        self._file = file
+        self._folder = tools.folder
+        self._run = run
+        mappings = [record for record in survey.side_band if isinstance(record, Mapping)]
+        binaries = Binaries(tools.folder / "binaries", survey.recording, mappings, run.files)
+        elf_files = ElfFiles(mappings, binaries)
+        binaries.link_moved(elf_files.bases, Path(f"{file}.elf"))
+        binaries.link_caches(tools.caches)
+        _require_some(elf_files.bases, binaries, name)
+        self._resolver = Resolver(binaries, elf_files)
+        self._perf = PerfScript(tools.perf, binaries.folder)
+        self._side_band = read_side_band(survey)
+        self._threads = ThreadNames(self._side_band.records, survey.recording.order)
+
+    def from_chains(self, prepared: Prepared, readers: Readers) -> Profile:
+        """Reads the call chains itself, which is the usual way."""
+        survey = self._survey
+        run = self._run
+        pids = prepared.only.pids if prepared.only else ()
+        found = scan(survey, prepared.timeline, self._threads, pids, run.progress, run.workers)
+        if not len(found.stacks.tree):
+            raise _no_samples(self._name)
+        ask_perf = partial(
+            questions.ask, self._perf, survey, self._side_band.records, self._folder / "questions"
+        )
+        labels = np.flatnonzero(np.bincount(found.stacks.tree.labels))
+        resolved = self._resolver.resolve_locations(
+            labels, found.locations, list(survey.processes), prepared.timeline, readers, ask_perf
+        )
+        _judge_callers(found, prepared, run.notices)
+        names = features.event_names(survey.recording.features, survey.recording.order)
+        numbers = range(len(survey.recording.events.all))
+        events = [names[n] if n < len(names) else f"event {n + 1}" for n in numbers]
+        return self._profile(found.stacks, resolved, found.threads, events)
+
+    def from_perf_script(self) -> Profile:
+        """Has perf print every sample. The recording must be a rewritten one."""
+        found = read_printed(
+            self._survey, self._file, self._threads, self._perf, self._run.progress
+        )
+        if not len(found.stacks.tree):
+            raise _no_samples(self._name)
+        resolved = self._resolver.resolve_printed(found.addresses)
+        return self._profile(found.stacks, resolved, found.threads, found.events)
+
+    def _profile(
+        self, stacks: StackTable, resolved: ResolvedFrames, threads: list[Thread], events: list[str]
+    ) -> Profile:
+        tree, nodes = _tree_of_frames(stacks.tree, resolved, self._run.notices)
+        return Profile(
+            metadata=metadata_of(self._survey, self._name),
+            frames=resolved.table,
+            tree=tree,
+            samples=stacks.samples._replace(node=nodes[stacks.samples.node]),
+            threads=threads,
+            events=events,
+            lost=self._side_band.lost,
+            gaps=self._resolver.gaps,
+        )
+
+
+def _tree_of_frames(tree: Tree, resolved: ResolvedFrames, notices: Notices) -> tuple[Tree, Array]:
+    """Puts each label's frames in its place. Returns the new tree, and each node's number there."""
+    _, numbers, counts = resolved
+    per_node = counts.astype(np.int32)[tree.labels]
+    too_many = per_node.sum(dtype=np.int64) > ALWAYS_ALLOWED + MOST_INLINED_PER_NODE * len(tree)
+    if too_many or tree.path_sums(per_node).max() > np.iinfo(DEPTH).max // 4:
+        detail = "the stacks are too deep with all their inlined frames"
+        advice = "Inlined methods count as part of their callers."
+        notices.add(Kind.SHORTENED_CHAINS, detail, advice)
+        numbers = numbers[(np.cumsum(counts) - counts)[counts > 0]]
+        counts = np.minimum(counts, 1)
+    outline, last_nodes = tree.expanded(numbers, counts)
+    merged, new_numbers = outline.merged()
+    return merged, new_numbers[last_nodes]
+
+
+def _judge_callers(found: LocatedStacks, prepared: Prepared, notices: Notices) -> None:
+    """Warns as the rewrite does of a process whose stacks seldom reach its JIT frames."""
+    tree, samples = found.stacks
+    is_jit = (found.locations["content"] >= 0)[tree.labels >> 1]
+    has_jit_callers = ((tree.path_sums(is_jit) > 1) & ~is_jit)[samples.node]
+    all_samples = np.bincount(samples.thread, minlength=len(found.threads))
+    with_callers = np.bincount(samples.thread[has_jit_callers], minlength=len(found.threads))
+    pids = np.array([thread.pid for thread in found.threads])
+    counts = []
+    for process in prepared.timeline.layers:
+        own = slice(*pids.searchsorted([process.pid, process.pid + 1]))
+        total = StackCounts(
+            int(all_samples[own].sum()), with_jit_caller=int(with_callers[own].sum())
+        )
+        counts.append((prepared.timeline.space(process), total))
+    judge_stacks(counts, prepared.catalog.files, notices)
+
+
+def _no_samples(name: str) -> JitinjectError:
+    return JitinjectError(
+        f"{name} has no samples. Record for longer, or more often with -F, while the program works."
+    )
+
+
+def _require_some(elf_files: Collection[bytes], binaries: Binaries, recording: str) -> None:
+    if elf_files and not any(map(binaries.find, elf_files)):
+        folder = os.fsdecode(os.path.dirname(next(iter(elf_files))))
+        raise JitinjectError(
+            f"the ELF files of {recording} are not in {folder}. "
+            f"Put them into {recording}.elf, or give the recording that it was made from."
+        )

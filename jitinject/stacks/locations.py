@@ -1,0 +1,156 @@
+"""Turns the addresses in call chains into locations, so that each is named only once.
+
+A location is an address for as long as one piece of code lies there.
+
+    time         1     2     3            4     5
+    address      70    70    (new code)   70    90
+    location     0     0                  1     2
+
+Most addresses keep their code to the end of the recording, and are looked up only once.
+"""
+
+import numpy as np
+
+from jitinject.arrays import NEVER, Array, Ints, joined
+from jitinject.arrays.numbering import KeyNumbering
+from jitinject.arrays.ownership import NOBODY
+from jitinject.sampling.hits import steady_answers
+from jitinject.timeline.space import AddressSpace, Answers
+
+LOCATION = np.dtype([("memory", "i8"), ("address", "i8"), ("content", "i8"), ("time", "i8")])
+"""`memory` is the number of a process, or the negative `Context` of the kernel and the like.
+
+`content` is the owner of JIT code that has a name, or else one of the negative values below.
+`time` is one at which the address had that content.
+"""
+UNMAPPED = -1
+ANONYMOUS = -2
+FIRST_FILE = -3
+"""The content of a file is this, minus the number of its mapping."""
+
+
+def mappings_of(locations: Array) -> Ints:
+    """Returns the number of the file's mapping for each location, or `NOBODY`."""
+    return np.where(locations["content"] <= FIRST_FILE, FIRST_FILE - locations["content"], NOBODY)
+
+
+class Locations:
+    """All locations that have been found so far, numbered in that order."""
+
+    def __init__(self) -> None:
+        self._parts = [np.empty(0, LOCATION)]
+        self._count = 0
+
+    def add(self, memory: int, addresses: Ints, contents: Ints, times: Ints) -> Ints:
+        new = np.empty(len(addresses), LOCATION)
+        new["memory"] = memory
+        new["address"] = addresses
+        new["content"] = contents
+        new["time"] = times
+        self._parts.append(new)
+        self._count += len(new)
+        return np.arange(self._count - len(new), self._count)
+
+    def all(self) -> Array:
+        return np.concatenate(self._parts)
+
+
+def without_repeats(locations: Array) -> tuple[Array, Ints]:
+    """Returns the distinct locations, each with its earliest time, and the new number of each."""
+    order = np.lexsort([locations[field] for field in ("time", "content", "address", "memory")])
+    ordered = locations[order]
+    is_new = np.ones(len(order), np.bool_)
+    keys = ordered[["memory", "address", "content"]]
+    is_new[1:] = keys[1:] != keys[:-1]
+    numbers = np.empty(len(order), np.int64)
+    numbers[order] = np.cumsum(is_new) - 1
+    return ordered[is_new], numbers
+
+
+class Locator:
+    """Finds the locations in one memory. The kernel's has no `space`: its code stays in place."""
+
+    def __init__(self, memory: int, space: AddressSpace | None, locations: Locations) -> None:
+        self._memory = memory
+        self._space = space
+        self._locations = locations
+        self._addresses = KeyNumbering()
+        # For each address: its latest location, and the times between which that is known to hold.
+        self._latest = np.empty(0, np.int32)
+        self._since = np.empty(0, np.int64)
+        self._until = np.empty(0, np.int64)
+        self._contents = KeyNumbering()
+        self._pairs = KeyNumbering()
+        self._location_of_pair = np.empty(0, np.int64)
+
+    def locate(self, addresses: Ints, times: Ints, counts: Ints) -> Array:
+        """Returns the location of each address. The next `counts[i]` were seen at `times[i]`."""
+        entries = self._addresses.of(addresses)
+        if (lacking := self._addresses.count - len(self._latest)) > 0:
+            lacking += len(self._latest) // 2
+            self._latest = np.append(self._latest, np.zeros(lacking, np.int32))
+            self._since = np.append(self._since, np.full(lacking, NEVER))
+            self._until = np.append(self._until, np.zeros(lacking, np.int64))
+        found = self._latest.take(entries)
+        in_doubt = self._since.take(entries) > times.min()
+        in_doubt |= self._until.take(entries) < times.max()
+        if len(hits := np.flatnonzero(in_doubt)):
+            own_times = times[np.cumsum(counts).searchsorted(hits, "right")]
+            found[hits] = self._look_up(entries[hits], own_times)
+        return found
+
+    def _look_up(self, entries: Array, times: Ints) -> Array:
+        """Asks about each single hit only where the first and the last of an address differ."""
+        numbering = KeyNumbering()
+        rows = numbering.of(entries.astype(np.int64))
+        first = np.full(numbering.count, NEVER)
+        last = np.zeros(numbering.count, np.int64)
+        np.minimum.at(first, rows, times)
+        np.maximum.at(last, rows, times)
+        own = numbering.keys
+        stale = (self._since[own] > first) | (self._until[own] < last)
+        self._refresh(own[stale], first[stale], last[stale])
+
+        found = self._latest[entries]
+        changing = np.flatnonzero((self._since[entries] > times) | (self._until[entries] < times))
+        if self._space and len(changing):
+            answers = self._space.resolve(self._addresses.keys[entries[changing]], times[changing])
+            found[changing] = self._numbered(entries[changing], _contents(answers), times[changing])
+        return found
+
+    def _refresh(self, entries: Ints, first: Ints, last: Ints) -> None:
+        """Notes the addresses that have one location from `first` to the end, or else to `last`."""
+        if not self._space:
+            self._latest[entries] = self._numbered(entries, np.full(len(entries), UNMAPPED), first)
+            self._since[entries] = 0
+            self._until[entries] = NEVER
+            return
+        rest = np.arange(len(entries))
+        for until in (np.full(len(entries), NEVER - 1), last):
+            addresses = self._addresses.keys[entries[rest]]
+            steady, answers = steady_answers(self._space, addresses, first[rest], until[rest])
+            rows = rest[steady]
+            own = entries[rows]
+            self._latest[own] = self._numbered(own, _contents(answers), first[rows])
+            self._since[own] = first[rows]
+            self._until[own] = until[rows]
+            rest = rest[~steady]
+
+    def _numbered(self, entries: Array, contents: Ints, times: Ints) -> Ints:
+        """Returns the location of each pair of an address and its content."""
+        known = self._pairs.count
+        pairs = self._pairs.of(entries.astype(np.int64) << 32 | self._contents.of(contents))
+        examples = np.empty(self._pairs.count - known, np.int64)
+        new = np.flatnonzero(pairs >= known)
+        examples[pairs[new] - known] = new
+        addresses = self._addresses.keys[entries[examples]]
+        added = self._locations.add(self._memory, addresses, contents[examples], times[examples])
+        self._location_of_pair = joined([self._location_of_pair, added])
+        locations: Ints = self._location_of_pair[pairs]
+        return locations
+
+
+def _contents(answers: Answers) -> Ints:
+    contents = np.where(answers.anonymous, ANONYMOUS, UNMAPPED)
+    contents = np.where(answers.native == NOBODY, contents, FIRST_FILE - answers.native)
+    return np.where(answers.named, answers.owner, contents)

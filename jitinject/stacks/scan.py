@@ -1,0 +1,84 @@
+"""The one pass over a recording's samples, for those whose stack is a plain call chain."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.arrays import Array
+from jitinject.arrays.numbering import Numbering
+from jitinject.perfdata.layouts import Sample
+from jitinject.perfdata.survey import Extent, Survey
+from jitinject.report import Progress, no_progress
+from jitinject.stacks.chains import ChainReader
+from jitinject.stacks.locations import without_repeats
+from jitinject.stacks.table import StackCollector, StackTable
+from jitinject.stacks.threads import Thread, ThreadNames
+from jitinject.timeline.history import Timeline
+from jitinject.workers import from_a_fork
+
+MORE_THAN_A_CHAIN = (Sample.STACK_USER, Sample.BRANCH_STACK, Sample.READ)
+"""A copied stack, the processor's own call stack, or one sample that stands for several events."""
+WINDOWS_FOR_A_WORKER = 2
+STEP = "Reading the stacks"
+
+
+class LocatedStacks(NamedTuple):
+    """Stacks whose labels are those of `chains.py`."""
+
+    stacks: StackTable
+    locations: Array
+    threads: list[Thread]
+
+
+def has_plain_chains(survey: Survey) -> bool:
+    events = survey.recording.events
+    elsewhere = survey.has_deferred_chains or events.from_bpf
+    return not elsewhere and not any(map(events.any_has, MORE_THAN_A_CHAIN))
+
+
+def scan(
+    survey: Survey,
+    timeline: Timeline,
+    threads: ThreadNames,
+    pids: Collection[int],
+    progress: Progress,
+    workers: int,
+) -> LocatedStacks:
+    """Reads all stacks, or those of `pids`. Each worker takes a share of the windows."""
+
+    def read(extents: Sequence[Extent], progress: Progress) -> Iterator[LocatedStacks]:
+        reader = ChainReader(survey, timeline, pids)
+        collector = StackCollector(threads)
+        for done, extent in enumerate(extents, 1):
+            for batch in reader.read(survey.window(extent)):
+                collector.add(batch)
+            progress(STEP, done, len(extents))
+        yield LocatedStacks(collector.table(), reader.locations.all(), list(threads.numbering))
+
+    shares = max(min(1 + workers, len(survey.extents) // WINDOWS_FOR_A_WORKER), 1)
+    with ExitStack() as forks:
+        from_workers = [
+            forks.enter_context(from_a_fork(read(survey.extents[share::shares], no_progress)))
+            for share in range(1, shares)
+        ]
+        own = read(survey.extents[::shares], progress)
+        parts = [part for results in (own, *from_workers) for part in results]
+    return _joined(parts, threads)
+
+
+def _joined(parts: list[LocatedStacks], threads: ThreadNames) -> LocatedStacks:
+    """Gives locations and threads numbers that do not depend on which worker met them first."""
+    locations, numbers = without_repeats(np.concatenate([part.locations for part in parts]))
+    all_threads = sorted({thread for part in parts for thread in part.threads})
+    thread_numbers = Numbering[Thread]()
+    thread_numbers.of(all_threads)
+    collector = StackCollector(threads)
+    while parts:
+        (tree, samples), own_locations, own_threads = parts.pop(0)
+        own_numbers, numbers = np.split(numbers, [len(own_locations)])
+        labels = np.column_stack([2 * own_numbers, 2 * own_numbers + 1]).ravel()
+        renumbered = thread_numbers.of(own_threads).astype(np.int32)[samples.thread]
+        collector.add_table(tree.outline(labels), samples._replace(thread=renumbered))
+    return LocatedStacks(collector.table(), locations, all_threads)

@@ -1,0 +1,111 @@
+"""The frames that locations stand for: a method, its kind of code, and a line of its source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.arrays import Array, Ints, joined
+from jitinject.arrays.numbering import Numbering
+from jitinject.jitdump.code import Tier
+
+
+class Code(IntEnum):
+    """The kinds of code that a frame can lie in."""
+
+    JIT = 0
+    INLINED = 1
+    NATIVE = 2
+    KERNEL = 3
+    UNKNOWN = 4
+
+
+class Method(NamedTuple):
+    name: str
+    binary: str = ""
+    """Tells native functions of one name apart. JIT code has none."""
+
+
+UNNAMED_JIT_CODE = Method("[JIT code without a name]")
+NOWHERE = Method("[unknown]")
+
+
+class Frame(NamedTuple):
+    method: Method
+    code: Code
+    file: str = ""
+    line: int = 0
+    tier: Tier = Tier.UNKNOWN
+
+
+FRAME = np.dtype([("method", "i4"), ("code", "u1"), ("file", "i4"), ("line", "i4"), ("tier", "u1")])
+"""A `Frame` as a row of a table, with the numbers of its method and of its file."""
+
+
+@dataclass(frozen=True)
+class FrameTable:
+    rows: Array
+    methods: list[Method]
+    files: list[str]
+
+    def __getitem__(self, number: int) -> Frame:
+        method, code, file, line, tier = self.rows[number].tolist()
+        return Frame(self.methods[method], Code(code), self.files[file], line, Tier(tier))
+
+    def of_method(self, method: Method) -> Array:
+        """Says which frames belong to a method."""
+        return np.array([one == method for one in self.methods]).take(self.rows["method"])
+
+    def only(self, numbers: Ints) -> "FrameTable":
+        """Returns these frames, without the names of the others."""
+        rows = self.rows[numbers]
+        methods, rows["method"] = np.unique(rows["method"], return_inverse=True)
+        files, rows["file"] = np.unique(rows["file"], return_inverse=True)
+        return FrameTable(
+            rows, [self.methods[one] for one in methods], [self.files[one] for one in files]
+        )
+
+
+class ResolvedFrames(NamedTuple):
+    """The frames of each label, from the outermost on. There are several where code was inlined."""
+
+    table: FrameTable
+    numbers: Array
+    """The frames of all labels, end to end."""
+    counts: Ints
+
+
+class FrameCollector:
+    """Gathers the frames of labels from each place that knows some."""
+
+    def __init__(self) -> None:
+        self.methods = Numbering[Method]()
+        self.files = Numbering[str]()
+        self._labels: list[Ints] = []
+        self._rows = [np.empty(0, FRAME)]
+
+    def add_rows(self, labels: Ints, rows: Array) -> None:
+        """Row `i` is a frame of `labels[i]`. Those of one label come from the outermost on."""
+        self._labels.append(labels)
+        self._rows.append(rows)
+
+    def add(self, labels: Ints, frames: Sequence[Frame]) -> None:
+        numbering = Numbering[Frame]()
+        numbers = numbering.of(frames)
+        rows = [
+            (self.methods[one.method], one.code, self.files[one.file], one.line, one.tier)
+            for one in numbering
+        ]
+        self.add_rows(labels, np.array(rows, FRAME)[numbers])
+
+    def resolved(self, label_count: int) -> ResolvedFrames:
+        labels = joined(self._labels)
+        rows = np.concatenate(self._rows)[np.argsort(labels, kind="stable")]
+        in_file = rows["method"].astype(np.int64) * len(self.files) + rows["file"]
+        keys = np.unique(in_file, return_inverse=True)[1] << 31 | rows["line"]
+        keys = (keys * len(Code) + rows["code"]) * len(Tier) + rows["tier"]
+        _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        table = FrameTable(rows, list(self.methods), list(self.files)).only(examples)
+        return ResolvedFrames(table, numbers, np.bincount(labels, minlength=label_count))

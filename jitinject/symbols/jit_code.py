@@ -1,0 +1,64 @@
+"""The frames of places in JIT code, as the dumps describe them.
+
+The method view and the flame graph both take their names and lines from here.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from elfgen.lines import LAST_LINE
+from jitinject.arrays import Array, Ints, groups
+from jitinject.symbols.functions import Readers
+from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, Sources
+
+JIT_FRAME = np.dtype(
+    [("method", "i8"), ("file", "i8"), ("line", "i8"), ("inlined", "?"), ("tier", "u1")]
+)
+"""The method and the file are numbers of `Sources`. A frame without a line has `NO_FILE`."""
+
+
+class JitStacks(NamedTuple):
+    """A stack of frames for each different byte of code, from the innermost outwards."""
+
+    frames: Array
+    depths: Ints
+    stack_of_hit: Ints
+    sources: Sources
+
+
+def jit_stacks(readers: Readers, code: Array, addresses: Ints, is_return: Array) -> JitStacks:
+    """Looks up hits, of which there must be some. `code` has the `PLACEMENT` that each lies in.
+
+    A return address stands for the call, which is the instruction before it.
+    """
+    offsets = np.maximum(addresses - code["start"] - is_return, 0)
+    sources = Sources()
+    stack_of_hit = np.empty(len(code), np.int64)
+    parts = []
+    depths: list[Ints] = []
+    for code_file, own in groups(code["file"]):
+        keys = code["load"][own].astype(np.int64) << OFFSET_BITS | offsets[own]
+        different, numbers = np.unique(keys, return_inverse=True)
+        stack_of_hit[own] = sum(map(len, depths)) + numbers
+        frames, own_depths = _of_one_file(readers, code_file, sources, different)
+        parts.append(frames)
+        depths.append(own_depths)
+    return JitStacks(np.concatenate(parts), np.concatenate(depths), stack_of_hit, sources)
+
+
+def _of_one_file(
+    readers: Readers, code_file: int, sources: Sources, keys: Ints
+) -> tuple[Array, Ints]:
+    loads = keys >> OFFSET_BITS
+    found = sources.frames(readers[code_file], loads, keys & (1 << OFFSET_BITS) - 1)
+    known = (found.files != NO_FILE) & (found.lines > 0) & (found.lines <= LAST_LINE)
+    frames = np.zeros(len(found.questions), JIT_FRAME)
+    frames["method"] = found.methods
+    frames["file"] = np.where(known, found.files, NO_FILE)
+    frames["line"] = found.lines * known
+    frames = frames[np.argsort(found.questions, kind="stable")]
+    depths = np.bincount(found.questions)
+    frames["inlined"] = True
+    frames["inlined"][np.cumsum(depths) - 1] = False
+    return frames, depths

@@ -1,0 +1,29 @@
+"""Turns what perf says of an address into a frame."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from jitinject.perfdata.sideband import ARENAS
+from jitinject.stacks.perf_script import UNKNOWN, NamedAddress
+from jitinject.symbols.frames import NOWHERE, UNNAMED_JIT_CODE, Code, Frame, Method
+
+_JIT_CODE = re.compile(rb"/perf-\d+\.map$|^\[JIT\]|/jitted-\d+-[^/]*$|/jit-methods\.so$")
+
+
+def frames_of(addresses: Sequence[NamedAddress]) -> list[Frame]:
+    """perf gives no lines: it would ask addr2line, which can take minutes."""
+    frame_of = cache(_frame)
+    return [frame_of(one.symbol, one.binary, one.in_kernel) for one in addresses]
+
+
+def _frame(symbol: bytes, path: bytes, in_kernel: bool) -> Frame:
+    name = symbol.decode(errors="replace")
+    if _JIT_CODE.search(path) or path.startswith(ARENAS):
+        return Frame(Method(name), Code.JIT) if name else Frame(UNNAMED_JIT_CODE, Code.UNKNOWN)
+    if path == UNKNOWN:
+        return Frame(NOWHERE, Code.UNKNOWN)
+    binary = os.path.basename(path).decode(errors="replace")
+    method = Method(name or f"[{binary.strip('[]')}]", binary)
+    return Frame(method, Code.KERNEL if in_kernel else Code.NATIVE)
