@@ -18,7 +18,9 @@ from jitinject.binaries.natives import Binary
 from jitinject.discovery import markers
 from jitinject.discovery.catalog import Catalog
 from jitinject.errors import Unavailable, explained
+from jitinject.perfdata import features
 from jitinject.perfdata.opening import open_input
+from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.splice import Edits, splice
 from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.writer import Writer
@@ -36,11 +38,15 @@ ROOT = PurePosixPath("root")
 BY_ID = ROOT / ".debug"
 DEBUG_FILES = PurePosixPath("usr/lib/debug")
 
+KERNEL = b"[kernel.kallsyms]"
+DRAW = "flamegraph -i perf.jit.data --cache-dir root/.debug"
+
 README = """\
 A perf recording with the binaries and JIT code that it sampled. In this folder, run one of:
 
     perf report -i perf.jit.data --symfs "$PWD/root"{kernel}
     hotspot --sysroot "$PWD/root" --debugPaths "$PWD/root/.debug:$PWD/root/usr/lib/debug"{kernel} perf.jit.data
+    jitinject {draw}
 """  # noqa: E501
 
 
@@ -81,9 +87,9 @@ def archive(
                 _with_build_ids(survey, b"".join(ids.records()), scratch(), progress),
             )
             if kallsyms := _kallsyms(survey):
-                tar.add("kallsyms", kallsyms)
+                _add_kallsyms(tar, kallsyms, survey)
             kernel = " --kallsyms kallsyms" if kallsyms else ""
-            tar.add("README", README.format(kernel=kernel).encode())
+            tar.add("README", README.format(kernel=kernel, draw=DRAW).encode())
         staged.commit()
         return Archived(input, output, count, os.fstat(staged.fd).st_size, notices.all())
 
@@ -107,7 +113,18 @@ def _add_binary(tar: Tarball, binary: Binary, files: FileLayer) -> None:
     debug_file = DEBUG_FILES / f"{layout.link_path(build_id)}.debug"
     with suppress(Unavailable), files.lend(files.find(f"/{debug_file}")) as symbols:
         if build_id_of(symbols) == build_id:
-            tar.add(ROOT / debug_file, symbols)
+            tar.add(ROOT / debug_file, symbols, same_as=b"debug" + build_id)
+            tar.add(BY_ID / folder / "debug", symbols, same_as=b"debug" + build_id)
+
+
+def _add_kallsyms(tar: Tarball, kallsyms: bytes, survey: Survey) -> None:
+    """For `--kallsyms`, and again where perf's cache has them, for `--cache-dir`."""
+    tar.add("kallsyms", kallsyms, same_as=KERNEL)
+    recording = survey.recording
+    mappings = (one for one in survey.side_band if isinstance(one, Mapping))
+    mapped = next((one.build_id for one in mappings if one.name.startswith(KERNEL)), b"")
+    if build_id := mapped or features.build_ids(recording.features, recording.order).get(KERNEL):
+        tar.add(BY_ID / KERNEL.decode() / build_id.hex() / "kallsyms", kallsyms, same_as=KERNEL)
 
 
 def _with_build_ids(survey: Survey, build_ids: bytes, fd: int, progress: Progress) -> Source:

@@ -11,7 +11,7 @@ EXHAUSTED = {
     errno.EFBIG: "Raise the limit on file size (ulimit -f), or choose another folder.",
     errno.EMFILE: "Raise the limit on open files (ulimit -n).",
     errno.ENFILE: "The system has too many open files; close some programs.",
-    errno.ENOMEM: "Try --low-memory.",
+    errno.ENOMEM: "Free some memory, or raise the limit on it (ulimit -v).",
 }
 """Errors after which nothing else would succeed either, each with its remedy."""
 
@@ -24,6 +24,10 @@ class Unavailable(JitinjectError):
     """A file cannot be read. The message is the bare reason."""
 
 
+class OutOfMemory(JitinjectError):
+    """A command that has a way to need less memory adds that to the message."""
+
+
 @contextmanager
 def explained(doing: str) -> Iterator[None]:
     """Turns the system's errors into ours. A closed pipe is for the caller to judge."""
@@ -32,10 +36,11 @@ def explained(doing: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except MemoryError:
-        raise JitinjectError(f"out of memory while {doing}. {EXHAUSTED[errno.ENOMEM]}") from None
+        raise OutOfMemory(f"out of memory while {doing}. {EXHAUSTED[errno.ENOMEM]}") from None
     except OSError as error:
         where = (
             f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | bytes) else ""
         )
         remedy = EXHAUSTED.get(error.errno or 0, "Check that it exists and that you may use it.")
-        raise JitinjectError(f"{error.strerror or error}{where} while {doing}. {remedy}") from None
+        kind = OutOfMemory if error.errno == errno.ENOMEM else JitinjectError
+        raise kind(f"{error.strerror or error}{where} while {doing}. {remedy}") from None

@@ -8,7 +8,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from jitinject.capture.leftovers import Before, Leftover
 from jitinject.capture.options import Grammar, Option
 from jitinject.capture.programs import commands_behind, programs_behind
 from jitinject.capture.starter import users_environment
+from jitinject.capture.unflushed import DumpEnds
 from jitinject.discovery.places import TIDY
 from jitinject.errors import JitinjectError, explained
 from jitinject.perfdata.opening import open_input
@@ -188,6 +189,7 @@ def _run(
             governor = cleanup.enter_context(governed(copy_size, roots))
             watchers.append(governor.look)
             options = [*options, governor.option, Option("--quiet")]  # or perf prints each pause
+        watchers.append(cleanup.enter_context(closing(DumpEnds(request.pids))).look)
         words = program.words([*options, Option("--output", str(request.output))])
         outcome = perf.run(words, launch.command, launch.environment, POLL, look)
     if keeper.gave_up:

@@ -12,7 +12,7 @@ from fcntl import F_SETPIPE_SZ, fcntl
 from itertools import islice, takewhile
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
-from jitinject.errors import JitinjectError
+from jitinject.errors import OutOfMemory
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -108,7 +108,7 @@ def _received(pipe: BinaryIO) -> Iterator[Any]:
         try:
             item, error = pickle.load(pipe)
         except (EOFError, pickle.UnpicklingError):
-            raise JitinjectError("a worker process was killed. Try --low-memory.") from None
+            raise OutOfMemory("a worker process was killed. Free some memory.") from None
         if isinstance(error, StopIteration):
             return
         if error:

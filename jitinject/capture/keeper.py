@@ -50,7 +50,7 @@ class Keeper:
     def __init__(self, files: FileLayer, pids: Collection[int], everyone: bool) -> None:
         """Watches `pids`, and all processes that start from now on; or `everyone`."""
         self._files = files
-        self._ignored = set() if everyone else _live_pids().difference(pids)
+        self._ignored = set() if everyone else live_pids().difference(pids)
         self._watched: dict[int, _Watched] = {}
         self._finished: dict[Identity, Found] = {}
         """Held files that no longer change, so that a copy would do as well."""
@@ -58,7 +58,7 @@ class Keeper:
         """Whether a file was left for want of room."""
 
     def look(self) -> None:
-        now, live = time.monotonic(), _live_pids()
+        now, live = time.monotonic(), live_pids()
         self._ignored &= live
         for pid in self._watched.keys() - live:
             ended = self._watched.pop(pid).growing
@@ -98,5 +98,5 @@ class Keeper:
         return not self._files.is_full
 
 
-def _live_pids() -> set[int]:
+def live_pids() -> set[int]:
     return {int(name) for name in os.listdir("/proc") if name.isdigit()}

@@ -56,7 +56,7 @@ def _recording_lines(found: "RecordingFindings", verbose: bool) -> Iterator[str]
     traits += ", unfinished" if found.unfinished else ""
     yield f"{found.path}: a recording in the {found.form} form{traits}"
     yield f"  events   {', '.join(found.events)}"
-    hint = "" if found.clock == "monotonic" else " (dumps need -k mono)"
+    hint = "" if found.clock == "monotonic" else " (for dumps, record with -k mono)"
     yield f"  clock    {found.clock}{hint}"
     yield f"  samples  {found.samples:,}, of which {found.jit_samples:,} in JIT memory"
     if found.jit_samples:

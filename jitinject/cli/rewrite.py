@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from jitinject.cli import terminal
 from jitinject.cli.startup import load_numpy, workers
+from jitinject.errors import OutOfMemory
 
 if TYPE_CHECKING:
     from jitinject.report import Notice
@@ -54,8 +55,13 @@ def rewrite(
     from jitinject.cli.summary import summary, warn
     from jitinject.rewrite import inject
 
-    with terminal.progress_bar(quiet) as progress:
-        report = inject(**options, progress=progress, workers=workers())
+    try:
+        with terminal.progress_bar(quiet) as progress:
+            report = inject(**options, progress=progress, workers=workers())
+    except OutOfMemory as error:
+        if options["low_memory"]:
+            raise
+        raise OutOfMemory(f"{error} Or try --low-memory.") from None
     found = [
         replace(one, advice=(advice or {}).get(one.kind, one.advice)) for one in report.warnings
     ]

@@ -125,7 +125,7 @@ class StagedFile:
             if error.errno in EXHAUSTED:
                 raise
             raise JitinjectError(
-                f"cannot write {path}: {error.strerror}. Choose another place with -o."
+                f"cannot write {path}: {error.strerror}. Choose another place."
             ) from None
         try:
             lock(self.fd, path)

@@ -239,7 +239,9 @@ def test_an_archive_shows_the_same_names_anywhere(can_record, tmp_path, pack):
     commands = re.findall(
         r"^    (.*)", (folder / "README").read_text().replace("$PWD", str(folder)), re.M
     )
-    (_, _, _, recording, *for_perf), (_, *for_hotspot, _) = map(shlex.split, commands)
+    (_, _, _, recording, *for_perf), (_, *for_hotspot, _) = map(shlex.split, commands[:2])
+    stacks = cli(*shlex.split(commands[2])[1:], "-o", "-", cwd=folder).stdout
+    assert b";alpha" in stacks and b"$spin" in stacks
     for perf in PERFS:
         after = perf_samples(recording, perf, options=for_perf, cwd=folder)
         assert names(after) == names(before[perf])

@@ -112,3 +112,25 @@ def test_an_old_python_is_said_beforehand_to_get_no_names(tmp_path, attached):
     else:
         done = cli("record", "--", *command, "0.1", cwd=tmp_path)
     assert "3.13" in before_perf(done.stderr) and b"jitinject record" not in done.stderr
+
+
+POOL = """
+import multiprocessing, time
+def warm(count):
+    for number in range(count):
+        exec(f"def f{number}(): pass\\nf{number}()", {})
+def crunch(_):
+    end = time.thread_time() + 0.6
+    while time.thread_time() < end:
+        sum(range(3000))
+for count in (0, 5):  # so that the outcome does not depend on where one buffer ends
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.map(warm, [count])
+        pool.map(crunch, [0])
+"""
+
+
+def test_workers_that_a_pool_terminates_keep_their_names(tmp_path):
+    (tmp_path / "pool.py").write_text(POOL)
+    record(tmp_path, "--", need("python3.13"), "pool.py")
+    assert share_of(tmp_path, "py::crunch:") > 65
