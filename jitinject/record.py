@@ -87,7 +87,8 @@ def record(request: Request, files: Files, warn: Callable[[Notice], None]) -> Re
     Containers' files are held in `files`, which the rewrite must be given.
     """
     output = request.output
-    pids = request.pids
+    pids = list(dict.fromkeys(map(running.process_of, request.pids)))
+    request = replace(request, pids=pids)
     with explained("recording"), leftovers.without_empty_log_folder():
         program = perf.find_perf()
         launch = _planned(request)
@@ -228,7 +229,8 @@ def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
 def _side_band(recordings: Iterable[Path]) -> list[SideBand]:
     found: list[SideBand] = []
     for path in recordings:
-        with Files() as files, ExitStack() as cleanup:
+        # A damaged recording is for its rewrite to report.
+        with suppress(JitinjectError), Files() as files, ExitStack() as cleanup:
             layer, scratch = layer_for_run(files), scratch_files(path.parent, cleanup)
             opened = open_input(str(path), layer, scratch, Notices(), no_progress, force=False)
             found += opened.survey.side_band

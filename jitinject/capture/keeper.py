@@ -25,7 +25,7 @@ MOST_COPIED = 4 << 30
 """Once the descriptors are used up, no more than this is copied."""
 
 
-def executable_files(pid: int) -> list[bytes]:
+def executable_files(pid: int, with_removed: bool = True) -> list[bytes]:
     """The paths that a live process has mapped executable, as it spells them itself."""
     try:
         root = os.readlink(b"/proc/%d/root" % pid).rstrip(b"/")
@@ -35,7 +35,8 @@ def executable_files(pid: int) -> list[bytes]:
     rows = (line.split(maxsplit=5) for line in lines)
     paths = (row[5] for row in rows if len(row) == 6 and b"x" in row[1] and row[5][:1] == b"/")
     inside = (path[len(root) :] if path.startswith(root + b"/") else path for path in paths)
-    return list(dict.fromkeys(path.removesuffix(DELETED) for path in inside))
+    wanted = (path for path in inside if with_removed or not path.endswith(DELETED))
+    return list(dict.fromkeys(path.removesuffix(DELETED) for path in wanted))
 
 
 @dataclass

@@ -1,14 +1,17 @@
 """Processes that run already: what can be had from them, and attaching to them."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from jitinject import runtimes
 from jitinject.capture.keeper import executable_files
 from jitinject.discovery.markers import is_dump_path
 from jitinject.errors import JitinjectError, Unavailable
+from jitinject.perfdata.sideband import DELETED
 from jitinject.report import Kind, Notice
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch, Runtime
@@ -17,10 +20,18 @@ from jitinject.store.files import FileLayer, Files, layer_for_run
 from jitinject.store.roots import pid_in_container
 
 
+def process_of(pid: int) -> int:
+    """Takes the id of a thread, as `top -H` shows it, for that of its process."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_bytes()
+    except OSError:
+        raise JitinjectError(f"there is no process {pid}. Check the pid.") from None
+    found = re.search(rb"^Tgid:\s*(\d+)", status, re.MULTILINE)
+    return int(found[1]) if found else pid
+
+
 def checked(pid: int, launch: Launch) -> Launch:
     """Returns `launch` with a warning if the process will get no names."""
-    if not os.path.exists(f"/proc/{pid}"):
-        raise JitinjectError(f"there is no process {pid}. Check the pid.")
     mapped = executable_files(pid)
     has_map = os.path.exists(f"/proc/{pid}/root/tmp/perf-{pid_in_container(pid) or pid}.map")
     if not has_map:
@@ -60,11 +71,13 @@ def _opened(path: bytes, pid: int, files: FileLayer) -> Source:
 
 
 def _dump_paths(pid: int) -> list[bytes]:
-    """A dump on a `noexec` mount is open, but not mapped."""
-    paths = executable_files(pid)
+    """The dumps of a process that have not been removed. On a `noexec` mount none is mapped."""
+    paths = executable_files(pid, with_removed=False)
     folder = b"/proc/%d/fd/" % pid
     with suppress(OSError):
         for descriptor in os.listdir(folder):
             with suppress(OSError):
                 paths.append(os.readlink(folder + descriptor))
-    return list(dict.fromkeys(filter(is_dump_path, paths)))
+    return list(
+        dict.fromkeys(one for one in paths if is_dump_path(one) and not one.endswith(DELETED))
+    )
