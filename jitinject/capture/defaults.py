@@ -38,7 +38,10 @@ def chosen_call_graph(given: Sequence[Option]) -> str | None:
 def default_options(
     given: Sequence[Option], call_graph: str | None, grammar: Grammar, wall: bool = False
 ) -> list[Option]:
-    """The clock of dumps, call graphs, and none of perf's own work on build ids at the end."""
+    """Returns those of our options that the user has not given, and that this perf has.
+
+    They choose the clock of dumps and the call graph, and spare perf its own work on build ids.
+    """
     events = ",".join(values_of("--event", given))
     options = [Option("--no-buildid"), Option("--no-buildid-cache")]
     if not _WITHOUT_CLOCK.search(events):

@@ -15,7 +15,7 @@ def allows_code(folder: Path) -> bool:
 
 
 def for_dumps(last_resort: Path) -> Path:
-    """For runtimes that let us choose. Every user and container has the shared folders."""
+    """Chooses the folder for dumps. Every user and container has the shared folders."""
     if not (chosen := os.environ.get("JITDUMPDIR")):
         return next(filter(allows_code, SHARED), last_resort)
     if not os.path.isdir(chosen) or not os.access(chosen, os.W_OK):
@@ -27,7 +27,7 @@ def for_dumps(last_resort: Path) -> Path:
 
 
 def for_tools(home: Path) -> Path:
-    """`home`, unless the user has none that will do, like most system users."""
+    """Returns `home`, or a folder of our own if the user has none, like most system users."""
     with suppress(OSError):
         home.mkdir(0o700, parents=True, exist_ok=True)
         if allows_code(home):

@@ -67,7 +67,7 @@ def started_by_perf(side_band: Sequence[SideBand]) -> set[int]:
 def dumps_and_maps(
     pids: Collection[int], side_band: Iterable[SideBand], before: Before
 ) -> list[Leftover]:
-    """Those that a marker announces, and those that only their name gives away."""
+    """Finds the new files of `pids`: those that a marker announces, and those named after them."""
     writers = {
         Path(os.fsdecode(one.path)): one.pid
         for one in side_band
@@ -114,7 +114,7 @@ def without_empty_log_folder() -> Iterator[None]:
 
 
 def remove_litter(dumps: Collection[Leftover], before: Before) -> None:
-    """What our switches made a runtime write besides, such as V8's logs."""
+    """Removes the useless files that our switches made a runtime write, such as V8's idle logs."""
     pids = {int(named[1]) for one in dumps if (named := _OF_A_PID.fullmatch(one.path.name))}
     for folder in {*before.folders, *(one.path.parent for one in dumps)}:
         for path in _listing(folder):
@@ -124,7 +124,7 @@ def remove_litter(dumps: Collection[Leftover], before: Before) -> None:
 
 
 def gathered(leftovers: Collection[Leftover], folder: Path) -> Iterator[Leftover]:
-    """Each one where it is afterwards: in `folder`, unless it is in use or cannot be moved."""
+    """Moves the files that are not in use into `folder`. Yields each where it is afterwards."""
     in_use = _open_elsewhere()
     for leftover in leftovers:
         target = folder.absolute() / leftover.path.name

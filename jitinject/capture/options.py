@@ -52,7 +52,7 @@ def split(
 ) -> tuple[list[Option], list[str]]:
     """The options, and the command after them. An unknown option is left for perf to refuse.
 
-    Long names may be shortened, but for those in `exact`.
+    Long names may be shortened, except those in `exact`.
     """
     options: list[Option] = []
     rest = iter(words)

@@ -1,4 +1,4 @@
-"""Which programs a command will run, as far as reading it can tell.
+"""Finds the programs that a command will run, as far as reading it can tell.
 
 `./train.sh` may be a shell script that calls `timeout 60 pytest`, whose first line names Python.
 """
@@ -19,7 +19,7 @@ WRAPPERS = (
 )
 """They run the first of their arguments that is a program."""
 RUNNERS = ("conda", "hatch", "micromamba", "pdm", "pipenv", "pipx", "pixi", "poetry", "uv")
-"""Wrappers too, but for a PATH of their own."""
+"""These are wrappers too, except that they have a PATH of their own."""
 JDK_LAUNCHER_LIBRARY = "lib/libjli.so"
 """Each program of a folder that has it, such as jshell or javadoc, is a JVM."""
 MOST_READ = 64 << 10

@@ -106,8 +106,8 @@ def record(
 ) -> int:
     """Record a command with perf, then rewrite the recording.
 
-    Switches jitdump on for the JVM, Node, CPython, .NET, PHP, Erlang, Julia and wasmtime, in child
-    processes too. Options that are not listed here go to perf record. Exits as the command did.
+    Switches jitdump on for the JVM, Node, CPython, .NET and other runtimes, in child processes too.
+    Options that are not listed here go to perf record. Exits as the command did.
     """
     if not (command or attach_to or all_cpus or context.meta["perf_options"]):
         raise click.UsageError("say what to record: -- COMMAND, -p PID or -a.")
@@ -230,7 +230,7 @@ def _where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str
 def _advice(
     given: Sequence["Option"], command: Sequence[str], told: Sequence["Notice"]
 ) -> dict[str, str]:
-    """By kind of warning, where a rewrite alone would advise what has just been done."""
+    """Returns better advice, by kind of warning, where a rewrite's would be to use `record`."""
     from jitinject.capture.defaults import COPYING_RATE
     from jitinject.report import Kind
     from jitinject.runtimes import cpython

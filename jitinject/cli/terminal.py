@@ -1,7 +1,7 @@
 """Text on its way to the user. Names and paths come from recordings, so all of it is escaped."""
 
+import os
 import shlex
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,6 +12,7 @@ import click
 if TYPE_CHECKING:
     from jitinject.report import Progress
 
+STANDARD_ERROR = 2
 PATIENCE = 0.5
 """Seconds before a progress bar appears; a short run does not wait for its library to load."""
 REDRAW = 0.1
@@ -109,4 +110,5 @@ class _Bar:
 def progress_bar(quiet: bool) -> Iterator["Progress"]:
     """Draws only on a terminal."""
     with closing(_Bar()) as bar:
-        yield bar.advance if sys.stderr.isatty() and not quiet else lambda step, done, total: None
+        is_shown = not quiet and os.isatty(STANDARD_ERROR)
+        yield bar.advance if is_shown else lambda step, done, total: None

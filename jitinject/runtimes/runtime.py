@@ -1,4 +1,4 @@
-"""What may be asked about a runtime. The defaults describe one without quirks."""
+"""Declares what a runtime's module provides. The defaults describe a runtime without quirks."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -19,9 +19,9 @@ class Launch:
     command: tuple[str, ...]
     environment: Mapping[str, str]
     dump_dir: Path
-    """For runtimes that let us choose."""
+    """The folder for the dumps of runtimes that let us choose one."""
     tools_dir: Path
-    """For what has to be built; it is kept between runs."""
+    """The folder for what has to be built, such as the JVM's agent. It is kept between runs."""
     call_graph: str | None = None
     """The value of perf's `--call-graph`, once the user or a runtime has chosen one."""
     methods: bool = False
@@ -29,7 +29,7 @@ class Launch:
     wall: bool = False
     """Whether waits are recorded too (`--wall`)."""
     programs: frozenset[str] = frozenset()
-    """The names of those that it seems to run, also behind wrappers and scripts."""
+    """The names of the programs that it seems to run, also behind wrappers and scripts."""
     commands: tuple[tuple[str, ...], ...] = ()
     """The commands in which those programs were found, with their arguments."""
     warnings: tuple[Notice, ...] = ()

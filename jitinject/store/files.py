@@ -67,7 +67,7 @@ class Files:
 
 
 def layer_for_run(files: Files) -> "FileLayer":
-    """What is behind the public face."""
+    """Returns the file layer inside `files`, ready for a new run."""
     if files._recheck:
         files._layer.forget_changed()
     return files._layer
