@@ -4,16 +4,20 @@ The rewrite and the flame graph both go on from its result.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from jitinject.discovery.catalog import Catalog, discover
 from jitinject.output.pid_filter import PidFilter, pid_filter
+from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.opening import Input
+from jitinject.perfdata.resurvey import hand_over_processes
 from jitinject.perfdata.survey import Survey
 from jitinject.report import Notices, Progress
 from jitinject.store.files import FileLayer
 from jitinject.store.scratch import Scratch
 from jitinject.timeline.history import Timeline
+from jitinject.waits.timing import time_waits
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Run:
     notices: Notices
     progress: Progress
     workers: int
+    caches: Sequence[Path] = ()
+    """Folders in perf's layout, for the unwind tables of binaries that are not at their paths."""
 
 
 @dataclass(frozen=True)
@@ -48,5 +54,21 @@ def prepare(opened: Input, dumps: Sequence[str], pids: Collection[int], run: Run
 
 
 def for_methods(prepared: Prepared, run: Run) -> Prepared:
-    """Returns the recording as the method view and the flame graph read it."""
-    return prepared
+    """Returns the recording as the method view and the flame graph read it.
+
+    Copied stacks become call chains, and waits get their length. `prepared` is used up.
+    """
+    survey = prepared.survey
+    if survey.recording.events.any_has(Sample.STACK_USER):
+        from jitinject.unwinding.stage import can_unwind, unwind  # most recordings do without it
+
+        if can_unwind(survey):
+            survey = unwind(
+                survey, prepared.catalog, prepared.timeline,
+                pids=prepared.only.pids if prepared.only else None,
+                files=run.files, caches=run.caches, scratch=run.scratch,
+                notices=run.notices, progress=run.progress,
+            )  # fmt: skip
+    survey = time_waits(survey, run.scratch, run.notices)
+    hand_over_processes(prepared.survey, survey)
+    return replace(prepared, survey=survey)

@@ -88,7 +88,8 @@ class Finder:
             self.named.append(self.read(Place(path)))
         except Unavailable as why:
             raise JitinjectError(
-                f"cannot use --dump {path}: {why}. Name a jitdump, a perf map, or a folder of them."
+                f"cannot use --dump {path}: {why}. Name a jitdump, a perf map, "
+                "a log of V8, or a folder of them."
             ) from None
         return self.named[-1]
 

@@ -10,6 +10,9 @@ LARGEST_CODE = 1 << 30
 IMPOSSIBLE_CODE = "impossible code, past the limit of 1 GiB in size or of 2^56 in address"
 MOST_DAMAGE = 10_000
 """After so many damaged places, the rest of a dump is given up."""
+MADE_UP_CODE = 1 << 55
+MADE_UP_ENDINGS = MADE_UP_CODE + (1 << 54)
+"""Addresses that no process uses: for interpreted frames, and for those that end a stack."""
 
 
 class Tier(IntEnum):

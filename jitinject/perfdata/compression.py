@@ -2,6 +2,9 @@
 
 Events straddle the compressed records, and plain records lie between them. A plain record goes
 after the last whole event before it.
+
+A sample has room for the largest copy of a stack, however little was copied. That room is left out
+as the records are unpacked, since it would take gigabytes for each minute of a busy thread.
 """
 
 import os
@@ -11,7 +14,9 @@ import numpy as np
 import zstandard
 
 from jitinject.perfdata import features, fileform, framing, layouts
+from jitinject.perfdata.events import Events
 from jitinject.perfdata.layouts import Record
+from jitinject.perfdata.trimming import Trimmer
 from jitinject.perfdata.walk import first_window
 from jitinject.source import CHUNK, Source, write_all
 
@@ -24,19 +29,19 @@ PACKED_BYTES = 60_000
 BODY = layouts.RECORD_HEADER_SIZE
 
 
-def unpack(streams: list[Source], order: str, fd: int) -> tuple[list[Source], bool]:
+def unpack(streams: list[Source], order: str, events: Events, fd: int) -> tuple[list[Source], bool]:
     """Writes the plain records to `fd`. Returns them, and whether all streams ended cleanly."""
     plain, clean = [], True
     largest = ALWAYS_ALLOWED + LARGEST_RATIO * sum(stream.size for stream in streams)
     for stream in streams:
         start = os.fstat(fd).st_size
-        clean &= _unpack(stream, order, fd, largest - start)
+        clean &= _unpack(_WholeEvents(stream, order, events, fd, largest - start))
         plain.append(Source(stream.name, fd, os.fstat(fd).st_size - start, start))
     return plain, clean
 
 
-def _unpack(stream: Source, order: str, fd: int, allowance: int) -> bool:
-    events = _WholeEvents(stream, order, fd, allowance)
+def _unpack(events: "_WholeEvents") -> bool:
+    stream, order, fd = events.stream, events.order, events.fd
     unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)
     end = 0
     for kind, record, payload, after in framing.frames(stream, order):
@@ -69,8 +74,11 @@ def _feed(unpacker: zstandard.ZstdDecompressionWriter, packed: bytes) -> None:
 class _WholeEvents:
     """Takes unpacked bytes, and passes on the whole events among them."""
 
-    def __init__(self, stream: Source, order: str, fd: int, allowance: int) -> None:
-        self.stream, self.order, self.fd = stream, order, fd
+    def __init__(self, stream: Source, order: str, events: Events, fd: int, allowance: int) -> None:
+        self.stream = stream
+        self.order = order
+        self.fd = fd
+        self.trimmer = Trimmer.of(events, order)
         self.allowance = allowance
         self.rest = b""
 
@@ -79,11 +87,15 @@ class _WholeEvents:
         if self.allowance < 0:
             limit = f"{ALWAYS_ALLOWED >> 20} MiB plus {LARGEST_RATIO:,} times its size, unpacked"
             raise fileform.past_limit(self.stream, limit)
-        data = np.frombuffer(self.rest + unpacked, np.uint8)
-        window = first_window(data, self.order)  # the kernel's records are all aligned
-        done = len(window.data) if window else 0
-        write_all(self.fd, data[:done].data)
-        self.rest = data[done:].tobytes()
+        data = self.rest + unpacked
+        if self.trimmer:
+            whole, done = self.trimmer.trimmed(data)
+            write_all(self.fd, whole)
+        else:  # The kernel's records are all aligned, so they make one window.
+            window = first_window(np.frombuffer(data, np.uint8), self.order)
+            done = len(window.data) if window else 0
+            write_all(self.fd, memoryview(data)[:done])
+        self.rest = data[done:]
         if len(self.rest) > layouts.LARGEST_RECORD:
             raise fileform.damaged(
                 self.stream, "its compressed records hold something else than events"

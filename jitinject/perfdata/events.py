@@ -30,7 +30,7 @@ class Layout:
     sample_type: int
     read_format: int
     branch_sample_type: int
-    user_registers: int
+    user_register_mask: int
     has_trailer: bool
     from_bpf: bool
     """Whether a BPF program fills the RAW field, and nothing of variable size stands before it."""
@@ -52,7 +52,7 @@ class Layout:
             sample_type,
             read_format,
             branches,
-            registers.bit_count(),
+            registers,
             flag(Flag.SAMPLE_ID_ALL),
             (kind, config) == BPF_OUTPUT and variable == Sample.RAW,
             clock if flag(Flag.USE_CLOCKID) else None,
@@ -60,6 +60,10 @@ class Layout:
 
     def has(self, wanted: Sample) -> bool:
         return bool(self.sample_type & wanted)
+
+    @property
+    def user_registers(self) -> int:
+        return self.user_register_mask.bit_count()
 
     @cached_property
     def head(self) -> list[Sample]:

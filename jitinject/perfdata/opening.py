@@ -88,7 +88,9 @@ def _find(path: Path, files: FileLayer, force: bool) -> Found:
     try:
         found = files.find(path)
     except Unavailable as why:
-        remedy = "Pipe it to -i -." if "FIFO" in str(why) else "Name the recording with -i."
+        remedy = "Check the name of the recording."
+        if "FIFO" in str(why):
+            remedy = "Pipe it to standard input, and give - as its name."
         raise JitinjectError(f"cannot read {path}: {why}. {remedy}") from None
     if not force and found.status.st_uid not in (0, os.geteuid()):
         raise JitinjectError(
@@ -114,7 +116,7 @@ def _lanes(header: Path, files: FileLayer, force: bool) -> Iterator[Source]:
 def _standard_input(scratch: Scratch) -> Source:
     if os.isatty(0):
         raise JitinjectError(
-            "standard input is a terminal. Pipe a recording in, or name it with -i."
+            "standard input is a terminal. Pipe a recording in, or name a file in place of -."
         )
     fd = 0
     if not stat.S_ISREG(os.fstat(fd).st_mode):

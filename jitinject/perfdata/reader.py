@@ -12,7 +12,7 @@ from jitinject.source import Source
 from jitinject.store.scratch import Scratch
 
 _REMEDIES = {
-    "a jitdump": "Give the perf.data that was recorded with it; name the dump with --dump.",
+    "a jitdump": "Give the perf.data that was recorded with it.",
     "empty": "Record it again, and let perf record finish.",
 }
 
@@ -35,7 +35,7 @@ def read_recording(file: Source, scratch: Scratch, lanes: Iterable[Source] = ())
     if recording.compressed:
         from jitinject.perfdata import compression  # zstandard takes 30 ms to import
 
-        streams, clean = compression.unpack(streams, order, scratch())
+        streams, clean = compression.unpack(streams, order, recording.events, scratch())
     if recording.form == "directory":
         stream, merged_cleanly = merge.merge(streams, order, recording.events, scratch())
         streams, clean = [stream], clean and merged_cleanly

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, runs
+from jitinject.arrays import Array, Ints, Mask, runs
 from jitinject.perfdata.events import Events, Layout
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import REGS_ABI_32, Branch, Read, Record, Sample
@@ -65,7 +65,7 @@ def samples_in(window: Window, events: Events) -> Iterator[Samples]:
             leaves = waits.words[waits.firsts].astype(np.int64)
             yield Samples(waits.waiters, times[waits.records], leaves, [chains])
             records = np.setdiff1d(records, waits.records, assume_unique=True)
-        cursor = _Cursor(window, records, 1 + len(layout.head))
+        cursor = Cursor(window, records, 1 + len(layout.head))
         ips = ip_words = None
         if (position := layout.in_sample(Sample.IP)) is not None:
             ip_words = window.starts[records] + position
@@ -83,11 +83,11 @@ def samples_in(window: Window, events: Events) -> Iterator[Samples]:
         yield Samples(pids[records], times[records], ips, fields, ip_words, chain, copies)
     deferred = np.flatnonzero(window.types == Record.CALLCHAIN_DEFERRED)
     if len(deferred):
-        chain = _Cursor(window, deferred, 2).counted_words()  # after the cookie
+        chain = Cursor(window, deferred, 2).counted_words()  # after the cookie
         yield Samples(pids[deferred], times[deferred], None, [chain], chains=chain)
 
 
-class _Cursor:
+class Cursor:
     """Moves through many records at once, and never past the end of any."""
 
     def __init__(self, window: Window, records: Ints, position: int) -> None:
@@ -95,9 +95,11 @@ class _Cursor:
         self.end = window.ends[records]
         self.at = np.minimum(window.starts[records] + position, self.end)
 
-    def word(self) -> Ints:
-        values: Ints = self.window.words.take(self.at, mode="clip") * (self.at < self.end)
-        self.skip(1)
+    def word(self, present: Mask | bool = True) -> Ints:
+        """Reads a count or a size. It is 0 in the records in which it is not `present`."""
+        is_there = (self.at < self.end) & present
+        values: Ints = self.window.words.take(self.at, mode="clip") * is_there
+        self.skip(is_there.astype(np.int64))
         return values.clip(0, 1 << 16)
 
     def skip(self, words: Ints | int) -> Field:
@@ -108,27 +110,31 @@ class _Cursor:
         return self.skip(self.word())
 
 
-def _variable_fields(cursor: _Cursor, layout: Layout) -> Iterator[Field]:
+def _variable_fields(cursor: Cursor, layout: Layout) -> Iterator[Field]:
     """Those before the registers."""
     if layout.has(Sample.READ):
-        _skip_counters(cursor, layout.read_format)
+        skip_counters(cursor, layout.read_format)
     if layout.has(Sample.CALLCHAIN):
         yield cursor.counted_words()
     if layout.has(Sample.RAW):
-        size = cursor.window.view("u4").take(2 * cursor.at, mode="clip").astype(np.int64)
-        cursor.skip((4 + size + 7) // 8)
+        skip_raw(cursor)
     if layout.has(Sample.BRANCH_STACK):
         yield from _branches(cursor, layout.branch_sample_type)
 
 
-def _skip_counters(cursor: _Cursor, read_format: int) -> None:
+def skip_raw(cursor: Cursor) -> None:
+    size = cursor.window.view("u4").take(2 * cursor.at, mode="clip").astype(np.int64)
+    cursor.skip((4 + size + 7) // 8)
+
+
+def skip_counters(cursor: Cursor, read_format: int) -> None:
     times = (read_format & (Read.TIME_ENABLED | Read.TIME_RUNNING)).bit_count()
     per_counter = 1 + (read_format & (Read.ID | Read.LOST)).bit_count()
     counters = cursor.word() if read_format & Read.GROUP else 1
     cursor.skip(times + counters * per_counter)
 
 
-def _branches(cursor: _Cursor, branch_sample_type: int) -> Iterator[Field]:
+def _branches(cursor: Cursor, branch_sample_type: int) -> Iterator[Field]:
     count = cursor.word()
     cursor.skip(bool(branch_sample_type & Branch.HW_INDEX))
     entries = cursor.skip(BRANCH_WORDS * count)
@@ -148,7 +154,7 @@ def _other_threads(window: Window, records: Ints, layout: Layout) -> Ints:
     return np.where(tids == pids, 0, tids).astype(np.int64)
 
 
-def _copies(cursor: _Cursor, tids: Ints) -> StackCopies:
+def _copies(cursor: Cursor, tids: Ints) -> StackCopies:
     copy = cursor.skip(cursor.word() // 8)
     used = np.minimum(8 * copy.counts, cursor.word())
     starts, is_full = 2 * copy.firsts, (used > 0) & (used == 8 * copy.counts)

@@ -1,5 +1,6 @@
 """The JVM, which needs an agent to write a dump. Its tools load late: a rewrite needs none."""
 
+import os
 import re
 from collections.abc import Iterator
 from enum import IntFlag
@@ -12,6 +13,7 @@ from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.source import Source
 
 LAUNCHERS = ("java", "javac", "mvn", "mvnw", "gradle", "gradlew", "kotlin", "scala", "sbt")
+FRAME_POINTERS = "-XX:+PreserveFramePointer"
 
 
 class Flaw(IntFlag):
@@ -19,15 +21,30 @@ class Flaw(IntFlag):
 
     NO_FRAME_POINTERS = 1
     INEXACT_LINES = 2
+    UNKNOWN_LAYOUT = 4
+    ENDED_EARLY = 8
 
 
-FLAWS_MARK, FLAWS_MASK = 0x4A564D00, 0xFF
+FLAWS_MARK = 0x4A564D00
+FLAWS_MASK = 0xFF
+STACK_COPY = 65528
+"""The largest that perf takes. Deep stacks are common, and the unused room compresses to little."""
 
 
 def enable(launch: Launch) -> Launch:
-    """A command that is no JVM may start one, but must not fail for want of a compiler."""
+    """Adds the agent for any JVM that the command starts.
+
+    A command that is no JVM must not fail for want of a compiler.
+    """
+    from jitinject.runtimes.jvm_clashes import clashing_option
     from jitinject.runtimes.jvm_tools import build_agent, for_every_user
 
+    if option := clashing_option(launch.command, launch.environment):
+        return launch.warning(
+            Kind.NOT_SWITCHED_ON,
+            f"Java methods will have no names, since a JVM with {option} refuses any agent",
+            "For names, leave that option out.",
+        ).adding("JAVA_TOOL_OPTIONS", FRAME_POINTERS)
     try:
         agent = for_every_user(build_agent(launch.tools_dir, *launch.command[:1]))
     except JitinjectError as why:
@@ -38,8 +55,14 @@ def enable(launch: Launch) -> Launch:
         return launch.warning(
             Kind.NOT_SWITCHED_ON, "Java methods will have no names", f"For them, {why}"
         )
-    options = f'"-agentpath:{agent}={launch.dump_dir}" -XX:+PreserveFramePointer'
+    options = f'"-agentpath:{agent}={launch.dump_dir}"'
+    if not (launch.methods and _is_unwound(launch.call_graph)):
+        options += f" {FRAME_POINTERS}"
     return launch.adding("JAVA_TOOL_OPTIONS", options)
+
+
+def _is_unwound(call_graph: str | None) -> bool:
+    return (call_graph or "").startswith("dwarf") and os.uname().machine == "x86_64"
 
 
 def attach(pid: int, launch: Launch) -> None:
@@ -71,6 +94,20 @@ def flaws_of(dump: Source, pid: int) -> Iterator[Notice]:
             "The callers of compiled methods are missing or wrong. "
             "Start it with -XX:+PreserveFramePointer.",
         )
+    if padding & Flaw.UNKNOWN_LAYOUT:
+        yield notice(
+            Kind.UNNAMED_INTERPRETED,
+            f"the agent does not know how the JVM {pid} lays out its frames or its methods",
+            "Interpreted methods have no names, and callers may need -XX:+PreserveFramePointer. "
+            "It knows HotSpot from Java 8 to 25.",
+        )
+    if padding & Flaw.ENDED_EARLY:
+        yield notice(
+            Kind.DAMAGED_DUMP,
+            f"the JVM {pid} could not write its dump to the end",
+            "Later code has no names, or those of the code that lay there before. "
+            "Check the free space and `ulimit -f`, or set JITDUMPDIR to another folder.",
+        )
 
 
 RUNTIME = Runtime(
@@ -84,5 +121,6 @@ RUNTIME = Runtime(
     inlining_switch="java -agentpath:$(jitinject jvm-agent)",
     enable=enable,
     attach=attach,
+    stack_copy=STACK_COPY,
     flaws_of=flaws_of,
 )

@@ -1,6 +1,6 @@
 """How good the samples' stacks are: whether they hold JIT frames, and reach all callers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from jitinject import runtimes
 from jitinject.arrays import Ints
 from jitinject.discovery.markers import label
-from jitinject.jitdump.code import CodeFile
+from jitinject.jitdump.code import MADE_UP_ENDINGS, CodeFile
 from jitinject.perfdata.samples import Samples
 from jitinject.report import Kind, Notices
+from jitinject.runtimes.runtime import Runtime
 from jitinject.sampling.fields import HitField
 from jitinject.timeline.space import AddressSpace
 
@@ -18,8 +19,8 @@ MISLEADING, FEWEST = 0.02, 20
 """A warning takes this share of the samples, and so many."""
 RARELY = 0.1
 COPY_SIZES = (32768, 65528)
-LARGEST_COPY = 60_000
-"""The kernel shortens the largest, to fit it into a record."""
+NEARLY_LARGEST = 60_000
+"""The kernel shortens the largest copy, to fit it into a record."""
 
 
 @dataclass
@@ -52,6 +53,7 @@ class StackCounts:
         if samples.ips is None or any(field is not samples.chains for field in samples.fields):
             self.unknown += len(rows)
         else:
+            jit_cells = jit_cells[jit_cells < MADE_UP_ENDINGS]
             *chains, ips = (field.counts_in(jit_cells) for field in hits)
             frames = (chains[0] if chains else ips)[ips == 0]
             self.with_jit_frame += len(rows) - int(np.count_nonzero(frames == 0))
@@ -69,7 +71,12 @@ def judge_stacks(
         total.add_counts(counts)
     enough = max(MISLEADING * total.samples, FEWEST)
     if total.cut >= enough:
-        _warn_of_cut_copies(total, notices)
+        cut = [space for space, counts in processes if counts.cut]
+        writers = [runtimes.writer_of(files[layer.file]) for one in cut for layer, _ in one.layers]
+        size = total.cut_bytes // total.cut
+        warn_of_cut_copies(total.cut, total.copied, size, {*filter(None, writers)}, notices)
+    if any(file.is_made_up for file in files):  # The unwinder knows better what its chains lack.
+        return total
     for space, counts in processes:
         seldom_called = counts.with_jit_caller < RARELY * counts.samples
         if seldom_called and not counts.unknown and counts.samples >= enough:
@@ -77,14 +84,21 @@ def judge_stacks(
     return total
 
 
-def _warn_of_cut_copies(total: StackCounts, notices: Notices) -> None:
-    size = total.cut_bytes // total.cut
-    remedy = "No copy can be larger: build with frame pointers, and use --call-graph fp."
-    if size < LARGEST_COPY:
-        remedy = f"Record with --call-graph dwarf,{next(one for one in COPY_SIZES if one > size)}."
+def warn_of_cut_copies(
+    cut: int, copied: int, size: int, affected: Collection[Runtime], notices: Notices
+) -> None:
+    """Warns that `cut` of `copied` stacks were longer than their copy of `size` bytes."""
+    if size < NEARLY_LARGEST:
+        larger = next(one for one in COPY_SIZES if one > size)
+        enough = max([larger, *(runtime.stack_copy for runtime in affected)])
+        remedy = f"Record with --call-graph dwarf,{enough}."
+    elif any(runtime.call_graph for runtime in affected):  # which lacks frame pointers
+        remedy = "No copy can be larger."
+    else:
+        remedy = "No copy can be larger: code with frame pointers can use --call-graph fp instead."
     notices.add(
         Kind.CUT_STACKS,
-        f"{total.cut:,} of {total.copied:,} copied stacks were cut at {size:,} bytes",
+        f"{cut:,} of {copied:,} copied stacks were cut at {size:,} bytes",
         f"They lack their outer frames, so callers get too small a share. {remedy}",
     )
 

@@ -22,6 +22,10 @@ class Timeline:
         for process, number in catalog.perf_maps:
             self.layers[process].append((perf_map_layer(number, catalog.files[number]), NEVER))
 
+    def add_made_up(self, process: Process, layer: Layer) -> None:
+        """Even a process whose JIT code is mapped already gets to see made-up code."""
+        self.layers[process].append((layer, NEVER))
+
     def _add_vacancies(self) -> None:
         finished: dict[Layer, Layer] = {}
         for process, layers in self.layers.items():
@@ -36,7 +40,7 @@ class Timeline:
     def seen_by(self, process: Process) -> list[tuple[Layer, int]]:
         """Its own layers, and then those of each forebear."""
         if process in self._left_alone:
-            return []
+            return list(self.layers.get(process, ()))
         return [
             (layer, NEVER if layer.shared else min(until, left))
             for forebear, left in process.lineage()

@@ -51,6 +51,11 @@ def perf_map_layer(number: int, perf_map: CodeFile) -> Layer:
     return Layer(number, loads, perf_map.addresses, perf_map.sizes, births, fallback=True)
 
 
+def made_up_layer(number: int, code: CodeFile) -> Layer:
+    """For code that the unwinder has made up, which is there at all times."""
+    return replace(perf_map_layer(number, code), fallback=False)
+
+
 def without_times(layer: Layer) -> Layer:
     """For a dump whose times cannot be used: an address with several owners goes to none."""
     starts, ends = np.sort(layer.starts), np.sort(layer.starts + layer.sizes)

@@ -218,7 +218,7 @@ def test_inspect_counts_and_lists_the_record(bench):
     assert b"getNode" in bench.command("inspect", "--records", f"jit-{PID}.dump").stdout
 
 
-@pytest.mark.parametrize("has", [Has.BRANCH_STACK, Has.REGS_USER | Has.STACK_USER])
+@pytest.mark.parametrize("has", [Has.BRANCH_STACK, Has.STACK_USER])
 def test_recordings_that_need_real_addresses_get_stable_names_and_a_notice(bench, has):
     story = Story(Event(PLAIN | has))
     story.start()

@@ -10,7 +10,7 @@ import pytest
 
 from fixtures import workloads
 from tests.judges import PERFS, elflint, hotspot_samples, perf_samples, run
-from tests.live.checks import DWARF, cli, names_in
+from tests.live.checks import cli, names_in
 from tests.live.reported_frames import Reported, agent_option, plain
 from tests.samply import samply_samples
 
@@ -157,11 +157,13 @@ def test_a_function_of_node_is_one_row(recorded, rewritten):
     assert re.findall(r"\[\.\] (JS:\S*spin) ", said.decode()) == ["JS:spin"]
 
 
-def test_copied_stacks_keep_real_addresses_and_get_stable_names(recorded, rewritten):
-    output, report = rewritten(recorded("node", "1.0", options=DWARF), methods=True)
-    assert "real-addresses" in [notice.kind for notice in report.warnings] and report.elf_files > 1
-    spins = {name.split()[0] for name in names_in(perf_samples(output)) if "spin " in name}
-    assert spins == {"JS:spin"}
+def test_copied_stacks_of_node_become_chains_that_reach_main(recorded, rewritten):
+    options = ("-k", "mono", "-F", "499", "-z", "--call-graph", "dwarf,32768")
+    output, report = rewritten(recorded("node", "1.0", options=options), methods=True)
+    assert report.method_view and report.elf_files == 1
+    stacks = [[frame.name for frame in one.frames] for one in VIEWERS["perf"](output)]
+    in_spin = [names for names in stacks if names[0].startswith("JS:spin ")]
+    assert sum("node::Start" in names for names in in_spin) > 0.95 * len(in_spin) > 100
 
 
 def test_record_takes_the_option_and_its_result_can_be_archived(can_record, tmp_path):

@@ -1,0 +1,47 @@
+"""Finds the options with which a JVM refuses to start if it has an agent.
+
+They are those that make it write an archive of classes (CDS, or an AOT cache).
+"""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+LARGEST_FILE = 1 << 20
+_CLASHING = re.compile(
+    r"-Xshare:dump\b|-XX:(?:ArchiveClassesAtExit|AOTCacheOutput)(?==)"
+    r"|-XX:AOTMode=(?:record|create)\b"
+    r"|-XX:\+(?:AutoCreateSharedArchive|RecordDynamicDumpInfo|DumpSharedSpaces)\b"
+)
+_HOLDS_OPTIONS = re.compile(r".*_(OPTS|OPTIONS|ARGS)")
+_NAMES_A_FILE = re.compile(r"(?:^|\s)(?:@|-XX:VMOptionsFile=)(\S+)")
+_COMMENT = re.compile(r"(?m)^[ \t]*#.*")
+
+
+def clashing_option(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
+    """Looks at the command, its scripts, variables such as JAVA_OPTS, and files of options."""
+    texts = [*command, *_scripts(command, environment)]
+    texts += [value for name, value in environment.items() if _HOLDS_OPTIONS.fullmatch(name)]
+    paths = [path for text in texts for path in _NAMES_A_FILE.findall(text)]
+    texts += map(_text_of, [*dict.fromkeys(paths), ".mvn/jvm.config"])
+    found = _CLASHING.search(_COMMENT.sub("", "\n".join(texts)))
+    return found[0] if found else None
+
+
+def _scripts(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
+    for word in command:
+        path = shutil.which(word, path=environment.get("PATH")) or word
+        if word.endswith(".sh") or _text_of(path, 2) == "#!":
+            yield _text_of(path)
+
+
+def _text_of(path: str, size: int = LARGEST_FILE) -> str:
+    """The start of a regular file; empty for anything else."""
+    with suppress(OSError, ValueError):
+        if stat.S_ISREG(os.stat(path).st_mode):
+            with open(path, errors="replace") as file:
+                return file.read(size)
+    return ""

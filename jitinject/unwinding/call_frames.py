@@ -1,0 +1,212 @@
+"""Reads rules from DWARF call frame information, which is what `.eh_frame` holds.
+
+Only the entry for a sampled address is decoded. That takes some 30 microseconds here, and a
+millisecond or more in pyelftools, for each of the thousands of functions that a JVM is sampled in.
+"""
+
+import struct
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jitinject.unwinding import rules
+from jitinject.unwinding.rules import CFA, NOTHING, PRESERVED, RIP, RSP, WORD, Rule, Stop, Value
+
+NONSENSE = (IndexError, KeyError, ValueError, struct.error)
+"""What bytes that are no call frame information can raise."""
+PC_RELATIVE = 0x10
+LONGEST_NUMBER = 10
+MOST_REMEMBERED = 64
+_POINTER_FORMATS = {0: "<q", 2: "<H", 3: "<I", 4: "<Q", 10: "<h", 11: "<i", 12: "<q"}
+_FROM_DWARF = dict(enumerate([0, 2, 1, 3, 6, 7, 5, 4, *range(8, 17)]))
+"""DWARF's numbers for the registers, and the processor's."""
+_BASE_REGISTER, _DEREFERENCE = 0x70, b"\x06"
+_IN_A_PLT = b"\x77\x08\x80\x00\x3f\x1a", b"\x2a\x33\x24\x22"
+"""The linker's expression for entries of 16 bytes that push a word: the parts around the offset."""
+
+
+class Reader:
+    """Reads numbers from bytes that lie at `address`."""
+
+    def __init__(self, data: bytes, at: int = 0, address: int = 0) -> None:
+        self.data = data
+        self.at = at
+        self.address = address
+
+    def byte(self) -> int:
+        self.at += 1
+        return self.data[self.at - 1]
+
+    def fixed(self, shape: str) -> int:
+        value: int = struct.unpack_from(shape, self.data, self.at)[0]
+        self.at += struct.calcsize(shape)
+        return value
+
+    def unsigned(self) -> int:
+        value = 0
+        for shift in range(0, 7 * LONGEST_NUMBER, 7):
+            byte = self.byte()
+            value |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return value
+        raise ValueError("a number without an end")
+
+    def signed(self) -> int:
+        start = self.at
+        value = self.unsigned()
+        bits = 7 * (self.at - start)
+        return value - (value >> bits - 1 << bits)
+
+    def block(self) -> bytes:
+        size = self.unsigned()
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+    def pointer(self, encoding: int) -> int:
+        base = self.address + self.at if encoding & 0x70 == PC_RELATIVE else 0
+        return base + self.fixed(_POINTER_FORMATS[encoding & 0x0F])
+
+
+class Common(NamedTuple):
+    """A common information entry: what many functions share."""
+
+    code_factor: int
+    data_factor: int
+    encoding: int
+    is_augmented: bool
+    is_signal_frame: bool
+    program: bytes
+
+
+def parse_common(body: bytes) -> Common:
+    """`body` begins with the version."""
+    letters = body[1 : body.index(0, 1)]
+    reader = Reader(body, len(letters) + 2)
+    code_factor = reader.unsigned()
+    data_factor = reader.signed()
+    if reader.unsigned() != RIP or letters[:1] not in (b"", b"z"):
+        raise ValueError("an entry of an unknown kind")
+    augmentation = Reader(reader.block() if letters else b"")
+    encoding = 0
+    for letter in letters[1:]:
+        if letter == ord("R"):
+            encoding = augmentation.byte()
+        elif letter == ord("P"):
+            augmentation.pointer(augmentation.byte())
+        elif letter == ord("L"):
+            augmentation.byte()
+    program = body[reader.at :]
+    return Common(code_factor, data_factor, encoding, bool(letters), b"S" in letters, program)
+
+
+def rule_at(common: Common, program: bytes, start: int, address: int) -> Rule:
+    """The rule for an address in a function that begins at `start`."""
+    row = _Row(common, address, start)
+    row.run(common.program)
+    row.initial = row.saved.copy()
+    row.run(program)
+    return_address = row.saved.get(RIP)
+    if return_address == NOTHING:
+        return rules.OUTERMOST
+    if not row.base or not return_address:
+        return rules.UNKNOWN
+    preserved = tuple(row.saved.get(one, Value(one)) or NOTHING for one in PRESERVED)
+    caller = Stop.INTERRUPTED if common.is_signal_frame else Stop.CALLED_OTHER
+    return Rule(row.base, return_address, preserved, caller=caller)
+
+
+@dataclass
+class _Row:
+    """The state of a program that is run up to `address`. None is a value that we cannot follow."""
+
+    common: Common
+    address: int
+    location: int
+    base: Value | None = None
+    saved: dict[int, Value | None] = field(default_factory=dict)
+    initial: dict[int, Value | None] = field(default_factory=dict)
+    remembered: list[tuple[Value | None, dict[int, Value | None]]] = field(default_factory=list)
+
+    def run(self, program: bytes) -> None:
+        reader = Reader(program)
+        while reader.at < len(program) and self.location <= self.address:
+            operation = reader.byte()
+            kind, low_bits = operation >> 6, operation & 0x3F
+            if kind == 1:
+                self.location += low_bits * self.common.code_factor
+            elif kind == 2:
+                self._save(low_bits, self._in_frame(reader.unsigned()))
+            elif kind == 3:
+                self._restore(low_bits)
+            elif operation in (0x02, 0x03, 0x04):
+                self.location += reader.fixed("<" + "BHI"[operation - 2]) * self.common.code_factor
+            elif operation in (0x0C, 0x0D, 0x0E, 0x0F, 0x12, 0x13):
+                self.base = self._new_base(operation, reader)
+            elif operation:
+                self._run_rare(operation, reader)
+
+    def _new_base(self, operation: int, reader: Reader) -> Value | None:
+        if operation == 0x0F:  # def_cfa_expression
+            return self._evaluate(reader.block())
+        register, offset, _ = self.base or Value(RSP)
+        if operation in (0x0C, 0x0D, 0x12):  # def_cfa, def_cfa_register, def_cfa_sf
+            register = _FROM_DWARF[reader.unsigned()]
+        if operation in (0x0C, 0x0E):  # def_cfa, def_cfa_offset
+            offset = reader.unsigned()
+        elif operation in (0x12, 0x13):  # def_cfa_sf, def_cfa_offset_sf
+            offset = reader.signed() * self.common.data_factor
+        return Value(register, offset)
+
+    def _run_rare(self, operation: int, reader: Reader) -> None:
+        if operation == 0x0A and len(self.remembered) < MOST_REMEMBERED:  # remember_state
+            self.remembered.append((self.base, self.saved.copy()))
+        elif operation == 0x0B:  # restore_state
+            self.base, self.saved = self.remembered.pop()
+        elif operation == 0x2E:  # GNU_args_size
+            reader.unsigned()
+        elif operation == 0x06:  # restore_extended
+            self._restore(reader.unsigned())
+        else:
+            register = reader.unsigned()
+            self._save(register, self._place(operation, register, reader))
+
+    def _place(self, operation: int, register: int, reader: Reader) -> Value | None:
+        """Where an operation says that a register is kept."""
+        if operation in (0x05, 0x11, 0x14, 0x15):  # offset_extended, val_offset, and their _sf
+            place = self._in_frame(
+                reader.signed() if operation & 0x11 == 0x11 else reader.unsigned()
+            )
+            return place._replace(loaded=operation < 0x14)
+        if operation == 0x07:  # undefined
+            return NOTHING
+        if operation in (0x08, 0x09):  # same_value, register
+            holder = _FROM_DWARF.get(register if operation == 0x08 else reader.unsigned())
+            return None if holder is None else Value(holder)
+        if operation == 0x10:  # expression
+            return self._evaluate(reader.block() + _DEREFERENCE)
+        if operation == 0x16:  # val_expression
+            return self._evaluate(reader.block())
+        raise ValueError("an unknown operation")
+
+    def _evaluate(self, expression: bytes) -> Value | None:
+        """Knows a register plus an offset, the word there, and the entries of a PLT."""
+        if (expression[:6], expression[7:]) == _IN_A_PLT:
+            has_pushed = self.address & 15 >= expression[6] - 0x30
+            return Value(RSP, WORD + WORD * has_pushed)
+        reader = Reader(expression)
+        register = _FROM_DWARF.get(reader.byte() - _BASE_REGISTER)
+        if register is None:
+            return None
+        offset = reader.signed()
+        rest = expression[reader.at :]
+        return Value(register, offset, bool(rest)) if rest in (b"", _DEREFERENCE) else None
+
+    def _in_frame(self, steps: int) -> Value:
+        return rules.word_at(CFA, steps * self.common.data_factor)
+
+    def _save(self, number: int, place: Value | None) -> None:
+        if number in _FROM_DWARF:
+            self.saved[_FROM_DWARF[number]] = place
+
+    def _restore(self, number: int) -> None:
+        if (register := _FROM_DWARF.get(number)) is not None:
+            self.saved[register] = self.initial.get(register, Value(register))

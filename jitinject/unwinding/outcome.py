@@ -1,0 +1,78 @@
+"""Counts how the stacks have ended, and warns where that misleads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jitinject.arrays import Ints
+from jitinject.report import Kind, Notices
+from jitinject.runtimes.runtime import Runtime
+from jitinject.sampling.stacks import FEWEST, MISLEADING, warn_of_cut_copies
+from jitinject.unwinding.rules import Ending
+
+LAST_FRAMES = {
+    Ending.CUT: b"[stack cut: copy too short]",
+    Ending.UNKNOWN_CALLER: b"[stack unfinished: caller unknown]",
+    Ending.NO_BINARY: b"[stack unfinished: binary missing]",
+    Ending.VIRTUAL_THREAD: b"[stack unfinished: virtual thread]",
+}
+"""The outermost frame of a stack that has no true one."""
+BINARIES_NAMED = 3
+
+
+@dataclass
+class Outcome:
+    """All counts are of samples."""
+
+    endings: Ints = field(default_factory=lambda: np.zeros(len(Ending), np.int64))
+    cut_bytes: int = 0
+    with_unnamed_interpreted: int = 0
+    in_agent_hook: int = 0
+    cut_runtimes: set[Runtime] = field(default_factory=set)
+
+    def warn(self, missing_binaries: Sequence[str], notices: Notices) -> None:
+        total = int(self.endings.sum())
+
+        def share(count: int) -> str | None:
+            if count < max(MISLEADING * total, FEWEST):
+                return None
+            return f"{count:,} of {total:,} stacks ({count / total:.0%})"
+
+        if share(cut := int(self.endings[Ending.CUT])):
+            size = self.cut_bytes // cut
+            warn_of_cut_copies(cut, total, size, self.cut_runtimes, notices)
+        if stacks := share(int(self.endings[[Ending.UNKNOWN_CALLER, Ending.NO_BINARY]].sum())):
+            notices.add(
+                Kind.UNFINISHED_STACKS,
+                f"{stacks} could not be followed to their outermost frame",
+                "They end in a frame `[stack unfinished: ...]`, and callers get too small a share. "
+                + self._remedy_for_unfinished(missing_binaries),
+            )
+        if stacks := share(self.with_unnamed_interpreted):
+            notices.add(
+                Kind.UNNAMED_INTERPRETED,
+                f"{stacks} hold interpreted methods that the dump does not list",
+                "Those frames are called Interpreter. Methods are not listed if the agent does not "
+                "know the JVM, nor again when another agent redefines their class.",
+            )
+        if stacks := share(int(self.endings[Ending.VIRTUAL_THREAD])):
+            notices.add(
+                Kind.VIRTUAL_THREADS,
+                f"{stacks} are of a resumed virtual thread whose outer callers were in the heap",
+                "Those callers get too small a share, since the JVM puts them back on the stack "
+                "only when they are returned to. Own times are right.",
+            )
+        if stacks := share(self.in_agent_hook):
+            notices.add(
+                Kind.AGENT_COST,
+                f"{stacks} are in hooks that any agent adds to each switch of a virtual thread",
+                "The program does not spend that time without a profiler. "
+                "Leave out the frames that have jvmti in their name.",
+            )
+
+    def _remedy_for_unfinished(self, missing_binaries: Sequence[str]) -> str:
+        if self.endings[Ending.NO_BINARY] > self.endings[Ending.UNKNOWN_CALLER]:
+            names = ", ".join(missing_binaries[:BINARIES_NAMED])
+            return f"Work where the recorded binaries are, since these were not found: {names}."
+        return "Most often they reach code that has neither an unwind table nor an entry in a dump."
