@@ -1,4 +1,4 @@
-"""The flame graph: a recording in, one page or folded stacks out."""
+"""The flame graph: recordings in, and one page or folded stacks out, with a summary."""
 
 import time
 from collections.abc import Collection, Iterable, Sequence
@@ -11,13 +11,14 @@ from jitinject.capture.perf import find_perf
 from jitinject.errors import explained
 from jitinject.output.destination import STANDARD_OUTPUT
 from jitinject.perfdata.opening import STANDARD_STREAM
-from jitinject.profile import selection
-from jitinject.profile.gaps import with_gaps
-from jitinject.profile.sums import Sums
+from jitinject.profile.comparison import Comparison, compare
+from jitinject.profile.jit_findings import Finding
+from jitinject.profile.selection import Choice, selected
+from jitinject.profile.study import Frames, Study
 from jitinject.profiling import ProfileReader
-from jitinject.report import Notice, Progress, no_progress
-from jitinject.reporters import reporter_for, summary
-from jitinject.reporters.summary import Change, HotMethod
+from jitinject.report import Kind, Notice, Progress, no_progress, notice
+from jitinject.reporters import reporter_for
+from jitinject.reporters.summary import Change, HotLine, HotMethod, Summary
 from jitinject.store.atomic import Access, StagedFile
 from jitinject.store.files import Files
 from jitinject.store.replacing import Output, check_output
@@ -40,64 +41,104 @@ class Drawn:
     warnings: tuple[Notice, ...]
     base_warnings: tuple[Notice, ...]
     seconds: float
+    inputs: tuple[str, ...]
+    bases: tuple[str, ...]
+    frames: str
+    """Those that `methods`, `changes` and `lines` are of."""
+    lines: tuple[HotLine, ...]
+    findings: tuple[Finding, ...]
+    comparison: Comparison | None
 
 
 def flamegraph(
-    input: str,
+    inputs: Sequence[str],
     output: str,
     *,
-    base: str | None = None,
+    bases: Sequence[str] = (),
     pids: Collection[int] = (),
     event: str | None = None,
+    time_range: tuple[float, float] | None = None,
+    frames: str | None = None,
+    fail_above: float | None = None,
     dumps: Sequence[str] = (),
     cache_dir: str | None = None,
     force: bool = False,
-    warnings: Sequence[Notice] = (),
     progress: Progress = no_progress,
     workers: int = 0,
-) -> Drawn:
-    """An `output` of "-" or `*.folded` gets folded stacks.
-
-    `pids` and `dumps` are those of `input`, and `warnings` what its recorder knows of it.
-    """
+) -> tuple[Drawn, Study]:
+    """Reads the recordings and writes `output`. `pids` and `dumps` are those of the inputs."""
     began = time.monotonic()
-    with explained(f"drawing {input} as {output}"), Files() as files:
-        caches = [Cache(cache_dir).folder, perfs_cache()]
-        reader = ProfileReader(find_perf().path, caches, files, force, progress, workers, output)
+    with explained(f"drawing {inputs[0]} as {output}"), Files() as files:
+        reader = reader_for(output, cache_dir, files, force, progress, workers)
         if output != STANDARD_STREAM:
-            check_output(output, Output.PROFILE, [input, *dumps, *([base] if base else [])])
+            check_output(output, Output.PROFILE, [*inputs, *dumps, *bases])
+        read = [reader.read(name, dumps, pids) for name in inputs]
+        read += [reader.read(name) for name in bases]
+    profiles, accesses = zip(*read, strict=True)
+    choice = Choice(pids, event, time_range, Frames(frames) if frames else None)
+    study = selected(profiles[: len(inputs)], profiles[len(inputs) :], choice)
+    access = accesses[0] if len(set(accesses)) == 1 else Access()
+    return draw(study, output, access, began, fail_above), study
 
-        profile, access = reader.read(input, dumps, pids, warnings)
-        if pids:
-            profile = selection.of_processes(profile, pids)
-        if event:
-            profile = selection.of_event(profile, event)
-        profile, before = with_gaps(profile), None
-        events = profile.sampled_events()
 
-        if base:
-            before, base_access = reader.read(base)
-            before = with_gaps(selection.comparable(before, profile, by_process=bool(pids)))
-            events = [name for name in events if name in before.sampled_events()]
-            access = access if access == base_access else Access()
+def reader_for(
+    output: str, cache_dir: str | None, files: Files, force: bool, progress: Progress, workers: int
+) -> ProfileReader:
+    caches = [Cache(cache_dir).folder, perfs_cache()]
+    return ProfileReader(find_perf().path, caches, files, force, progress, workers, output)
 
-        event = events[0]
-        _write(output, reporter_for(output)(profile, before, event), access)
-    sums = Sums(profile, event)
-    base_sums = Sums(before, event) if before else None
-    return Drawn(
-        input=input,
-        base=base,
-        output=output,
-        event=event,
-        samples=sums.samples,
-        weight=sums.weight,
-        methods=summary.hottest(sums, base_sums),
-        changes=summary.changes(sums, base_sums) if base_sums else (),
-        warnings=profile.warnings,
-        base_warnings=before.warnings if before else (),
-        seconds=round(time.monotonic() - began, 3),
+
+def draw(
+    study: Study, output: str, access: Access, began: float, fail_above: float | None = None
+) -> Drawn:
+    """Writes the output, and sums it up. `began` is when the work began, by `time.monotonic`."""
+    with explained(f"writing {output}"):
+        _write(output, reporter_for(output)(study), access)
+        summary = Summary(study, study.frames_for_programs)
+        comparison = compare(study, study.frames_for_people, fail_above) if study.bases else None
+        samples = [run.samples_of(study.event) for run in study.inputs]
+        inputs = tuple(run.metadata.path for run in study.inputs)
+        bases = tuple(run.metadata.path for run in study.bases)
+        warnings = _once_each(one for run in study.inputs for one in run.warnings)
+        return Drawn(
+            input=inputs[0],
+            base=bases[0] if bases else None,
+            output=output,
+            event=study.event,
+            samples=sum(len(one.node) for one in samples),
+            weight=sum(int(one.weight.sum()) for one in samples),
+            methods=summary.hottest(),
+            changes=summary.changes(),
+            warnings=(*warnings, *_too_few_samples(comparison)),
+            base_warnings=_once_each(one for run in study.bases for one in run.warnings),
+            inputs=inputs,
+            bases=bases,
+            frames=study.frames_for_programs,
+            lines=summary.hot_lines(),
+            findings=study.findings[0],
+            comparison=comparison,
+            seconds=round(time.monotonic() - began, 3),
+        )
+
+
+def _once_each(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
+    first_of_kind: dict[str, Notice] = {}
+    for one in warnings:
+        first_of_kind.setdefault(one.kind, one)
+    return tuple(first_of_kind.values())
+
+
+def _too_few_samples(comparison: Comparison | None) -> tuple[Notice, ...]:
+    if not comparison or comparison.fail_above is None:
+        return ()
+    if comparison.smallest_visible <= comparison.fail_above:
+        return ()
+    detail = (
+        f"there are too few samples or runs to see every growth of {comparison.fail_above:g} "
+        f"points: a large method must grow by {comparison.smallest_visible:.1f} to stand out"
     )
+    advice = "Record for longer, or give -i and --diff several times, each with a run of its own."
+    return (notice(Kind.TOO_FEW_SAMPLES, detail, advice),)
 
 
 def _write(output: str, parts: Iterable[bytes], access: Access) -> None:

@@ -53,9 +53,8 @@ class ProfileReader:
         name: str,
         dumps: Sequence[str] = (),
         pids: Collection[int] = (),
-        known: Sequence[Notice] = (),
     ) -> tuple[Profile, Access]:
-        """Reads a raw or a rewritten recording. `known` are warnings of whoever recorded it."""
+        """Reads a raw or a rewritten recording."""
         with ExitStack() as cleanup:
             layer = layer_for_run(self.files)
             run = Run(layer, scratch_files(None, cleanup), Notices(), self.progress, self.workers)
@@ -68,21 +67,19 @@ class ProfileReader:
             else:
                 prepared = prepare(opened, dumps, pids, run)
                 check_not_read(self.output, [file.name for file in prepared.catalog.files])
-                prepared = for_methods(prepared, run)
-            return self.of_prepared(prepared, name, run, known), opened.access
+            return self.of_prepared(for_methods(prepared, run), name, run), opened.access
 
     def of_prepared(
-        self, prepared: Prepared, name: str, run: Run, known: Sequence[Notice]
+        self, prepared: Prepared, name: str, run: Run, known: Sequence[Notice] = ()
     ) -> Profile:
-        """Goes on from `preparation.for_methods`."""
+        """Goes on from `preparation.for_methods`. `known` are warnings that were given already."""
         survey = prepared.survey
-        shown_name = "standard input" if name == STANDARD_STREAM else name
         with tempfile.TemporaryDirectory(prefix="jitinject-") as folder:
             tools = Tools(self.perf, self.caches, Path(folder))
             if has_plain_chains(survey):
                 naming = MethodNaming(run.files, wall_clock.end_of(survey, name))
                 readers = Readers(prepared.catalog, survey.recording, run.notices, naming)
-                builder = Builder(survey, shown_name, Path(name), tools, run)
+                builder = Builder(survey, name, Path(name), tools, run)
                 profile = builder.from_chains(prepared, readers)
                 report_losses(readers.take_losses(), run.notices)
             else:
@@ -90,8 +87,8 @@ class ProfileReader:
                 if prepared.catalog.files or name == STANDARD_STREAM:
                     file = _rewritten_for_perf(prepared, name, tools.folder, run)
                     survey = self._open(str(file), run).survey
-                profile = Builder(survey, shown_name, file, tools, run).from_perf_script()
-        found = (*known, *kept_warnings(prepared.survey.recording), *run.notices.all())
+                profile = Builder(survey, name, file, tools, run).from_perf_script()
+        found = (*kept_warnings(prepared.survey.recording), *run.notices.all(), *known)
         latest = {one.kind: one for one in found}
         warnings = tuple(one for kind, one in latest.items() if kind not in NOT_OF_A_PROFILE)
         return replace(profile, warnings=warnings)

@@ -56,6 +56,7 @@ class Kind(StrEnum):
     VIRTUAL_THREADS = "virtual-threads"
     AGENT_COST = "agent-cost"
     UNUSED_LOG = "unused-log"
+    TOO_FEW_SAMPLES = "too-few-samples"
     NOT_DRAWN = "not-drawn"
     SLEEPING_THREADS = "sleeping-threads"
     MANY_SWITCHES = "many-switches"
@@ -112,6 +113,10 @@ class Notices:
         for one in notices:
             self.add(Kind(one.kind), one.details[0], one.advice)
 
+    def withdraw(self, kind: Kind) -> None:
+        """Takes back the warnings of a kind, once a later stage has made up for their cause."""
+        self._by_kind.pop(kind, None)
+
     def all(self) -> tuple[Notice, ...]:
         return tuple(self._by_kind.values())
 
@@ -158,7 +163,7 @@ class Report:
     method_view: bool = False
     """Whether samples were rewritten, and no longer hold the addresses of JIT code."""
     longest_chain: int = 0
-    """Of the call chains that inlined frames have made longer."""
+    """The number of entries in the longest call chain of a method view."""
     jit_stack_samples: int | None = None
     """Samples with a JIT frame anywhere in their stack; None if only a viewer can tell."""
     copied_stacks: int = 0

@@ -14,7 +14,7 @@ from jitinject.output import summary
 from jitinject.output.destination import Destination
 from jitinject.output.write import write
 from jitinject.perfdata import wall_clock
-from jitinject.perfdata.opening import open_input
+from jitinject.perfdata.opening import Input, open_input
 from jitinject.perfdata.survey import Survey
 from jitinject.placement import method_view, packs, per_method
 from jitinject.placement.layout import Layout, SampledCode
@@ -69,6 +69,7 @@ def inject(
     files: Files | None = None,
     progress: Progress = no_progress,
     workers: int = 0,
+    _opened: Input | None = None,
     _afterwards: Callable[[Prepared, Run], None] | None = None,
 ) -> Report:
     """Writes `output`, in which viewers can name the JIT code of the recording `input`.
@@ -77,7 +78,8 @@ def inject(
     number of processes that it may fork at a time, which only a program without threads can allow.
     Raises `JitinjectError` if the job cannot be done, and then leaves an earlier output as it was.
 
-    `_afterwards` is for `record` alone, which draws its page while the recording is still open.
+    `_opened` and `_afterwards` are for `record` alone. It has opened the recording already, and
+    reads its profile while the stacks are still unwound.
     """
     began = time.monotonic()
     input = os.fspath(input)
@@ -94,7 +96,7 @@ def inject(
             workers=0 if low_memory else max(workers, 0),
         )
         check_output(output, Output.RECORDING, [input])
-        opened = open_input(
+        opened = _opened or open_input(
             input, run.files, run.scratch, run.notices, progress, force=force, low_memory=low_memory
         )
         prepared = prepare(opened, [os.fspath(dump) for dump in dumps], pids, run)
@@ -181,6 +183,6 @@ def _layout(survey: Survey, pack: bool, methods: bool, notices: Notices) -> Layo
             Kind.REAL_ADDRESSES,
             f"{survey.recording.name} has {obstacle}, which viewers read by real addresses",
             "Methods get their stable names, but no inlined frames, and a row per compilation. "
-            "For the whole method view, record with --call-graph fp alone.",
+            "The whole method view takes call chains, or copied stacks from x86-64.",
         )
     return packs.place if pack else per_method.place

@@ -39,6 +39,18 @@ def distinct(values: Array) -> Array:
     return ordered[heads(ordered)]
 
 
+def stable_order(keys: Array) -> Ints:
+    """Does `np.argsort` for keys from 0 up, several times as fast: it sorts key and position."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    packed = keys.astype(np.int64) << bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
 def among(values: Array, ascending: Array) -> Mask:
     """Which of the values are there; `np.isin` sorts both, and imports `numpy.ma`."""
     if not len(ascending):

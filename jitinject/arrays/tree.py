@@ -11,13 +11,12 @@ follow it directly, which turns sums over subtrees and over paths into running s
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, Mask, heads, runs
+from jitinject.arrays import Array, Ints, Mask, heads, runs, stable_order
 
 NO_NODE = -1
 DEPTH = np.uint16
@@ -52,7 +51,10 @@ class Outline(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def merged(self) -> tuple["Tree", Array]:
-        """Returns the tree of these paths, and the number that each node has in it."""
+        """Returns the tree of these paths, and the number that each node has in it.
+
+        Siblings are in the order of their labels.
+        """
         by_depth = np.argsort(self.depths, kind="stable").astype(NUMBER)
         bounds = np.append(0, np.cumsum(np.bincount(self.depths))).tolist()
         own_levels = [by_depth[first:end] for first, end in pairwise(bounds)]
@@ -75,8 +77,6 @@ class Outline(NamedTuple):
 
 @dataclass(frozen=True)
 class Tree:
-    """Siblings are in the order of their labels."""
-
     labels: Array
     depths: Array
     parents: Array
@@ -107,14 +107,18 @@ class Tree:
 
     def nearest(self, wanted: Mask) -> Array:
         """Returns for each node the deepest wanted one on its path, or `NO_NODE`."""
-        found = np.append(np.where(wanted, self._numbers, self.parents), NUMBER(NO_NODE))
-        while not np.array_equal(further := found[found], found):
-            found = further
+        found = np.where(wanted, np.arange(len(self), dtype=NUMBER), self.parents)
+        found = np.append(found, NUMBER(NO_NODE))
+        moving = np.flatnonzero(~wanted)
+        while len(moving):
+            reached = found[moving]
+            found[moving] = further = found[reached]
+            moving = moving[further != reached]
         return found[:-1]
 
     def outermost(self, nodes: Ints, keys: Array) -> Ints:
         """Returns those of the ascending `nodes` that lie below none with the same key."""
-        order = _stable_order(keys)
+        order = stable_order(keys)
         nodes = nodes[order]
         sections = keys[order].astype(np.int64) << 32
         reach = np.maximum.accumulate(sections + self.ends[nodes])
@@ -135,18 +139,31 @@ class Tree:
         within += np.repeat(firsts, counts)
         return Outline(labels.astype(NUMBER)[within], depths), ends - 1
 
+    def only(self, kept: Mask) -> tuple["Tree", Array]:
+        """Returns the tree of these nodes, and the number that each of them has there.
+
+        The children of a node that is left out go to its parent, and are not merged with others.
+        """
+        before = np.zeros(len(self) + 1, NUMBER)
+        np.cumsum(kept, out=before[1:])
+        above = np.append(self.nearest(kept), NUMBER(NO_NODE))[self.parents[kept]]
+        parents = np.where(above == NO_NODE, above, before[above])
+        depths = (self.path_sums(kept)[kept] - 1).astype(DEPTH)
+        return Tree(self.labels[kept], depths, parents, before[self.ends[kept]]), before[:-1]
+
     def holding(self, nodes: Array) -> tuple["Tree", Array]:
         """Returns the tree of only the paths to `nodes`, and the new number of each of them."""
-        kept = self.subtree_sums(np.bincount(nodes, minlength=len(self))) > 0
-        before = np.append(0, np.cumsum(kept)).astype(NUMBER)
-        parents = self.parents[kept]
-        parents = np.where(parents == NO_NODE, parents, before[parents])
-        tree = Tree(self.labels[kept], self.depths[kept], parents, before[self.ends[kept]])
-        return tree, before[nodes]
+        tree, numbers = self.only(self.subtree_sums(np.bincount(nodes, minlength=len(self))) > 0)
+        return tree, numbers[nodes]
 
-    @cached_property
-    def _numbers(self) -> Array:
-        return np.arange(len(self), dtype=NUMBER)
+    def with_roots(self, labels: Array) -> "Tree":
+        """Returns the tree with further roots at its end, which have no children."""
+        return Tree(
+            labels=np.append(self.labels, labels.astype(NUMBER)),
+            depths=np.append(self.depths, np.zeros(len(labels), DEPTH)),
+            parents=np.append(self.parents, np.full(len(labels), NO_NODE, NUMBER)),
+            ends=np.append(self.ends, len(self) + 1 + np.arange(len(labels), dtype=NUMBER)),
+        )
 
 
 class _Level(NamedTuple):
@@ -160,23 +177,11 @@ class _Level(NamedTuple):
     def of_pairs(cls, parents: Array, labels: Array) -> tuple["_Level", Array]:
         """Returns the level, and each pair's number in it."""
         keys = parents.astype(np.int64) * (int(labels.max()) + 1) + labels
-        order = _stable_order(keys)
+        order = stable_order(keys)
         firsts = heads(keys[order])
         numbers = np.empty(len(keys), NUMBER)
         numbers[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(keys)))
         return cls(parents[order[firsts]], labels[order[firsts]]), numbers
-
-
-def _stable_order(keys: Array) -> Ints:
-    """Does `np.argsort` for keys from 0 up, several times as fast: it sorts key and position."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        return np.argsort(keys, kind="stable")
-    packed = keys.astype(np.int64) << bits
-    packed |= np.arange(len(keys))
-    packed.sort()
-    packed &= (1 << bits) - 1
-    return packed
 
 
 def _depth_first(levels: Sequence[_Level]) -> tuple[Tree, list[Array]]:

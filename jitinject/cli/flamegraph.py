@@ -1,43 +1,54 @@
-"""`jitinject flamegraph`."""
+"""`jitinject flamegraph`, and the page of `jitinject record --flamegraph`."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+import math
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import click
 
-from jitinject.cli import options, terminal
+from jitinject.cli import hottest, options, terminal
 from jitinject.cli.startup import load_numpy, workers
+from jitinject.cli.terminal import WrongCall
+from jitinject.errors import JitinjectError, explained
 
 if TYPE_CHECKING:
     from jitinject.flamegraph import Drawn
+    from jitinject.preparation import Prepared, Run
+    from jitinject.profile.profile import Profile
+    from jitinject.profile.study import Study
     from jitinject.report import Notice
-    from jitinject.reporters.summary import Change, HotMethod
+    from jitinject.store.files import Files
 
-LONGEST_NAME = 100
+REGRESSED = 3
+"""The exit code of `--fail-above`."""
+_SECONDS = r" *(?:(\d{1,9}\.?\d{0,9}|\.\d{1,9})s?)? *"
 
 
-class Options(TypedDict, total=False):
-    """The keywords of `flamegraph` that a command sets."""
+class Options(TypedDict):
+    """The keywords of `flamegraph` that the command passes on as they are."""
 
-    base: str | None
+    bases: tuple[str, ...]
     pids: tuple[int, ...]
     event: str | None
+    frames: str | None
+    fail_above: float | None
     dumps: tuple[str, ...]
     cache_dir: str | None
     force: bool
-    warnings: Sequence["Notice"]
 
 
 @click.command()
 @click.option(
     "-i",
     "--input",
+    "inputs",
     type=options.PATH,
-    default="perf.data",
-    show_default=True,
-    help="The recording, raw or rewritten; - is stdin.",
+    multiple=True,
+    help="The recording, raw or rewritten; - is stdin. May repeat.  [default: perf.data]",
 )
 @click.option(
     "-o",
@@ -48,7 +59,27 @@ class Options(TypedDict, total=False):
     help="The page; NAME.folded or - gets folded stacks.",
 )
 @click.option(
-    "--diff", "base", type=options.PATH, metavar="BASE", help="Compare with this earlier recording."
+    "--frames",
+    type=click.Choice(["source", "all"]),
+    help="Only the frames of the program's own language, or all.  "
+    "[default: source for the page and the terminal, else all]",
+)
+@click.option(
+    "--time", "period", metavar="START,END", help="Show only these seconds; either may be left out."
+)
+@click.option(
+    "--diff",
+    "bases",
+    type=options.PATH,
+    multiple=True,
+    metavar="BASE",
+    help="Compare with this earlier recording. May repeat.",
+)
+@click.option(
+    "--fail-above",
+    type=float,
+    metavar="POINTS",
+    help="Exit with 3 if a method has grown by more than this percentage of the base.",
 )
 @options.pid_list("--pid", "pids", help="Show only these processes.")
 @click.option("-e", "--event", metavar="NAME", help="Show only this event.")
@@ -59,21 +90,64 @@ class Options(TypedDict, total=False):
 @options.verbose
 @options.force
 def flamegraph(
-    input: str, output: str, as_json: bool, quiet: bool, verbose: int, **chosen: Unpack[Options]
-) -> None:
+    inputs: tuple[str, ...],
+    output: str,
+    period: str | None,
+    as_json: bool,
+    quiet: bool,
+    verbose: int,
+    **chosen: Unpack[Options],
+) -> int:
     """Draw a recording as one page that opens in any browser.
 
-    The page has a flame graph, and each method's hot lines, callers and callees. The terminal gets
-    the ten hottest methods. Needs perf, which names the native frames.
+    The page has a timeline, a flame graph, and each method's hot lines, callers and callees. The
+    terminal gets the ten hottest methods. Needs perf, which names the native frames.
     """
+    inputs = inputs or ("perf.data",)
     if as_json and output == "-":
         raise click.UsageError("--json and -o - both want standard output.")
-    if input == chosen["base"] == "-":
-        raise click.UsageError("-i - and --diff - both want standard input.")
-    drawn = _draw(input, output, quiet, **chosen)
-    _tell(drawn, quiet, verbose)
+    _check_comparison(inputs, chosen["bases"], chosen["fail_above"])
+    time_range = None if period is None else _time_range(period)
+    load_numpy()
+    from jitinject.flamegraph import flamegraph
+
+    with terminal.progress_bar(quiet) as progress:
+        drawn, study = flamegraph(
+            inputs, output, **chosen, time_range=time_range, progress=progress, workers=workers()
+        )
+    _tell(drawn, study, quiet, verbose)
     if as_json:
         terminal.show_json(drawn)
+    if not drawn.comparison or not drawn.comparison.regressions:
+        return 0
+    for line in hottest.regressions(drawn.comparison):
+        terminal.complain("regression", line)
+    return REGRESSED
+
+
+def _check_comparison(inputs: Sequence[str], bases: Sequence[str], points: float | None) -> None:
+    if [*inputs, *bases].count("-") > 1:
+        raise click.UsageError("only one recording can come from standard input.")
+    for option, names in (("-i", inputs), ("--diff", bases)):
+        if len({Path(name).absolute() for name in names}) < len(names):
+            raise WrongCall(f"{option} names a recording twice. Repeats must be runs of their own.")
+    if points is not None and not bases:
+        raise WrongCall("--fail-above needs a base to compare with. Name one with --diff.")
+    if points is not None and not 0 <= points < math.inf:
+        raise WrongCall(f"--fail-above {points:g} is no number of points. Write it like 5 or 2.5.")
+
+
+def _time_range(text: str) -> tuple[float, float]:
+    if not (found := re.fullmatch(f"{_SECONDS},{_SECONDS}", text)):
+        raise WrongCall(
+            f"--time {text!r} is no range. "
+            "Give seconds from the first sample, such as 2,7.5 or 30, or ,10."
+        )
+    start = float(found[1] or 0)
+    end = float(found[2] or math.inf)
+    if start >= end:
+        raise WrongCall(f"--time {text} does not end after it begins. Write it as START,END.")
+    return start, end
 
 
 def page_of_piece(page: str, stamp: str) -> Path:
@@ -81,65 +155,63 @@ def page_of_piece(page: str, stamp: str) -> Path:
     return Path(page).with_stem(Path(page).stem + stamp)
 
 
-def draw_recorded(
-    rewritten: Path,
-    page: Path,
-    told: Sequence["Notice"],
-    cache_dir: str | None,
-    quiet: bool,
-    verbose: int,
-) -> None:
-    """The page gets all warnings; the terminal has had those of `record` and of the rewrite."""
-    from jitinject.profile.gaps import KINDS
+@dataclass
+class RecordedPage:
+    """The page of `record`: it is read while the rewrite has the recording open, drawn later."""
 
-    drawn = _draw(str(rewritten), str(page), quiet, cache_dir=cache_dir, warnings=told)
-    news = set(KINDS).difference(one.kind for one in told)
-    untold = tuple(one for one in drawn.warnings if one.kind in news)
-    _tell(replace(drawn, warnings=untold), quiet, verbose)
+    recording: Path
+    page: Path
+    told: Sequence["Notice"]
+    """The warnings that the user had before the recording."""
+    cache_dir: str | None
+    files: "Files"
+    _outcome: "Profile | JitinjectError | None" = None
+    _told_kinds: frozenset[str] = frozenset()
+    _seconds: float = 0
+
+    def read(self, prepared: "Prepared", run: "Run") -> None:
+        """A failure waits for `draw`, so that it does not cost the rewrite its report."""
+        from jitinject.flamegraph import reader_for
+        from jitinject.report import Notices
+
+        began = time.monotonic()
+        known = (*self.told, *run.notices.all())
+        self._told_kinds = frozenset(one.kind for one in known)
+        try:
+            with explained(f"drawing {self.recording}"):
+                reader = reader_for(
+                    str(self.page), self.cache_dir, self.files, False, run.progress, run.workers
+                )
+                own_run = replace(run, notices=Notices())
+                self._outcome = reader.of_prepared(prepared, str(self.recording), own_run, known)
+        except JitinjectError as error:
+            self._outcome = error
+        self._seconds = time.monotonic() - began
+
+    def draw(self, quiet: bool, verbose: int) -> None:
+        """The page gets all warnings, and the terminal those that it has not had yet."""
+        from jitinject.flamegraph import draw
+        from jitinject.profile.selection import Choice, selected
+        from jitinject.store.atomic import Access
+
+        if isinstance(self._outcome, JitinjectError):
+            raise self._outcome
+        assert self._outcome
+        began = time.monotonic() - self._seconds
+        with explained(f"drawing {self.recording}"):
+            study = selected([self._outcome], [], Choice())
+            drawn = draw(study, str(self.page), Access.like(self.recording.stat()), began)
+        untold = tuple(one for one in drawn.warnings if one.kind not in self._told_kinds)
+        _tell(replace(drawn, warnings=untold), study, quiet, verbose)
 
 
-def _draw(input: str, output: str, quiet: bool, **chosen: Unpack[Options]) -> "Drawn":
-    load_numpy()
-    from jitinject.flamegraph import flamegraph
-
-    with terminal.progress_bar(quiet) as progress:
-        return flamegraph(input, output, **chosen, progress=progress, workers=workers())
-
-
-def _tell(drawn: "Drawn", quiet: bool, verbose: int) -> None:
+def _tell(drawn: "Drawn", study: "Study", quiet: bool, verbose: int) -> None:
     from jitinject.cli.summary import warn
 
     warn(drawn.warnings, verbose > 0)
     if drawn.base_warnings:
-        terminal.tell(f"In the base, {drawn.base}:")
+        terminal.tell(f"In the base, {', '.join(drawn.bases)}:")
         warn(drawn.base_warnings, verbose > 0)
     if not quiet:
-        terminal.tell(*_summary(drawn))
-
-
-def _summary(drawn: "Drawn") -> Iterator[str]:
-    yield "  self   total  method, and its hottest lines"
-    for method in drawn.methods:
-        yield f"{method.self_share:6.1%}  {method.total_share:6.1%}  {_name(method)}"
-        if method.lines:
-            yield f"{'':18}{_lines(method)}"
-    if drawn.base:
-        yield "  self    base  change  method that changed most"
-    for one in drawn.changes:
-        shares = f"{one.self_share:6.1%}  {one.base_self_share:6.1%}"
-        yield f"{shares} {one.self_share - one.base_self_share:+7.1%}  {_name(one)}"
-    written = "standard output" if drawn.output == "-" else drawn.output
-    samples = f"{terminal.counted(drawn.samples, 'sample')} of {drawn.event}"
-    yield f"Wrote {written} from {samples} in {drawn.seconds:.1f} s"
-
-
-def _name(method: "HotMethod | Change") -> str:
-    name, binary = method.name, method.binary
-    short = name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."
-    binary = (binary or "").strip("[]")
-    return f"{short}  ({binary})" if binary and name != f"[{binary}]" else short
-
-
-def _lines(method: "HotMethod") -> str:
-    places = ((one.file.rpartition("/")[2], one.line, one.self_share) for one in method.lines)
-    return "   ".join(f"{file}:{line} {share:.1%}" for file, line, share in places)
+        with explained("summing up the profile"):
+            terminal.tell(*hottest.summary(drawn, study))

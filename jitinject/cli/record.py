@@ -171,6 +171,11 @@ class _Afterwards:
     def finish(self, recording: Path, result: Path, page: Path | None) -> int:
         """Rewrites and draws a recording. Returns the exit code for a command that succeeded."""
         chosen: Options = {**self.chosen, "input": recording, "output": result}
+        drawing = page and flamegraph.RecordedPage(
+            recording, page, self.told, chosen["cache_dir"], chosen["files"]
+        )
+        if drawing:
+            chosen["_afterwards"] = drawing.read
         try:
             code = rewrite(
                 self.strict, self.as_json, self.quiet, self.verbose,
@@ -179,12 +184,10 @@ class _Afterwards:
         except JitinjectError as error:
             terminal.complain("error", str(error))
             return 1
-        if not page:
+        if not drawing:
             return code
         try:
-            flamegraph.draw_recorded(
-                result, page, self.told, chosen["cache_dir"], self.quiet, self.verbose
-            )
+            drawing.draw(self.quiet, self.verbose)
         except JitinjectError as error:
             terminal.complain("warning", f"{page} was not drawn: {error}")
             return int(self.strict)

@@ -1,6 +1,6 @@
 """Runs a rewrite and tells how it went, for the main command and for `record`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, TypedDict, Unpack
@@ -10,6 +10,7 @@ from jitinject.cli.startup import load_numpy, workers
 from jitinject.errors import OutOfMemory
 
 if TYPE_CHECKING:
+    from jitinject.preparation import Prepared, Run
     from jitinject.report import Notice
     from jitinject.store.files import Files
 
@@ -35,6 +36,7 @@ class Options(TypedDict, total=False):
     low_memory: bool
     force: bool
     files: "Files"
+    _afterwards: "Callable[[Prepared, Run], None]"
 
 
 def rewrite(

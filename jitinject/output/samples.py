@@ -22,7 +22,6 @@ class SampleRewriter:
     def __init__(self, redirects: Redirects, survey: Survey) -> None:
         self._redirects, self._survey = redirects, survey
         self.longest_chain = 0
-        """Of those that have grown."""
         self.shortened_chains = 0
 
     @contextmanager

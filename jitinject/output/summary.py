@@ -19,10 +19,12 @@ def of_processes(
     for selection, planned in zip(selections, plan.processes, strict=True):
         process = selection.space.process
         numbers = dict.fromkeys(layer.file for layer, _ in selection.space.layers)
-        files = [catalog.files[number] for number in numbers]
+        files = [
+            catalog.files[number] for number in numbers if not catalog.files[number].is_made_up
+        ]
         # A perf map beside a dump repeats it.
         counted = [file for file in files if isinstance(file, Dump)] or files
-        if process in timeline.layers or planned.is_mapped or selection.jit_samples:
+        if files and (process in timeline.layers or planned.is_mapped or selection.jit_samples):
             report = ProcessReport(
                 pid=process.pid,
                 name=os.fsdecode(process.name),

@@ -27,7 +27,6 @@ BATCHES_FOR_A_WORKER = 3
 class Written(NamedTuple):
     elf_bytes: int
     longest_chain: int
-    """Of the call chains that have grown."""
 
 
 def write(

@@ -39,7 +39,7 @@ class Chains(NamedTuple):
 class Expanded(NamedTuple):
     window: Window
     longest: int
-    """The count of the longest chain that has grown."""
+    """The count of the longest chain."""
     shortened: int
     """So many chains lost frames, to fit their records."""
 
@@ -81,7 +81,7 @@ def expand(window: Window, chains: Chains, stack_of_word: Ints, stacks: Stacks) 
     if len(unaligned_end := window.data[8 * len(window.words) :]):
         data = np.append(data, unaligned_end)
     result = Window(window.offset, window.size, data, new_starts, window.order)
-    return Expanded(result, int(new_counts[grown].max(initial=0)), len(too_large))
+    return Expanded(result, int(new_counts.max(initial=0)), len(too_large))
 
 
 def _shorten(extras: Ints, firsts: Ints, excess: int) -> None:

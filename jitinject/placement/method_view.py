@@ -23,6 +23,7 @@ from elfgen.writer import Module
 from jitinject.arrays import ADDRESS_LIMIT, Array, Ints, distinct, heads, joined, ranges
 from jitinject.arrays.ownership import NOBODY
 from jitinject.errors import JitinjectError
+from jitinject.jitdump.code import Tier
 from jitinject.perfdata.chains import KEEP, Stacks
 from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.memory import extents
@@ -32,7 +33,7 @@ from jitinject.placement.layout import Placement, SampledCode
 from jitinject.placement.redirects import ProcessRedirects, Redirects
 from jitinject.placement.spans import load_keys
 from jitinject.symbols.jit_code import jit_stacks
-from jitinject.symbols.slots import CALLED, FILE_NAME, IN_SLOT, INLINED, SLOT_SIZE
+from jitinject.symbols.slots import CALLED, FILE_NAME, IN_SLOT, INLINED, SLOT_SIZE, TIER_AT
 from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, Sources
 
 LOWEST_BASE = {True: 1 << 44, False: 1 << 16}
@@ -96,6 +97,7 @@ def _slots(frames: Array) -> tuple[Array, Ints]:
     in_file = frames["method"] << OFFSET_BITS | frames["file"] + 1
     keys = distinct(in_file).searchsorted(in_file) << OFFSET_BITS
     keys |= frames["line"] << 1 | frames["inlined"]
+    keys = keys * len(Tier) + frames["tier"]
     _, examples, slot_of_frame = np.unique(keys, return_index=True, return_inverse=True)
     return frames[examples], slot_of_frame
 
@@ -103,6 +105,7 @@ def _slots(frames: Array) -> tuple[Array, Ints]:
 def _functions(slots: Array, sources: Sources) -> Iterator[Function]:
     names, paths = list(sources.methods), list(sources.paths)
     text = np.repeat(np.where(slots["inlined"], INLINED, CALLED).astype(np.uint8), SLOT_SIZE)
+    np.copyto(text[TIER_AT::SLOT_SIZE], slots["tier"], where=slots["tier"] != Tier.UNKNOWN)
     methods, files, lines = (slots[column].tolist() for column in ("method", "file", "line"))
     for first, end in pairwise([*heads(slots["method"]).tolist(), len(slots)]):
         start, size = SLOT_SIZE * first, SLOT_SIZE * (end - first)

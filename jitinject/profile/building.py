@@ -15,7 +15,7 @@ from jitinject.perfdata import features
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.survey import Survey
 from jitinject.preparation import Prepared, Run
-from jitinject.profile.metadata import metadata_of
+from jitinject.profile.metadata import metadata_of, shown_name, starting_programs
 from jitinject.profile.profile import Profile
 from jitinject.report import Kind, Notices
 from jitinject.sampling.stacks import StackCounts, judge_stacks
@@ -62,11 +62,12 @@ class Builder:
         elf_files = ElfFiles(mappings, binaries)
         binaries.link_moved(elf_files.bases, Path(f"{file}.elf"))
         binaries.link_caches(tools.caches)
-        _require_some(elf_files.bases, binaries, name)
+        _require_some(elf_files.bases, binaries, shown_name(name))
         self._resolver = Resolver(binaries, elf_files)
         self._perf = PerfScript(tools.perf, binaries.folder)
         self._side_band = read_side_band(survey)
-        self._threads = ThreadNames(self._side_band.records, survey.recording.order)
+        starter = starting_programs(survey.recording)
+        self._threads = ThreadNames(self._side_band.records, survey.recording.order, starter)
 
     def from_chains(self, prepared: Prepared, readers: Readers) -> Profile:
         """Reads the call chains itself, which is the usual way."""
@@ -104,7 +105,7 @@ class Builder:
     ) -> Profile:
         tree, nodes = _tree_of_frames(stacks.tree, resolved, self._run.notices)
         return Profile(
-            metadata=metadata_of(self._survey, self._name),
+            metadata=metadata_of(self._survey, self._name, int(stacks.samples.time.min())),
             frames=resolved.table,
             tree=tree,
             samples=stacks.samples._replace(node=nodes[stacks.samples.node]),
@@ -151,7 +152,8 @@ def _judge_callers(found: LocatedStacks, prepared: Prepared, notices: Notices) -
 
 def _no_samples(name: str) -> JitinjectError:
     return JitinjectError(
-        f"{name} has no samples. Record for longer, or more often with -F, while the program works."
+        f"{shown_name(name)} has no samples. "
+        "Record for longer, or more often with -F, while the program works."
     )
 
 

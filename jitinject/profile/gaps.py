@@ -10,14 +10,14 @@ from jitinject.profile.profile import Profile
 from jitinject.report import Kind, Notices
 from jitinject.symbols.frames import UNNAMED_JIT_CODE, Code
 
-KINDS = (Kind.LOST_SAMPLES, Kind.UNNAMED_CODE, Kind.CUT_STACKS, Kind.NO_INLINED_FRAMES)
 WORTH_A_WARNING = 0.01
 """Of all samples."""
 
 
 def with_gaps(profile: Profile) -> Profile:
-    """With a warning of each gap that it has none of yet."""
-    notices, kinds = Notices(), {one.kind for one in profile.warnings}.intersection(KINDS)
+    """Returns the profile with a warning of each gap that it has none of yet."""
+    kinds = {one.kind for one in profile.warnings}
+    notices = Notices()
     _warn(profile, notices)
     news = tuple(one for one in notices.all() if one.kind not in kinds)
     return replace(profile, warnings=profile.warnings + news)
@@ -50,14 +50,15 @@ def _warn(profile: Profile, notices: Notices) -> None:
         notices.add(
             Kind.NO_INLINED_FRAMES,
             "inlined Java methods count as part of their callers",
-            "To see them, record with --call-graph fp alone, and give the raw recording or "
-            "one that was rewritten with --methods.",
+            "To see them, give the raw recording, or one from `jitinject --methods`.",
         )
-    unnamed = profile.frames.of_method(UNNAMED_JIT_CODE)
-    if (share := _share(profile, unnamed[profile.tree.labels])) >= WORTH_A_WARNING:
+    unnamed = profile.frames.of_method(UNNAMED_JIT_CODE)[profile.tree.labels]
+    below_unnamed = profile.tree.path_sums(unnamed) > 0 if unnamed.any() else unnamed
+    if (share := _share(profile, below_unnamed)) >= WORTH_A_WARNING:
+        below = ", or in what it calls" if share > _share(profile, unnamed) else ""
         notices.add(
             Kind.UNNAMED_CODE,
-            f"{share:.0%} of the samples are in JIT code that has no name",
+            f"{share:.0%} of the samples are in JIT code that has no name{below}",
             "Its methods are missing from the profile. `jitinject inspect` says why.",
         )
     if (share := _share(profile, _reach_the_limit(profile))) >= WORTH_A_WARNING:

@@ -8,13 +8,18 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from jitinject.capture import starter
+from jitinject.discovery.markers import label
 from jitinject.perfdata import features, layouts, wall_clock
 from jitinject.perfdata.layouts import Feature, Sample
+from jitinject.perfdata.opening import STANDARD_STREAM
+from jitinject.perfdata.processes import Processes
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey
 
-OUR_WRAPPERS = (list(starter.WORDS), ["env", "--default-signal=INT"])
-"""What `record` puts before the user's command, and what it put there in format version 2."""
+STARTERS = {starter.WORDS: ("sh", "env", "nice"), ("env", "--default-signal=INT"): ("env",)}
+"""What `record` puts before the user's command, now and in format version 2, and what that runs."""
+OUR_OPTIONS = {"--no-buildid", "--no-buildid-cache"}
+"""Together and spelled out, these give away a command line that `record` wrote."""
 _OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)\b")
 
 
@@ -22,39 +27,73 @@ _OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)
 class Metadata:
     """What was recorded. A field is empty where the recording does not say."""
 
+    path: str
+    """As the user gave it."""
     file: str
+    """What messages call it."""
     command: str
     host: str
     began: str
     """As in ISO 8601."""
     seconds: float
+    first_sample: int
+    """The time that the user knows as second 0, on the recording's clock."""
+    last_record: int
     deepest: int
     """The number of frames after which the kernel cut a call chain; 0 for other stacks."""
+    time_range: tuple[float, float] | None = None
+    """The seconds that `--time` has kept."""
 
 
-def metadata_of(survey: Survey, name: str) -> Metadata:
+def metadata_of(survey: Survey, name: str, first_sample: int) -> Metadata:
     recording = survey.recording
     began = wall_clock.start_of(survey)
     words = features.command_line(recording.features, recording.order)
     nanoseconds = max(survey.latest - survey.earliest, 0) if recording.events.timed else 0
     return Metadata(
-        file=name,
-        command=shlex.join(recorded_command(words)),
+        path=name,
+        file=shown_name(name),
+        command=title_of(words, survey.processes),
         host=features.text(recording.features, Feature.HOSTNAME),
         began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
         seconds=nanoseconds / 1e9,
+        first_sample=first_sample,
+        last_record=survey.latest if recording.events.timed else 0,
         deepest=deepest_chain(recording),
     )
 
 
-def recorded_command(words: Sequence[str]) -> list[str]:
-    """From perf's own words, the program's; but all of them where the program only set the time."""
-    end = words.index("--") if "--" in words else None
-    if end is None or any(map(_OTHER_TARGET.match, words[:end])):
-        return ["perf", *words[1:]] if words else []
-    program = list(words[end + 1 :])
-    wrapper = next((one for one in OUR_WRAPPERS if program[: len(one)] == one), [])
-    return program[len(wrapper) :]
+def shown_name(path: str) -> str:
+    return "standard input" if path == STANDARD_STREAM else path
+
+
+def title_of(words: Sequence[str], processes: Processes) -> str:
+    """Says what was recorded, going by perf's command line."""
+    options, command = _split(words)
+    if command and not any(map(_OTHER_TARGET.match, options)):
+        return shlex.join(command[len(_starter_of(command)) :])
+    if not OUR_OPTIONS.issubset(options):
+        return shlex.join(["perf", *words[1:]]) if words else ""
+    lists = (word.removeprefix("--pid=") for word in options if word.startswith("--pid="))
+    pids = [int(pid) for pid in ",".join(lists).split(",") if re.fullmatch(r"[0-9]{1,9}", pid)]
+    if attached := [process for pid in pids for process in processes.with_pid(pid)[-1:]]:
+        return ", ".join(map(label, attached))
+    return "the whole system" if "--all-cpus" in options else "running processes"
+
+
+def starting_programs(recording: Recording) -> Sequence[str]:
+    """Returns the names of the programs through which `record` started the command."""
+    _, command = _split(features.command_line(recording.features, recording.order))
+    return STARTERS.get(_starter_of(command), ())
+
+
+def _split(words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    end = words.index("--") if "--" in words else len(words)
+    return words[:end], words[end + 1 :]
+
+
+def _starter_of(command: Sequence[str]) -> tuple[str, ...]:
+    return next((words for words in STARTERS if tuple(command[: len(words)]) == words), ())
 
 
 def deepest_chain(recording: Recording) -> int:

@@ -5,14 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from jitinject.arrays import Array
+from jitinject.arrays import Array, Ints
 from jitinject.arrays.tree import Tree
 from jitinject.profile.metadata import Metadata
+from jitinject.profile.roles import Roles
 from jitinject.report import Notice
 from jitinject.stacks.table import SampleTable
 from jitinject.stacks.threads import Thread
 from jitinject.symbols.frames import FrameTable
 from jitinject.symbols.resolver import SymbolGaps
+from jitinject.waits.marks import State
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,30 @@ class Profile:
     def method_of_node(self) -> Array:
         return self.frames.rows["method"][self.tree.labels]
 
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(self.frames, self.tree, self.samples, self.threads)
+
+    @cached_property
+    def has_waits(self) -> bool:
+        return bool((self.samples.state != State.RUNNING).any())
+
+    @property
+    def times(self) -> Ints:
+        """The time of each sample, in nanoseconds from the first.
+
+        Samples without a real time, such as the summed waits of --off-cpu, come at the end.
+        """
+        return (self.samples.time - self.metadata.first_sample).clip(0, self.duration)
+
+    @property
+    def duration(self) -> int:
+        """Nanoseconds from the first sample to the end of the recording."""
+        return max(self.metadata.last_record - self.metadata.first_sample, 0)
+
     def sampled_events(self) -> list[str]:
-        return [self.events[number] for number in np.flatnonzero(np.bincount(self.samples.event))]
+        numbers = np.flatnonzero(np.bincount(self.samples.event))
+        return list(dict.fromkeys(self.events[number] for number in numbers))
 
     def samples_of(self, event: str) -> SampleTable:
         wanted = np.array([one == event for one in self.events])

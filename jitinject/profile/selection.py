@@ -1,19 +1,101 @@
-"""Selects the samples of a profile that are shown, for `--pid`, `--event` and `--diff`."""
+"""Selects the samples of a profile that are shown, for `--pid`, `--event` and `--time`."""
 
+import math
 import re
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jitinject.arrays import Array, Mask
+from jitinject.arrays import NEVER, Array, Mask
 from jitinject.errors import JitinjectError
+from jitinject.profile.gaps import with_gaps
 from jitinject.profile.profile import Profile
+from jitinject.profile.study import Frames, Study
+from jitinject.waits.marks import State
 
+WALL_CLOCK = "wall-clock"
+"""Our name for the running time and the waits of `record --wall` together."""
+
+_CLOCK = re.compile("(cpu|task)-clock")
 _PRECISION = re.compile(r"(?<=[:/])[a-zA-Z]*$")
 
 
-def of_processes(profile: Profile, pids: Collection[int]) -> Profile:
+@dataclass(frozen=True)
+class Choice:
+    pids: Collection[int] = ()
+    event: str | None = None
+    time_range: tuple[float, float] | None = None
+    """Seconds from the first sample of each run."""
+    frames: Frames | None = None
+
+
+def selected(inputs: Sequence[Profile], bases: Sequence[Profile], choice: Choice) -> Study:
+    """The first input decides which events and processes the other runs show."""
+
+    def in_range(profile: Profile) -> Profile:
+        profile = profile if choice.event not in (None, WALL_CLOCK) else _with_waits(profile)
+        return _of_time(profile, *choice.time_range) if choice.time_range else profile
+
+    first = in_range(inputs[0])
+    if choice.pids:
+        first = _of_processes(first, choice.pids)
+    if choice.event:
+        first = _of_event(first, choice.event)
+    others = [_comparable(in_range(one), first, bool(choice.pids)) for one in (*inputs[1:], *bases)]
+    runs = [with_gaps(one) for one in (first, *others)]
+    in_all = (
+        name
+        for name in first.sampled_events()
+        if all(name in one.sampled_events() for one in others)
+    )
+    if not (event := next(in_all, None)):
+        raise JitinjectError(
+            "the recordings have no event in common. Record all with the same event."
+        )
+    return Study(runs[: len(inputs)], runs[len(inputs) :], event, choice.frames)
+
+
+def _with_waits(profile: Profile) -> Profile:
+    """Makes one event of the waits and the running time, which both count nanoseconds."""
+    if not profile.has_waits:
+        return profile
+    waits = set(profile.samples.event[profile.samples.state != State.RUNNING].tolist())
+    clocks = [number for number, name in enumerate(profile.events) if _CLOCK.match(name)]
+    joined = {*waits, *clocks[:1]}
+    events = [
+        WALL_CLOCK if number in joined else name for number, name in enumerate(profile.events)
+    ]
+    return replace(profile, events=events)
+
+
+def _of_time(profile: Profile, start: float, end: float) -> Profile:
+    """Keeps the samples from `start` up to `end`, and of each wait the part between them."""
+    metadata = profile.metadata
+    if not metadata.last_record:
+        raise JitinjectError(f"{metadata.file} has no times, which --time needs. Leave it out.")
+    first = round(start * 1e9)
+    last = round(min(end * 1e9, NEVER))
+    samples = profile.samples
+    times = profile.times
+    is_wait = samples.state != State.RUNNING
+    begins = np.maximum(times, first)
+    lengths = np.minimum(times + samples.weight.clip(max=NEVER), last) - begins
+    wanted = np.where(is_wait, lengths > 0, (times >= first) & (times < last))
+    if not wanted.any():
+        until = f"to {end:g} s" if end < math.inf else "on"
+        raise JitinjectError(
+            f"{metadata.file} has no samples from {start:g} s {until}. It lasts "
+            f"{profile.duration / 1e9:.3g} s; choose another range with --time."
+        )
+    cut = samples._replace(
+        time=metadata.first_sample + begins, weight=np.where(is_wait, lengths, samples.weight)
+    )
+    metadata = replace(metadata, time_range=(start, min(end, profile.duration / 1e9)))
+    return _only(replace(profile, samples=cut, metadata=metadata), wanted)
+
+
+def _of_processes(profile: Profile, pids: Collection[int]) -> Profile:
     wanted = np.array([thread.pid in pids for thread in profile.threads])[profile.samples.thread]
     if not wanted.any():
         raise JitinjectError(
@@ -23,7 +105,7 @@ def of_processes(profile: Profile, pids: Collection[int]) -> Profile:
     return _only(profile, wanted)
 
 
-def of_event(profile: Profile, name: str) -> Profile:
+def _of_event(profile: Profile, name: str) -> Profile:
     """`name` may leave out what follows the event's own name, such as `:u`."""
     sampled = profile.sampled_events()
     named = [one for one in sampled if one == name] or [
@@ -34,11 +116,13 @@ def of_event(profile: Profile, name: str) -> Profile:
         raise JitinjectError(
             f"{profile.metadata.file} has {what} named {name}. Choose one of: {', '.join(sampled)}."
         )
-    return _only(profile, profile.samples.event == profile.events.index(named[0]))
+    return _only(
+        profile, np.array([one == named[0] for one in profile.events])[profile.samples.event]
+    )
 
 
-def comparable(base: Profile, profile: Profile, by_process: bool) -> Profile:
-    """The samples of `base` that have a counterpart in `profile`, under its names for events."""
+def _comparable(base: Profile, profile: Profile, by_process: bool) -> Profile:
+    """Keeps the samples of `base` that have a counterpart in `profile`, and names events alike."""
     names = {_without_precision(name): name for name in profile.sampled_events()}
     names |= {name: name for name in profile.sampled_events()}
     events = [names.get(one) or names.get(_without_precision(one), one) for one in base.events]

@@ -1,58 +1,96 @@
-"""Adds up a profile's samples by method and by line."""
+"""Adds up samples by method and by line. Methods go by their group, so runs can be compared."""
 
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array
+from jitinject.arrays import Array, Ints, Mask
+from jitinject.arrays.tree import NO_NODE
 from jitinject.profile.profile import Profile
+from jitinject.waits.marks import State
+
+
+class Amounts(NamedTuple):
+    """For each group, the weight and the number of its samples."""
+
+    weights: Array
+    samples: Array
 
 
 class LineSums(NamedTuple):
     """One row for each line of a method in which samples fell."""
 
-    method: Array
+    group: Array
     file: Array
     line: Array
     weight: Array
 
 
 class Sums:
-    """The weights of one event. Those of methods are arrays, by the number of the method."""
-
-    def __init__(self, profile: Profile, event: str) -> None:
-        samples = profile.samples_of(event)
+    def __init__(self, profile: Profile, rows: Mask, group_of_method: Ints, groups: int) -> None:
+        """Only the samples `rows` count."""
         self.profile = profile
-        self.samples = len(samples.node)
-        self.weight = int(samples.weight.sum())
-        self.of_nodes = np.bincount(samples.node, samples.weight, len(profile.tree))
+        self._samples = profile.samples if rows.all() else profile.samples.where(rows)
+        self._group_of_frame = group_of_method.astype(np.int32)[profile.frames.rows["method"]]
+        self._groups = groups
+        self._innermost = profile.tree.labels[self._samples.node]
+        self.samples = len(self._samples.node)
+        self.weight = int(self._samples.weight.sum())
 
     @cached_property
-    def self_weights(self) -> Array:
-        """The weight of the samples that fell in each method's own code."""
-        methods = len(self.profile.frames.methods)
-        return np.bincount(self.profile.method_of_node, self.of_nodes, methods)
+    def own(self) -> Amounts:
+        """The *self* of each group: the samples that fell in its own code."""
+        groups = self._group_of_frame[self._innermost]
+        return Amounts(
+            np.bincount(groups, self._samples.weight, self._groups),
+            np.bincount(groups, minlength=self._groups),
+        )
 
-    def total_weights(self, methods: Array) -> Array:
-        """Adds all that these methods call. A sample counts once, even in a recursion."""
+    @cached_property
+    def waiting(self) -> Array:
+        """The part of each group's own weight in which a thread waited."""
+        waits = self._samples.weight * (self._samples.state != State.RUNNING)
+        return np.bincount(self._group_of_frame[self._innermost], waits, self._groups)
+
+    def totals(self, wanted: Mask) -> Amounts:
+        """Adds all that the wanted groups call. A sample counts once, even in a recursion."""
         tree = self.profile.tree
-        wanted = np.zeros(len(self.profile.frames.methods), np.bool_)
-        wanted[methods] = True
-        nodes = np.flatnonzero(wanted[self.profile.method_of_node])
-        nodes = tree.outermost(nodes, self.profile.method_of_node[nodes])
-        weights = tree.subtree_sums(self.of_nodes)[nodes]
-        return np.bincount(self.profile.method_of_node[nodes], weights, len(wanted))[methods]
+        nodes = np.flatnonzero(wanted[self._group_of_frame][tree.labels])
+        nodes = tree.outermost(nodes, self._group_of_frame[tree.labels[nodes]])
+        groups = self._group_of_frame[tree.labels[nodes]]
+        of_nodes = (
+            np.bincount(self._samples.node, one, len(tree)) for one in (self._samples.weight, None)
+        )
+        sums = (
+            np.bincount(groups, tree.subtree_sums(one)[nodes], self._groups) for one in of_nodes
+        )
+        return Amounts(*sums)
+
+    def calls(self) -> tuple[Ints, Ints, Array]:
+        """Returns each different pair of a caller and a callee, and the weight of those calls."""
+        tree = self.profile.tree
+        weights = tree.subtree_sums(
+            np.bincount(self._samples.node, self._samples.weight, len(tree))
+        )
+        nodes = np.flatnonzero((tree.parents != NO_NODE) & (weights > 0))
+        groups = self._group_of_frame[tree.labels].astype(np.int64)
+        keys = groups[tree.parents[nodes]] * self._groups + groups[nodes]
+        different, numbers = np.unique(keys, return_inverse=True)
+        return (
+            different // self._groups,
+            different % self._groups,
+            np.bincount(numbers, weights[nodes]),
+        )
 
     @cached_property
     def lines(self) -> LineSums:
+        """A line has a row for each way in which it was reached: inlined or not, and by tier."""
         rows = self.profile.frames.rows
-        weights = np.bincount(self.profile.tree.labels, self.of_nodes, len(rows))
+        weights = np.bincount(self._innermost, self._samples.weight, len(rows))
         sampled = np.flatnonzero((weights > 0) & (rows["line"] > 0))
-        places = np.column_stack([rows[column][sampled] for column in ("method", "file", "line")])
-        different, numbers = np.unique(places, axis=0, return_inverse=True)
-        method, file, line = different.T
-        return LineSums(method, file, line, np.bincount(numbers.ravel(), weights[sampled]))
+        groups = self._group_of_frame[sampled]
+        return LineSums(groups, rows["file"][sampled], rows["line"][sampled], weights[sampled])
 
-    def share(self, weight: float) -> float:
-        return float(weight) / (self.weight or 1)
+    def share(self, weights: Array) -> Array:
+        return weights / (self.weight or 1)

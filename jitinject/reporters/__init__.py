@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 
-from jitinject.profile.profile import Profile
+from jitinject.profile.study import Study
 from jitinject.reporters.folded import folded
 from jitinject.reporters.page import page
 
-Reporter = Callable[[Profile, Profile | None, str], Iterable[bytes]]
-"""Takes a profile, perhaps its base, and the name of an event. Gives the bytes of the output."""
+Reporter = Callable[[Study], Iterable[bytes]]
+"""Gives the bytes of an output."""
 
 BY_SUFFIX: dict[str, Reporter] = {".folded": folded, ".html": page}
 

@@ -1,61 +1,61 @@
 """Folded stacks, as speedscope and inferno read them: `thread;caller;callee weight` on a line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from jitinject.arrays import Array, heads
+from jitinject.arrays import Array, distinct
 from jitinject.arrays.numbering import Numbering
 from jitinject.arrays.tree import Outline, Tree
-from jitinject.profile.profile import Profile
+from jitinject.profile.study import Study
 
 _LOOKS_LIKE_A_WEIGHT = re.compile(r" (?=[\d.]+$)")
 
 
-def folded(profile: Profile, base: Profile | None, event: str) -> Iterator[bytes]:
-    """With a base, lines have two weights: the base's, scaled to the same sum, and the other."""
+def folded(study: Study) -> Iterator[bytes]:
+    """With a base, lines have two weights: the base's, scaled to the same sum, and the input's.
+
+    Repeats are added up. A method of the base has the name of its counterpart in the input.
+    """
     names = Numbering[str]()
-    tree, nodes, threads, weights = _by_names([profile, base] if base else [profile], event, names)
-    whole, whole_before = weights[0].sum(), weights[-1].sum() or 1
+    tree, stacks, weights = _by_names(study, names)
+    whole, whole_before = map(int, weights.sum(axis=0))
     texts = [harmless(name).encode() for name in names]
     path: list[bytes] = []
     done = 0
-    for node, thread, (weight, *before) in zip(nodes, threads, weights.T.tolist(), strict=True):
-        if node >= done:
-            for depth, label in zip(
-                tree.depths[done : node + 1].tolist(),
-                tree.labels[done : node + 1].tolist(),
-                strict=True,
-            ):
-                path[depth:] = [texts[label]]
-            done = node + 1
-        scaled = [b"%d" % round(one * int(whole) / int(whole_before)) for one in before]
-        yield b" ".join([b";".join([texts[thread], *path]), *scaled, b"%d\n" % weight])
+    for stack, (weight, before) in zip(stacks.tolist(), weights.tolist(), strict=True):
+        node, thread = divmod(stack, len(names))
+        new = slice(done, node + 1)
+        for depth, label in zip(tree.depths[new].tolist(), tree.labels[new].tolist(), strict=True):
+            path[depth:] = [texts[label]]
+        done = node + 1
+        scaled = b" %d" % round(before * whole / (whole_before or 1)) if study.bases else b""
+        yield b"%s;%s%s %d\n" % (texts[thread], b";".join(path), scaled, weight)
 
 
-def _by_names(
-    profiles: Sequence[Profile], event: str, names: Numbering[str]
-) -> tuple[Tree, list[int], list[int], Array]:
-    """Returns a tree of names, its sampled pairs of node and thread, and each run's weights."""
+def _by_names(study: Study, names: Numbering[str]) -> tuple[Tree, Array, Array]:
+    """Returns one tree of names, its sampled stacks in order, and the two weights of each.
+
+    A stack is a node times the number of names, plus the name of its thread.
+    """
+    name_of_group = names.of(method.name for method in study.groups.methods)
     outlines: list[Outline] = []
-    keys = []
-    weights = []
-    for profile in profiles:
-        of_methods = names.of(method.name for method in profile.frames.methods)
-        samples = profile.samples_of(event)
-        nodes = samples.node.astype(np.int64) + sum(len(one.labels) for one in outlines)
-        keys.append((nodes, names.of(thread.name for thread in profile.threads)[samples.thread]))
-        weights.append(samples.weight)
-        outlines.append(profile.tree.outline(of_methods[profile.frames.rows["method"]]))
+    parts = []
+    for number, run in enumerate(study.shown(study.frames_for_programs)):
+        samples = run.samples_of(study.event)
+        nodes = samples.node + sum(len(one.labels) for one in outlines)
+        threads = names.of(thread.name for thread in run.threads)[samples.thread]
+        parts.append((nodes, threads, samples.weight, int(number >= len(study.inputs))))
+        groups = study.groups.of_methods[number][run.frames.rows["method"]]
+        outlines.append(run.tree.outline(name_of_group[groups]))
     tree, numbers = Outline.joined(outlines).merged()
-    pairs = [numbers[nodes].astype(np.int64) << 32 | threads for nodes, threads in keys]
-    different = np.sort(np.concatenate(pairs))
-    different = different[heads(different)]
-    sums = np.zeros((len(profiles), len(different)), np.int64)
-    for row, own, own_weights in zip(sums, pairs, weights, strict=True):
-        np.add.at(row, different.searchsorted(own), own_weights)
-    return tree, (different >> 32).tolist(), (different & 0xFFFF_FFFF).tolist(), sums
+    keys = [numbers[nodes].astype(np.int64) * len(names) + threads for nodes, threads, *_ in parts]
+    stacks = distinct(np.concatenate(keys))
+    weights = np.zeros((len(stacks), 2), np.int64)
+    for own, (*_, own_weights, side) in zip(keys, parts, strict=True):
+        np.add.at(weights[:, side], stacks.searchsorted(own), own_weights)
+    return tree, stacks, weights
 
 
 def harmless(name: str) -> str:

@@ -9,16 +9,14 @@ from base64 import b64encode
 from collections.abc import Iterator
 from importlib.resources import files
 
-from jitinject.profile.profile import Profile
+from jitinject.profile.study import Study
 from jitinject.reporters import page_data
 
 STYLE_SHEETS = ("page.css", "controls.css", "colours.css", "graph.css", "tables.css")
 """Where two of them style one element, the later wins."""
 
 
-def page(profile: Profile, base: Profile | None, event: str) -> Iterator[bytes]:
-    """`event` is the one to show first."""
-    profiles = [profile, base] if base else [profile]
+def page(study: Study) -> Iterator[bytes]:
     assets = {one.name: one for one in (files(__package__) / "assets").iterdir()}
     modules = {  # An import map lets the scripts stay modules, without a bundler.
         name.removesuffix(".js"): "data:text/javascript;base64," + _base64(file.read_bytes())
@@ -29,7 +27,7 @@ def page(profile: Profile, base: Profile | None, event: str) -> Iterator[bytes]:
     parts = {
         "style": f"<style>\n{styles}</style>",
         "modules": f'<script type="importmap">{json.dumps({"imports": modules})}</script>',
-        "profile": _base64(page_data.encode(profiles, event)),
+        "profile": _base64(page_data.encode(study)),
     }
     markup = assets["page.html"].read_text("utf-8")
     yield re.sub(r"<!-- insert (\w+) -->", lambda place: parts[place[1]], markup).encode()

@@ -1,14 +1,21 @@
-"""The methods that a reader should look at first. The field names are keys of `--json`."""
+"""The methods and lines that a reader should look at first. The field names are keys of `--json`.
 
+Shares are fractions of the event's whole weight. Where a side has several runs, they are the mean.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from jitinject.arrays import Array, Mask
+from jitinject.profile.study import Frames, Study
 from jitinject.profile.sums import Sums
-from jitinject.symbols.frames import Method
 
 METHODS_LISTED = 10
 LINES_LISTED = 3
+MOST_LINES = 10
 
 
 @dataclass(frozen=True)
@@ -20,8 +27,6 @@ class HotLine:
 
 @dataclass(frozen=True)
 class HotMethod:
-    """Shares are fractions of the event's whole weight."""
-
     name: str
     binary: str | None
     """None for JIT code."""
@@ -29,6 +34,8 @@ class HotMethod:
     total_share: float
     base_self_share: float | None
     lines: tuple[HotLine, ...]
+    waiting_share: float
+    """The part of `self_share` in which a thread waited."""
 
 
 @dataclass(frozen=True)
@@ -39,48 +46,73 @@ class Change:
     base_self_share: float
 
 
-def hottest(sums: Sums, base: Sums | None) -> tuple[HotMethod, ...]:
-    methods = sums.profile.frames.methods
-    weights = sums.self_weights
-    sampled = np.flatnonzero(weights).tolist()
-    numbers = sorted(sampled, key=lambda one: (-weights[one], methods[one]))[:METHODS_LISTED]
-    before = _self_shares(base) if base else {}
-    return tuple(
-        HotMethod(
-            name=methods[number].name,
-            binary=methods[number].binary or None,
-            self_share=sums.share(weights[number]),
-            total_share=sums.share(total),
-            base_self_share=before.get(methods[number], 0.0) if base else None,
-            lines=_hot_lines(sums, number),
+class Summary:
+    def __init__(self, study: Study, frames: Frames) -> None:
+        sums = study.sums(frames)
+        self._methods = study.groups.methods
+        self._inputs = sums[: len(study.inputs)]
+        self._now = _mean([one.share(one.own.weights) for one in self._inputs])
+        bases = sums[len(study.inputs) :]
+        self._before = _mean([one.share(one.own.weights) for one in bases]) if bases else None
+
+    def hottest(self) -> tuple[HotMethod, ...]:
+        groups = self._largest(self._now)
+        wanted = np.zeros(len(self._methods), np.bool_)
+        wanted[groups] = True
+        totals = _mean([one.share(one.totals(wanted).weights) for one in self._inputs])
+        waiting = _mean([one.share(one.waiting) for one in self._inputs])
+        return tuple(
+            HotMethod(
+                name=self._methods[group].name,
+                binary=self._methods[group].binary or None,
+                self_share=float(self._now[group]),
+                total_share=float(totals[group]),
+                base_self_share=None if self._before is None else float(self._before[group]),
+                lines=self._lines(np.arange(len(wanted)) == group)[:LINES_LISTED],
+                waiting_share=float(waiting[group]),
+            )
+            for group in groups
         )
-        for number, total in zip(numbers, sums.total_weights(np.array(numbers, int)), strict=True)
-    )
+
+    def hot_lines(self) -> tuple[HotLine, ...]:
+        """Returns the hottest lines, in whatever method they lie."""
+        return self._lines(self._now > 0)[:MOST_LINES]
+
+    def changes(self) -> tuple[Change, ...]:
+        """Returns the largest changes of share, whether or not chance could explain them."""
+        if (before := self._before) is None:
+            return ()
+        found = []
+        for group in self._largest(np.abs(self._now - before)):
+            name, binary = self._methods[group]
+            found.append(
+                Change(name, binary or None, float(self._now[group]), float(before[group]))
+            )
+        return tuple(found)
+
+    def _largest(self, sizes: Array) -> list[int]:
+        least = np.sort(sizes)[-METHODS_LISTED:][0]
+        groups = np.flatnonzero((sizes >= least) & (sizes > 0)).tolist()
+        return sorted(groups, key=lambda one: (-sizes[one], self._methods[one]))[:METHODS_LISTED]
+
+    def _lines(self, groups: Mask) -> tuple[HotLine, ...]:
+        shares: dict[tuple[str, int], float] = defaultdict(float)
+        for sums in self._inputs:
+            for place, weight in _weights_of_lines(sums, groups).items():
+                shares[place] += weight / sums.weight / len(self._inputs)
+        hottest = sorted(shares.items(), key=lambda one: (-one[1], one[0]))[:MOST_LINES]
+        return tuple(HotLine(*place, share) for place, share in hottest)
 
 
-def changes(sums: Sums, base: Sums) -> tuple[Change, ...]:
-    """Returns the largest changes, also of methods that only one of the two runs has."""
-    now = _self_shares(sums)
-    before = _self_shares(base)
-    found = [
-        Change(one.name, one.binary or None, now.get(one, 0.0), before.get(one, 0.0))
-        for one in sorted(now.keys() | before.keys())
-        if now.get(one) != before.get(one)
-    ]
-    found.sort(key=lambda one: -abs(one.self_share - one.base_self_share))
-    return tuple(found[:METHODS_LISTED])
+def _weights_of_lines(sums: Sums, groups: Mask) -> dict[tuple[str, int], float]:
+    weights: dict[tuple[str, int], float] = defaultdict(float)
+    rows = np.flatnonzero(groups[sums.lines.group])
+    _, files, lines, own = (column[rows].tolist() for column in sums.lines)
+    for file, line, weight in zip(files, lines, own, strict=True):
+        weights[sums.profile.frames.files[file], line] += weight
+    return weights
 
 
-def _self_shares(sums: Sums) -> dict[Method, float]:
-    pairs = zip(sums.profile.frames.methods, sums.self_weights.tolist(), strict=True)
-    return {method: sums.share(weight) for method, weight in pairs if weight}
-
-
-def _hot_lines(sums: Sums, method: int) -> tuple[HotLine, ...]:
-    _, files, lines, weights = sums.lines
-    found = [
-        HotLine(sums.profile.frames.files[files[row]], int(lines[row]), sums.share(weights[row]))
-        for row in np.flatnonzero(sums.lines.method == method)
-    ]
-    found.sort(key=lambda one: (-one.self_share, one.file, one.line))
-    return tuple(found[:LINES_LISTED])
+def _mean(arrays: Sequence[Array]) -> Array:
+    mean: Array = np.mean(arrays, axis=0)
+    return mean

@@ -25,6 +25,7 @@ from jitinject.perfdata.walk import Window
 from jitinject.stacks.locations import Locations, Locator
 from jitinject.stacks.table import Batch
 from jitinject.timeline.history import Timeline
+from jitinject.waits.marks import State, states_of
 
 CONTEXT_OF_MODE = np.array(
     [
@@ -79,6 +80,7 @@ class ChainReader:
             if not len(records) or not layout.has(Sample.IP):
                 continue
             tids, event_numbers, periods = self._fields(window, layout, records, pids[records])
+            states = states_of(window, records) % len(State)
             segments = _segments(window, layout, records)
             bounds = segments.sample.searchsorted(np.arange(len(records) + 1))
             for process, rows in self._survey.processes.sort(pids[records], times[records]):
@@ -93,7 +95,7 @@ class ChainReader:
                 rows = rows[::-1]
                 yield Batch(
                     labels[::-1].copy(), lengths[::-1], pids[records[rows]], tids[rows],
-                    times[records[rows]], event_numbers[rows], periods[rows],
+                    times[records[rows]], event_numbers[rows], periods[rows], states[rows],
                 )  # fmt: skip
 
     def _fields(

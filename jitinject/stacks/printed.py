@@ -18,6 +18,7 @@ from jitinject.stacks.perf_script import NO_NAME, NamedAddress, PerfScript
 from jitinject.stacks.scan import STEP
 from jitinject.stacks.table import Batch, StackCollector, StackTable
 from jitinject.stacks.threads import Thread, ThreadNames
+from jitinject.waits.marks import State
 
 SAMPLES_AT_ONCE = 4096
 
@@ -46,7 +47,8 @@ def read_printed(
         rows = [(one.pid, one.tid, one.time % 2**63, one.period % 2**63) for one in samples]
         pids, tids, times, periods = np.array(rows, np.int64).T
         own_events = events.of(sample.event for sample in samples)
-        collector.add(Batch(labels, lengths, pids, tids, times, own_events, periods))
+        running = np.full(len(samples), State.RUNNING)
+        collector.add(Batch(labels, lengths, pids, tids, times, own_events, periods, running))
         done += len(samples)
         progress(STEP, done, survey.samples)
     names = [name.decode(errors="replace") for name in events]

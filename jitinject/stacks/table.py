@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     times: Ints
     events: Ints
     periods: Ints
+    states: Array
 
 
 class SampleTable(NamedTuple):
@@ -36,6 +37,8 @@ class SampleTable(NamedTuple):
     """The sample's period."""
     node: Array
     """The node of its innermost frame."""
+    state: Array
+    """Its `State`. A wait begins at its time, and its weight is its length in nanoseconds."""
 
     def where(self, rows: Array) -> "SampleTable":
         return SampleTable(*(column[rows] for column in self))
@@ -57,14 +60,16 @@ class StackCollector:
         self._threads = threads
         self._outlines = [Outline(np.empty(0, NUMBER), np.empty(0, DEPTH))]
         self._nodes = 0
-        kinds: tuple[type, ...] = (np.int64, np.int32, np.int32, np.int64, NUMBER)
+        kinds: tuple[type, ...] = (np.int64, np.int32, np.int32, np.int64, NUMBER, np.uint8)
         self._samples = [SampleTable(*(np.empty(0, kind) for kind in kinds))]
 
     def add(self, batch: Batch) -> None:
         outline, nodes = Outline.of_paths(batch.labels, batch.lengths)
         threads = self._threads.numbers(batch.pids, batch.tids, batch.times)
         events = batch.events.astype(np.int32)
-        self.add_table(outline, SampleTable(batch.times, threads, events, batch.periods, nodes))
+        states = batch.states.astype(np.uint8)
+        samples = SampleTable(batch.times, threads, events, batch.periods, nodes, states)
+        self.add_table(outline, samples)
         if self._nodes > max(3 * len(self._outlines[0].labels), FEWEST_MERGED):
             self._merge()
 

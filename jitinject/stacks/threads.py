@@ -3,7 +3,7 @@
 import struct
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
@@ -15,6 +15,8 @@ from jitinject.arrays.numbering import Numbering
 from jitinject.perfdata import layouts
 from jitinject.perfdata.layouts import Misc, Record
 
+BEFORE_EXEC = "perf-exec"
+"""What perf calls the process that is about to become the command."""
 IDLE = 0
 """The tid of a processor that has nothing to do."""
 
@@ -34,8 +36,13 @@ class _Life:
 
 
 class ThreadNames:
-    def __init__(self, side_band: Iterable[tuple[int, bytes]], order: str) -> None:
-        """`side_band` has records with their times, in order."""
+    def __init__(
+        self, side_band: Iterable[tuple[int, bytes]], order: str, starter: Sequence[str]
+    ) -> None:
+        """`side_band` has records with their times, in order.
+
+        `starter` are the programs through which `record` started the command, if it did.
+        """
         self.numbering = Numbering[Thread]()
         self._lives: dict[int, list[_Life]] = defaultdict(lambda: [_Life(0, "")])
         self._lives[IDLE] = [_Life(0, "swapper")]
@@ -51,6 +58,8 @@ class ThreadNames:
                 if misc & Misc.COMM_EXEC:
                     lives.append(_Life(time, name))
                 lives[-1].name = name
+        for lives in self._lives.values() if starter else ():
+            _name_after_command(lives, starter)
 
     def numbers(self, pids: Ints, tids: Ints, times: Ints) -> Array:
         """Returns the thread of each sample, as its number in `numbering`."""
@@ -67,3 +76,15 @@ class ThreadNames:
     def _name(self, tid: int, time: int) -> str:
         lives = self._lives[tid]
         return lives[bisect_right(lives, time, key=attrgetter("start")) - 1].name or f":{tid}"
+
+
+def _name_after_command(lives: list[_Life], starter: Sequence[str]) -> None:
+    """The moment before the command starts counts as the command's, not as a process of ours."""
+    names = [life.name for life in lives]
+    if BEFORE_EXEC in names:
+        first = names.index(BEFORE_EXEC)
+        command = first + 1
+        for program in starter:
+            command += names[command : command + 1] == [program]
+        for life in lives[first:command] if command < len(lives) else ():
+            life.name = names[command]

@@ -8,6 +8,7 @@ from functools import cache
 
 from elfgen.layouts import SIGNATURE
 from jitinject.discovery.markers import is_injected
+from jitinject.jitdump.code import Tier
 from jitinject.perfdata.sideband import Mapping
 from jitinject.stacks.perf_script import NamedAddress
 from jitinject.symbols import slots
@@ -17,6 +18,7 @@ from jitinject.symbols.frames import UNNAMED_JIT_CODE, Code, Frame, Method
 
 METHOD_VIEW = os.fsencode(f"/{slots.FILE_NAME}")
 UNNAMED = Frame(UNNAMED_JIT_CODE, Code.UNKNOWN)
+_TIERS = {tier.value: tier for tier in Tier}
 
 
 class ElfFiles:
@@ -79,9 +81,15 @@ def _frames(reader: ElfReader, name: bytes, hits: Sequence[tuple[int, bool]]) ->
         if (start := reader.function_at(offset)) is None:
             frames.append(UNNAMED)
             continue
+        code, tier = _of_slot(reader.image, offset) if is_method_view else (Code.JIT, Tier.UNKNOWN)
         if is_return and not is_method_view:
             offset = max(offset - 1, start)  # the call is the instruction before
-        inlined = is_method_view and reader.image.startswith(bytes([slots.INLINED]), offset)
-        code = Code.INLINED if inlined else Code.JIT
-        frames.append(Frame(method_at(start), code, *reader.line(start, offset - start)))
+        frames.append(Frame(method_at(start), code, *reader.line(start, offset - start), tier))
     return frames
+
+
+def _of_slot(image: bytes, offset: int) -> tuple[Code, Tier]:
+    first = offset - offset % slots.SLOT_SIZE
+    slot = image[first : first + slots.SLOT_SIZE].ljust(slots.SLOT_SIZE)
+    code = Code.INLINED if slot[slots.IN_SLOT] == slots.INLINED else Code.JIT
+    return code, _TIERS.get(slot[slots.TIER_AT], Tier.UNKNOWN)

@@ -1,13 +1,13 @@
 """The frames that locations stand for: a method, its kind of code, and a line of its source."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, joined
+from jitinject.arrays import Array, Ints, among, joined
 from jitinject.arrays.numbering import Numbering
 from jitinject.jitdump.code import Tier
 
@@ -42,6 +42,7 @@ class Frame(NamedTuple):
 
 FRAME = np.dtype([("method", "i4"), ("code", "u1"), ("file", "i4"), ("line", "i4"), ("tier", "u1")])
 """A `Frame` as a row of a table, with the numbers of its method and of its file."""
+COMPILATION = np.dtype([("method", "i4"), ("pid", "i4"), ("time", "i8"), ("tier", "u1")])
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class FrameTable:
     rows: Array
     methods: list[Method]
     files: list[str]
+    compilations: Array = field(default_factory=lambda: np.empty(0, COMPILATION))
+    """Sorted by method, and then by time."""
 
     def __getitem__(self, number: int) -> Frame:
         method, code, file, line, tier = self.rows[number].tolist()
@@ -58,13 +61,22 @@ class FrameTable:
         """Says which frames belong to a method."""
         return np.array([one == method for one in self.methods]).take(self.rows["method"])
 
+    def compilations_of(self, method: int) -> Array:
+        first, end = self.compilations["method"].searchsorted([method, method + 1])
+        return self.compilations[first:end]
+
     def only(self, numbers: Ints) -> "FrameTable":
         """Returns these frames, without the names of the others."""
         rows = self.rows[numbers]
         methods, rows["method"] = np.unique(rows["method"], return_inverse=True)
         files, rows["file"] = np.unique(rows["file"], return_inverse=True)
+        compilations = self.compilations[among(self.compilations["method"], methods)]
+        compilations["method"] = methods.searchsorted(compilations["method"])
         return FrameTable(
-            rows, [self.methods[one] for one in methods], [self.files[one] for one in files]
+            rows,
+            [self.methods[one] for one in methods.tolist()],
+            [self.files[one] for one in files.tolist()],
+            compilations,
         )
 
 
@@ -83,6 +95,7 @@ class FrameCollector:
     def __init__(self) -> None:
         self.methods = Numbering[Method]()
         self.files = Numbering[str]()
+        self.compilations = np.empty(0, COMPILATION)
         self._labels: list[Ints] = []
         self._rows = [np.empty(0, FRAME)]
 
@@ -107,5 +120,7 @@ class FrameCollector:
         keys = np.unique(in_file, return_inverse=True)[1] << 31 | rows["line"]
         keys = (keys * len(Code) + rows["code"]) * len(Tier) + rows["tier"]
         _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
-        table = FrameTable(rows, list(self.methods), list(self.files)).only(examples)
+        order = np.lexsort((self.compilations["time"], self.compilations["method"]))
+        whole = FrameTable(rows, list(self.methods), list(self.files), self.compilations[order])
+        table = whole.only(examples)
         return ResolvedFrames(table, numbers, np.bincount(labels, minlength=label_count))

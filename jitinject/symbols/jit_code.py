@@ -59,6 +59,7 @@ def _of_one_file(
     frames["line"] = found.lines * known
     frames = frames[np.argsort(found.questions, kind="stable")]
     depths = np.bincount(found.questions)
+    frames["tier"] = np.repeat(readers[code_file].tiers(loads), depths)
     frames["inlined"] = True
     frames["inlined"][np.cumsum(depths) - 1] = False
     return frames, depths

@@ -21,8 +21,17 @@ from jitinject.perfdata.processes import Process
 from jitinject.stacks.locations import mappings_of
 from jitinject.stacks.perf_script import NamedAddress
 from jitinject.symbols.binaries import Binaries
+from jitinject.symbols.compilations import namesakes
 from jitinject.symbols.elf_files import ElfFiles
-from jitinject.symbols.frames import FRAME, Code, Frame, FrameCollector, Method, ResolvedFrames
+from jitinject.symbols.frames import (
+    COMPILATION,
+    FRAME,
+    Code,
+    Frame,
+    FrameCollector,
+    Method,
+    ResolvedFrames,
+)
 from jitinject.symbols.functions import Readers
 from jitinject.symbols.jit_code import jit_stacks
 from jitinject.symbols.named_addresses import frames_of
@@ -120,11 +129,17 @@ class Resolver:
         readers: Readers,
     ) -> None:
         """The locations are in the order of their processes."""
-        code = [
-            timeline.space(processes[memory]).placements(locations["content"][rows])
-            for memory, rows in groups(locations["memory"])
-        ]
-        stacks = jit_stacks(readers, np.concatenate(code), locations["address"], labels & 1)
+        sampled = []
+        compiled = []
+        for memory, own in groups(locations["memory"]):
+            space = timeline.space(processes[memory])
+            sampled.append(space.placements(locations["content"][own]))
+            compiled.append((space.process.pid, namesakes(space, sampled[-1], readers)))
+        # The first byte of each compilation is looked up along with the hits, to learn its method.
+        loads = np.concatenate([own for _, own in compiled])
+        addresses = np.append(locations["address"], loads["start"])
+        is_return = np.append(labels & 1, np.zeros(len(loads), np.int64))
+        stacks = jit_stacks(readers, np.concatenate([*sampled, loads]), addresses, is_return)
         names = (Method(name.decode(errors="replace")) for name in stacks.sources.methods)
         paths = [path.decode(errors="replace") for path in stacks.sources.paths]
         rows = np.empty(len(stacks.frames), FRAME)
@@ -133,9 +148,18 @@ class Resolver:
         rows["file"] = self._collector.files.of([*paths, ""])[stacks.frames["file"]]
         rows["line"] = stacks.frames["line"]
         rows["tier"] = stacks.frames["tier"]
-        depths = stacks.depths[stacks.stack_of_hit]
-        firsts = (np.cumsum(stacks.depths) - stacks.depths)[stacks.stack_of_hit]
-        self._collector.add_rows(np.repeat(labels, depths)[::-1], rows[runs(firsts, depths)[::-1]])
+        ends = np.cumsum(stacks.depths)
+        of_hits, of_loads = np.split(stacks.stack_of_hit, [len(labels)])
+        depths = stacks.depths[of_hits]
+        frames = runs(ends[of_hits] - depths, depths)
+        self._collector.add_rows(np.repeat(labels, depths)[::-1], rows[frames[::-1]])
+
+        outermost = rows[ends[of_loads] - 1]
+        self._collector.compilations = compilations = np.empty(len(loads), COMPILATION)
+        compilations["method"] = outermost["method"]
+        compilations["pid"] = joined([np.full(len(own), pid) for pid, own in compiled])
+        compilations["time"] = loads["birth"]
+        compilations["tier"] = outermost["tier"]
 
     def _add_named(self, labels: Sequence[int], addresses: Sequence[NamedAddress]) -> None:
         for label, named, frame in zip(labels, addresses, frames_of(addresses), strict=True):

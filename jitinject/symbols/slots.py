@@ -11,3 +11,5 @@ IN_SLOT = 4
 CALLED = 0x90
 INLINED = 0xCC
 """A slot's bytes say how its frame was entered. samply wants the text to have bytes."""
+TIER_AT = 0
+"""This byte holds the `Tier` instead, where that is known. Format version 2 had none."""

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from jitinject import runtimes
-from jitinject.runtimes import jvm
+from jitinject.runtimes import jvm, tiers
 from jitinject.symbols.frames import Code, Frame, Method
 
 _PROCESS = re.compile(rb"/(?:jitted-(\d+)-[^/]*|perf-(\d+)\.map)$")
@@ -30,8 +30,13 @@ def give_stable_names(frames_by_binary: dict[bytes, list[Frame]]) -> bool:
                 method: Method(writer.stable_name(name).decode(errors="replace") or method.name)
                 for method, name in written.items()
             }
+            marked = written if tiers.has_marks(writer.name) else {}
+            tier_of = {method: tiers.tier_of(writer.name, name) for method, name in marked.items()}
             for frames in lists:
                 frames[:] = [
-                    one._replace(method=stable.get(one.method, one.method)) for one in frames
+                    one._replace(method=stable[one.method], tier=tier_of.get(one.method, one.tier))
+                    if one.method in stable
+                    else one
+                    for one in frames
                 ]
     return jvm.RUNTIME in writers

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from jitinject.perfdata.kept_warnings import MARK
-from jitinject.profile.metadata import recorded_command
+from jitinject.perfdata.processes import Processes
+from jitinject.perfdata.sideband import Comm
+from jitinject.profile.metadata import title_of
 from tests.builders.recording import Event
 from tests.builders.story import ARENA, OTHER, PID, Story, write_files
 from tests.built.bench import contents
@@ -266,8 +268,10 @@ def test_record_refuses_a_bad_page_before_it_runs_the_command(bench, page):
         ("/bin/perf record -g --pid=7 -- sleep 5", "perf record -g --pid=7 -- sleep 5"),
         ("/bin/perf record -ga -- sleep 5", "perf record -ga -- sleep 5"),
         ("/bin/perf record -g java", "perf record -g java"),
+        ("perf record --no-buildid --no-buildid-cache --pid=7,8 -- sleep 5", "java (pid 7)"),
+        ("perf record --no-buildid --no-buildid-cache --all-cpus", "the whole system"),
         ("", ""),
     ],
 )
 def test_the_title_is_what_was_recorded(words, title):
-    assert recorded_command(words.split()) == title.split()
+    assert title_of(words.split(), Processes([Comm(0, 0, 7, b"java", False)], set(), {})) == title

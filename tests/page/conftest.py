@@ -69,9 +69,9 @@ def draw(tmp_path_factory):
             work = folder / "work"
             write_files(work, files)
             flamegraph(
-                str(work / "perf.data"),
+                [str(work / "perf.data")],
                 str(folder / "page.html"),
-                base=base and str(work / "base" / "perf.data"),
+                bases=[str(work / "base" / "perf.data")] if base else [],
                 cache_dir=str(work / "cache"),
             )
             shutil.rmtree(work)

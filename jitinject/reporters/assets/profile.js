@@ -10,6 +10,10 @@ export async function readProfile(base64) {
   const headSize = bytes.indexOf(0);
   const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headSize)));
   const columns = readColumns(head.columns, bytes.subarray(headSize + 1));
+  const methods = [];
+  for (const method of head.methods) methods[method.group] ??= method;
+  columns.frameMethod = columns.frameMethod.map((method) => head.methods[method].group);
+  head.methods = methods;
   const { stackNode, ...tree } = readTree(columns);
 
   const tallyNode = new Int32Array(columns.tallyStack.length);

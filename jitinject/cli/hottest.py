@@ -1,0 +1,85 @@
+"""What the terminal says of a profile: the hottest methods, what changed, and the findings."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from jitinject.cli import terminal
+
+if TYPE_CHECKING:
+    from jitinject.flamegraph import Drawn
+    from jitinject.profile.comparison import Comparison, Difference
+    from jitinject.profile.study import Study
+    from jitinject.reporters.summary import HotMethod
+
+LONGEST_NAME = 100
+DIFFERENCES_LISTED = 10
+
+_FOLDERS = re.compile(r"(?<=[ :])(?:file://)?/\S*/(?=[^/\s]+/[^/\s]+$)")
+"""All of a path but its last folder and its file."""
+
+
+def summary(drawn: "Drawn", study: "Study") -> Iterator[str]:
+    from jitinject.reporters.summary import Summary
+
+    frames = study.frames_for_people
+    methods = drawn.methods if frames == drawn.frames else Summary(study, frames).hottest()
+    has_waits = study.inputs[0].has_waits
+    whose = ", in the threads that worked" if has_waits else ""
+    yield f"  self   total{'  waits' * has_waits}  method, and its hottest lines{whose}"
+    for method in methods:
+        waits = f" {method.waiting_share:6.1%}" * has_waits
+        shares = f"{method.self_share:6.1%}  {method.total_share:6.1%}{waits}"
+        yield f"{shares}  {_name(method)}"
+        if method.lines:
+            yield f"{'':{len(shares)}}    {_lines(method)}"
+    if drawn.comparison:
+        yield from _comparison(drawn.comparison)
+    for finding in drawn.findings:
+        remedy = f" To leave it out: jitinject flamegraph --time {finding.seconds or 0:g},"
+        yield finding.text + remedy * (finding.kind == "warm-up")
+    written = "standard output" if drawn.output == "-" else drawn.output
+    samples = f"{terminal.counted(drawn.samples, 'sample')} of {drawn.event}"
+    yield f"Wrote {written} from {samples} in {drawn.seconds:.1f} s"
+
+
+def regressions(comparison: "Comparison") -> Iterator[str]:
+    for one in comparison.regressions:
+        where = " with what it calls" if one.measure == "total" else ""
+        yield (
+            f"{_name(one)} grew by {one.points:.1f} points{where}, "
+            f"which is more than --fail-above {comparison.fail_above:g}"
+        )
+
+
+def _comparison(comparison: "Comparison") -> Iterator[str]:
+    if comparison.scaled_by == "unchanged":
+        factor = f"{comparison.factor:.3g}"
+        yield f"The base is scaled by {factor}, so that the methods that did not change agree."
+    else:
+        yield "No majority of the methods stayed the same, so shares are compared."
+    if not comparison.differences:
+        yield "No method changed by more than chance."
+        return
+    yield "change    base  method that changed by more than chance, in points of the scaled base"
+    for one in comparison.differences[:DIFFERENCES_LISTED]:
+        notes = f"  ({one.verdict})" if one.verdict in ("new", "gone") else ""
+        notes += "  (several functions, compared as one)" if one.ambiguous else ""
+        yield f"{one.points:+6.1f}  {one.base_points:6.1f}  {_name(one)}{notes}"
+    if (more := len(comparison.differences) - DIFFERENCES_LISTED) > 0:
+        yield f"and {more:,} more"
+
+
+def _name(method: "HotMethod | Difference") -> str:
+    name = method.name
+    if len(name) > LONGEST_NAME:
+        name = _FOLDERS.sub(".../", name[: 10 * LONGEST_NAME])
+    if len(name) > LONGEST_NAME:
+        name = name[: LONGEST_NAME - 3] + "..."
+    binary = (method.binary or "").strip("[]")
+    return f"{name}  ({binary})" if binary and name != f"[{binary}]" else name
+
+
+def _lines(method: "HotMethod") -> str:
+    places = ((one.file.rpartition("/")[2], one.line, one.self_share) for one in method.lines)
+    return "   ".join(f"{file}:{line} {share:.1%}" for file, line, share in places)

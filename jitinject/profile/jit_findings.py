@@ -1,0 +1,139 @@
+"""Finds what is worth knowing about the JIT's work: its warm-up, and the methods that it failed.
+
+The field names of `Finding` are keys of `--json`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from jitinject.arrays import Array, groups
+from jitinject.jitdump.code import Tier
+from jitinject.profile.profile import Profile
+from jitinject.symbols.frames import Code
+from jitinject.waits.marks import State
+
+MOST_FINDINGS = 3
+FEWEST_SAMPLES = 50
+"""A finding rests on at least so many samples."""
+HOT = 0.02
+"""A hot method has this share of the samples in the program's own code."""
+OFTEN = 6
+"""A JVM optimizes a method up to four or five times in the ordinary way, for its loops."""
+LONG_ENOUGH = 0.3
+"""Seconds. Code that ran unoptimized for less has hardly had its chance."""
+STEPS = 40
+SETTLED = 0.9
+"""Warm-up ends when the share of optimized code reaches this part of its final share."""
+NOTICEABLE = 0.1
+"""A warm-up that is a smaller part of the run is not worth a word."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    """`recompiled`, `never-optimized`, `warm-up` or `still-warming-up`."""
+    text: str
+    method: str | None
+    seconds: float | None
+    """When warm-up ended, from the first sample on."""
+
+
+def findings_of(profile: Profile, event: str) -> tuple[Finding, ...]:
+    """Returns the few that matter most, or none."""
+    code = _SampledCode(profile, event)
+    of_methods = sorted(code.of_methods(), key=lambda found: -found[0])
+    warm_up = list(code.warm_up())
+    kept = [finding for _, finding in of_methods[: MOST_FINDINGS - len(warm_up)]]
+    return (*kept, *warm_up)
+
+
+class _SampledCode:
+    """The samples that fell in the program's own code, each with the method that was compiled."""
+
+    def __init__(self, profile: Profile, event: str) -> None:
+        self._profile = profile
+        samples = profile.samples_of(event)
+        self._all_weight = samples.weight[samples.state == State.RUNNING].sum() or 1
+        rows = profile.frames.rows
+        tree = profile.tree
+        innermost = tree.labels[samples.node]
+        own = profile.roles.is_source[innermost] & (rows["code"][innermost] <= Code.INLINED)
+        self._samples = samples.where(own & (samples.state == State.RUNNING))
+        nodes = self._samples.node.copy()
+        inlined = np.arange(len(nodes))
+        while len(inlined := inlined[rows["code"][tree.labels[nodes[inlined]]] == Code.INLINED]):
+            inlined = inlined[tree.depths[nodes[inlined]] > 0]
+            nodes[inlined] = tree.parents[nodes[inlined]]
+        self._methods = rows["method"][tree.labels[nodes]]
+        self._tiers = rows["tier"][tree.labels[nodes]]
+
+    def of_methods(self) -> Iterator[tuple[float, Finding]]:
+        """Yields each finding on a hot method, after that method's share."""
+        profile = self._profile
+        counts = np.bincount(self._methods)
+        is_hot = counts >= max(HOT * len(self._methods), FEWEST_SAMPLES)
+        is_optimized = profile.frames.rows["tier"] == Tier.OPTIMIZED
+        for method in np.flatnonzero(is_hot).tolist():
+            rows = np.flatnonzero(self._methods == method)
+            name = profile.frames.methods[method].name
+            share = float(self._samples.weight[rows].sum() / self._all_weight)
+            compilations = profile.frames.compilations_of(method)
+            optimized = compilations[compilations["tier"] == Tier.OPTIMIZED]
+            if (times := self._most_in_a_process(optimized, rows)) >= OFTEN:
+                text = (
+                    f"{name} ({share:.0%} of the time) was optimized {times:,} times, so its "
+                    "optimized code keeps being thrown away."
+                )
+                yield share, Finding("recompiled", text, name, None)
+            ever = len(optimized) or is_optimized[profile.frames.rows["method"] == method].any()
+            tiers = self._tiers[rows]
+            lasted = np.ptp(self._samples.time[rows]) / 1e9
+            if not ever and (tiers != Tier.UNKNOWN).all() and lasted >= LONG_ENOUGH:
+                interpreted = (tiers == Tier.INTERPRETED).mean() > 0.5
+                how = "in the interpreter" if interpreted else "as baseline code"
+                text = f"{name} ({share:.0%} of the time) was never optimized, and ran {how}."
+                yield share, Finding("never-optimized", text, name, None)
+
+    def _most_in_a_process(self, compilations: Array, rows: Array) -> int:
+        """Where each thread compiles for itself, that counts the compilations of one thread."""
+        profile = self._profile
+        pids = [profile.threads[one].pid for one in set(self._samples.thread[rows].tolist())]
+        most = 0
+        for pid, own in groups(compilations["pid"]):
+            machinery = [one for own in profile.roles.machinery.values() for one in own]
+            apart = any(one.compiles_per_thread for one in machinery)
+            most = max(most, len(own) // (max(pids.count(pid), 1) if apart else 1))
+        return most
+
+    def warm_up(self) -> Iterator[Finding]:
+        """Follows the share of optimized code over the run."""
+        known = self._tiers != Tier.UNKNOWN
+        order = np.argsort(self._samples.time[known])
+        times = self._samples.time[known][order]
+        is_optimized = (self._tiers[known] == Tier.OPTIMIZED)[order]
+        steps = min(STEPS, len(times) // FEWEST_SAMPLES)
+        if steps < 8:
+            return
+        bounds = np.arange(steps + 1) * len(times) // steps
+        shares = np.add.reduceat(is_optimized, bounds[:-1], dtype=int) / np.diff(bounds)
+        quarter = steps // 4
+        final = shares[-quarter:].mean()
+        if shares[0] > final - 0.2:
+            return
+        settled = int(np.argmax(np.convolve(shares, [0.5, 0.5])[1:-1] >= SETTLED * final))
+        seconds = (times[bounds[settled]] - self._profile.metadata.first_sample) / 1e9
+        if final - shares[-2 * quarter : -quarter].mean() > (1 - SETTLED) * final:
+            text = (
+                f"The JIT was still warming up at the end, with {final:.0%} of the program's time "
+                "in optimized code. A longer run would be faster, and would look different."
+            )
+            yield Finding("still-warming-up", text, None, None)
+        elif times[bounds[settled]] - times[0] >= NOTICEABLE * (times[-1] - times[0]):
+            seconds = float(f"{seconds:.2g}")
+            text = (
+                f"Warm-up ended after {seconds:g} s. From then on, "
+                f"{shares[settled:].mean():.0%} of the program's time was in optimized code."
+            )
+            yield Finding("warm-up", text, None, seconds)

@@ -1,0 +1,86 @@
+"""All runs that one output shows, and how their methods belong together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+
+from jitinject.arrays import Mask
+from jitinject.profile.groups import Groups, groups_of
+from jitinject.profile.jit_findings import Finding, findings_of
+from jitinject.profile.pools import threads_that_worked
+from jitinject.profile.profile import Profile
+from jitinject.profile.source_view import source_view
+from jitinject.profile.sums import Sums
+
+
+class Frames(StrEnum):
+    """The values of `--frames`."""
+
+    SOURCE = "source"
+    ALL = "all"
+
+
+@dataclass(frozen=True)
+class Study:
+    inputs: Sequence[Profile]
+    """Repeats of one program."""
+    bases: Sequence[Profile]
+    """Repeats of what it is compared with, if anything."""
+    event: str
+    """The event that is shown first, or alone."""
+    frames: Frames | None = None
+    """What the user asked for. Without that, each output has its own default."""
+    _sums: dict[Frames, list[Sums]] = field(default_factory=dict, init=False, repr=False)
+    _source_views: list[Profile] = field(default_factory=list, init=False, repr=False)
+
+    @property
+    def runs(self) -> list[Profile]:
+        return [*self.inputs, *self.bases]
+
+    @cached_property
+    def groups(self) -> Groups:
+        return groups_of(self.runs, self.event)
+
+    @cached_property
+    def findings(self) -> list[tuple[Finding, ...]]:
+        """Those of each input."""
+        return [findings_of(profile, self.event) for profile in self.inputs]
+
+    @property
+    def frames_for_people(self) -> Frames:
+        """The page and the terminal open on source frames when there are any."""
+        has_source = any(profile.roles.has_source for profile in self.inputs)
+        return self.frames or (Frames.SOURCE if has_source else Frames.ALL)
+
+    @property
+    def frames_for_programs(self) -> Frames:
+        return self.frames or Frames.ALL
+
+    def sums(self, frames: Frames) -> list[Sums]:
+        """Returns the sums of each run. With waits, they are of the threads that worked."""
+        if frames not in self._sums:
+            pairs = zip(self.shown(frames), self._counted, self.groups.of_methods, strict=True)
+            count = len(self.groups.methods)
+            self._sums[frames] = [Sums(run, rows, groups, count) for run, rows, groups in pairs]
+        return self._sums[frames]
+
+    @cached_property
+    def _counted(self) -> list[Mask]:
+        counted = []
+        for run in self.runs:
+            rows = np.array([name == self.event for name in run.events])[run.samples.event]
+            if run.has_waits:
+                rows &= threads_that_worked(run)[run.samples.thread]
+            counted.append(rows)
+        return counted
+
+    def shown(self, frames: Frames) -> list[Profile]:
+        """Returns all runs with these frames."""
+        if frames is Frames.ALL:
+            return self.runs
+        if not self._source_views:
+            self._source_views.extend(map(source_view, self.runs))
+        return self._source_views

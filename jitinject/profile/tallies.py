@@ -1,0 +1,72 @@
+"""Adds up the samples that have the same stack, thread, event, state and bin of time."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.arrays import NEVER, Array, Ints, heads, runs, stable_order
+from jitinject.profile.profile import Profile
+from jitinject.waits.marks import State
+
+MOST_BINS = 500
+
+
+class Tallies(NamedTuple):
+    """The rows are in the order of their nodes."""
+
+    example: Ints
+    """The number of one of the samples."""
+    bin: Array
+    samples: Array
+    """A wait counts in the bin in which it began."""
+    weight: Ints
+    """A wait is shared among the bins that it lasted through."""
+
+
+def bin_width(profiles: Sequence[Profile]) -> int:
+    """Returns a round number of nanoseconds that cuts the longest run into `MOST_BINS` or fewer."""
+    longest = max(profile.duration for profile in profiles)
+    widths = (digit * 10**power for power in count() for digit in (1, 2, 5))
+    return next(int(width) for width in widths if longest // width < MOST_BINS)
+
+
+def tallies_of(profile: Profile, width: int) -> Tallies:
+    samples = profile.samples
+    pieces = _pieces(profile, width)
+    kinds = (samples.thread.astype(np.int64) * len(profile.events) + samples.event) * len(State)
+    kinds += samples.state
+    keys = samples.node * (kinds.max() + 1) + kinds
+    keys = keys[pieces.example] * MOST_BINS + pieces.bin
+    order = stable_order(keys)
+    firsts = heads(keys[order])
+    return Tallies(
+        example=pieces.example[order[firsts]],
+        bin=pieces.bin[order[firsts]],
+        samples=np.add.reduceat(pieces.samples[order], firsts, dtype=np.int32),
+        weight=np.add.reduceat(pieces.weight[order], firsts),
+    )
+
+
+def _pieces(profile: Profile, width: int) -> Tallies:
+    """Returns a row for each sample, and for each further bin of a wait."""
+    samples = profile.samples
+    starts = profile.times
+    first_bins = (starts // width).astype(np.int16)
+    whole = Tallies(
+        np.arange(len(starts)), first_bins, np.ones(len(starts), np.int8), samples.weight
+    )
+    if not profile.has_waits:
+        return whole
+    ends = starts + samples.weight.clip(max=NEVER) * (samples.state != State.RUNNING)
+    last_bins = np.minimum((ends - 1) // width, profile.duration // width)
+    counts = np.maximum(last_bins - first_bins + 1, 1)
+    if counts.sum() > len(starts) + MOST_BINS * len(profile.threads):
+        return whole  # a thread's waits overlap, which only a damaged recording says
+    example = np.repeat(whole.example, counts)
+    bins = runs(first_bins, counts)
+    until = np.where(bins >= last_bins[example], ends[example], (bins + 1) * width)
+    within = until - np.maximum(starts[example], bins * width)
+    weights = np.where(samples.state[example] == State.RUNNING, samples.weight[example], within)
+    return Tallies(example, bins, bins == first_bins[example], weights)

@@ -1,0 +1,40 @@
+"""Lists when the sampled methods were compiled, from the dumps' own times."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from jitinject.arrays import Array, distinct, groups
+from jitinject.jitdump.code import Tier
+from jitinject.jitdump.dump import Dump
+from jitinject.symbols.functions import FunctionReader, Readers
+from jitinject.timeline.space import PLACEMENT, AddressSpace
+
+
+def namesakes(space: AddressSpace, sampled: Array, readers: Readers) -> Array:
+    """Returns the `PLACEMENT` of each load in a process that is named like a sampled one.
+
+    Only these can be compilations of a sampled method. Naming all loads would take much longer.
+    """
+    code = space.placements(space.all_owners())
+    parts = [np.empty(0, PLACEMENT)]
+    wanted: set[bytes] = set()
+    for file, rows in groups(sampled["file"]):
+        wanted.update(_bare_names(readers[file], distinct(sampled["load"][rows]).tolist()))
+    for file, rows in groups(code["file"]):
+        if isinstance(readers[file].file, Dump):
+            loads, firsts = np.unique(code["load"][rows], return_index=True)  # moves are no news
+            is_wanted = np.array(
+                [one in wanted for one in _bare_names(readers[file], loads.tolist())]
+            )
+            is_wanted[is_wanted] = readers[file].tiers(loads[is_wanted]) != Tier.INTERPRETED
+            parts.append(code[rows[firsts[is_wanted]]])
+    return np.concatenate(parts)
+
+
+def _bare_names(reader: FunctionReader, loads: Sequence[int]) -> list[bytes]:
+    """Returns stable names without their parameters, which not every load states."""
+    stable = reader.runtime.stable_name if reader.runtime else bytes
+    bare = cache(lambda name: stable(name).partition(b"(")[0])
+    return list(map(bare, reader.file.names(loads)))
