@@ -5,6 +5,7 @@ import json
 import os
 import random
 import string
+import tracemalloc
 
 import pytest
 
@@ -65,7 +66,7 @@ def test_sections_have_their_own_offsets_sources_and_names():
         {"offset": {"line": 1, "column": 9}, "map": a_map(lines, ["b"], ["y"], sourceRoot="/r/")},
     ]
     parsed = SourceMap(json.dumps({"version": 3, "sections": sections}).encode())
-    assert [parsed.origin(*place)[:4] for place in [(0, 1), (1, 9), (1, 10), (2, 1)]] == [
+    assert [parsed.origin(*place)[:4] for place in [(0, 1), (1, 8), (1, 10), (2, 1)]] == [
         ("a", 5, 6, "x"),
         ("a", 7, 8, None),
         ("/r/b", 5, 6, "y"),
@@ -73,13 +74,35 @@ def test_sections_have_their_own_offsets_sources_and_names():
     ]
 
 
+def test_a_section_takes_nothing_from_the_one_before():
+    first = {"offset": {"line": 0, "column": 0}, "map": a_map([[(0, 0, 1, 1)]])}
+    second = {"offset": {"line": 0, "column": 9}, "map": a_map([[(5, 0, 2, 2)]])}
+    parsed = SourceMap(json.dumps({"sections": [first, second]}).encode())
+    assert [bool(parsed.origin(0, column)) for column in (8, 9, 13, 14)] == [1, 0, 0, 1]
+    second["map"] = a_map([[(5, -1, 2, 2)]])
+    with pytest.raises(Unavailable):
+        SourceMap(json.dumps({"sections": [first, second]}).encode())
+
+
+def test_a_number_may_be_padded_with_zeros_and_a_name_may_be_null():
+    padded = a_map([], names=[None]) | {"mappings": f"i{'g' * 2000}AA{'g' * 9}A+/////DA"}
+    assert SourceMap(json.dumps(padded).encode()).origin(0, 1)[1:] == (0, 2**31 - 1, None, True)
+
+
 DAMAGED = [
     *(b"", b"<html>", b"[]", b"{}", b"null", b"\xff", b"[" * 100_000, b'{"sections": [{}]}'),
     *(
         json.dumps(a_map([]) | {"mappings": mappings}).encode()
-        for mappings in (7, "A!", "AA", "AAAg", "ACAA", "AFAA", "AAAAA", "ggggggggA", "A" * 2**21)
+        for mappings in (7, "A!", "AA", "AAAg", "ACAA", "AFAA", "AAAAA", "ggggggggC", "A" * 2**21)
     ),
     *(json.dumps(a_map([]) | {"sources": sources}).encode() for sources in (None, [1], [[]])),
+    *(  # a line, a column, a generated column and a source below 0; a column past 31 bits
+        json.dumps(a_map([]) | {"mappings": mappings}).encode()
+        for mappings in ("AADA", "AAAD", "DAAA", "ADAA", "AABA", "ggggggEAAA")
+    ),
+    json.dumps(a_map([]) | {"sources": "abc"}).encode(),
+    json.dumps(a_map([]) | {"sourceRoot": 7}).encode(),
+    json.dumps({"sections": [{"offset": {"line": -1, "column": 0}, "map": a_map([])}]}).encode(),
     json.dumps({"sections": [{"offset": {"line": "1", "column": 0}, "map": a_map([])}]}).encode(),
     json.dumps({"sections": [{"offset": {"line": 0, "column": "x"}, "map": a_map([])}]}).encode(),
     json.dumps({"sections": [{"offset": {"line": 2**80, "column": 0}, "map": a_map([])}]}).encode(),
@@ -170,6 +193,75 @@ def test_a_script_without_a_map_is_no_cause_for_a_warning(project, code):
     if code:
         project.script.write_text(code)
     assert project.traced() == (project.generated, [])
+
+
+@pytest.mark.parametrize(
+    ("root", "source", "path"),
+    [
+        ("/", "srv/a.ts", "/srv/a.ts"),
+        ("/", "/srv/a.ts", "/srv/a.ts"),
+        ("/srv", "/a.ts", "/srv/a.ts"),
+        ("/srv/", "lib/../a%20b.ts", "/srv/a b.ts"),
+        ("", "/a.ts", "/a.ts"),
+        ("/srv", "lib\\a.ts", "/srv/lib/a.ts"),
+        ("file:///srv", "a.ts", "/srv/a.ts"),
+        ("/srv", "webpack://app/a.ts", "webpack://app/a.ts"),
+        (None, "//host/a.ts", "file://host/a.ts"),
+    ],
+)
+def test_the_root_goes_before_each_source(project, root, source, path):
+    project.map.write_text(json.dumps(a_map([[(0, 0, 0, 0)]], [source], sourceRoot=root)))
+    assert project.traced() == (f"JS:t {path}:1:1", [])
+
+
+@pytest.mark.parametrize(
+    "comment",
+    [
+        "//@\tsourceMappingURL=app.js.map",
+        "//#  sourceMappingURL=app.js.map \r// the end",
+        "/*# sourceMappingURL=app.js.map*/ /* a * licence */\n\n",
+        "//# sourceMappingURL=other.map\n//#sourceMappingURL=app.js.map\n//# debugId=1",
+        "//# sourceMappingURL=DATA:;BASE64,"
+        + base64.b64encode(Project.MAP + b"  ").decode().replace("A", "%41"),
+    ],
+    ids=range(5),
+)
+def test_the_comment_may_be_spelled_in_any_way_of_the_standard(project, comment):
+    project.script.write_text(Project.CODE + comment)
+    assert project.traced() == (project.original, [])
+
+
+def peak_of(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("long", ["sourceRoot", "sources", "names"])
+def test_a_long_text_in_a_map_is_not_copied_for_each_source_or_function(project, long):
+    text = "x" * 200_000
+    whole = json.loads(Project.MAP) | {long: text if long == "sourceRoot" else [text] * 2}
+    project.map.write_text(json.dumps(whole | {"sources": whole["sources"] + ["a"] * 500}))
+    found = ScriptOrigins(origins.reader(FileLayer(), None), RECORDED, print)
+    name = project.generated.encode()
+    assert peak_of(lambda: [found.method(name) for _ in range(500)]) < 5e6
+
+
+def test_a_script_and_its_map_are_kept_once_however_many_paths_lead_there(project):
+    project.point_to("app.js.map", Project.CODE + " " * 200_000)
+    project.map.write_text(json.dumps(json.loads(Project.MAP) | {"names": ["n" * 99] * 2000}))
+    found = ScriptOrigins(origins.reader(FileLayer(), None), RECORDED, print)
+    paths = [f"{project.script.parent}{'/' * count}app.js".encode() for count in range(1, 200)]
+    assert peak_of(lambda: list(map(found.traces, paths))) < 5e6
+    assert all(map(found.traces, paths))
+
+
+def test_a_name_that_looks_like_many_paths_is_not_copied_for_each():
+    found = ScriptOrigins(origins.reader(FileLayer(), None), RECORDED, print)
+    assert peak_of(lambda: found.method(b"JS:f" + b" /" * 2000 + b":1:1")) < 5e5
 
 
 def make_fifo(path):

@@ -6,8 +6,11 @@ import pytest
 
 from fixtures import workloads
 from jitinject import runtimes
+from jitinject.jitdump.code import Tier
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.perfmap import PerfMap
+from jitinject.runtimes import tiers
+from jitinject.runtimes.mangled import demangled
 from jitinject.source import Source
 from tests.builders.story import ARENA, Story
 from tests.built.bench import Bench
@@ -57,6 +60,10 @@ SPELLINGS = {
         "JS: /a.js:1:9": ["JS:^ /a.js:1:9"],
         "JS:open /a.js:1:9": ["JS:~open /a.js:1:9"],
         "JS:fib-3": ["JS:fib-3-liftoff", "JS:fib-3-turbofan"],
+        "JS:demo::parse-0": ["JS:_ZN4demo5parse17h0123456789abcdefE-0-liftoff"],
+        "JS:demo::parse-1": ["JS:_RNvCs1234_4demo5parse-1-turbofan"],
+        "JS:a::f(int)-2": ["JS:_ZN1a1fEi-2-turbofan"],
+        "JS:_Reader-3": ["JS:_Reader-3-liftoff"],
         "RegExp:^a*;": [],
         r"RegExp:&LT\x3b(a|b)": ["RegExp:&LT;(a|b)"],
         "Builtin:ArrayMap": [],
@@ -103,6 +110,29 @@ def test_perf_demangles_no_stable_name(tmp_path, perf):
         story.load(name, ARENA + 0x100 * at)
         story.sample(ARENA + 0x100 * at, name)
     assert Bench(tmp_path).names(story, perf) == story.expected
+
+
+@pytest.mark.parametrize(
+    ("runtime", "tier", "names"),
+    [
+        ("Node", Tier.INTERPRETED, ["JS:~f /a.js:1:1", "Eval:~ /a.js:1:1"]),
+        ("Node", Tier.BASELINE, ["JS:^f /a.js:1:1", "JS:fib-3-liftoff"]),
+        ("Node", Tier.OPTIMIZED, ["JS:*f :1:1", "JS:+'f :1:1", "JS:o*f :1:1", "JS:f-3-turbofan"]),
+        ("Node", Tier.UNKNOWN, ["Builtin:ArrayMap", "RegExp:^a*"]),
+        (".NET", Tier.BASELINE, ["A::F()[QuickJitted]", "A::F()[InstrumentedTier]"]),
+        (".NET", Tier.OPTIMIZED, ["A::F()[OptimizedTier1OSR]", "A::F()[Optimized]"]),
+        ("Bun", Tier.BASELINE, ["JSC-Baseline: f#BCFUJO"]),
+        ("Bun", Tier.OPTIMIZED, ["JSC-DFG: f#BCFUJO", "JSC-FTL: f#BCFUJO"]),
+    ],
+)
+def test_a_name_tells_its_tier(runtime, tier, names):
+    assert {tiers.tier_of(runtime, name.encode()) for name in names} == {tier}
+
+
+def test_a_mangled_name_is_shown_without_parameters_as_perf_shows_it():
+    assert demangled(b"_Z3maxIiET_S0_S0_") == b"max<int>"
+    assert demangled(b"_ZThn8_N1A1fEv") == b"non-virtual thunk to A::f()"
+    assert demangled(too_deep := b"_Z1f" + b"P" * 4000 + b"i") == too_deep
 
 
 def writer_of(path):

@@ -2,25 +2,51 @@
 
 import os
 import re
+import stat
+from contextlib import suppress
+from pathlib import Path
 
 from jitinject.report import Kind
-from jitinject.runtimes import node
+from jitinject.runtimes import node, node_launch
 from jitinject.runtimes.runtime import Launch, Runtime
+from jitinject.runtimes.v8_files import PRIVATE_FOLDER
 
 FLAGS = "DENO_V8_FLAGS"
-SWITCHES = ",".join(node.SWITCHES.split())
+SWITCHES = ",".join(node_launch.SWITCHES.split())
+
+_USERS_OWN_LOG = re.compile(r"(?:--v8-flags=\S*|^\S*)--(?:prof\b|log)")
 
 
 def enable(launch: Launch) -> Launch:
-    if os.access(".", os.W_OK):
-        return launch.adding(FLAGS, SWITCHES, separator=",")
-    if "deno" not in launch.programs:
+    """Returns the launch with our switches. Deno writes its dump to the working folder."""
+    is_deno = "deno" in launch.programs
+    if not os.access(".", os.W_OK):
+        if not is_deno:
+            return launch
+        return launch.warning(
+            Kind.NOT_SWITCHED_ON,
+            "Deno writes its jitdump to the working folder, which you may not write to",
+            "Only its native code will have names. Record from another folder.",
+        )
+    flags = " ".join([launch.environment.get(FLAGS, ""), *launch.command])
+    if is_deno and launch.methods and not _USERS_OWN_LOG.search(flags):
+        launch = _with_log(launch)
+    return launch.adding(FLAGS, SWITCHES, separator=",")
+
+
+def _with_log(launch: Launch) -> Launch:
+    """Adds the log, which holds source code, if there is a private folder for it."""
+    folder = Path(PRIVATE_FOLDER).absolute()
+    if re.search("[,%]", str(folder)):  # they have a meaning in the variable
         return launch
-    return launch.warning(
-        Kind.NOT_SWITCHED_ON,
-        "Deno writes its jitdump to the working folder, which you may not write to",
-        "Only its native code will have names. Record from another folder.",
-    )
+    with suppress(OSError):
+        folder.mkdir(0o700, exist_ok=True)
+        status = folder.lstat()
+        is_private = stat.S_ISDIR(status.st_mode) and not status.st_mode & 0o077
+        if is_private and status.st_uid == os.geteuid():
+            switches = [*node.LOG_SWITCHES.split(), f"--logfile={folder}/%t-v8.log"]
+            return launch.adding(FLAGS, ",".join(switches), separator=",")
+    return launch
 
 
 RUNTIME = Runtime(

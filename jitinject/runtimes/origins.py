@@ -1,40 +1,59 @@
 """Where code came from, for a runtime whose programs are often generated from other sources."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol
 
 from jitinject.errors import Unavailable
 from jitinject.report import Notice
+from jitinject.runtimes.script_text import ScriptText
 from jitinject.store.files import FileLayer
 
 LARGEST_TEXT = 128 << 20
 
 
-class Text(NamedTuple):
-    content: bytes
+class TextFile(NamedTuple):
+    """A script or a source map on disk."""
+
+    identity: Hashable
+    """The same for all paths that lead to the file."""
     modified: float
     """On the wall clock, in seconds."""
+    content: Callable[[], bytes]
+    """Reads it, or raises `Unavailable`."""
 
 
-Read = Callable[[bytes], Text]
-"""Reads a path as a recorded process meant it, or raises `Unavailable`."""
+Read = Callable[[bytes], TextFile]
+"""Finds a path as a recorded process meant it, or raises `Unavailable`."""
 
 
 class TooLarge(Unavailable):
     """The file is there, but beyond `LARGEST_TEXT`."""
 
 
+class TracedScript(Protocol):
+    """A script with its source map. Lines and columns count from 0; None is "not mapped"."""
+
+    def method(self, name: bytes, line: int, column: int) -> bytes | None:
+        """Returns the stable name of the function that begins there, in its original terms."""
+
+    def position(self, line: int, column: int) -> tuple[bytes, int] | None:
+        """Returns the original file and line."""
+
+
 class Origins(Protocol):
     """What it cannot trace back it returns as it is. Lines and columns count from 1."""
 
     def method(self, stable_name: bytes) -> bytes:
-        """The name with the function's original name, file and line."""
+        """Returns the name with the function's original name, file and line."""
 
     def traces(self, path: bytes) -> bool:
         """Whether `position` may know better for this file."""
 
     def position(self, path: bytes, line: int, column: int) -> tuple[bytes, int]:
-        """The original file and line."""
+        """Returns the original file and line."""
+
+    def compiled(self, path: bytes, text: ScriptText) -> TracedScript | None:
+        """Traces a script by the text that the runtime compiled, whatever its file holds now."""
 
 
 OriginsFactory = Callable[[Read, float, Callable[[Notice], None]], Origins]
@@ -44,11 +63,15 @@ OriginsFactory = Callable[[Read, float, Callable[[Notice], None]], Origins]
 def reader(files: FileLayer, container: int | None) -> Read:
     """`container` is the process in whose root paths are meant; None for ours."""
 
-    def read(path: bytes) -> Text:
+    def read(path: bytes) -> TextFile:
         found = files.find(path, container)
-        with files.lend(found) as source:
-            if source.size > LARGEST_TEXT:
-                raise TooLarge(f"it is larger than {LARGEST_TEXT >> 20} MiB")
-            return Text(source.read(0, source.size), found.status.st_mtime)
+
+        def content() -> bytes:
+            with files.lend(found) as source:
+                if source.size > LARGEST_TEXT:
+                    raise TooLarge(f"it is larger than {LARGEST_TEXT >> 20} MiB")
+                return source.read(0, source.size)
+
+        return TextFile(found.identity, found.status.st_mtime, content)
 
     return read

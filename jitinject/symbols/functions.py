@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from jitinject import runtimes
 from jitinject.arrays import Array, Ints, distinct
 from jitinject.discovery.catalog import Catalog
 from jitinject.jitdump import lines
-from jitinject.jitdump.code import Body, Tier
+from jitinject.jitdump.code import Body
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.lines import LineTable
 from jitinject.jitdump.perfmap import PerfMap
@@ -20,8 +20,12 @@ from jitinject.perfdata import features
 from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
 from jitinject.report import Kind, Notice, Notices, notice
-from jitinject.runtimes import tiers
+from jitinject.runtimes import node, tiers
+from jitinject.runtimes.mangled import demangled
 from jitinject.symbols.naming import MethodNaming
+
+if TYPE_CHECKING:
+    from jitinject.symbols.logged_frames import LoggedFrames, ParsedLogs
 
 NAMELESS = b"[code without a name]"
 
@@ -73,7 +77,9 @@ class Readers:
         self, catalog: Catalog, recording: Recording, notices: Notices, naming: MethodNaming | None
     ) -> None:
         """With `naming`, code is named after its method, whatever the tier and the run."""
-        self.target, self.notices, self.naming = _target_of(recording), notices, naming
+        self.target = _target_of(recording)
+        self.notices = notices
+        self.naming = naming
         self._catalog = catalog
         self._readers: dict[int, FunctionReader] = {}
         self.losses: set[Loss | Notice] = set()
@@ -85,19 +91,30 @@ class Readers:
             self._readers[number] = FunctionReader(file, pid, self)
         return self._readers[number]
 
-    def has_dump(self, pid: int) -> bool:
-        return any(use.process.pid == pid for use in self._catalog.dumps)
+    def dump_of(self, pid: int) -> Dump | None:
+        """Returns the dump of a process, if it has one."""
+        return next((use.dump for use in self._catalog.dumps if use.process.pid == pid), None)
+
+    @cached_property
+    def v8_logs(self) -> "ParsedLogs":
+        from jitinject.symbols.logged_frames import ParsedLogs  # only V8's code needs it
+
+        return ParsedLogs(self._catalog.v8_logs, self.losses.add)
 
     def take_losses(self) -> set[Loss | Notice]:
-        """Those since the last call."""
+        """Returns the losses since the last call."""
         losses = self.losses.copy()
         self.losses.clear()
         return losses
 
 
 class FunctionReader:
+    """Reads the names, code and lines of one dump or perf map."""
+
     def __init__(self, file: Dump | PerfMap, pid: int, readers: Readers) -> None:
-        self.file, self.pid, self._readers = file, pid, readers
+        self.file = file
+        self.pid = pid
+        self._readers = readers
         self.target = recorded = readers.target
         self.runtime = runtimes.writer_of(file)
         """The runtime that wrote the file, if its names tell."""
@@ -117,14 +134,31 @@ class FunctionReader:
         assert isinstance(self.file, Dump)
         return runtimes.line_bias(self.file, self.runtime)
 
+    @cached_property
+    def logged(self) -> "LoggedFrames | None":
+        """The frames that V8's logs give for this file; None for other runtimes."""
+        if self.runtime is not node.RUNTIME or not self._namer:
+            return None
+        from jitinject.symbols.logged_frames import LoggedFrames
+
+        dump = self.file if isinstance(self.file, Dump) else self._readers.dump_of(self.pid)
+        logs = self._readers.v8_logs.of((dump or self.file).name, dump.pid if dump else self.pid)
+        label = (dump or self.file).name
+        return LoggedFrames(
+            self.file, label, logs, self._namer.logged_scripts, self._readers.losses.add
+        )
+
     def name(self, written: bytes) -> bytes:
-        """What viewers are to show for a name in this file."""
-        return (self._namer.name(written) if self._namer else written) or NAMELESS
+        """Returns what viewers are to show for a name in this file."""
+        if self._namer:
+            written = self._namer.name(written)
+        # With real addresses, viewers demangle a symbol themselves.
+        return (demangled(written) if self._readers.naming else written) or NAMELESS
 
     def tiers(self, loads: Ints) -> Array:
         """Returns the `Tier` of each load, in any order and with repeats."""
         if not (self.runtime and tiers.has_marks(self.runtime.name)):
-            return np.full(len(loads), Tier.UNKNOWN, np.uint8)
+            return self.file.tiers(loads)
         different = distinct(loads)
         names = self.file.names(different.tolist())
         found = np.array([tiers.tier_of(self.runtime.name, name) for name in names], np.uint8)
@@ -134,7 +168,7 @@ class FunctionReader:
         if isinstance(self.file, Dump):
             lacks = not len(self.file.index.inlined_frames)
         else:
-            lacks = not self._readers.has_dump(self.pid)
+            lacks = not self._readers.dump_of(self.pid)
         if lacks and self.runtime and (switch := self.runtime.inlining_switch):
             detail = f"{self.file.name} does not say what was inlined"
             advice = (

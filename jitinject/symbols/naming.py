@@ -1,6 +1,8 @@
 """What `--methods` shows for code: its method's stable name, and its place in the source."""
 
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +12,17 @@ from jitinject.runtimes import origins
 from jitinject.runtimes.runtime import Runtime
 from jitinject.store.files import FileLayer
 
+if TYPE_CHECKING:
+    from jitinject.runtimes.v8_scripts import LoggedScripts
+
 
 class MethodNaming:
     """Processes of one runtime that see the same files share a `Namer`, which reads each once."""
 
     def __init__(self, files: FileLayer, recorded: float) -> None:
         """`recorded` is the wall-clock time at which the recording ended."""
-        self._files, self._recorded = files, recorded
+        self._files = files
+        self._recorded = recorded
         self._namers: dict[tuple[str, int | None], Namer] = {}
 
     def namer(self, runtime: Runtime, pid: int, warn: Callable[[Notice], None]) -> "Namer":
@@ -29,19 +35,32 @@ class MethodNaming:
 
 
 class Namer:
+    """Names the code of one runtime, and follows its source maps."""
+
     def __init__(
         self, stable_name: Callable[[bytes], bytes], traced: origins.Origins | None
     ) -> None:
-        self._stable_name, self._origins = stable_name, traced
+        self._stable_name = stable_name
+        self._origins = traced
         self._names: dict[bytes, bytes] = {}
 
+    @cached_property
+    def logged_scripts(self) -> "LoggedScripts":
+        """The scripts in V8's logs, traced through the same source maps."""
+        from jitinject.runtimes.v8_scripts import LoggedScripts  # only V8's code needs it
+
+        assert self._origins
+        return LoggedScripts(self._origins)
+
     def name(self, written: bytes) -> bytes:
+        """Returns the stable name for a name in a dump."""
         if written not in self._names:
             stable = self._stable_name(written)
             self._names[written] = self._origins.method(stable) if self._origins else stable
         return self._names[written]
 
     def lines(self, table: LineTable) -> LineTable:
+        """Returns the table with original files and lines, where a source map has them."""
         if not self._origins or not any(map(self._origins.traces, table.paths)):
             return table
         rows = np.column_stack([table.files, table.numbers, table.columns]).tolist()

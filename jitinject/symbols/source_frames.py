@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from jitinject.jitdump import inlined
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.text import on_one_line
 from jitinject.symbols.functions import FunctionReader
+
+if TYPE_CHECKING:
+    from jitinject.symbols.logged_frames import LoggedFrames
 
 NO_FILE = -1
 LOADS_AT_ONCE = 512
@@ -40,19 +43,33 @@ class Sources:
         parts = []
         for first, end in pairwise([*heads(loads)[::LOADS_AT_ONCE].tolist(), len(loads)]):
             rest = np.arange(first, end)
-            if isinstance(reader.file, Dump):
+            if reader.logged:
+                found = self._logged(reader.logged, loads[rest], offsets[rest])
+                parts.append(found._replace(questions=rest[found.questions]))
+                rest = np.delete(rest, found.questions)
+            if isinstance(reader.file, Dump) and len(rest):
                 found = self._inlined(reader, reader.file, loads[rest], offsets[rest])
-                parts.append(found._replace(questions=first + found.questions))
+                parts.append(found._replace(questions=rest[found.questions]))
                 rest = np.delete(rest, found.questions)
             if len(rest):
                 found = self._plain(reader, loads[rest], offsets[rest])
                 parts.append(found._replace(questions=rest))
         return SourceFrames(*(joined(list(column)) for column in zip(*parts, strict=True)))
 
+    def _logged(self, logged: "LoggedFrames", loads: Ints, offsets: Ints) -> SourceFrames:
+        """Returns the frames of the questions whose load is in a log of V8."""
+        rows = []
+        for questions, frames in logged.stacks(loads, offsets):
+            numbered = [
+                (self._number(method), self._file(path), line) for method, path, line in frames
+            ]
+            rows += [(question, *frame) for question in questions for frame in numbered]
+        return SourceFrames(*np.array(rows, np.int64).reshape(-1, 4).T)
+
     def _inlined(
         self, reader: FunctionReader, dump: Dump, loads: Ints, offsets: Ints
     ) -> SourceFrames:
-        """For the questions whose load has a sound record of inlined frames."""
+        """Returns the frames of the questions whose load has a sound record of inlined frames."""
         different = loads[heads(loads)]
         records = dump.inlined_frames(different)
         found = inlined.frames_at(records, different.searchsorted(loads), offsets, dump.layouts)
@@ -67,7 +84,7 @@ class Sources:
         return SourceFrames(found.questions, methods[found.names], files[found.files], lines)
 
     def _plain(self, reader: FunctionReader, loads: Ints, offsets: Ints) -> SourceFrames:
-        """One frame for each question: its load's name, and the line entry in force."""
+        """Returns one frame for each question: its load's name, and the line entry in force."""
         different = loads[heads(loads)]
         asked = different.searchsorted(loads)
         functions = reader.read_whole(different)
@@ -96,6 +113,9 @@ class Sources:
 
     def _number(self, name: bytes) -> int:
         return self.methods.setdefault(name, len(self.methods))
+
+    def _file(self, path: bytes) -> int:
+        return self.paths.setdefault(path, len(self.paths)) if path else NO_FILE
 
     def _files(self, paths: Sequence[bytes]) -> Array:
         return np.array([self.paths.setdefault(path, len(self.paths)) for path in paths], int)

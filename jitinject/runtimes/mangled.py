@@ -1,0 +1,28 @@
+"""Demangles the names that C++ and Rust compilers give to JIT code and WebAssembly functions."""
+
+import re
+
+from jitinject.jitdump.text import on_one_line
+
+LONGEST = 4096
+"""A longer name, mangled or not, is left as it is."""
+
+_MANGLED = re.compile(rb"_[ZR][\w$.]{1,%d}" % LONGEST)
+
+
+def demangled(name: bytes, *, with_parameters: bool = False) -> bytes:
+    """Returns `demo::parse` for `_ZN4demo5parse17h0123456789abcdefE`; other names stay."""
+    if not _MANGLED.fullmatch(name):
+        return name
+    import demangle  # slow to load, and few programs need it
+
+    try:
+        signature = demangle.signature(name.decode())
+    except demangle.DemanglingError:
+        return name
+    is_whole = with_parameters or signature.special  # such as a thunk, which is not its target
+    plain = str(signature) if is_whole else signature.qualified_name
+    if not 0 < len(plain) <= LONGEST:
+        return name
+    # perf takes a name with both a semicolon and a parenthesis for a Java method's.
+    return on_one_line(plain.encode(errors="replace")).replace(b";", b",")

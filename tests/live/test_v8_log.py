@@ -1,0 +1,207 @@
+"""V8's inlined functions and in-memory scripts, from the logs of real Node and Deno."""
+
+import json
+import os
+import shutil
+import stat
+import subprocess
+from collections import Counter
+
+import pytest
+
+from fixtures import workloads
+from jitinject.runtimes.v8_files import OUR_LOG_NAME
+from tests.judges import PERFS, hotspot_samples, lacking, need, perf_samples, run
+from tests.live.checks import cli
+from tests.live.recording import kinds, record
+
+NEWEST = workloads.TOOLS / "node-newest/bin/node"
+CHAIN = ["digits", "tax", "price", "total"]
+
+
+@pytest.fixture
+def shop(can_record, tmp_path):
+    folder = shutil.copytree(workloads.PROGRAMS / "shop", tmp_path / "shop")
+    (folder / "package.json").write_text('{"type": "commonjs"}')
+    return folder
+
+
+def command(runtime, *v8_flags):
+    if runtime == "deno":
+        return [need("deno"), "run", "-A", *(f"--v8-flags={flag}" for flag in v8_flags)]
+    if runtime == "newest" and not NEWEST.exists():
+        lacking("the newest Node")
+    return [NEWEST if runtime == "newest" else need("node"), *v8_flags]
+
+
+def recorded(folder, *words):
+    """The report of the method view."""
+    return record(folder, "--methods", "--tidy", "--no-cache", "-F", "999", "--", *words)
+
+
+def function(frame):
+    return frame.name.removeprefix("JS:").partition(" ")[0]
+
+
+def in_shop(samples):
+    """The samples below `total`, each from its innermost function of the shop to there."""
+    stacks = ([one for one in sample.frames if function(one) in CHAIN] for sample in samples)
+    return [stack for stack in stacks if stack and function(stack[-1]) == "total"]
+
+
+def share_of_whole_chain(samples):
+    stacks = in_shop(samples)
+    assert len(stacks) > 100
+    return sum(list(map(function, stack)) == CHAIN for stack in stacks) / len(stacks)
+
+
+@pytest.mark.parametrize("runtime", ["node", "newest", "deno"])
+def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop, runtime):
+    output = shop / "perf.jit.data"
+    flags = ["--no-turbo-inlining", *(["--no-maglev-inlining"] if runtime != "node" else [])]
+    recorded(shop, *command(runtime, *flags), "shop.js", "0.4")
+    without_inlining = share_of_whole_chain(perf_samples(output, stacks=True))
+
+    assert not kinds(recorded(shop, *command(runtime), "shop.js", "0.4"))
+    in_hotspot = hotspot_samples(output)
+    for samples in (in_hotspot, *(perf_samples(output, perf, stacks=True) for perf in PERFS)):
+        assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)
+    assert without_inlining > 0.85
+    lines = Counter(tuple(frame.line for frame in stack) for stack in in_shop(in_hotspot))
+    right = ("digits.js:6", "shop.js:5", "shop.js:9", "shop.js:14")
+    assert lines.most_common(1)[0][0] == tuple(f"{shop}/{line}" for line in right)
+
+    page = json.loads(cli("flamegraph", "--json", "-i", "perf.data", cwd=shop).stdout)
+    assert page["methods"][0]["name"].startswith("JS:digits ")
+
+    # It was V8's inlining that the log has undone: the machine's view has the time in the callers.
+    cli(cwd=shop)
+    assert sum("digits" in one.name for one in perf_samples(output)) < 0.3 * len(in_hotspot)
+
+
+FAMILY = """
+const { Worker, isMainThread } = require("worker_threads");
+const fs = require("fs");
+const modes = () => fs.readdirSync(__dirname).filter((name) => name.endsWith("v8.log"))
+  .map((name) => fs.statSync(`${__dirname}/${name}`).mode & 0o777);
+const inWorker = (options) => new Promise((done) =>
+  new Worker(`${__dirname}/shop.js`, { argv: [0.3], ...options }).on("exit", done));
+(async () => {
+  require("child_process").execFileSync(process.execPath, ["shop.js", "0.3"]);
+  process.chdir("/");
+  await inWorker({});
+  await inWorker({ env: {} });
+  console.log(JSON.stringify(modes()));
+})();
+"""
+
+
+@pytest.mark.parametrize("runtime", ["node", "newest"])
+def test_workers_and_children_have_logs_that_are_private_from_the_start(shop, runtime):
+    (shop / "family.js").write_text(FAMILY)
+    words = ["--methods", "--tidy", "--no-cache", "--", *command(runtime), "family.js"]
+    done = cli("record", *words, cwd=shop, umask=0o022)
+    assert json.loads(done.stdout) == [0o600] * 4
+    assert len(list(shop.glob("perf.data.dumps/*v8.log"))) == 4 and not list(shop.glob("*.log"))
+    samples = perf_samples(shop / "perf.jit.data", stacks=True)
+    threads = {one.tid for one in samples if in_shop([one])}
+    assert len(threads) == 3
+    for tid in threads:
+        assert share_of_whole_chain([one for one in samples if one.tid == tid]) > 0.8
+
+
+def test_the_logs_of_deno_are_private_too(shop):
+    cli("record", "--methods", "--no-cache", "--", *command("deno"), "shop.js", "0", cwd=shop)
+    (log,) = shop.rglob("*v8.log")
+    assert [stat.S_IMODE(one.stat().st_mode) for one in (log.parent, log)] == [0o700, 0o600]
+
+
+def test_a_recording_made_by_hand_brings_its_log(shop):
+    flags = [*workloads.NODE_SWITCHES, "--log-code", "--log-source-position", "--log-source-code"]
+    # The collector then moves the functions before they are inlined.
+    moving = ["--stress-compaction", "--expose-gc", "-r", "./collect.js"]
+    (shop / "collect.js").write_text("require('./digits.js').digits(1); gc(); gc();")
+    node = [*command("node", *flags, *moving), "shop.js", "0.6"]
+    run("perf", "record", "-qN", "-k", "mono", "-g", "-o", "perf.data", "--", *node, cwd=shop)
+    (log,) = shop.glob("*v8.log")
+    assert b"\nsfi-move," in log.read_bytes()
+    log = log.rename(shop / "kept.txt")
+    report = json.loads(cli("--methods", "--json", cwd=shop).stdout)
+    assert kinds(report) == {"no-inlined-frames"}
+    assert not kinds(json.loads(cli("--methods", "--json", "--dump", log, cwd=shop).stdout))
+    assert share_of_whole_chain(perf_samples(shop / "perf.jit.data", stacks=True)) > 0.8
+
+
+TYPESCRIPT = """interface Unused {
+  a: number;
+}
+
+function crunch(n: number): number {
+  let x = 1;
+  for (let i = 0; i < n; i++) x = (x * 31 + i) % 1000003;
+  return x;
+}
+for (let round = 0; round < 20; round++) crunch(3e6);
+"""
+LOADER = """
+const flags = ["--sourcemap=inline", "--minify-whitespace"];
+const compiled = (file) => require("child_process").execFileSync("esbuild", [file, ...flags]) + "";
+require.extensions[".ts"] = (module, file) => module._compile(compiled(file), file);
+if (require.main === module) eval(`${compiled("tax.ts")}//# sourceURL=${__dirname}/bundle.js`);
+"""
+
+
+@pytest.mark.parametrize(
+    ("runtime", "words"),
+    [
+        ("node", ["-r", "./loader.js", "tax.ts"]),
+        ("node", ["loader.js"]),
+        ("newest", ["tax.ts"]),
+        ("deno", ["tax.ts"]),
+    ],
+    ids=["loader", "eval", "stripped types", "deno"],
+)
+def test_typescript_that_is_compiled_in_memory_has_its_true_lines(shop, runtime, words):
+    (shop / "tax.ts").write_text(TYPESCRIPT)
+    (shop / "loader.js").write_text(LOADER.replace('"esbuild"', json.dumps(need("esbuild"))))
+    assert not kinds(recorded(shop, *command(runtime), *words))
+    frames = Counter(one.frames[0][1::2] for one in hotspot_samples(shop / "perf.jit.data"))
+    name, line = next(frame for frame, _ in frames.most_common() if "crunch" in frame[0])
+    assert name.startswith(f"JS:crunch {shop}/tax.ts:5:") and line == f"{shop}/tax.ts:7"
+
+
+SEEN = """
+console.log(JSON.stringify([
+  process.execArgv, process.argv, Object.keys(require.cache), Object.keys(globalThis),
+  process.eventNames(), process.umask(), require.main === module, process.getActiveResourcesInfo(),
+]));
+"""
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--jitless"], ["--prof"], ["--experimental-permission", "--allow-fs-read={}/*"]],
+    ids=lambda flags: "".join(flags[:1]),
+)
+def test_the_program_sees_no_difference(shop, flags):
+    (shop / "seen.js").write_text(SEEN)
+    node = [*command("node"), *(flag.format(shop) for flag in flags), "seen.js"]
+    plain = subprocess.run(node, cwd=shop, capture_output=True, check=True).stdout
+    for log in shop.glob("*.log"):
+        log.unlink()
+    assert cli("record", "--methods", "--no-cache", "--", *node, cwd=shop).stdout == plain
+    if "--prof" in flags:
+        (users_own,) = shop.glob("*.log")
+        assert not OUR_LOG_NAME.fullmatch(users_own.name) and b"\ntick," in users_own.read_bytes()
+
+
+def test_a_snapshot_is_built_and_started_without_our_flags(shop):
+    (shop / "start.js").write_text("globalThis.word = 'kept'")
+    (shop / "show.js").write_text("console.log(word)")
+    start = [*command("node"), "--snapshot-blob", "snapshot.blob", "show.js"]
+    cli("record", "--no-cache", "--", *command("node"), "--build-snapshot", "start.js", cwd=shop)
+    assert run(*start, cwd=shop) == b"kept\n"
+    (shop / "run.sh").write_text(f"#!/bin/sh\nexec {' '.join(start)}\n")
+    os.chmod(shop / "run.sh", 0o755)
+    done = cli("record", "--no-cache", "--", "./run.sh", cwd=shop)
+    assert done.stdout == b"kept\n" and b"--snapshot-blob" in done.stderr
