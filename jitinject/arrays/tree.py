@@ -11,12 +11,13 @@ follow it directly, which turns sums over subtrees and over paths into running s
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from jitinject.arrays import Array, Ints, Mask, heads, runs, stable_order
+from jitinject.arrays.overlaps import common_ends
 
 NO_NODE = -1
 DEPTH = np.uint16
@@ -37,11 +38,7 @@ class Outline(NamedTuple):
         A path shares the nodes with which the one before it begins too.
         """
         starts = np.cumsum(lengths) - lengths
-        before = np.append(0, lengths[:-1])
-        counterparts = labels.take(runs(starts - before, lengths), mode="clip")
-        differing = np.append(np.flatnonzero(labels != counterparts), len(labels))
-        alike = differing[differing.searchsorted(starts)] - starts
-        shared = np.minimum(alike, np.minimum(before, lengths - 1))
+        shared = common_ends(labels[::-1].copy(), len(labels) - starts, lengths - 1)
         added = lengths - shared
         outline = cls(labels[runs(starts + shared, added)], runs(shared, added).astype(DEPTH))
         return outline, np.cumsum(added) - 1
@@ -58,20 +55,23 @@ class Outline(NamedTuple):
         by_depth = np.argsort(self.depths, kind="stable").astype(NUMBER)
         bounds = np.append(0, np.cumsum(np.bincount(self.depths))).tolist()
         own_levels = [by_depth[first:end] for first, end in pairwise(bounds)]
-        numbers = np.empty(len(self.labels), NUMBER)
+        # A first child follows its parent. Other nodes have the parent of the last in their level.
+        is_first = np.ones(len(self.depths) + 1, np.bool_)
+        np.greater(self.depths[1:], self.depths[:-1], out=is_first[1:-1])
+        is_first[-1] = False
         levels = []
-        above = above_numbers = np.array([NO_NODE], NUMBER)
+        numbers_in_levels = []
+        parents = np.zeros(1, NUMBER)
         for nodes in own_levels:
-            # The children of a node lie between it and the next node of its level.
-            children = np.diff(nodes.searchsorted(above), append=len(nodes))
-            parents = np.repeat(above_numbers.clip(min=0), children)
-            level, above_numbers = _Level.of_pairs(parents, self.labels[nodes])
-            numbers[nodes] = above_numbers
+            own_parents = parents.take(np.cumsum(is_first.take(nodes)) - 1)
+            level, own_numbers = _Level.of_pairs(own_parents, self.labels.take(nodes))
+            parents = own_numbers[is_first[1:].take(nodes)]
             levels.append(level)
-            above = nodes
+            numbers_in_levels.append(own_numbers)
         tree, places = _depth_first(levels)
-        for nodes, own_places in zip(own_levels, places, strict=True):
-            numbers[nodes] = own_places[numbers[nodes]]
+        numbers = np.empty(len(self.labels), NUMBER)
+        for nodes, own_numbers, own in zip(own_levels, numbers_in_levels, places, strict=True):
+            numbers.put(nodes, own.take(own_numbers))
         return tree, numbers
 
 
@@ -86,6 +86,20 @@ class Tree:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @classmethod
+    def side_by_side(cls, trees: Sequence["Tree"]) -> "Tree":
+        """Returns the nodes of one tree after those of the other. Equal paths are not merged."""
+        firsts = accumulate(map(len, trees), initial=0)
+        placed = list(zip(trees, firsts, strict=False))
+        return cls(
+            labels=np.concatenate([tree.labels for tree in trees]),
+            depths=np.concatenate([tree.depths for tree in trees]),
+            parents=np.concatenate(
+                [np.where(one.depths, one.parents + first, NO_NODE) for one, first in placed]
+            ),
+            ends=np.concatenate([tree.ends + first for tree, first in placed]),
+        )
 
     def outline(self, new_labels: Array | None = None) -> Outline:
         """Returns the nodes for merging, with `new_labels[label]` in place of each label."""
@@ -178,10 +192,12 @@ class _Level(NamedTuple):
         """Returns the level, and each pair's number in it."""
         keys = parents.astype(np.int64) * (int(labels.max()) + 1) + labels
         order = stable_order(keys)
-        firsts = heads(keys[order])
+        keys = keys.take(order)
+        is_new = np.append(True, keys[1:] != keys[:-1])
         numbers = np.empty(len(keys), NUMBER)
-        numbers[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(keys)))
-        return cls(parents[order[firsts]], labels[order[firsts]]), numbers
+        numbers[order] = np.cumsum(is_new, dtype=NUMBER) - 1
+        examples = order[is_new]
+        return cls(parents.take(examples), labels.take(examples)), numbers
 
 
 def _depth_first(levels: Sequence[_Level]) -> tuple[Tree, list[Array]]:
@@ -196,8 +212,9 @@ def _depth_first(levels: Sequence[_Level]) -> tuple[Tree, list[Array]]:
         before = np.cumsum(size, dtype=NUMBER) - size
         firsts = heads(level.parents)
         before -= np.repeat(before[firsts], np.diff(firsts, append=len(size)))
-        parents = places[-1][level.parents]
+        parents = places[-1].take(level.parents)
         places.append(own := parents + 1 + before)
+        own = own.astype(np.intp)  # or each of the next steps would do that
         tree.labels[own] = level.labels
         tree.depths[own] = depth
         tree.parents[own] = parents

@@ -5,7 +5,6 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,11 +74,19 @@ def build_id_of(file: Source) -> bytes:
 
 
 def _notes(elf: Any) -> Iterator[Any]:
+    """Reads the headers alone: `iter_segments` would parse the whole dynamic section first."""
+    from elftools.elf.notes import iter_notes
+
     if elf.num_segments() + elf.num_sections() > MOST_HEADERS:
         raise ValueError("too many headers")
-    for holder in chain(elf.iter_segments("PT_NOTE"), elf.iter_sections("SHT_NOTE")):
-        if holder.header.get("p_filesz", holder.header.get("sh_size")) <= LARGEST_NOTES:
-            yield from holder.iter_notes()
+    for number in range(elf.num_segments()):
+        elf.stream.seek(elf["e_phoff"] + number * elf["e_phentsize"])
+        segment = elf.structs.Elf_Phdr.parse_stream(elf.stream)
+        if segment.p_type == "PT_NOTE" and segment.p_filesz <= LARGEST_NOTES:
+            yield from iter_notes(elf, segment.p_offset, segment.p_filesz)
+    for section in elf.iter_sections("SHT_NOTE"):
+        if section["sh_size"] <= LARGEST_NOTES:
+            yield from section.iter_notes()
 
 
 def same_build_id(recorded: bytes, actual: bytes) -> bool:

@@ -65,8 +65,10 @@ class SampleRewriter:
         addresses = window.words.take(np.append(frame_words, ip_words)).astype(np.int64, copy=False)
 
         def times_at(positions: Ints) -> Ints:
-            times = np.append(np.repeat(samples.times[rows], counts), samples.times[with_ip])
-            return times[positions]
+            all_ends = np.append(ends, frame_count + 1 + np.arange(len(with_ip)))
+            return samples.times[
+                np.append(rows, with_ip)[all_ends.searchsorted(positions, "right")]
+            ]
 
         # A chain's first frame, and the first after the kernel's, is where code was interrupted.
         after_kernel = np.flatnonzero(addresses[:-1] == USER_CONTEXT) + 1

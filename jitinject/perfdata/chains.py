@@ -51,9 +51,11 @@ def expand(window: Window, chains: Chains, stack_of_word: Ints, stacks: Stacks) 
     deep_stacks = stack_of_word[deep]
     firsts, extras = stacks.firsts[deep_stacks], stacks.depths[deep_stacks] - 1
 
+    inserted_before = np.append(0, np.cumsum(extras))
+
     def moved(places: Ints) -> Ints:
-        """Where words will be."""
-        new_places: Ints = places + np.append(0, np.cumsum(extras))[deep.searchsorted(places)]
+        """Returns where words will be."""
+        new_places: Ints = places + inserted_before[deep.searchsorted(places)]
         return new_places
 
     excess = np.diff(moved(np.append(window.starts, len(words)))) - MOST_WORDS
@@ -62,8 +64,10 @@ def expand(window: Window, chains: Chains, stack_of_word: Ints, stacks: Stacks) 
         own = slice(*deep.searchsorted([window.starts[record], window.ends[record]]))
         _shorten(extras[own], firsts[own], int(excess[record]))
         words[deep[own]] = stacks.frames[firsts[own]]
+    if too_large:
+        np.cumsum(extras, out=inserted_before[1:])
 
-    inserted = runs(deep + 1 + np.cumsum(extras) - extras, extras)
+    inserted = runs(deep + 1 + inserted_before[:-1], extras)
     new_words = np.empty(len(words) + len(inserted), window.words.dtype)
     is_old = np.ones(len(new_words), np.bool_)
     is_old[inserted] = False

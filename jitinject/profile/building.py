@@ -82,8 +82,9 @@ class Builder:
         )
         labels = np.flatnonzero(np.bincount(found.stacks.tree.labels))
         resolved = self._resolver.resolve_locations(
-            labels, found.locations, list(survey.processes), prepared.timeline, readers, ask_perf
-        )
+            labels, found.locations, list(survey.processes), prepared.timeline,
+            readers, ask_perf, run.workers,
+        )  # fmt: skip
         _judge_callers(found, prepared, run.notices)
         names = features.event_names(survey.recording.features, survey.recording.order)
         numbers = range(len(survey.recording.events.all))

@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, Mask, among, groups, runs
+from jitinject.arrays import Ints, Mask, among, groups, runs
+from jitinject.arrays.overlaps import Overlaps, backwards, common_ends
+from jitinject.arrays.tree import DEPTH, NUMBER, Outline
 from jitinject.perfdata import layouts
 from jitinject.perfdata.events import Layout
 from jitinject.perfdata.fields import records_by_layout, stamps
@@ -22,7 +24,7 @@ from jitinject.perfdata.layouts import Context, Misc, Sample
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.walk import Window
-from jitinject.stacks.locations import Locations, Locator
+from jitinject.stacks.locations import Locations, Locator, ReplacedMeanwhile
 from jitinject.stacks.table import Batch
 from jitinject.timeline.history import Timeline
 from jitinject.waits.marks import State, states_of
@@ -88,14 +90,12 @@ class ChainReader:
                     continue
                 rows = rows[np.argsort(tids[rows], kind="stable")]
                 counts = bounds[rows + 1] - bounds[rows]
-                own = segments.where(runs(bounds[rows], counts))
-                labels = self._labels(window, process, own, times[records[own.sample]])
-                lengths = np.add.reduceat(own.length, np.cumsum(counts) - counts)
-                # Chains begin with the innermost frame. Turning them round turns the samples too.
-                rows = rows[::-1]
+                own = segments.where(backwards(bounds[rows + 1], counts))
+                own_times = times[records[rows]]
+                outline, nodes = self._outline(window, process, own, counts, own_times)
                 yield Batch(
-                    labels[::-1].copy(), lengths[::-1], pids[records[rows]], tids[rows],
-                    times[records[rows]], event_numbers[rows], periods[rows], states[rows],
+                    outline, nodes, pids[records[rows]], tids[rows],
+                    own_times, event_numbers[rows], periods[rows], states[rows],
                 )  # fmt: skip
 
     def _fields(
@@ -116,22 +116,47 @@ class ChainReader:
             periods = window.words.take(starts + at, mode="clip").astype(np.int64).clip(min=0)
         return tids, events, periods
 
-    def _labels(self, window: Window, process: Process, segments: _Segments, times: Ints) -> Array:
-        """Nearly all frames are the process's own, so all are taken for that at first."""
-        addresses = window.words.take(runs(segments.first, segments.length))
+    def _outline(
+        self, window: Window, process: Process, segments: _Segments, counts: Ints, times: Ints
+    ) -> tuple[Outline, Ints]:
+        """Returns the stacks of some samples, and the last node of each.
+
+        Sample `i` has the next `counts[i]` of the `segments`, the outermost first.
+        """
+        outermost = np.cumsum(counts) - counts
+        ends = segments.first + segments.length
+        callers = (segments.length - 1) * (segments.context == Context.USER)
+        shared = common_ends(window.words, ends[outermost], callers[outermost])
+        try:
+            return self._sharing(shared, window, process, segments, outermost, times)
+        except ReplacedMeanwhile:
+            return self._sharing(0 * shared, window, process, segments, outermost, times)
+
+    def _sharing(
+        self,
+        shared: Ints,
+        window: Window,
+        process: Process,
+        segments: _Segments,
+        outermost: Ints,
+        times: Ints,
+    ) -> tuple[Outline, Ints]:
+        """Labels only the frames that a sample adds to the `shared` ones of the sample before."""
+        lengths = segments.length.copy()
+        lengths[outermost] -= shared
+        overlaps = Overlaps(shared, np.add.reduceat(lengths, outermost))
+        addresses = window.words.take(backwards(segments.first + lengths, lengths))
         addresses = addresses.astype(np.int64, copy=False)
-        labels = self._locator(process).locate(addresses, times, segments.length)
-        starts = np.cumsum(segments.length) - segments.length
+        labels = np.empty(len(addresses), NUMBER)
+        ends = np.cumsum(lengths)
         for context, rows in groups(segments.context):
-            if context != Context.USER:
-                lengths = segments.length[rows]
-                frames = runs(starts[rows], lengths)
-                locator = self._locator(context)
-                labels[frames] = locator.locate(addresses[frames], times[rows], lengths)
+            frames = runs(ends[rows] - lengths[rows], lengths[rows])
+            locator = self._locator(process if context == Context.USER else context)
+            labels[frames] = locator.locate(addresses, frames, overlaps, times)
         labels <<= 1
         labels |= 1
-        labels[starts] ^= 1
-        return labels
+        labels[ends - 1] ^= 1
+        return Outline(labels, runs(shared, overlaps.added).astype(DEPTH)), overlaps.ends - 1
 
     def _locator(self, memory: Process | int) -> Locator:
         if memory not in self._locators:

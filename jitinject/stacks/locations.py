@@ -11,8 +11,9 @@ Most addresses keep their code to the end of the recording, and are looked up on
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Array, Ints, joined
+from jitinject.arrays import NEVER, Array, Ints, distinct, joined
 from jitinject.arrays.numbering import KeyNumbering
+from jitinject.arrays.overlaps import Overlaps
 from jitinject.arrays.ownership import NOBODY
 from jitinject.sampling.hits import steady_answers
 from jitinject.timeline.space import AddressSpace, Answers
@@ -27,6 +28,10 @@ UNMAPPED = -1
 ANONYMOUS = -2
 FIRST_FILE = -3
 """The content of a file is this, minus the number of its mapping."""
+
+
+class ReplacedMeanwhile(Exception):
+    """Two samples have a caller's address in common, but other code lay there for each."""
 
 
 def mappings_of(locations: Array) -> Ints:
@@ -79,35 +84,44 @@ class Locator:
         self._latest = np.empty(0, np.int32)
         self._since = np.empty(0, np.int64)
         self._until = np.empty(0, np.int64)
+        self._rows = np.empty(0, np.int64)
+        """Room for a number for each address."""
         self._contents = KeyNumbering()
         self._pairs = KeyNumbering()
         self._location_of_pair = np.empty(0, np.int64)
 
-    def locate(self, addresses: Ints, times: Ints, counts: Ints) -> Array:
-        """Returns the location of each address. The next `counts[i]` were seen at `times[i]`."""
-        entries = self._addresses.of(addresses)
+    def locate(self, addresses: Ints, frames: Ints, overlaps: Overlaps, times: Ints) -> Array:
+        """Returns the location of each of the `frames`, which are positions in `addresses`.
+
+        `addresses` are the added frames of some samples, and `times` are those of the samples.
+        """
+        entries = self._addresses.of(addresses[frames])
         if (lacking := self._addresses.count - len(self._latest)) > 0:
             lacking += len(self._latest) // 2
             self._latest = np.append(self._latest, np.zeros(lacking, np.int32))
             self._since = np.append(self._since, np.full(lacking, NEVER))
             self._until = np.append(self._until, np.zeros(lacking, np.int64))
+            self._rows = np.empty_like(self._until)
         found = self._latest.take(entries)
         in_doubt = self._since.take(entries) > times.min()
         in_doubt |= self._until.take(entries) < times.max()
         if len(hits := np.flatnonzero(in_doubt)):
-            own_times = times[np.cumsum(counts).searchsorted(hits, "right")]
-            found[hits] = self._look_up(entries[hits], own_times)
+            counts, samples = overlaps.holders(frames[hits])
+            locations = self._look_up(np.repeat(entries[hits], counts), times[samples])
+            found[hits] = firsts = locations[np.cumsum(counts) - counts]
+            if (np.repeat(firsts, counts) != locations).any():
+                raise ReplacedMeanwhile
         return found
 
     def _look_up(self, entries: Array, times: Ints) -> Array:
         """Asks about each single hit only where the first and the last of an address differ."""
-        numbering = KeyNumbering()
-        rows = numbering.of(entries.astype(np.int64))
-        first = np.full(numbering.count, NEVER)
-        last = np.zeros(numbering.count, np.int64)
+        own = distinct(entries)
+        self._rows[own] = np.arange(len(own))
+        rows = self._rows.take(entries)
+        first = np.full(len(own), NEVER)
+        last = np.zeros(len(own), np.int64)
         np.minimum.at(first, rows, times)
         np.maximum.at(last, rows, times)
-        own = numbering.keys
         stale = (self._since[own] > first) | (self._until[own] < last)
         self._refresh(own[stale], first[stale], last[stale])
 

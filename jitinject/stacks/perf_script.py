@@ -64,12 +64,15 @@ class PerfScript:
     binaries: Path
     """A folder of binaries by build id."""
 
-    def samples(self, recording: Path, timed: bool) -> Iterator[PrintedSample]:
+    def samples(
+        self, recording: Path, timed: bool, only_names: bool = False
+    ) -> Iterator[PrintedSample]:
+        """With `only_names`, one address stands for all in its symbol, which is far quicker."""
         fields = "pid,tid,period,event,ip,sym,symoff,dso" + (",time" if timed else "")
         # Inlined frames would come from addr2line, which can take minutes.
         options = ["--force", "--ns", "--no-inline", f"--max-stack={DEEPEST}", "-F", fields]
         words = ["--buildid-dir", str(self.binaries), "script", "-i", str(recording.absolute())]
-        return parse(self._lines([*words, *options]))
+        return parse(self._lines([*words, *options]), only_names)
 
     def _lines(self, words: Sequence[str]) -> Iterator[bytes]:
         with (
@@ -96,7 +99,7 @@ class PerfScript:
                 )
 
 
-def parse(lines: Iterable[bytes]) -> Iterator[PrintedSample]:
+def parse(lines: Iterable[bytes], only_names: bool = False) -> Iterator[PrintedSample]:
     """A name may hold line breaks, so a frame goes on until it is whole."""
     sample = None
     unfinished = b""
@@ -113,20 +116,27 @@ def parse(lines: Iterable[bytes]) -> Iterator[PrintedSample]:
                 int(pid), int(tid), int(seconds + nanoseconds), int(period), event, []
             )
             line = b" " + line
-        named = known.get(line)
+        key = _without_address(line) if only_names else line
+        named = known.get(key)
         if not named and (frame := _FRAME.fullmatch(line)):
             address, symbol, distance, binary = frame.groups(b"")
             symbol = texts.setdefault(symbol, symbol)
             binary = texts.setdefault(binary, binary)
             named = NamedAddress(int(address, 16), symbol, int(distance or b"0", 16), binary)
             if len(line) <= LONGEST_REMEMBERED:
-                known[line] = named
+                known[key] = named
         if sample and named:
             sample.frames.append(named)
         elif _FRAME_BEGINS.match(line):
             unfinished = line
     if sample:
         yield sample
+
+
+def _without_address(line: bytes) -> bytes:
+    """A frame's line begins with a tab and 16 digits. The first stays, as it tells the kernel."""
+    symbol, plus, rest = line[17:].rpartition(b"+0x")
+    return line[:2] + symbol + plus + rest.lstrip(b"0123456789abcdef")
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays.numbering import Numbering
-from jitinject.arrays.tree import NUMBER
+from jitinject.arrays.tree import NUMBER, Outline
 from jitinject.perfdata.survey import Survey
 from jitinject.report import Progress
 from jitinject.stacks.perf_script import NO_NAME, NamedAddress, PerfScript
@@ -48,7 +48,8 @@ def read_printed(
         pids, tids, times, periods = np.array(rows, np.int64).T
         own_events = events.of(sample.event for sample in samples)
         running = np.full(len(samples), State.RUNNING)
-        collector.add(Batch(labels, lengths, pids, tids, times, own_events, periods, running))
+        outline, nodes = Outline.of_paths(labels, lengths)
+        collector.add(Batch(outline, nodes, pids, tids, times, own_events, periods, running))
         done += len(samples)
         progress(STEP, done, survey.samples)
     names = [name.decode(errors="replace") for name in events]

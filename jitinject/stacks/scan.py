@@ -2,18 +2,20 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from jitinject.arrays import Array
 from jitinject.arrays.numbering import Numbering
+from jitinject.arrays.tree import NUMBER, Tree
 from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.survey import Extent, Survey
 from jitinject.report import Progress, no_progress
 from jitinject.stacks.chains import ChainReader
 from jitinject.stacks.locations import without_repeats
-from jitinject.stacks.table import StackCollector, StackTable
+from jitinject.stacks.table import SampleTable, StackCollector, StackTable
 from jitinject.stacks.threads import Thread, ThreadNames
 from jitinject.timeline.history import Timeline
 from jitinject.workers import from_a_fork
@@ -65,20 +67,25 @@ def scan(
         ]
         own = read(survey.extents[::shares], progress)
         parts = [part for results in (own, *from_workers) for part in results]
-    return _joined(parts, threads)
+    return _joined(parts)
 
 
-def _joined(parts: list[LocatedStacks], threads: ThreadNames) -> LocatedStacks:
-    """Gives locations and threads numbers that do not depend on which worker met them first."""
+def _joined(parts: list[LocatedStacks]) -> LocatedStacks:
+    """Gives locations and threads numbers that do not depend on which worker met them first.
+
+    The workers' trees are not merged here, since that happens anyway once they have their frames.
+    """
     locations, numbers = without_repeats(np.concatenate([part.locations for part in parts]))
     all_threads = sorted({thread for part in parts for thread in part.threads})
     thread_numbers = Numbering[Thread]()
     thread_numbers.of(all_threads)
-    collector = StackCollector(threads)
-    while parts:
-        (tree, samples), own_locations, own_threads = parts.pop(0)
+    trees: list[Tree] = []
+    tables = []
+    for (tree, samples), own_locations, own_threads in parts:
         own_numbers, numbers = np.split(numbers, [len(own_locations)])
-        labels = np.column_stack([2 * own_numbers, 2 * own_numbers + 1]).ravel()
-        renumbered = thread_numbers.of(own_threads).astype(np.int32)[samples.thread]
-        collector.add_table(tree.outline(labels), samples._replace(thread=renumbered))
-    return LocatedStacks(collector.table(), locations, all_threads)
+        labels = np.column_stack([2 * own_numbers, 2 * own_numbers + 1]).ravel().astype(NUMBER)
+        threads = thread_numbers.of(own_threads).astype(np.int32)[samples.thread]
+        tables.append(samples._replace(thread=threads, node=samples.node + sum(map(len, trees))))
+        trees.append(replace(tree, labels=labels[tree.labels]))
+    stacks = StackTable(Tree.side_by_side(trees), SampleTable.joined(tables))
+    return LocatedStacks(stacks, locations, all_threads)

@@ -16,9 +16,9 @@ FEWEST_MERGED = 1 << 21
 class Batch(NamedTuple):
     """Some samples with their stacks."""
 
-    labels: Array
-    """The stacks end to end, each from its outermost caller to the sampled code."""
-    lengths: Ints
+    outline: Outline
+    nodes: Ints
+    """The innermost frame of each sample, in the outline."""
     pids: Ints
     tids: Ints
     times: Ints
@@ -64,19 +64,17 @@ class StackCollector:
         self._samples = [SampleTable(*(np.empty(0, kind) for kind in kinds))]
 
     def add(self, batch: Batch) -> None:
-        outline, nodes = Outline.of_paths(batch.labels, batch.lengths)
         threads = self._threads.numbers(batch.pids, batch.tids, batch.times)
         events = batch.events.astype(np.int32)
         states = batch.states.astype(np.uint8)
-        samples = SampleTable(batch.times, threads, events, batch.periods, nodes, states)
-        self.add_table(outline, samples)
+        nodes = (batch.nodes + self._nodes).astype(NUMBER)
+        self._samples.append(
+            SampleTable(batch.times, threads, events, batch.periods, nodes, states)
+        )
+        self._outlines.append(batch.outline)
+        self._nodes += len(batch.outline.labels)
         if self._nodes > max(3 * len(self._outlines[0].labels), FEWEST_MERGED):
             self._merge()
-
-    def add_table(self, outline: Outline, samples: SampleTable) -> None:
-        self._outlines.append(outline)
-        self._samples.append(samples._replace(node=(samples.node + self._nodes).astype(NUMBER)))
-        self._nodes += len(outline.labels)
 
     def table(self) -> StackTable:
         tree = self._merge()

@@ -104,14 +104,15 @@ class FrameCollector:
         self._labels.append(labels)
         self._rows.append(rows)
 
-    def add(self, labels: Ints, frames: Sequence[Frame]) -> None:
+    def rows_of(self, frames: Sequence[Frame]) -> Array:
+        """Returns each frame as a `FRAME`."""
         numbering = Numbering[Frame]()
         numbers = numbering.of(frames)
         rows = [
             (self.methods[one.method], one.code, self.files[one.file], one.line, one.tier)
             for one in numbering
         ]
-        self.add_rows(labels, np.array(rows, FRAME)[numbers])
+        return np.array(rows, FRAME)[numbers]
 
     def resolved(self, label_count: int) -> ResolvedFrames:
         labels = joined(self._labels)

@@ -157,11 +157,12 @@ class FunctionReader:
 
     def tiers(self, loads: Ints) -> Array:
         """Returns the `Tier` of each load, in any order and with repeats."""
-        if not (self.runtime and tiers.has_marks(self.runtime.name)):
-            return self.file.tiers(loads)
         different = distinct(loads)
-        names = self.file.names(different.tolist())
-        found = np.array([tiers.tier_of(self.runtime.name, name) for name in names], np.uint8)
+        if self.runtime and tiers.has_marks(self.runtime.name):
+            names = self.file.names(different.tolist())
+            found = np.array([tiers.tier_of(self.runtime.name, name) for name in names], np.uint8)
+        else:
+            found = self.file.tiers(different)
         return found[different.searchsorted(loads)]
 
     def note_if_without_inlined_frames(self) -> None:

@@ -9,10 +9,12 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from jitinject.arrays import Array, Ints
+from jitinject.arrays.numbering import Numbering
 from jitinject.errors import JitinjectError
 from jitinject.perfdata import layouts
 from jitinject.perfdata.events import Event, Events
@@ -20,7 +22,7 @@ from jitinject.perfdata.layouts import Context, Feature, Misc, Record, Sample
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.writer import Writer
-from jitinject.stacks.perf_script import NO_NAME, NamedAddress, PerfScript
+from jitinject.stacks.perf_script import NamedAddress, PerfScript
 
 SOFTWARE_EVENT = 1
 SAMPLE_TYPE = Sample.IP | Sample.TID | Sample.PERIOD | Sample.CALLCHAIN
@@ -30,20 +32,27 @@ LONGEST_CHAIN = 1000
 FEATURES = (Feature.BUILD_ID, Feature.HOSTNAME, Feature.OSRELEASE, Feature.VERSION, Feature.ARCH)
 
 
+class PerfsNames(NamedTuple):
+    different: list[NamedAddress]
+    """One address for each symbol."""
+    of_location: Ints
+
+
 def ask(
     perf: PerfScript,
     survey: Survey,
     side_band: Sequence[tuple[int, bytes]],
     path: Path,
     locations: Array,
-) -> list[NamedAddress]:
+) -> PerfsNames:
     """Returns what perf says of each location. The small recording is written to `path`."""
+    answers = np.zeros(len(locations), np.int64)
     if not len(locations):
-        return []
+        return PerfsNames([], answers)
     recording = survey.recording
     pids = [process.pid for process in survey.processes]
     records = [record for _, record in side_band]
-    asked: dict[int, list[int]] = {}
+    asked: dict[int, Ints] = {}
     times = np.array([time for time, _ in side_band], np.int64)
     places = times.searchsorted(locations["time"], "right")
     samples: dict[int, bytes] = defaultdict(bytes)
@@ -51,24 +60,23 @@ def ask(
         samples[int(places[numbers[0]])] += _sample(
             locations[numbers], pids, len(asked), recording.order
         )
-        asked[len(asked)] = numbers.tolist()
+        asked[len(asked)] = numbers
     with path.open("wb") as file:
         writer = Writer(file.fileno(), _frame_of(recording))
         writer.open()
         writer.write([b"".join(samples[at] + one for at, one in enumerate([*records, b""]))])
         writer.close(b"")
 
-    answers = [NO_NAME] * len(locations)
-    for sample in perf.samples(path, timed=False):
-        if len(sample.frames) == len(asked.get(sample.period, ())):
-            for number, answer in zip(asked.pop(sample.period, ()), sample.frames, strict=True):
-                answers[number] = answer
+    different = Numbering[NamedAddress]()
+    for sample in perf.samples(path, timed=False, only_names=True):
+        if sample.period in asked and len(sample.frames) == len(asked[sample.period]):
+            answers[asked.pop(sample.period)] = different.of(sample.frames)
     if asked:
         raise JitinjectError(
             f"perf script did not name all frames of {recording.name}. "
             "Put the perf that made the recording first on the PATH."
         )
-    return answers
+    return PerfsNames(list(different), answers)
 
 
 def _chains(places: Ints, locations: Array) -> Iterator[Ints]:

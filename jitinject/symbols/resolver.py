@@ -2,7 +2,7 @@
 
 | the location lies in | its frames come from |
 | --- | --- |
-| code that a dump or a perf map describes | `jit_code.py` |
+| code that a dump or a perf map describes | `dumped_frames.py` |
 | an ELF file of an earlier rewrite | `elf_files.py` |
 | a binary, the kernel, or anything else | perf, which is asked once, and works meanwhile |
 """
@@ -10,33 +10,30 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, groups, joined, runs
+from jitinject.arrays import Array, Ints, groups, joined
 from jitinject.arrays.ownership import NOBODY
 from jitinject.perfdata.processes import Process
 from jitinject.stacks.locations import mappings_of
 from jitinject.stacks.perf_script import NamedAddress
 from jitinject.symbols.binaries import Binaries
-from jitinject.symbols.compilations import namesakes
+from jitinject.symbols.dumped_frames import add_dumped_frames
 from jitinject.symbols.elf_files import ElfFiles
 from jitinject.symbols.frames import (
-    COMPILATION,
-    FRAME,
-    Code,
     Frame,
     FrameCollector,
-    Method,
     ResolvedFrames,
 )
 from jitinject.symbols.functions import Readers
-from jitinject.symbols.jit_code import jit_stacks
 from jitinject.symbols.named_addresses import frames_of
+from jitinject.symbols.questions import PerfsNames
 from jitinject.symbols.stable_names import give_stable_names
 from jitinject.timeline.history import Timeline
+from jitinject.workers import from_a_fork
 
 
 @dataclass
@@ -58,9 +55,11 @@ class Resolver:
         self._binaries = binaries
         self._elf_files = elf_files
         self._collector = FrameCollector()
-        self._labels: dict[bytes, list[int]] = defaultdict(list)
-        self._frames: dict[bytes, list[Frame]] = defaultdict(list)
-        """Both by the path of the binary."""
+        self._frames: list[Frame] = []
+        """Those that do not come from a dump. They may still lack their stable names."""
+        self._binary_of_frame: list[bytes] = []
+        self._labels: list[Ints] = []
+        self._frame_of_label: list[Ints] = []
 
     def resolve_locations(
         self,
@@ -69,21 +68,23 @@ class Resolver:
         processes: Sequence[Process],
         timeline: Timeline,
         readers: Readers,
-        ask_perf: Callable[[Array], list[NamedAddress]],
+        ask_perf: Callable[[Array], PerfsNames],
+        workers: int,
     ) -> ResolvedFrames:
         """Takes the labels of `stacks/chains.py` that a tree holds, in ascending order."""
         own = locations[labels >> 1]
         is_jit = own["content"] >= 0
-        asked = np.delete(
-            labels, np.append(np.flatnonzero(is_jit), self._read(labels, own, processes))
-        )
+        in_elf_files = self._add_from_elf_files(labels, own, processes)
+        asked = np.delete(labels, np.append(np.flatnonzero(is_jit), in_elf_files))
         different, location_of_asked = np.unique(asked >> 1, return_inverse=True)
-        with ThreadPoolExecutor(1) as thread:
-            answers = thread.submit(ask_perf, locations[different])
+        asking = map(ask_perf, [locations[different]])
+        with from_a_fork(asking) if workers else nullcontext(asking) as answers:
             if is_jit.any():
-                self._add_jit_code(labels[is_jit], own[is_jit], processes, timeline, readers)
-            named = answers.result()
-        self._add_named(asked.tolist(), [named[one] for one in location_of_asked.tolist()])
+                add_dumped_frames(
+                    self._collector, labels[is_jit], own[is_jit], processes, timeline, readers
+                )
+            (names,) = answers
+        self._add_named(asked, names.different, names.of_location[location_of_asked])
         return self._finished(2 * len(locations))
 
     def resolve_printed(self, hits: Sequence[tuple[NamedAddress, bool]]) -> ResolvedFrames:
@@ -93,14 +94,17 @@ class Resolver:
             by_binary[named.binary].append(label)
         for binary, labels in by_binary.items():
             own = [hits[label] for label in labels]
+            in_order = np.arange(len(own))
             is_ours = binary in self._elf_files.bases
             if frames := is_ours and self._elf_files.frames_of_printed(binary, own):
-                self._add(binary, labels, frames)
+                self._add(np.array(labels), frames, [binary] * len(own), in_order)
             else:
-                self._add_named(labels, [named for named, _ in own])
+                self._add_named(np.array(labels), [named for named, _ in own], in_order)
         return self._finished(len(hits))
 
-    def _read(self, labels: Ints, locations: Array, processes: Sequence[Process]) -> Ints:
+    def _add_from_elf_files(
+        self, labels: Ints, locations: Array, processes: Sequence[Process]
+    ) -> Ints:
         """Adds the frames that lie in our own ELF files. Returns their positions in `labels`."""
         rows_in: dict[bytes, list[Ints]] = defaultdict(list)
         offsets = locations["address"].copy()
@@ -116,55 +120,13 @@ class Resolver:
             rows = joined(parts)
             hits = list(zip(offsets[rows].tolist(), (labels[rows] & 1).tolist(), strict=True))
             if frames := self._elf_files.frames_at(name, hits):
-                self._add(name, labels[rows].tolist(), frames)
+                self._add(labels[rows], frames, [name] * len(rows), np.arange(len(rows)))
                 done.append(rows)
         return joined(done)
 
-    def _add_jit_code(
-        self,
-        labels: Ints,
-        locations: Array,
-        processes: Sequence[Process],
-        timeline: Timeline,
-        readers: Readers,
-    ) -> None:
-        """The locations are in the order of their processes."""
-        sampled = []
-        compiled = []
-        for memory, own in groups(locations["memory"]):
-            space = timeline.space(processes[memory])
-            sampled.append(space.placements(locations["content"][own]))
-            compiled.append((space.process.pid, namesakes(space, sampled[-1], readers)))
-        # The first byte of each compilation is looked up along with the hits, to learn its method.
-        loads = np.concatenate([own for _, own in compiled])
-        addresses = np.append(locations["address"], loads["start"])
-        is_return = np.append(labels & 1, np.zeros(len(loads), np.int64))
-        stacks = jit_stacks(readers, np.concatenate([*sampled, loads]), addresses, is_return)
-        names = (Method(name.decode(errors="replace")) for name in stacks.sources.methods)
-        paths = [path.decode(errors="replace") for path in stacks.sources.paths]
-        rows = np.empty(len(stacks.frames), FRAME)
-        rows["method"] = self._collector.methods.of(names)[stacks.frames["method"]]
-        rows["code"] = np.where(stacks.frames["inlined"], Code.INLINED, Code.JIT)
-        rows["file"] = self._collector.files.of([*paths, ""])[stacks.frames["file"]]
-        rows["line"] = stacks.frames["line"]
-        rows["tier"] = stacks.frames["tier"]
-        ends = np.cumsum(stacks.depths)
-        of_hits, of_loads = np.split(stacks.stack_of_hit, [len(labels)])
-        depths = stacks.depths[of_hits]
-        frames = runs(ends[of_hits] - depths, depths)
-        self._collector.add_rows(np.repeat(labels, depths)[::-1], rows[frames[::-1]])
-
-        outermost = rows[ends[of_loads] - 1]
-        self._collector.compilations = compilations = np.empty(len(loads), COMPILATION)
-        compilations["method"] = outermost["method"]
-        compilations["pid"] = joined([np.full(len(own), pid) for pid, own in compiled])
-        compilations["time"] = loads["birth"]
-        compilations["tier"] = outermost["tier"]
-
-    def _add_named(self, labels: Sequence[int], addresses: Sequence[NamedAddress]) -> None:
-        for label, named, frame in zip(labels, addresses, frames_of(addresses), strict=True):
-            self._labels[named.binary].append(label)
-            self._frames[named.binary].append(frame)
+    def _add_named(self, labels: Ints, addresses: Sequence[NamedAddress], numbers: Ints) -> None:
+        """`labels[i]` is what perf has printed as `addresses[numbers[i]]`."""
+        self._add(labels, frames_of(addresses), [one.binary for one in addresses], numbers)
         unnamed = {one.binary for one in addresses if not one.symbol} - self._elf_files.bases.keys()
         self.gaps.missing_binaries += [
             path.decode(errors="replace")
@@ -172,14 +134,15 @@ class Resolver:
             if path.startswith(b"/") and not self._binaries.find(path)
         ]
 
-    def _add(self, binary: bytes, labels: list[int], frames: list[Frame]) -> None:
-        self._labels[binary] += labels
-        self._frames[binary] += frames
+    def _add(self, labels: Ints, frames: list[Frame], binaries: list[bytes], numbers: Ints) -> None:
+        self._labels.append(labels)
+        self._frame_of_label.append(len(self._frames) + numbers)
+        self._frames += frames
+        self._binary_of_frame += binaries
 
     def _finished(self, label_count: int) -> ResolvedFrames:
-        self.gaps.lacks_inlined_frames = give_stable_names(self._frames)
+        self.gaps.lacks_inlined_frames = give_stable_names(self._frames, self._binary_of_frame)
         self.gaps.missing_files = list(map(os.fsdecode, self._elf_files.missing))
-        labels = [label for own in self._labels.values() for label in own]
-        frames = [frame for binary in self._labels for frame in self._frames[binary]]
-        self._collector.add(np.array(labels, np.int64), frames)
+        rows = self._collector.rows_of(self._frames)
+        self._collector.add_rows(joined(self._labels), rows[joined(self._frame_of_label)])
         return self._collector.resolved(label_count)

@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
 
 from jitinject import runtimes
 from jitinject.runtimes import jvm, tiers
@@ -11,18 +13,19 @@ _PROCESS = re.compile(rb"/(?:jitted-(\d+)-[^/]*|perf-(\d+)\.map)$")
 """Found in the path of an ELF file with real addresses, or of a perf map."""
 
 
-def give_stable_names(frames_by_binary: dict[bytes, list[Frame]]) -> bool:
+def give_stable_names(frames: list[Frame], binaries: Sequence[bytes]) -> bool:
     """Renames the frames in place. Returns whether any were a JVM's, which lack inlined frames.
 
     Each process has its own runtime, which the sampled names give away.
     """
-    of_process: dict[bytes, list[list[Frame]]] = defaultdict(list)
-    for binary, frames in frames_by_binary.items():
-        if found := _PROCESS.search(binary):
-            of_process[found[1] or found[2]].append(frames)
+    find_process = cache(_PROCESS.search)
+    of_process: dict[bytes, list[int]] = defaultdict(list)
+    for number, binary in enumerate(binaries):
+        if (found := find_process(binary)) and frames[number].code == Code.JIT:
+            of_process[found[1] or found[2]].append(number)
     writers = []
-    for lists in of_process.values():
-        methods = {one.method for frames in lists for one in frames if one.code == Code.JIT}
+    for numbers in of_process.values():
+        methods = {frames[number].method for number in numbers}
         written = {method: method.name.encode() for method in methods}
         if writer := runtimes.writer_of_names(written.values()):
             writers.append(writer)
@@ -32,11 +35,8 @@ def give_stable_names(frames_by_binary: dict[bytes, list[Frame]]) -> bool:
             }
             marked = written if tiers.has_marks(writer.name) else {}
             tier_of = {method: tiers.tier_of(writer.name, name) for method, name in marked.items()}
-            for frames in lists:
-                frames[:] = [
-                    one._replace(method=stable[one.method], tier=tier_of.get(one.method, one.tier))
-                    if one.method in stable
-                    else one
-                    for one in frames
-                ]
+            for number in numbers:
+                frame = frames[number]
+                tier = tier_of.get(frame.method, frame.tier)
+                frames[number] = frame._replace(method=stable[frame.method], tier=tier)
     return jvm.RUNTIME in writers

@@ -11,6 +11,8 @@ from jitinject.perfdata import survey
 from tests.builders.recording import CONTEXT_KERNEL, CONTEXT_USER, PLAIN, Event, Has
 from tests.builders.story import ARENA, CHILD, FORMS, OTHER, PID, Story, write_files
 from tests.flamegraph.judge import by_perf, by_product, read, rows
+from tests.flamegraph.stories import Shop
+from tests.flamegraph.test_command import folded
 from tests.fuzz import mutated
 from tests.test_released import stored  # noqa: F401
 
@@ -217,3 +219,15 @@ def test_damaged_chains_give_stacks_or_a_message(bench, library):
         with suppress(JitinjectError):
             read_well += bool(by_product(bench.input))
     assert read_well > 10
+
+
+def test_a_caller_is_renamed_when_other_code_takes_its_place(bench):
+    """Two samples in a row have the very same return addresses."""
+    story = Shop()
+    ip, *callers = story.addresses([["main"], ["old"], ["leaf"]])
+    story.sample(ip, callers=callers, period=1)
+    story.sample(ip, callers=callers, period=2)
+    story.load("new", callers[0] - 4, 0x400)
+    story.sample(ip, callers=callers, period=4)
+    bench.write(story)
+    assert folded(bench) == ["shop;main;new;leaf 4", "shop;main;old;leaf 3"]
