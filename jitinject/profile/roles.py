@@ -15,7 +15,7 @@ import numpy as np
 from jitinject import runtimes
 from jitinject.arrays import Array, Mask
 from jitinject.arrays.tree import NO_NODE, Tree
-from jitinject.runtimes.machinery import BY_RUNTIME, Machinery, Work
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.stacks.table import SampleTable
 from jitinject.stacks.threads import Thread
 from jitinject.symbols.frames import NOWHERE, UNNAMED_JIT_CODE, Code, FrameTable
@@ -159,7 +159,7 @@ class Roles:
         asked = names[:: len(names) // NAMES_ASKED + 1]
         binaries = {f"/{one.binary}".encode() for one in methods}
         found = (runtimes.writer_of_names(map(str.encode, asked)), runtimes.running_in(binaries))
-        return [BY_RUNTIME.get(one.name, BY_RUNTIME["Node"]) for one in dict.fromkeys(found) if one]
+        return [one.machinery for one in dict.fromkeys(found) if one]
 
 
 def is_a_note(name: str) -> bool:

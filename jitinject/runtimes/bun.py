@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 from jitinject.report import Kind
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
 PROGRAMS = ("bun", "bunx", "bun.exe")
@@ -47,6 +48,13 @@ def stable_name(name: bytes) -> bytes:
     return _TIER.sub(b"JSC: ", name)
 
 
+MACHINERY = Machinery(
+    code=re.compile(r"^JSC(?!: .*#)"),
+    collector=Work(threads=re.compile(r"HeapHelper|Heap Helper|JSC Heap")),
+    compiler=Work(threads=re.compile(r"JITWorker|JIT Worklist")),
+    compiles_per_thread=True,
+)
+
 RUNTIME = Runtime(
     name="Bun",
     switch="BUN_JSC_useJITDump=1 BUN_JSC_jitDumpDirectory=/tmp",
@@ -54,4 +62,5 @@ RUNTIME = Runtime(
     names=re.compile(rb"^JSC(-\w+)?: "),
     stable_name=stable_name,
     enable=enable,
+    machinery=MACHINERY,
 )

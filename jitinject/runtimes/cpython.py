@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from jitinject.report import Kind
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
 STACK_COPY = 32768
@@ -80,6 +81,11 @@ def _minor_version(launch: Launch) -> int | None:
     return int(found[1]) if found else None
 
 
+MACHINERY = Machinery(
+    code=re.compile(r":<frozen (importlib|runpy|site|zipimport|getpath)[\w.]*>$"),
+    collector=Work(re.compile(r"gc_collect_main|_PyGC_Collect|_Py_RunGC")),
+)
+
 RUNTIME = Runtime(
     name="CPython",
     switch="python -X perf_jit (3.13 and later)",
@@ -88,4 +94,5 @@ RUNTIME = Runtime(
     enable=enable,
     call_graph=CALL_GRAPH,
     stack_copy=STACK_COPY,
+    machinery=MACHINERY,
 )

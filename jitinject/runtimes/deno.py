@@ -54,4 +54,5 @@ RUNTIME = Runtime(
     switch=f"{FLAGS}={SWITCHES}",
     traces=re.compile(rb"/deno\n"),
     enable=enable,
+    machinery=node.MACHINERY,
 )

@@ -2,6 +2,7 @@
 
 import re
 
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
 SETTINGS = {"PerfMapEnabled": "1", "PerfMapStubGranularity": "2"}
@@ -22,6 +23,12 @@ def stable_name(name: bytes) -> bytes:
     return _STUB_NUMBER.sub(b"", _TIER.sub(b"", name))
 
 
+MACHINERY = Machinery(
+    code=re.compile(r"^stub|::IL_STUB_|^Generate\w+Stub"),
+    collector=Work(re.compile(r"(WKS|SVR)::"), re.compile(r"\.NET (Server GC|BGC)")),
+    compiler=Work(re.compile(r"\[libclrjit|Compiler::"), re.compile(r"\.NET Tiered")),
+)
+
 RUNTIME = Runtime(
     name=".NET",
     switch="DOTNET_PerfMapEnabled=1",
@@ -29,4 +36,5 @@ RUNTIME = Runtime(
     names=re.compile(rb"^stub[ <]|\[System\.Private\.CoreLib\]"),
     stable_name=stable_name,
     enable=enable,
+    machinery=MACHINERY,
 )

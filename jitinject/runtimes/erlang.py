@@ -3,6 +3,7 @@
 import re
 
 from jitinject.report import Kind
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import output_of, program_among
 
@@ -41,6 +42,12 @@ def stable_name(name: bytes) -> bytes:
     return name.removesuffix(b"-CodeInfoPrologue")
 
 
+MACHINERY = Machinery(
+    code=re.compile(r"^\$?global::"),
+    collector=Work(re.compile(r"(erts_)?garbage_collect")),
+    compiler=Work(re.compile(r"beamasm_|BeamModuleAssembler::")),
+)
+
 RUNTIME = Runtime(
     name="Erlang",
     switch="erl +JPperf true",
@@ -49,4 +56,5 @@ RUNTIME = Runtime(
     stable_name=stable_name,
     misstates_machine=True,  # always x86-64
     enable=enable,
+    machinery=MACHINERY,
 )

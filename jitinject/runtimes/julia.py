@@ -2,6 +2,7 @@
 
 import re
 
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Runtime
 
 _NUMBERED = re.compile(rb"(julia|jfptr|japi\d|jlcapi)_(.+)_\d+")
@@ -18,6 +19,12 @@ def stable_name(name: bytes) -> bytes:
     return kind + b"::" + found[2]
 
 
+MACHINERY = Machinery(
+    code=re.compile(r"^(jfptr|jlcapi)::"),
+    collector=Work(re.compile(r"_?i?jl_gc_collect")),
+    compiler=Work(re.compile(r"i?jl_(compile_method_internal|type_infer)|llvm::")),
+)
+
 RUNTIME = Runtime(
     name="Julia",
     switch="ENABLE_JITPROFILING=1",
@@ -26,4 +33,5 @@ RUNTIME = Runtime(
     stable_name=stable_name,
     enable=lambda launch: launch.setting(ENABLE_JITPROFILING="1", JITDUMPDIR=str(launch.dump_dir)),
     adds_text_offset=True,
+    machinery=MACHINERY,
 )

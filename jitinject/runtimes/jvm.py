@@ -9,6 +9,7 @@ from jitinject.errors import JitinjectError
 from jitinject.jitdump.layouts import HEADER_SIZE, MAGICS, layouts_for
 from jitinject.report import Kind, Notice, notice
 from jitinject.runtimes.jvm_names import stable_name
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.source import Source
 
@@ -110,6 +111,18 @@ def flaws_of(dump: Source, pid: int) -> Iterator[Notice]:
         )
 
 
+MACHINERY = Machinery(
+    # A method's name has a dot before any space. Method handles and lambdas have glue code.
+    code=re.compile(
+        r"^[^.]*$|^[^.]* |\$\$Lambda\.|^java\.lang\.invoke\.(LambdaForm\$|\w+\$Holder\.)"
+    ),
+    collector=Work(
+        re.compile(r"VM_(G1|Gen|Serial|Parallel|Z|X|Shenandoah|CollectFor)\w*::doit"),
+        re.compile(r"GC Thread|G1 |[ZX](Worker|Driver|Director|Stat|Un)|Shenand|Par(allel)? ?GC"),
+    ),
+    compiler=Work(re.compile(r"CompileBroker::"), re.compile(r"C[12] Comp|JVMCI|Sweeper")),
+)
+
 RUNTIME = Runtime(
     name="JVM",
     switch="java -agentpath:$(jitinject jvm-agent) -XX:+PreserveFramePointer",
@@ -123,4 +136,5 @@ RUNTIME = Runtime(
     attach=attach,
     stack_copy=STACK_COPY,
     flaws_of=flaws_of,
+    machinery=MACHINERY,
 )

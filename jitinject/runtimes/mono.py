@@ -2,6 +2,7 @@
 
 import re
 
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
 
@@ -11,10 +12,17 @@ def enable(launch: Launch) -> Launch:
     return launch.adding("MONO_ENV_OPTIONS", "--jitmap")
 
 
+MACHINERY = Machinery(
+    code=re.compile(r"^\(wrapper |^\w*tramp\w*$"),
+    collector=Work(re.compile(r"sgen_perform_collection"), re.compile(r"SGen worker")),
+    compiler=Work(re.compile(r"mono_jit_compile_method")),
+)
+
 RUNTIME = Runtime(
     name="Mono",
     switch="MONO_DEBUG=disable_omit_fp mono --jitmap",
     traces=re.compile(rb"/(mono(-sgen|-boehm)?|libmono(sgen|boehm)?-2[^/\n]*)\n"),
     names=re.compile(rb"^generic_trampoline_|^\(wrapper [-\w]+\) "),
     enable=enable,
+    machinery=MACHINERY,
 )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from jitinject.jitdump.layouts import LINE_ENTRY_SIZE
 from jitinject.jitdump.lines import Entries
 from jitinject.report import Notice
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.mangled import demangled
 from jitinject.runtimes.node_launch import SWITCHES, enable
 from jitinject.runtimes.origins import Origins, Read
@@ -75,6 +76,27 @@ def origins(read: Read, recorded: float, warn: Callable[[Notice], None]) -> Orig
     return ScriptOrigins(read, recorded, warn)
 
 
+MACHINERY = Machinery(
+    code=re.compile(
+        r"^(Builtin|BytecodeHandler|Handler|Stub):|^JS:(js|wasm)-to-(js|wasm)"
+        r"| (node:internal/|node:diagnostics_channel:|node:vm:|ext:)"
+    ),
+    collector=Work(
+        re.compile(
+            r"v8::internal::(Heap::(CollectGarbage|PerformGarbageCollection)|Scavenger|Sweeper"
+            r"|ConcurrentMarking|IncrementalMarking|M(ark|inorMark)\w+Collector|PageEvacuat"
+            r"|PointersUpdatingJob|ArrayBufferSweeper)"
+        )
+    ),
+    compiler=Work(
+        re.compile(
+            r"v8::internal::((compiler|maglev|baseline)::|Compiler::|OptimizingCompile"
+            r"|OptimizedCompilationJob|wasm::.*Compil)"
+        )
+    ),
+    compiles_per_thread=True,
+)
+
 RUNTIME = Runtime(
     name="Node",
     switch=f"node {SWITCHES}",
@@ -87,4 +109,5 @@ RUNTIME = Runtime(
     adds_text_offset=True,
     text_offset_on_32_bits=0x34,
     mend_lines=mend_lines,
+    machinery=MACHINERY,
 )

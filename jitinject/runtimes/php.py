@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from jitinject.report import Kind
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import output_of, program_among
 
@@ -75,6 +76,12 @@ def stable_name(name: bytes) -> bytes:
     return b"JIT$" + function + (line if function.endswith(b"{closure}") else b"")
 
 
+MACHINERY = Machinery(
+    code=re.compile(r"^(JIT|jit)\$\$"),
+    collector=Work(re.compile(r"zend_gc_collect_cycles")),
+    compiler=Work(re.compile(r"zend_jit_(compile|op_array)")),
+)
+
 RUNTIME = Runtime(
     name="PHP",
     switch="php" + "".join(f" -d {name}={value}" for name, value in SETTINGS.items()),
@@ -82,4 +89,5 @@ RUNTIME = Runtime(
     names=re.compile(rb"^(JIT\$|TRACE-\d)"),
     stable_name=stable_name,
     enable=enable,
+    machinery=MACHINERY,
 )

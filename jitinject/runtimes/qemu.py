@@ -3,6 +3,7 @@
 import os
 import re
 
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
 _OFFSET = re.compile(rb"\+0x[0-9a-f]+$")
@@ -18,6 +19,8 @@ def stable_name(name: bytes) -> bytes:
     return _OFFSET.sub(b"", name)
 
 
+MACHINERY = Machinery(code=re.compile(r"^tcg-prologue"), compiler=Work(re.compile(r"tb_gen_code")))
+
 RUNTIME = Runtime(
     name="QEMU",
     switch="QEMU_JITDUMP=1, or qemu-system -jitdump (8.0 and later)",
@@ -25,4 +28,5 @@ RUNTIME = Runtime(
     names=re.compile(rb"^guest-0x|^tcg-prologue|^[\w.]+\+0x[0-9a-f]+$"),
     stable_name=stable_name,
     enable=enable,
+    machinery=MACHINERY,
 )

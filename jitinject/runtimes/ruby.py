@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from jitinject.report import Kind
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
 RESTART = Path(__file__).resolve().with_name("ruby_jit_perf.rb")
@@ -25,10 +26,16 @@ def enable(launch: Launch) -> Launch:
     return launch.adding("RUBYOPT", f"-r{RESTART}")
 
 
+MACHINERY = Machinery(
+    collector=Work(re.compile(r"gc_(start|marks|sweep)|garbage_collect")),
+    compiler=Work(re.compile(r"rb_[yz]jit_compile_iseq|[yz]jit::codegen")),
+)
+
 RUNTIME = Runtime(
     name="Ruby",
     switch=SWITCH,
     traces=re.compile(rb"/(ruby[.\d]*|libruby[^/\n]*)\n"),
     names=re.compile(rb"^(\[JIT\] |zjit::)"),
     enable=enable,
+    machinery=MACHINERY,
 )

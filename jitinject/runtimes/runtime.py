@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jitinject.jitdump.lines import OLD_TEXT_OFFSET, Entries
 from jitinject.report import Kind, Notice, notice
+from jitinject.runtimes.machinery import Machinery
 from jitinject.runtimes.origins import OriginsFactory
 from jitinject.source import Source
 
@@ -69,6 +70,7 @@ class Runtime(NamedTuple):
 
     A name that is stable already stays as it is.
     """
+    machinery: Machinery = Machinery()
     origins: OriginsFactory | None = None
     """Traces stable names and lines back to the sources that a script was generated from."""
     inlining_switch: str | None = None

@@ -2,6 +2,7 @@
 
 import re
 
+from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9-]*")
@@ -19,10 +20,16 @@ def enable(launch: Launch) -> Launch:
     return launch.with_options("--profile=jitdump")
 
 
+MACHINERY = Machinery(
+    code=re.compile(r"_trampoline|^signatures\["),
+    compiler=Work(re.compile(r"<?(cranelift|regalloc2)")),
+)
+
 RUNTIME = Runtime(
     name="wasmtime",
     switch='wasmtime --profile=jitdump, or Config.profiler = "jitdump"',
     traces=re.compile(rb"/_?(lib)?wasmtime[^/\n]*\n"),
     names=re.compile(rb"^(wasm|signatures)\[\d+\]::", re.M),
     enable=enable,
+    machinery=MACHINERY,
 )
