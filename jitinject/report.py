@@ -57,7 +57,6 @@ class Kind(StrEnum):
     AGENT_COST = "agent-cost"
     UNUSED_LOG = "unused-log"
     TOO_FEW_SAMPLES = "too-few-samples"
-    NOT_DRAWN = "not-drawn"
     SLEEPING_THREADS = "sleeping-threads"
     MANY_SWITCHES = "many-switches"
     UNKNOWN_WAITS = "unknown-waits"

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import tarfile
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -19,20 +20,22 @@ import jitinject
 from fixtures import release
 from jitinject.cli.commands import jitinject as main_command
 from jitinject.report import Kind
-from tests.builders.story import ARENA, PID
+from tests.builders.story import ARENA, PID, Story, write_files
 from tests.built.bench import COMMAND, contents
 from tests.judges import PERFS, UNKNOWN, hotspot_samples, perf_samples
 from tests.live.checks import cli
 
 # `=` marks an option that takes a value, and is followed by its default.
-REWRITING = "--dump= --elf-dir= --all --pack --low-memory --max-errors= --strict"
+REWRITING = "--dump= --elf-dir= --all --pack --methods --low-memory --max-errors= --strict"
 CACHING = "--cache-dir= --cache-size=1GB"
 TELLING = "--json -q/--quiet -v/--verbose"
 OPTIONS = {
     "": f"-i/--input=perf.data -o/--output=perf.jit.data {REWRITING} --pid= -z/--compress "
     f"-b/--build-ids --buildid-all --cache {CACHING} {TELLING} -f/--force -j/--jit --version",
     "record": f"-o/--output=perf.data -p/--pid= -a/--all-cpus {REWRITING} --cache/--no-cache "
-    f"{CACHING} {TELLING}",
+    f"--tidy --flamegraph= {CACHING} {TELLING}",
+    "flamegraph": "-i/--input=perf.data -o/--output=flamegraph.html --diff= --pid= -e/--event= "
+    f"--dump= --cache-dir= {TELLING} -f/--force",
     "inspect": "--dump= --records --json -v/--verbose -f/--force",
     "archive": "-i/--input=perf.jit.data -o/--output=perf.jit.tar.gz --cache-dir= "
     f"{TELLING} -f/--force",
@@ -48,20 +51,25 @@ REPORT = (
     "input output elf_dir elf_files elf_bytes samples jit_samples named_samples late_samples "
     "build_ids_added cache_dir cached_binaries processes warnings seconds"
 )
+LATER_IN_REPORT = "method_view longest_chain jit_stack_samples copied_stacks only_cached_binaries"
 WARNINGS = (
     "no-marker already-injected not-injected unfinished-recording missing-dump foreign-dump "
     "ambiguous-dump unused-dump damaged-dump damaged-perf-map bad-lines estimated-clock "
-    "unknown-clock missing-binary changed-binary not-cached unknown-pid"
+    "unknown-clock missing-binary changed-binary not-cached unknown-pid untimed-waits "
+    "not-switched-on not-kept no-kernel cut-stacks missing-callers no-frame-pointers "
+    "inexact-lines lost-samples unnamed-code real-addresses no-inlined-frames bad-inlined-frames "
+    "unused-source-map shortened-chains"
 )
 
 # Arguments in their order; `=` marks one that may be left out, and `*` begins the keywords.
 ARGUMENTS = {
     jitinject.inject: "input= output= * dumps= elf_dir= all_code= pack= pids= compress= build_ids= "
-    "all_build_ids= cache= cache_dir= cache_size= max_errors= low_memory= force= files= progress=",
+    "all_build_ids= cache= cache_dir= cache_size= max_errors= low_memory= force= files= progress= "
+    "methods= workers=",
     jitinject.Files: "* recheck=",
     jitinject.Notice: NOTICE,
     jitinject.ProcessReport: PROCESS,
-    jitinject.Report: REPORT,
+    jitinject.Report: f"{REPORT} {LATER_IN_REPORT.replace(' ', '= ')}=",
     elfgen.build: "functions target",
     elfgen.Function: "name size code= offset= lines= eh_frame= column=",
     elfgen.Lines: "offsets numbers files paths",
@@ -84,7 +92,7 @@ def test_a_command_has_its_options(name):
         flags, takes_value, default = entry.partition("=")
         (option,) = {options[flag] for flag in flags.split("/")}
         assert (option.is_flag or option.count) != bool(takes_value), entry
-        assert not default or option.default == default, entry
+        assert not default or option.default in (default, (default,)), entry
     assert main_command.context_settings["help_option_names"] == ["-h", "--help"]
 
 
@@ -114,15 +122,27 @@ def test_a_released_call_still_fits(function):
     signature.bind(*[one for one in ordered if not one.endswith("=")])
 
 
-@pytest.fixture(params=sorted(release.RELEASES.iterdir()), ids=lambda path: path.name)
-def stored(request):
+@contextmanager
+def unpacked(archive):
     """What a release wrote, in a folder whose path is as long as the one that it was written to."""
     with tempfile.TemporaryDirectory(prefix="demo-", dir=release.FOLDER.parent) as name:
         assert len(name) == len(str(release.FOLDER))
-        unpack(request.param, name)
-        for output in (Path(name, "perf.jit.data"), Path(name, "packed.data")):
+        unpack(archive, name)
+        for output in Path(name).glob("*.data"):
             output.write_bytes(output.read_bytes().replace(bytes(release.FOLDER), name.encode()))
         yield Path(name)
+
+
+@pytest.fixture(params=sorted(release.RELEASES.iterdir()), ids=lambda path: path.name)
+def stored(request):
+    with unpacked(request.param) as folder:
+        yield folder
+
+
+@pytest.fixture
+def version_2():
+    with unpacked(release.RELEASES / "a65be3f.tar.gz") as folder:
+        yield folder
 
 
 def unpack(archive, folder):
@@ -140,10 +160,34 @@ def test_the_keys_and_options_of_the_rewrite(stored):
         f"--pack --low-memory --max-errors 9 --pid {PID} -z -b --buildid-all --cache "
         "--cache-dir other --cache-size 1MiB".split(),
     )
-    assert not missing(REPORT, report)
+    assert not missing(f"{REPORT} {LATER_IN_REPORT}", report)
     assert not missing(PROCESS, report["processes"][0])
     assert not missing(NOTICE, report["warnings"][0])
     assert (report["named_samples"], Path(report["elf_dir"]).name) == (3, "elves")
+
+
+@pytest.mark.slow
+def test_the_keys_and_options_of_the_flame_graph(stored):
+    for name, line in (("base", 5), ("input", 7)):
+        story = release.story()
+        story.load("hot", ARENA + 0x4000, lines=[(0, line, "/app/hot.js")])
+        for _ in range(100 * line):
+            story.sample(ARENA + 0x4008, period=1)
+        write_files(stored / name, story.files())
+    words = f"-i input/perf.data --diff base/perf.data -o out.folded --pid {PID} --cache-dir cache"
+    found = answer(stored, "flamegraph", "-q", "-v", "-f", "--dump", "input", *words.split())
+    keys = "input base output event samples weight methods changes warnings base_warnings seconds"
+    assert not missing(keys, found)
+    (hot,) = (method for method in found["methods"] if method["name"] == "hot")
+    assert not missing("name binary self_share total_share base_self_share lines", hot)
+    assert not missing("file line self_share", hot["lines"][0])
+    assert not missing("name binary self_share base_self_share", found["changes"][0])
+    assert (found["input"], found["base"], found["samples"]) == (
+        "input/perf.data", "base/perf.data", 704,
+    )  # fmt: skip
+    sums = [line.split()[-2:] for line in (stored / "out.folded").read_text().splitlines()]
+    of_base, of_input = (sum(map(int, column)) for column in zip(*sums, strict=True))
+    assert of_input == found["weight"] and abs(of_base - of_input) <= len(sums)
 
 
 def test_the_keys_of_a_recordings_findings(stored):
@@ -191,6 +235,8 @@ def test_the_keys_of_a_dumps_findings(stored):
         (1, "--strict -b"),
         (2, "--no-such-option"),
         (2, "--json -o -"),
+        (1, "flamegraph -i absent"),
+        (2, "flamegraph --json -o -"),
     ],
 )
 def test_the_exit_codes(stored, code, words):
@@ -273,3 +319,39 @@ def test_a_stored_archive_is_opened(stored):
         assert names(perf_samples(recording, perf, options=["--symfs", root])) == release.NAMES
     shown = hotspot_samples(recording, "--sysroot", root, "--debug", root / ".debug")
     assert names(shown) == release.NAMES
+
+
+def folded_stacks(folder, *words):
+    lines = cli("flamegraph", "-q", "-o", "-", *words, cwd=folder).stdout.decode().splitlines()
+    return [line.rpartition(" ")[0].split(";")[1:] for line in lines]
+
+
+@pytest.mark.slow
+def test_a_stored_method_view_is_drawn_with_its_warnings(version_2):
+    found = answer(version_2, "flamegraph", "-i", "methods.data")
+    assert found["methods"][0]["lines"] == [{"file": "I.java", "line": 4, "self_share": 1}]
+    assert [warning["kind"] for warning in found["warnings"]] == ["missing-dump"]
+    assert folded_stacks(version_2, "-i", "methods.data") == [["outer", "inner"]]
+
+
+@pytest.mark.slow
+def test_a_stored_archive_of_a_method_view_is_drawn(version_2):
+    shutil.rmtree(version_2 / "methods.data.elf")
+    unpack(version_2 / "methods.tar.gz", version_2)
+    words = ["-i", "methods/perf.jit.data", "--cache-dir", "methods/root/.debug"]
+    assert folded_stacks(version_2, *words) == [["outer", "inner"]]
+
+
+@pytest.mark.slow
+def test_a_stored_dump_of_the_agent_gives_inlined_frames(version_2):
+    found = answer(version_2, "inspect", "--records", "agent.dump")
+    assert found["damage"] == [] and found["counts"]["unknown"] == 0
+    story = Story()
+    story.recording.comm(1, found["pid"], "java")
+    for load in (record for record in found["records"] if record["type"] == "code_load"):
+        for offset in range(0, load["code_size"], 8):
+            story.recording.sample(load["time"] + 1, found["pid"], load["address"] + offset)
+    (version_2 / "perf.data").write_bytes(story.recording.as_file())
+    stacks = folded_stacks(version_2, "--dump", f"{found['pid']}=agent.dump")
+    assert ["Hot.spin"] in stacks
+    assert ["java.lang.String.charAt", "java.lang.StringLatin1.charAt"] in stacks

@@ -48,7 +48,9 @@ class Options(TypedDict):
     "inputs",
     type=options.PATH,
     multiple=True,
-    help="The recording, raw or rewritten; - is stdin. May repeat.  [default: perf.data]",
+    default=("perf.data",),
+    show_default=True,
+    help="The recording, raw or rewritten; - is stdin. May repeat.",
 )
 @click.option(
     "-o",
@@ -103,7 +105,6 @@ def flamegraph(
     The page has a timeline, a flame graph, and each method's hot lines, callers and callees. The
     terminal gets the ten hottest methods. Needs perf, which names the native frames.
     """
-    inputs = inputs or ("perf.data",)
     if as_json and output == "-":
         raise click.UsageError("--json and -o - both want standard output.")
     _check_comparison(inputs, chosen["bases"], chosen["fail_above"])

@@ -1,7 +1,6 @@
 """Where the results go: the output and its ELF folder, which change together or not at all."""
 
 import os
-from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -14,17 +13,12 @@ from jitinject.report import Kind, Notices
 from jitinject.store.atomic import Access, uninterrupted
 from jitinject.store.elf_folder import ElfFolder
 from jitinject.store.recording_folder import StagedRecording
-from jitinject.store.replacing import Output, check_output
 from jitinject.viewers.perf_special_paths import mapped_prefix
 
 STANDARD_OUTPUT = 1
 ELF_DIR_OF_A_PIPE = Path("perf.jit.pipe.elf")
 LONGEST_PREFIX = 4000
 """With a file's name, it must fit a mapping's PATH_MAX."""
-
-
-def refuse_to_replace(output: str, inputs: Iterable[str]) -> None:
-    check_output(output, Output.PROFILE, inputs)
 
 
 class Destination:
