@@ -343,15 +343,16 @@ def test_a_stored_archive_of_a_method_view_is_drawn(version_2):
 
 
 @pytest.mark.slow
-def test_a_stored_dump_of_the_agent_gives_inlined_frames(version_2):
+def test_a_stored_dump_of_the_agent_gives_names_and_lines(version_2):
     found = answer(version_2, "inspect", "--records", "agent.dump")
     assert found["damage"] == [] and found["counts"]["unknown"] == 0
     story = Story()
     story.recording.comm(1, found["pid"], "java")
-    for load in (record for record in found["records"] if record["type"] == "code_load"):
+    for load in (record for record in found["records"] if record.get("name") == "Hot.spin"):
         for offset in range(0, load["code_size"], 8):
             story.recording.sample(load["time"] + 1, found["pid"], load["address"] + offset)
     (version_2 / "perf.data").write_bytes(story.recording.as_file())
-    stacks = folded_stacks(version_2, "--dump", f"{found['pid']}=agent.dump")
-    assert ["Hot.spin"] in stacks
-    assert ["java.lang.String.charAt", "java.lang.StringLatin1.charAt"] in stacks
+    drawn = answer(version_2, "flamegraph", "--dump", f"{found['pid']}=agent.dump")
+    (spin,) = drawn["methods"]
+    assert (spin["name"], spin["self_share"]) == ("Hot.spin", 1)
+    assert ("Hot.java", 5) in [(line["file"], line["line"]) for line in spin["lines"]]

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from jitinject.reporters.summary import HotMethod
 
 LONGEST_NAME = 100
+NAME_WITH_FOLDERS = 70
+"""A longer name keeps only the last folder of its path."""
+VISIBLE = 0.0005
+"""A smaller share would be printed as 0.0%."""
 DIFFERENCES_LISTED = 10
 
 _FOLDERS = re.compile(r"(?<=[ :])(?:file://)?/\S*/(?=[^/\s]+/[^/\s]+$)")
@@ -22,17 +26,22 @@ _FOLDERS = re.compile(r"(?<=[ :])(?:file://)?/\S*/(?=[^/\s]+/[^/\s]+$)")
 def summary(drawn: "Drawn", study: "Study") -> Iterator[str]:
     from jitinject.reporters.summary import Summary
 
-    frames = study.frames_for_people
-    methods = drawn.methods if frames == drawn.frames else Summary(study, frames).hottest()
+    sums = Summary(study, study.frames_for_people)
     has_waits = study.inputs[0].has_waits
     whose = ", in the threads that worked" if has_waits else ""
     yield f"  self   total{'  waits' * has_waits}  method, and its hottest lines{whose}"
-    for method in methods:
+    for method in sums.hottest_methods():
         waits = f" {method.waiting_share:6.1%}" * has_waits
         shares = f"{method.self_share:6.1%}  {method.total_share:6.1%}{waits}"
         yield f"{shares}  {_name(method)}"
-        if method.lines:
-            yield f"{'':{len(shares)}}    {_lines(method)}"
+        if lines := _lines(method):
+            yield f"{'':{len(shares)}}    {lines}"
+    if branches := sums.branches():
+        yield "The time is spread over many methods. These are the largest parts of the program:"
+        for method in branches:
+            yield f"{'':6}  {method.total_share:6.1%}{'':{7 * has_waits}}  {_name(method)}"
+    if shares_outside := [f"{one:.1%} {name}" for name, one in sums.headings() if one >= VISIBLE]:
+        yield f"Outside the program's own code: {', '.join(shares_outside)}"
     if drawn.comparison:
         yield from _comparison(drawn.comparison)
     for finding in drawn.findings:
@@ -72,7 +81,7 @@ def _comparison(comparison: "Comparison") -> Iterator[str]:
 
 def _name(method: "HotMethod | Difference") -> str:
     name = method.name
-    if len(name) > LONGEST_NAME:
+    if len(name) > NAME_WITH_FOLDERS:
         name = _FOLDERS.sub(".../", name[: 10 * LONGEST_NAME])
     if len(name) > LONGEST_NAME:
         name = name[: LONGEST_NAME - 3] + "..."
@@ -82,4 +91,6 @@ def _name(method: "HotMethod | Difference") -> str:
 
 def _lines(method: "HotMethod") -> str:
     places = ((one.file.rpartition("/")[2], one.line, one.self_share) for one in method.lines)
-    return "   ".join(f"{file}:{line} {share:.1%}" for file, line, share in places)
+    return "   ".join(
+        f"{file}:{line} {share:.1%}" for file, line, share in places if share >= VISIBLE
+    )

@@ -11,6 +11,7 @@ import numpy as np
 from jitinject.arrays import Array, groups
 from jitinject.jitdump.code import Tier
 from jitinject.profile.profile import Profile
+from jitinject.profile.roles import Activity, Heading
 from jitinject.symbols.frames import Code
 from jitinject.waits.marks import State
 
@@ -18,7 +19,7 @@ MOST_FINDINGS = 3
 FEWEST_SAMPLES = 50
 """A finding rests on at least so many samples."""
 HOT = 0.02
-"""A hot method has this share of the samples in the program's own code."""
+"""A hot method's own code has this share of the time in and below the program's methods."""
 OFTEN = 6
 """A JVM optimizes a method up to four or five times in the ordinary way, for its loops."""
 LONG_ENOUGH = 0.3
@@ -26,6 +27,8 @@ LONG_ENOUGH = 0.3
 STEPS = 40
 SETTLED = 0.9
 """Warm-up ends when the share of optimized code reaches this part of its final share."""
+BUSY_COMPILER = 0.2
+"""With this share of the time in the last quarter of the run, the JIT has not caught up."""
 NOTICEABLE = 0.1
 """A warm-up that is a smaller part of the run is not worth a word."""
 
@@ -55,7 +58,12 @@ class _SampledCode:
     def __init__(self, profile: Profile, event: str) -> None:
         self._profile = profile
         samples = profile.samples_of(event)
-        self._all_weight = samples.weight[samples.state == State.RUNNING].sum() or 1
+        is_running = np.array([one == event for one in profile.events])[profile.samples.event]
+        is_running &= profile.samples.state == State.RUNNING
+        in_program = is_running & (profile.roles.headings == Heading.NONE)
+        self._program_weight = profile.samples.weight[in_program].sum() or 1
+        self._running_times = profile.samples.time[is_running]
+        self._is_compiling = profile.roles.activities[is_running] == Activity.JIT_COMPILATION
         rows = profile.frames.rows
         tree = profile.tree
         innermost = tree.labels[samples.node]
@@ -72,19 +80,20 @@ class _SampledCode:
     def of_methods(self) -> Iterator[tuple[float, Finding]]:
         """Yields each finding on a hot method, after that method's share."""
         profile = self._profile
-        counts = np.bincount(self._methods)
-        is_hot = counts >= max(HOT * len(self._methods), FEWEST_SAMPLES)
+        shares = np.bincount(self._methods, self._samples.weight) / self._program_weight
+        is_hot = (shares >= HOT) & (np.bincount(self._methods) >= FEWEST_SAMPLES)
         is_optimized = profile.frames.rows["tier"] == Tier.OPTIMIZED
         for method in np.flatnonzero(is_hot).tolist():
             rows = np.flatnonzero(self._methods == method)
             name = profile.frames.methods[method].name
-            share = float(self._samples.weight[rows].sum() / self._all_weight)
+            share = float(shares[method])
+            hot_method = f"{name} ({share:.0%} of the program's time)"
             compilations = profile.frames.compilations_of(method)
             optimized = compilations[compilations["tier"] == Tier.OPTIMIZED]
             if (times := self._most_in_a_process(optimized, rows)) >= OFTEN:
                 text = (
-                    f"{name} ({share:.0%} of the time) was optimized {times:,} times, so its "
-                    "optimized code keeps being thrown away."
+                    f"{hot_method} was optimized {times:,} times, so its optimized code keeps "
+                    "being thrown away."
                 )
                 yield share, Finding("recompiled", text, name, None)
             ever = len(optimized) or is_optimized[profile.frames.rows["method"] == method].any()
@@ -93,7 +102,7 @@ class _SampledCode:
             if not ever and (tiers != Tier.UNKNOWN).all() and lasted >= LONG_ENOUGH:
                 interpreted = (tiers == Tier.INTERPRETED).mean() > 0.5
                 how = "in the interpreter" if interpreted else "as baseline code"
-                text = f"{name} ({share:.0%} of the time) was never optimized, and ran {how}."
+                text = f"{hot_method} was never optimized, and ran {how}."
                 yield share, Finding("never-optimized", text, name, None)
 
     def _most_in_a_process(self, compilations: Array, rows: Array) -> int:
@@ -120,17 +129,19 @@ class _SampledCode:
         shares = np.add.reduceat(is_optimized, bounds[:-1], dtype=int) / np.diff(bounds)
         quarter = steps // 4
         final = shares[-quarter:].mean()
-        if shares[0] > final - 0.2:
-            return
+        has_risen = shares[0] <= final - 0.2
+        is_rising = final - shares[-2 * quarter : -quarter].mean() > (1 - SETTLED) * final
+        compiling = self._is_compiling[self._running_times >= times[bounds[-quarter - 1]]].mean()
         settled = int(np.argmax(np.convolve(shares, [0.5, 0.5])[1:-1] >= SETTLED * final))
         seconds = (times[bounds[settled]] - self._profile.metadata.first_sample) / 1e9
-        if final - shares[-2 * quarter : -quarter].mean() > (1 - SETTLED) * final:
+        if (has_risen and is_rising) or (compiling >= BUSY_COMPILER and final < SETTLED):
             text = (
-                f"The JIT was still warming up at the end, with {final:.0%} of the program's time "
-                "in optimized code. A longer run would be faster, and would look different."
+                f"The JIT was still warming up at the end: {final:.0%} of the program's time was "
+                f"in optimized code, and compiling took {compiling:.0%} of all time. "
+                "A longer run would look different."
             )
             yield Finding("still-warming-up", text, None, None)
-        elif times[bounds[settled]] - times[0] >= NOTICEABLE * (times[-1] - times[0]):
+        elif has_risen and times[bounds[settled]] - times[0] >= NOTICEABLE * (times[-1] - times[0]):
             seconds = float(f"{seconds:.2g}")
             text = (
                 f"Warm-up ended after {seconds:g} s. From then on, "

@@ -32,7 +32,7 @@ class Sums:
         """Only the samples `rows` count."""
         self.profile = profile
         self._samples = profile.samples if rows.all() else profile.samples.where(rows)
-        self._group_of_frame = group_of_method.astype(np.int32)[profile.frames.rows["method"]]
+        self.group_of_frame = group_of_method.astype(np.int32)[profile.frames.rows["method"]]
         self._groups = groups
         self._innermost = profile.tree.labels[self._samples.node]
         self.samples = len(self._samples.node)
@@ -41,7 +41,7 @@ class Sums:
     @cached_property
     def own(self) -> Amounts:
         """The *self* of each group: the samples that fell in its own code."""
-        groups = self._group_of_frame[self._innermost]
+        groups = self.group_of_frame[self._innermost]
         return Amounts(
             np.bincount(groups, self._samples.weight, self._groups),
             np.bincount(groups, minlength=self._groups),
@@ -51,14 +51,14 @@ class Sums:
     def waiting(self) -> Array:
         """The part of each group's own weight in which a thread waited."""
         waits = self._samples.weight * (self._samples.state != State.RUNNING)
-        return np.bincount(self._group_of_frame[self._innermost], waits, self._groups)
+        return np.bincount(self.group_of_frame[self._innermost], waits, self._groups)
 
     def totals(self, wanted: Mask) -> Amounts:
         """Adds all that the wanted groups call. A sample counts once, even in a recursion."""
         tree = self.profile.tree
-        nodes = np.flatnonzero(wanted[self._group_of_frame][tree.labels])
-        nodes = tree.outermost(nodes, self._group_of_frame[tree.labels[nodes]])
-        groups = self._group_of_frame[tree.labels[nodes]]
+        nodes = np.flatnonzero(wanted[self.group_of_frame][tree.labels])
+        nodes = tree.outermost(nodes, self.group_of_frame[tree.labels[nodes]])
+        groups = self.group_of_frame[tree.labels[nodes]]
         of_nodes = (
             np.bincount(self._samples.node, one, len(tree)) for one in (self._samples.weight, None)
         )
@@ -67,14 +67,18 @@ class Sums:
         )
         return Amounts(*sums)
 
+    @cached_property
+    def weights_of_nodes(self) -> Array:
+        """The weight of each node, with all that it calls."""
+        tree = self.profile.tree
+        return tree.subtree_sums(np.bincount(self._samples.node, self._samples.weight, len(tree)))
+
     def calls(self) -> tuple[Ints, Ints, Array]:
         """Returns each different pair of a caller and a callee, and the weight of those calls."""
         tree = self.profile.tree
-        weights = tree.subtree_sums(
-            np.bincount(self._samples.node, self._samples.weight, len(tree))
-        )
+        weights = self.weights_of_nodes
         nodes = np.flatnonzero((tree.parents != NO_NODE) & (weights > 0))
-        groups = self._group_of_frame[tree.labels].astype(np.int64)
+        groups = self.group_of_frame[tree.labels].astype(np.int64)
         keys = groups[tree.parents[nodes]] * self._groups + groups[nodes]
         different, numbers = np.unique(keys, return_inverse=True)
         return (
@@ -89,7 +93,7 @@ class Sums:
         rows = self.profile.frames.rows
         weights = np.bincount(self._innermost, self._samples.weight, len(rows))
         sampled = np.flatnonzero((weights > 0) & (rows["line"] > 0))
-        groups = self._group_of_frame[sampled]
+        groups = self.group_of_frame[sampled]
         return LineSums(groups, rows["file"][sampled], rows["line"][sampled], weights[sampled])
 
     def share(self, weights: Array) -> Array:

@@ -10,12 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from jitinject.arrays import Array, Mask
+from jitinject.profile.branches import branches_of
 from jitinject.profile.study import Frames, Study
 from jitinject.profile.sums import Sums
 
 METHODS_LISTED = 10
 LINES_LISTED = 3
 MOST_LINES = 10
+FLAT = 0.5
+"""A profile is flat if the listed methods hold less than this part of the program's time."""
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,33 @@ class Summary:
     def __init__(self, study: Study, frames: Frames) -> None:
         sums = study.sums(frames)
         self._methods = study.groups.methods
+        self._is_heading = study.groups.is_heading
         self._inputs = sums[: len(study.inputs)]
         self._now = _mean([one.share(one.own.weights) for one in self._inputs])
         bases = sums[len(study.inputs) :]
         self._before = _mean([one.share(one.own.weights) for one in bases]) if bases else None
 
     def hottest(self) -> tuple[HotMethod, ...]:
-        groups = self._largest(self._now)
+        """Returns the groups with the most time of their own, headings included."""
+        return self._described(self._largest(self._now))
+
+    def hottest_methods(self) -> tuple[HotMethod, ...]:
+        return self._described(self._largest(self._now * ~self._is_heading))
+
+    def headings(self) -> list[tuple[str, float]]:
+        """Returns each heading that has samples, with its share."""
+        groups = self._largest(self._now * self._is_heading)
+        return [(self._methods[group].name, float(self._now[group])) for group in groups]
+
+    def branches(self) -> tuple[HotMethod, ...]:
+        """Returns the large parts of the program, if its hottest methods explain little of it."""
+        of_methods = self._now * ~self._is_heading
+        if of_methods[self._largest(of_methods)].sum() >= FLAT * of_methods.sum():
+            return ()
+        branches = self._described(branches_of(self._inputs[0], ~self._is_heading))
+        return tuple(sorted(branches, key=lambda one: -one.total_share))
+
+    def _described(self, groups: list[int]) -> tuple[HotMethod, ...]:
         wanted = np.zeros(len(self._methods), np.bool_)
         wanted[groups] = True
         totals = _mean([one.share(one.totals(wanted).weights) for one in self._inputs])

@@ -79,7 +79,8 @@ def origins(read: Read, recorded: float, warn: Callable[[Notice], None]) -> Orig
 MACHINERY = Machinery(
     code=re.compile(
         r"^(Builtin|BytecodeHandler|Handler|Stub):|^JS:(js|wasm)-to-(js|wasm)"
-        r"| (node:internal/|node:diagnostics_channel:|node:vm:|ext:)"
+        r"| (node:internal/|node:diagnostics_channel:|node:vm:|ext:)|^JS: node:[\w/]+:1:1$"
+        r"|/jitinject/runtimes/node_\w+\.cjs:"
     ),
     collector=Work(
         re.compile(

@@ -58,7 +58,8 @@ def test_all_other_time_goes_to_the_nearest_source_frame(bench, rewritten):
 @pytest.mark.slow
 def test_people_get_source_frames_and_programs_get_all(bench):
     bench.write(node_story(bench.folder))
-    first, lines, *_ = drawn(bench).stderr.decode().splitlines()[-8:]
+    *_, first, lines, _, _, outside, _ = drawn(bench).stderr.decode().splitlines()
+    assert "own code: 12.0% [JIT compilation], 8.0% [garbage collection], 5.0%" in outside
     assert first.split(maxsplit=2) == ["50.0%", "50.0%", PARSE] and ":12 50.0%" in lines
     hottest = [(one["name"], one["self_share"]) for one in report(bench)["methods"][:2]]
     assert hottest == [(PARSE, 0.3), ("memcpy", 0.28)]
