@@ -58,7 +58,7 @@ class Options(TypedDict):
     type=options.PATH,
     default="flamegraph.html",
     show_default=True,
-    help="The page; NAME.folded or - gets folded stacks.",
+    help="The page; NAME.folded or - gets folded stacks, NAME.pb.gz or NAME.pprof gets pprof.",
 )
 @click.option(
     "--frames",
@@ -111,7 +111,13 @@ def flamegraph(
     time_range = None if period is None else _time_range(period)
     load_numpy()
     from jitinject.flamegraph import flamegraph
+    from jitinject.reporters import pprof, reporter_for
 
+    if chosen["bases"] and reporter_for(output) is pprof:
+        raise WrongCall(
+            "--diff does not go with a pprof profile, which holds one side. "
+            "Write one for each side, and compare them with `go tool pprof -diff_base`."
+        )
     with terminal.progress_bar(quiet) as progress:
         drawn, study = flamegraph(
             inputs, output, **chosen, time_range=time_range, progress=progress, workers=workers()
@@ -153,7 +159,9 @@ def _time_range(text: str) -> tuple[float, float]:
 
 def page_of_piece(page: str, stamp: str) -> Path:
     """With `--switch-output`, each page has the time stamp of its piece."""
-    return Path(page).with_stem(Path(page).stem + stamp)
+    path = Path(page)
+    suffix = ".pb.gz" if page.endswith(".pb.gz") else path.suffix
+    return path.with_name(path.name.removesuffix(suffix) + stamp + suffix)
 
 
 @dataclass

@@ -16,8 +16,9 @@ from jitinject.waits.marks import State
 
 WALL_CLOCK = "wall-clock"
 """Our name for the running time and the waits of `record --wall` together."""
+CLOCK = re.compile("(cpu|task)-clock")
+"""The events whose periods are nanoseconds of running time."""
 
-_CLOCK = re.compile("(cpu|task)-clock")
 _PRECISION = re.compile(r"(?<=[:/])[a-zA-Z]*$")
 
 
@@ -61,7 +62,7 @@ def _with_waits(profile: Profile) -> Profile:
     if not profile.has_waits:
         return profile
     waits = set(profile.samples.event[profile.samples.state != State.RUNNING].tolist())
-    clocks = [number for number, name in enumerate(profile.events) if _CLOCK.match(name)]
+    clocks = [number for number, name in enumerate(profile.events) if CLOCK.match(name)]
     joined = {*waits, *clocks[:1]}
     events = [
         WALL_CLOCK if number in joined else name for number, name in enumerate(profile.events)

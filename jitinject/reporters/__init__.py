@@ -5,11 +5,19 @@ from collections.abc import Callable, Iterable
 from jitinject.profile.study import Study
 from jitinject.reporters.folded import folded
 from jitinject.reporters.page import page
+from jitinject.reporters.pprof import pprof
+
+__all__ = ["pprof", "reporter_for"]
 
 Reporter = Callable[[Study], Iterable[bytes]]
 """Gives the bytes of an output."""
 
-BY_SUFFIX: dict[str, Reporter] = {".folded": folded, ".html": page}
+BY_SUFFIX: dict[str, Reporter] = {
+    ".folded": folded,
+    ".html": page,
+    ".pb.gz": pprof,
+    ".pprof": pprof,
+}
 
 
 def reporter_for(output: str) -> Reporter:
