@@ -25,16 +25,29 @@ class Tallies(NamedTuple):
     """A wait is shared among the bins that it lasted through."""
 
 
-def bin_width(profiles: Sequence[Profile]) -> int:
-    """Returns a round number of nanoseconds that cuts the longest run into `MOST_BINS` or fewer."""
-    longest = max(profile.duration for profile in profiles)
+class Bins(NamedTuple):
+    """Equal steps of time, in nanoseconds from the first sample of a run."""
+
+    start: int
+    width: int
+    number: int
+
+
+def bins_for(profiles: Sequence[Profile]) -> Bins:
+    """Cuts the time that the runs show into `MOST_BINS` or fewer, of a round width."""
+    first, last = 0, max(profile.duration for profile in profiles)
+    if ranges := [one.metadata.time_range for one in profiles if one.metadata.time_range]:
+        first = round(ranges[0][0] * 1e9)
+        last = max(int(profile.times.max()) for profile in profiles)
+        last = max(last, *(round(end * 1e9) - 1 for _, end in ranges))
     widths = (digit * 10**power for power in count() for digit in (1, 2, 5))
-    return next(int(width) for width in widths if longest // width < MOST_BINS)
+    width = next(int(one) for one in widths if last // one - first // one < MOST_BINS)
+    return Bins(first // width * width, width, max(last // width - first // width, 0) + 1)
 
 
-def tallies_of(profile: Profile, width: int) -> Tallies:
+def tallies_of(profile: Profile, bins: Bins) -> Tallies:
     samples = profile.samples
-    pieces = _pieces(profile, width)
+    pieces = _pieces(profile, bins)
     kinds = (samples.thread.astype(np.int64) * len(profile.events) + samples.event) * len(State)
     kinds += samples.state
     keys = samples.node * (kinds.max() + 1) + kinds
@@ -49,10 +62,11 @@ def tallies_of(profile: Profile, width: int) -> Tallies:
     )
 
 
-def _pieces(profile: Profile, width: int) -> Tallies:
+def _pieces(profile: Profile, all_bins: Bins) -> Tallies:
     """Returns a row for each sample, and for each further bin of a wait."""
     samples = profile.samples
-    starts = profile.times
+    width = all_bins.width
+    starts = (profile.times - all_bins.start).clip(min=0)
     first_bins = (starts // width).astype(np.int16)
     whole = Tallies(
         np.arange(len(starts)), first_bins, np.ones(len(starts), np.int8), samples.weight
@@ -60,7 +74,7 @@ def _pieces(profile: Profile, width: int) -> Tallies:
     if not profile.has_waits:
         return whole
     ends = starts + samples.weight.clip(max=NEVER) * (samples.state != State.RUNNING)
-    last_bins = np.minimum((ends - 1) // width, profile.duration // width)
+    last_bins = np.minimum((ends - 1) // width, all_bins.number - 1)
     counts = np.maximum(last_bins - first_bins + 1, 1)
     if counts.sum() > len(starts) + MOST_BINS * len(profile.threads):
         return whole  # a thread's waits overlap, which only a damaged recording says

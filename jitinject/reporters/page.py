@@ -12,7 +12,7 @@ from importlib.resources import files
 from jitinject.profile.study import Study
 from jitinject.reporters import page_data
 
-STYLE_SHEETS = ("page.css", "controls.css", "colours.css", "graph.css", "tables.css")
+STYLE_SHEETS = ("page", "controls", "colours", "timeline", "graph", "tables", "wide")
 """Where two of them style one element, the later wins."""
 
 
@@ -23,7 +23,7 @@ def page(study: Study) -> Iterator[bytes]:
         for name, file in sorted(assets.items())
         if name.endswith(".js")
     }
-    styles = "\n".join(assets[name].read_text("utf-8") for name in STYLE_SHEETS)
+    styles = "\n".join(assets[f"{name}.css"].read_text("utf-8") for name in STYLE_SHEETS)
     parts = {
         "style": f"<style>\n{styles}</style>",
         "modules": f'<script type="importmap">{json.dumps({"imports": modules})}</script>',

@@ -13,54 +13,78 @@ stack lists only those that it does not share with the stack before it:
     a f         1       1      f
 
 A tally adds up the samples that have the same stack, thread, event, state and bin of time. Each
-run has a tree, frames and methods of its own, which follow those of the run before it.
+run has a tree, frames and threads of its own, which follow those of the run before it. The methods
+are those of all runs, as `profile/groups.py` pairs them. The last methods and the last frames are
+the headings.
 """
 
 import json
 import zlib
+from collections import defaultdict
 from dataclasses import asdict
+from enum import Enum, IntEnum
 from typing import Any
 
 import numpy as np
 
-from jitinject.arrays import Array
+from jitinject.arrays import Array, Ints
 from jitinject.arrays.numbering import Numbering
 from jitinject.jitdump.code import Tier
+from jitinject.profile import statistics
 from jitinject.profile.pools import pools_of, threads_that_worked
 from jitinject.profile.profile import Profile
-from jitinject.profile.roles import HEADINGS, Activity
+from jitinject.profile.roles import HEADINGS, Activity, is_a_note
 from jitinject.profile.study import Study
-from jitinject.profile.tallies import bin_width, tallies_of
+from jitinject.profile.tallies import Bins, bins_for, tallies_of
 from jitinject.symbols.frames import Code
 from jitinject.waits.marks import State
 
 QUICK = 1
 """zlib's level. The usual one takes four times as long, to save a tenth."""
 MOST_COMPILATIONS = 200
-"""The page lists no more of one method."""
+"""The page has the times of no more for one method and tier. It counts them all."""
+
+
+class Look(IntEnum):
+    """The kinds of frame that the page tells apart."""
+
+    JIT = Code.JIT
+    INLINED = Code.INLINED
+    NATIVE = Code.NATIVE
+    KERNEL = Code.KERNEL
+    UNKNOWN = Code.UNKNOWN
+    INTERPRETED = 5
+    NOTE = 6
+    HEADING = 7
 
 
 def encode(study: Study) -> bytes:
     events = Numbering[str]()
     events.of([study.event])
     files = Numbering[str]()
-    width = bin_width(study.runs)
-    parts = [_columns_of(run, width, events, files) for run in study.runs]
+    bins = bins_for(study.runs)
+    parts = [
+        _stack_columns(run, bins, events) | _frame_columns(run, groups, files)
+        for run, groups in zip(study.runs, study.groups.of_methods, strict=True)
+    ]
     # Numbers that point into other tables go on from one run to the next.
     for name, sizes in (
         ("tallyStack", [len(part["stackAdded"]) for part in parts]),
         ("tallyThread", [len(run.threads) for run in study.runs]),
         ("nodeFrame", [len(run.frames.rows) for run in study.runs]),
-        ("frameMethod", [len(run.frames.methods) for run in study.runs]),
     ):
         for part, first in zip(parts[1:], np.cumsum(sizes).tolist(), strict=False):
             part[name] = part[name] + first
-    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+    parts.append(_heading_columns(study, files))
+    columns = {
+        name: np.concatenate([part.pop(name) for part in parts if name in part])
+        for name in list(parts[0])
+    }
     columns["tallyStack"] = np.diff(columns["tallyStack"], prepend=0)
     sizes_of = {name: -(-int(column.max()).bit_length() // 8) for name, column in columns.items()}
     head = {
         **_description(study),
-        "binWidth": width,
+        "bins": {"start": bins.start / 1e9, "seconds": bins.width / 1e9, "count": bins.number},
         "events": list(events),
         "files": list(files),
         "columns": [[name, len(column), sizes_of[name]] for name, column in columns.items()],
@@ -74,17 +98,14 @@ def encode(study: Study) -> bytes:
     return b"".join([*packed, packer.flush()])
 
 
-def _columns_of(
-    run: Profile, width: int, events: Numbering[str], files: Numbering[str]
-) -> dict[str, Array]:
-    tallies = tallies_of(run, width)
+def _stack_columns(run: Profile, bins: Bins, events: Numbering[str]) -> dict[str, Array]:
+    tallies = tallies_of(run, bins)
     examples = run.samples.where(tallies.example)
     is_new = np.diff(examples.node, prepend=-1) > 0
     nodes = examples.node[is_new]
     event_numbers = np.zeros(len(run.events), np.int32)
     sampled = np.flatnonzero(np.bincount(examples.event))
     event_numbers[sampled] = events.of(run.events[number] for number in sampled)
-    rows = run.frames.rows
     return {
         "stackShared": run.tree.depths[np.append(0, nodes[:-1] + 1)],
         "stackAdded": np.diff(nodes, prepend=-1),
@@ -98,8 +119,22 @@ def _columns_of(
         "tallyHeading": run.roles.headings[tallies.example],
         "tallySamples": tallies.samples,
         "tallyWeight": tallies.weight,
-        "frameMethod": rows["method"],
-        "frameCode": rows["code"],
+    }
+
+
+def _frame_columns(run: Profile, groups: Ints, files: Numbering[str]) -> dict[str, Array]:
+    rows = run.frames.rows
+    is_note = np.array([is_a_note(method.name) for method in run.frames.methods])
+    # What Python's dump lists is only a trampoline into the interpreter.
+    is_python = np.array([method.name.startswith("py::") for method in run.frames.methods])
+    is_jit = rows["code"] == Code.JIT
+    looks = rows["code"].copy()
+    looks[is_jit & (rows["tier"] == Tier.INTERPRETED)] = Look.INTERPRETED
+    looks[is_jit & is_python[rows["method"]]] = Look.INTERPRETED
+    looks[is_jit & is_note[rows["method"]]] = Look.NOTE
+    return {
+        "frameMethod": groups[rows["method"]],
+        "frameKind": looks,
         "frameFile": files.of(run.frames.files)[rows["file"]],
         "frameLine": rows["line"],
         "frameTier": rows["tier"],
@@ -107,41 +142,60 @@ def _columns_of(
     }
 
 
+def _heading_columns(study: Study, files: Numbering[str]) -> dict[str, Array]:
+    zeros = np.zeros(len(HEADINGS), np.uint8)
+    return {
+        "frameMethod": np.flatnonzero(study.groups.is_heading),
+        "frameKind": np.full_like(zeros, Look.HEADING),
+        "frameFile": files.of([""] * len(HEADINGS)),
+        "frameLine": zeros,
+        "frameTier": zeros,
+        "frameIsSource": zeros,
+    }
+
+
 def _description(study: Study) -> dict[str, Any]:
     """Returns all that the JSON says of runs, threads and methods, and the names of numbers."""
-    findings = [*study.findings, *[()] * len(study.bases)]
     groups = study.groups
-    names = {"codes": Code, "tiers": Tier, "states": State, "activities": Activity}
     return {
-        "frames": study.frames_for_people,
+        "firstFrames": study.frames_for_people,
+        "hasSource": any(run.roles.has_source for run in study.inputs),
         "recordings": [
-            {
-                **asdict(run.metadata),
-                "isBase": number >= len(study.inputs),
-                "warnings": list(map(asdict, run.warnings)),
-                "findings": list(map(asdict, findings[number])),
-            }
-            for number, run in enumerate(study.runs)
+            _recording(run, number >= len(study.inputs)) for number, run in enumerate(study.runs)
         ],
         "threads": [
             {**thread, "recording": number}
             for number, run in enumerate(study.runs)
             for thread in _threads_of(run)
         ],
-        "methods": [
-            {**method, "group": group, "recording": number}
-            for number, run in enumerate(study.runs)
-            for method, group in zip(
-                _methods_of(run), groups.of_methods[number].tolist(), strict=False
-            )
-        ],
-        "ambiguousGroups": {
-            group: groups.methods[group].name for group in np.flatnonzero(groups.ambiguous).tolist()
+        "methods": groups.methods,
+        "ambiguous": np.flatnonzero(groups.ambiguous).tolist(),
+        "headingCount": len(HEADINGS),
+        "findings": list(map(asdict, study.findings[0])),
+        "compilations": _compilations(study.inputs[0], groups.of_methods[0]),
+        "rules": {
+            name: value
+            for name, value in vars(statistics).items()
+            if name.isupper() and isinstance(value, int | float)
         },
-        "headings": HEADINGS,
-        **{
-            key: [one.name.lower().replace("_", " ") for one in kind] for key, kind in names.items()
-        },
+        "kinds": _names(Look),
+        "tiers": _names(Tier),
+        "states": _names(State),
+        "activities": _names(Activity),
+    }
+
+
+def _recording(run: Profile, is_base: bool) -> dict[str, Any]:
+    metadata = run.metadata
+    return {
+        "file": metadata.file,
+        "command": metadata.command,
+        "host": metadata.host,
+        "began": metadata.began,
+        "seconds": metadata.seconds,
+        "timeRange": metadata.time_range,
+        "isBase": is_base,
+        "warnings": list(map(asdict, run.warnings)),
     }
 
 
@@ -155,13 +209,19 @@ def _threads_of(run: Profile) -> list[dict[str, Any]]:
     ]
 
 
-def _methods_of(run: Profile) -> list[dict[str, Any]]:
-    """A compilation is its time in seconds from the first sample, and its tier."""
-    methods: list[dict[str, Any]] = [method._asdict() for method in run.frames.methods]
-    for number, _, time, tier in run.frames.compilations.tolist():
-        method = methods[number]
-        method["compiled"] = method.get("compiled", 0) + 1
-        if method["compiled"] <= MOST_COMPILATIONS:
-            seconds = round((time - run.metadata.first_sample) / 1e9, 3)
-            method.setdefault("compilations", []).append((seconds, tier))
-    return methods
+def _compilations(run: Profile, groups: Ints) -> list[tuple[int, int, int, list[float]]]:
+    """Returns a method, a tier, how often it was compiled so, and the seconds at which it was."""
+    table = run.frames.compilations
+    seconds = ((table["time"] - run.metadata.first_sample) / 1e9).round(3)
+    keys = zip(groups[table["method"]].tolist(), table["tier"].tolist(), strict=True)
+    times = defaultdict(list)
+    for key, time in zip(keys, seconds.tolist(), strict=True):
+        times[key].append(time)
+    return [
+        (*key, len(own), [*sorted(own)[:-1][:MOST_COMPILATIONS], max(own)])
+        for key, own in times.items()
+    ]
+
+
+def _names(kind: type[Enum]) -> list[str]:
+    return [one.name.lower().replace("_", "-") for one in kind]

@@ -20,7 +20,7 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-WINDOW = {"width": 1200, "height": 900}
+WINDOW = {"width": 1400, "height": 900}
 PATIENCE = 60_000
 """Milliseconds; only a failing test waits that long."""
 expect.set_options(timeout=PATIENCE)
@@ -55,39 +55,47 @@ def _is_the_page(url):
 
 @pytest.fixture(scope="package")
 def draw(tmp_path_factory):
-    """Gives the address of a story's page, far from all that it was made of. It draws each once."""
+    """Draws a story's page, far from all that it was made of. It draws each once."""
     need("perf")
-    addresses = {}
+    pages = {}
 
-    def draw(story, base=None):
-        files = story.files()
-        if base:
-            files |= {f"base/{name}": content for name, content in base.files().items()}
-        key = tuple(files.items())
-        if key not in addresses:
+    def draw(story, base=None, **options):
+        """`story` and `base` may be lists of repeats. Returns the address and the study."""
+        sides = {"input": _listed(story), "base": _listed(base)}
+        files = {
+            f"{side}{number}/{name}": content
+            for side, stories in sides.items()
+            for number, one in enumerate(stories)
+            for name, content in one.files().items()
+        }
+        key = (*files.items(), *options.items())
+        if key not in pages:
             folder = tmp_path_factory.mktemp("page")
             work = folder / "work"
             write_files(work, files)
-            flamegraph(
-                [str(work / "perf.data")],
-                str(folder / "page.html"),
-                bases=[str(work / "base" / "perf.data")] if base else [],
-                cache_dir=str(work / "cache"),
-            )
+            inputs, bases = (sorted(map(str, work.glob(f"{side}*/perf.data"))) for side in sides)
+            page = folder / "page.html"
+            cache = str(work / "cache")
+            _, study = flamegraph(inputs, str(page), bases=bases, cache_dir=cache, **options)
             shutil.rmtree(work)
-            addresses[key] = (folder / "page.html").as_uri()
-        return addresses[key]
+            pages[key] = page.as_uri(), study
+        return pages[key]
 
     return draw
+
+
+def _listed(stories):
+    return stories if isinstance(stories, list) else [stories] if stories else []
 
 
 @pytest.fixture
 def visit(tab, draw):
     """Opens the page of a story. `view` is the part of the address after the `#`."""
 
-    def visit(story, base=None, view=""):
+    def visit(story, base=None, view="", **options):
+        address, tab.study = draw(story, base, **options)
         tab.goto("about:blank")
-        tab.goto(f"{draw(story, base)}#{view}")
+        tab.goto(f"{address}#{view}")
         expect(tab.get_by_role("main")).to_be_visible()
         return tab
 

@@ -16,6 +16,10 @@ def table(page):
     return page.get_by_role("region", name="Methods")
 
 
+def timeline(page):
+    return page.get_by_role("region", name="Timeline")
+
+
 def panel(page):
     return page.get_by_role("region", name="Chosen method")
 
@@ -33,6 +37,13 @@ def width(page, name, share=""):
     """A frame's width, as a part of the whole graph's."""
     whole = page.locator(".sheet").bounding_box()["width"]
     return pytest.approx(frame(page, name, share).bounding_box()["width"] / whole, abs=0.002)
+
+
+def changed_frames(page):
+    """What a screen reader hears of the frames that grew or shrank."""
+    labels = page.locator(".frame").evaluate_all("all => all.map(one => one.ariaLabel)")
+    parts = [label.split(", ") for label in labels]
+    return {one[0]: one[-1] for one in parts if one[-1] in ("grew", "shrank")}
 
 
 def cells(rows):

@@ -5,9 +5,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from jitinject.profile import study
 from tests.flamegraph import stories
 from tests.page.reader import (
     MINUS,
+    changed_frames,
     frame,
     graph,
     is_cut,
@@ -26,8 +28,8 @@ pytestmark = pytest.mark.slow
 def test_a_diff_shows_what_grew_shrank_and_went(visit):
     page = visit(stories.fixed_shop(), base=stories.shop())
     rows = {row[-1]: row[:-1] for row in methods(page)}
-    assert rows["taxgone"] == ["0.0%", f"{MINUS}50.0%", "0.0%", f"{MINUS}50.0%"]
-    assert rows["lookupnew"][:2] == ["20.0%", "+20.0%"] and rows["handle"][:2] == ["10.0%", "0"]
+    assert rows["taxgone"] == ["0.0%", f"{MINUS}50.0 pt", "0.0%", f"{MINUS}50.0 pt"]
+    assert rows["lookupnew"][:2] == ["20.0%", "+20.0 pt"] and rows["handle"][:2] == ["10.0%", "0"]
     assert set(list(rows)[:2]) == {"taxgone", "log"}
     expect(frame(page, "log")).to_contain_text("▲")
     expect(frame(page, "price")).to_contain_text("▼")
@@ -43,6 +45,60 @@ def test_a_diff_does_not_colour_chance(visit):
     expect(
         graph(visit(now, base=base)).locator("button", has_text=re.compile("[▲▼]"))
     ).to_have_count(0)
+
+
+STEPS = {"read": 200, "parse": 400, "check": 100, "plan": 200, "write": 100}
+
+
+def steps(samples):
+    story = stories.Shop()
+    for name, count in samples.items():
+        story.run(f"main {name}", count)
+    return story
+
+
+def test_a_fix_is_blue_and_the_rest_is_grey_however_long_the_runs(visit):
+    page = visit(steps({"read": 600, "parse": 120, "plan": 600, "write": 300}), base=steps(STEPS))
+    expect(graph(page)).to_contain_text("The base is scaled by 3, so that the methods that did not")
+    assert [(row[-1], row[1]) for row in methods(page)[:2]] == [
+        ("parse", f"{MINUS}36.0 pt"),
+        ("checkgone", f"{MINUS}10.0 pt"),
+    ]
+    assert changed_frames(page) == {"All": "shrank", "main": "shrank", "parse": "shrank"}
+    page.get_by_label("Compare").select_option("shares")
+    assert changed_frames(page)["read"] == "grew"
+
+
+def test_without_a_majority_the_page_says_that_it_compares_shares(visit):
+    page = visit(steps({"a": 1800, "b": 200}), base=steps({"a": 500, "b": 500}))
+    expect(graph(page)).to_contain_text("No majority of the methods stayed the same")
+    assert changed_frames(page) == {"a": "grew", "b": "shrank"}
+
+
+def test_repeats_are_named_and_tell_the_noise(visit):
+    def runs(*parses):
+        return [steps(STEPS | {"parse": parse}) for parse in parses]
+
+    assert "parse" not in changed_frames(visit(runs(700, 300, 900), base=runs(400, 800, 200)))
+    page = visit(runs(700, 690, 710), base=runs(400, 410, 390))
+    assert changed_frames(page)["parse"] == "grew"
+    expect(page.locator(".run")).to_have_text([f"{s} {n}" for s in ("Run", "Base") for n in "123"])
+
+
+def test_a_few_samples_make_nothing_new_or_gone(visit):
+    page = visit(steps(STEPS | {"rare": 3}), base=steps(STEPS | {"seldom": 3}))
+    assert {"rare", "seldom"} <= {row[-1] for row in methods(page)}
+
+
+def test_functions_that_are_compared_as_one_are_marked(visit, monkeypatch):
+    def all_ambiguous(*given, groups_of=study.groups_of):
+        groups = groups_of(*given)
+        return groups._replace(ambiguous=~groups.is_heading)
+
+    monkeypatch.setattr(study, "groups_of", all_ambiguous)
+    page = visit(steps({"twin": 7}), base=steps({"twin": 8}), view="method=twin")
+    assert "twinseveral" in [row[-1] for row in methods(page)]
+    expect(panel(page)).to_contain_text("Several functions could not be told apart")
 
 
 @pytest.fixture

@@ -132,7 +132,7 @@ def test_a_double_click_zooms_into_the_frame(visit):
     assert view_of(page).partition("zoom=")[2].count(".") == 10
 
 
-@pytest.mark.parametrize("across", [1200, 400])
+@pytest.mark.parametrize("across", [1400, 400])
 def test_a_row_far_down_keeps_its_place_and_the_panel_follows_a_search(visit, across):
     story = stories.Shop()
     for number in range(150):

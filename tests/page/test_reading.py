@@ -101,11 +101,11 @@ def test_kinds_of_code_look_as_the_legend_says(visit, library):
     story.map(0x5000_0000, 0x1000, **library)
     story.load("outer", ARENA, inlined={0: [("inner", "I.java", 4), ("outer", "O.java", 16)]})
     story.sample(ARENA + 8, callers=[0x5000_0008, 0x99])
-    page = visit(story)
+    page = visit(story, view="frames=all")
     keys = graph(page).get_by_role("listitem")
     shown = {"JIT": "outer", "Inlined": "inner", "Native": "native", "No name": "[unknown]"}
-    looks = {kind: paint(keys.filter(has_text=kind).locator("i")) for kind in (*shown, "Kernel")}
-    assert len(set(looks.values())) == 5
+    looks = {kind: paint(keys.filter(has_text=kind).locator("i")) for kind in shown}
+    assert len(set(looks.values())) == 4
     assert all(paint(frame(page, name)) == looks[kind] for kind, name in shown.items())
 
 
@@ -120,7 +120,7 @@ def test_a_narrow_window_needs_no_sideways_scrolling(visit, tmp_path):
 
 
 def test_names_stay_text(visit, tmp_path):
-    page = visit(stories.hostile_shop(tmp_path))
+    page = visit(stories.hostile_shop(tmp_path), view="frames=all")
     assert sorted(row[-1] for row in methods(page)) == sorted(stories.HOSTILE)
     page.get_by_label("Thread").select_option(f"{stories.HOSTILE_THREAD} ({stories.WORKER})")
     frame(page, stories.HOSTILE[0], "100.0%").hover()
@@ -199,10 +199,10 @@ SPELLINGS = [
 
 
 def test_a_narrow_frame_has_its_methods_name_however_that_is_spelled(visit):
-    story = stories.Shop().run("wide", 12)
+    story = stories.Shop().run("wide", 8)
     for name in SPELLINGS:
         story.sample(story.addresses([[name]])[0], period=stories.MILLISECOND)
-    labels = visit(story).locator(".frame").all_text_contents()
+    labels = visit(story, view="frames=all").locator(".frame").all_text_contents()
     wanted = {"first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"}
     assert wanted <= set(labels)
 

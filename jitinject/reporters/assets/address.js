@@ -28,11 +28,17 @@ const BESIDE_THE_GRAPH = ["search", "table", "sort", "method", "theme", "compare
 
 /** What the page shows. Each field is a string, and empty by default. */
 export let view = readAddress();
+/** How many milliseconds it took to show the last change. */
+export let lastDrawing = 0;
 let show;
 
 /** Calls `listener` now and after every change. After Back it is told where the graph was. */
 export function followView(listener) {
-  show = listener;
+  show = (graphScroll) => {
+    const began = performance.now();
+    listener(graphScroll);
+    lastDrawing = performance.now() - began;
+  };
   addEventListener("popstate", () => {
     // The theme is the reader's taste and no step, so Back leaves it alone.
     view = { ...readAddress(), theme: view.theme };
@@ -81,7 +87,8 @@ function readAddress() {
 }
 
 function addressOf(fields) {
-  return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
+  const query = new URLSearchParams(Object.entries(fields).filter(([, value]) => value));
+  return `#${query}`.replaceAll("%2C", ","); // so that a range can be read, and copied to --time
 }
 
 /** A few letters that stand for a method in the path of a zoom, on any page: its key's FNV hash. */

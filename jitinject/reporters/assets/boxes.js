@@ -31,6 +31,10 @@ export class Box {
     return this.parent ? this.measure.profile.methods[this.method].name : "All";
   }
 
+  get isHeading() {
+    return Boolean(this.measure.profile.methods[this.method]?.isHeading);
+  }
+
   /** The way from the root down to here, as the address holds it. */
   get path() {
     const steps = [];
@@ -49,10 +53,10 @@ export class Box {
     return box;
   }
 
-  /** The part of its amount in which its own code was running. Not for an inverted tree. */
-  get self() {
+  /** What a column of the measure has for the samples that the box stands for. */
+  sum(column) {
     const amount = new Amount();
-    for (const node of this.nodes) this.measure.self.addTo(amount, node);
+    for (const node of this.sources) column.addTo(amount, node);
     return amount;
   }
 

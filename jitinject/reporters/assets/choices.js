@@ -1,57 +1,117 @@
-// The choice of process, thread and event.
+// The lists from which the reader chooses a process, threads, an event and what the threads did.
 
 import { byId, element, refill } from "elements";
-import { percent } from "figures";
+import { counted, percent } from "figures";
+import { STATE_CHOICES } from "selection";
 
-/** Ids differ from run to run, so against a base, processes and threads go by name alone. */
-function labels(profile, { process, pid, name, tid }) {
-  if (profile.hasBase) return { process, thread: name };
-  return { process: `${process} (${pid})`, thread: `${name} (${tid})` };
-}
+const EVEN_IDLE_ONES = "all";
 
-/** Fills the lists, and returns the event and for each thread whether it is chosen. */
+/** Fills the lists. Returns the event, the states, and for each thread whether it is chosen. */
 export function choose(profile, view) {
   const event = Math.max(profile.events.indexOf(view.event), 0);
-  const threads = weighed(profile, event);
-  const inProcess = narrow(threads, "process", "All processes", view.process);
-  const chosen = new Set(narrow(inProcess, "thread", "All threads", view.thread));
-  const options = profile.events.map((name) => [name, name]);
-  fill(byId("event"), options, profile.events[event]);
-  return { event, threads: threads.map((thread) => chosen.has(thread)) };
+  const events = profile.events.map((name) => option(name, name));
+  fill(byId("event"), events, profile.events[event]);
+
+  const hasWaits = profile.hasWaits[event];
+  const state = hasWaits && STATE_CHOICES.has(view.state) ? view.state : "";
+  const states = hasWaits ? STATE_CHOICES.get(state) : ["running"];
+  byId("state").value = state;
+  byId("state").parentElement.hidden = !hasWaits;
+
+  const threads = weighed(profile, event, states);
+  const inProcess = chooseProcess(threads, view.process);
+  const chosen = new Set(chooseThreads(inProcess, view.thread, states.at(-1) !== "running"));
+  return { event, states, threads: threads.map((thread) => chosen.has(thread)) };
 }
 
-function weighed(profile, event) {
-  const threads = profile.threads.map((thread) => ({ ...labels(profile, thread), weight: 0 }));
-  profile.tallyThread.forEach((thread, tally) => {
-    if (profile.tallyEvent[tally] === event && profile.threads[thread].recording === 0) {
-      threads[thread].weight += profile.tallyWeight[tally];
+/** Each thread with its labels and weight. Ids differ between runs, so then names must do. */
+function weighed(profile, event, states) {
+  const withIds = profile.recordings.length === 1;
+  const threads = profile.threads.map(({ process, pid, name, tid, pool, worked }) => ({
+    process: withIds ? `${process} (${pid})` : process,
+    label: withIds ? `${name} (${tid})` : name,
+    pool,
+    worked,
+    weight: 0,
+  }));
+  const { tallyThread, tallyEvent, tallyState, tallyWeight } = profile;
+  const isShown = profile.states.map((state) => states.includes(state));
+  const isBase = profile.threads.map(({ recording }) => profile.recordings[recording].isBase);
+  for (let tally = 0; tally < tallyThread.length; tally++) {
+    const thread = tallyThread[tally];
+    if (tallyEvent[tally] === event && isShown[tallyState[tally]] && !isBase[thread]) {
+      threads[thread].weight += tallyWeight[tally];
     }
-  });
+  }
   return threads;
 }
 
-/** Lists the values of a field, heaviest first, and returns the threads with the wanted one. */
-function narrow(threads, field, everything, wanted) {
-  const weights = new Map();
-  let whole = 0;
-  for (const thread of threads) {
-    weights.set(thread[field], (weights.get(thread[field]) ?? 0) + thread.weight);
-    whole += thread.weight;
+function chooseProcess(threads, wanted) {
+  const processes = grouped(threads, (thread) => thread.process);
+  const chosen = processes.length > 1 && processes.find(({ value }) => value === wanted);
+  const options =
+    processes.length > 1
+      ? [option("", "All processes"), ...processes.map((one) => weighedOption(one, threads))]
+      : [option("", processes[0].value)];
+  fill(byId("process"), options, chosen ? wanted : "");
+  return chosen ? chosen.threads : threads;
+}
+
+/** A pool is one choice, and its threads follow at the end. Idle threads would drown the waits. */
+function chooseThreads(threads, wanted, showsWaits) {
+  const singles = grouped(threads, (thread) => thread.label);
+  if (singles.length === 1) {
+    fill(byId("thread"), [option("", singles[0].value)], "");
+    return threads;
   }
-  const options = [...weights]
-    .sort((a, b) => b[1] - a[1])
-    .map(([label, weight]) => [label, `${label} · ${percent(weight / (whole || 1))}`]);
-  const value = weights.size > 1 && weights.has(wanted) ? wanted : "";
-  const only = [["", options[0][0]]];
-  fill(byId(field), options.length > 1 ? [["", everything], ...options] : only, value);
-  return value ? threads.filter((thread) => thread[field] === value) : threads;
+  const workers = showsWaits ? threads.filter((thread) => thread.worked) : threads;
+  const hidesIdle = workers.length > 0 && workers.length < threads.length;
+  const everything = { value: hidesIdle ? EVEN_IDLE_ONES : "", text: "All threads", threads };
+  const working = { value: "", threads: workers };
+  working.text = `Those that worked (${workers.length} of ${threads.length})`;
+  const wholes = hidesIdle ? [working, everything] : [everything];
+
+  const groups = grouped(threads, (thread) => thread.pool).map((pool) => {
+    const members = grouped(pool.threads, (thread) => thread.label);
+    const text = `${pool.value} (${counted(members.length, "thread")})`;
+    return members.length > 1 ? { ...pool, text, members } : members[0];
+  });
+  const options = (some) => some.map((one) => weighedOption(one, threads));
+  const pools = groups.filter((group) => group.members);
+  const chosen = [...wholes, ...groups, ...singles].find(({ value }) => value === wanted);
+  fill(
+    byId("thread"),
+    [
+      wholes.map(({ value, text }) => option(value, text)),
+      options(groups),
+      pools.map(({ text, members }) => element("optgroup", { label: text }, options(members))),
+    ],
+    chosen ? wanted : "",
+  );
+  return (chosen ?? wholes[0]).threads;
+}
+
+/** The distinct values of the threads, each with its threads; the heaviest first. */
+function grouped(threads, keyOf) {
+  return [...Map.groupBy(threads, keyOf)]
+    .map(([value, own]) => ({ value, threads: own, weight: weightOf(own) }))
+    .sort((a, b) => b.weight - a.weight);
+}
+
+function weightOf(threads) {
+  return threads.reduce((sum, thread) => sum + thread.weight, 0);
+}
+
+function weighedOption({ value, text, weight }, all) {
+  return option(value, `${text ?? value} · ${percent(weight / (weightOf(all) || 1))}`);
+}
+
+function option(value, text) {
+  return element("option", { value }, text);
 }
 
 function fill(select, options, value) {
-  refill(
-    select,
-    options.map(([value, text]) => element("option", { value }, text)),
-  );
+  refill(select, options);
   select.value = value;
-  select.disabled = options.length < 2;
+  select.disabled = select.length < 2;
 }

@@ -9,11 +9,14 @@ import { placeElement, spellings } from "names";
 
 export function methodColumns(sums) {
   const { measure, figures } = sums;
+  const tagOf = (row) =>
+    measure.hasBase &&
+    (figures.fate(row) || (measure.profile.methods[row.key].isAmbiguous && "several"));
   const name = {
     key: "name",
     title: "Method",
     value: (row) => measure.profile.methods[row.key].name.toLowerCase(),
-    cell: (row) => methodCell(sums, row.key, { key: row.key, tag: figures.fate(row.total) }),
+    cell: (row) => methodCell(sums, row.key, { key: row.key, tag: tagOf(row) }),
   };
   return [...numberColumns(figures, measure.hasBase), name];
 }
@@ -22,7 +25,7 @@ export function lineColumns(sums) {
   const { profile, hasBase } = sums.measure;
   const label = (row) => [
     placeElement(profile.places[row.key]),
-    element("span", { class: "aside" }, spellings(profile.methods[row.method].name)[2]),
+    element("span", { class: "aside" }, spellings(profile.methods[row.method].name).short),
   ];
   const name = {
     key: "name",
@@ -33,7 +36,7 @@ export function lineColumns(sums) {
   return [...numberColumns(sums.figures, hasBase && !profile.hasBase), name];
 }
 
-/** Changes go by their size. */
+/** Changes go by their size, but those beyond chance come before all others. */
 function numberColumns(figures, withChanges) {
   const pair = (part, title) => [
     {
@@ -45,7 +48,10 @@ function numberColumns(figures, withChanges) {
     withChanges && {
       key: `${part}-change`,
       title: `Δ ${title}`,
-      value: (row) => -Math.abs(figures.change(row[part])),
+      value: (row) => {
+        const size = Math.abs(figures.change(row[part]));
+        return figures.trend(row[part]) === "same" ? 1 / (1 + size) : -size;
+      },
       cell: (row) => changeCell(row[part], figures),
     },
   ];

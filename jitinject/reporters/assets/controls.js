@@ -2,8 +2,10 @@
 
 import { invert, searchFor, showAll, switchTheme, zoomOut } from "actions";
 import { go, view } from "address";
-import { byId, refill } from "elements";
+import { byId, link, refill } from "elements";
 import { counted } from "figures";
+import { wordsOf } from "folding";
+import { kindsShown } from "kinds";
 
 /** `scene` is a function that gives what is shown. */
 export function listenToControls(scene) {
@@ -15,6 +17,8 @@ export function listenToControls(scene) {
   addEventListener("change", ({ target: { name, value } }) => {
     if (name === "process") go({ process: value, thread: "" });
     else if (name === "view") invert(value === "inverted");
+    else if (name === "frames") go({ frames: value, zoom: "" });
+    else if (name === "fold") go({ fold: wordsOf(value).join(" ") });
     else if (name) go({ [name]: value });
   });
 }
@@ -26,18 +30,40 @@ export function showControls(scene) {
   if (byId("search").value !== view.search) byId("search").value = view.search;
   byId("search").setAttribute("aria-invalid", Boolean(scene.searchFault));
   refill(byId("matched"), matchText(scene));
-  byId("compare").value = view.compare === "amounts" ? view.compare : "";
+  byId("compare").value = scene.figures.wish ?? "";
+  refill(byId("scaling"), scene.figures.explanation);
   for (const radio of document.querySelectorAll("[type=radio]")) {
     radio.checked = !radio.value || radio.value === view[radio.name]; // the last one stays checked
   }
+  byId("lines-choice").hidden = !measure.profile.places.length;
+  showFolding(scene.folding);
   const showsAll = !zoomed.parent && !skip;
   byId("zoom-out").disabled = showsAll;
   byId("reset").disabled = showsAll;
 }
 
+function showFolding({ profile, sourceOnly, isFolded, isShown }) {
+  byId("frames").hidden = !profile.hasSource && profile.firstFrames === "all";
+  byId("frames").querySelector(sourceOnly ? "[value=source]" : "[value=all]").checked = true;
+  byId("fold").value = view.fold;
+  byId("folded").hidden = !view.fold || isFolded.includes(1);
+  // A key to a colour that no frame can have would only be in the way.
+  const kinds = kindsShown(profile, isShown);
+  for (const key of byId("kinds").querySelectorAll("[data-kind]")) {
+    key.hidden = !kinds.has(key.dataset.kind);
+  }
+}
+
 function matchText({ found, methodsFound, searchFault, figures, measure }) {
   if (!found) return searchFault;
-  if (!methodsFound.length) return "No match";
+  if (!methodsFound.length) {
+    const { isShown } = measure.folding;
+    const isHidden = found.frames.some((isFound, frame) => isFound && !isShown[frame]);
+    const showHidden = () => go({ frames: "all", fold: "" });
+    return isHidden
+      ? ["No match in these frames. ", link("Show all frames", showHidden)]
+      : "No match";
+  }
   const base = measure.hasBase ? `, ${figures.baseText(found.total)} in the base` : "";
   return `${figures.text(found.total)} in ${counted(methodsFound.length, "method")}${base}`;
 }

@@ -14,9 +14,16 @@ const ARROWS = { grew: "▲ ", shrank: "▼ ", same: "" };
 
 /** `scene` is what the graph shows. */
 export function cellElement(cell, scene) {
-  const made = cell.rest ? restElement(cell, scene) : frameElement(cell, scene);
+  const make = cell.rest?.state ? waitElement : cell.rest ? restElement : frameElement;
+  const made = make(cell, scene);
   made.style.cssText = `left:${cell.left}px;width:${cell.width}px`;
   return made;
+}
+
+function waitElement({ rest: { state, amount }, width }, { figures, byBase }) {
+  const label = `${state}  ${figures.weightText(byBase ? amount.baseWeight : amount.weight)}`;
+  const attributes = { type: "button", class: `frame ${state}`, tabindex: -1, "aria-label": label };
+  return element("button", attributes, width >= NARROWEST_LABEL && label);
 }
 
 function restElement(cell, { found, chosen }) {
@@ -52,9 +59,11 @@ function frameElement({ box, width }, { zoomed, skip, figures, found, chosen, by
 
 /** As much as fits, but at least the start of the method's own name. */
 function labelOf(name, figure, arrow, width) {
-  const [whole, short, shorter, bare] = spellings(name);
-  const labels = [`${whole}  ${figure}`, `${short}  ${figure}`, `${shorter}  ${figure}`, shorter];
-  return arrow + (labels.find((text) => (arrow + text).length * LETTER < width) ?? bare);
+  const { whole, short, bare, place } = spellings(name);
+  const fits = (text) => (arrow + text).length * LETTER < width;
+  const full = `${whole}  ${figure}`;
+  if (place && fits(`${full}  ${place}`)) return [arrow + full, element("span", {}, `  ${place}`)];
+  return arrow + ([full, `${short}  ${figure}`, short].find(fits) ?? bare);
 }
 
 function colourOf(box, figures, trend) {

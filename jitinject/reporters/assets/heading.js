@@ -18,17 +18,21 @@ export function showHeading(profile) {
 }
 
 function facts(profile, number) {
-  const { file, command, host, began, seconds } = profile.recordings[number];
+  const { file, command, host, began, seconds, timeRange } = profile.recordings[number];
   const samples = new Map();
   profile.tallyThread.forEach((thread, tally) => {
     if (profile.threads[thread].recording !== number) return;
     const event = profile.events[profile.tallyEvent[tally]];
     samples.set(event, (samples.get(event) ?? 0) + profile.tallySamples[tally]);
   });
+  const threads = profile.threads.filter((thread) => thread.recording === number);
+  const processes = new Set(threads.map(({ process, pid }) => `${process} (${pid})`));
   const items = [
     ...[...samples].map(([event, count]) => `${counted(count, "sample")} of ${event}`),
-    seconds && duration(seconds * 1e9),
+    timeRange && `from ${secondsText(timeRange[0])} to ${secondsText(timeRange[1])} s`,
+    !timeRange && seconds && duration(seconds * 1e9),
     began && dates.format(new Date(began)),
+    processes.size === 1 && [...processes][0],
     host,
     file,
     command !== profile.recordings[0].command && command,
@@ -36,16 +40,28 @@ function facts(profile, number) {
   return element(
     "ul",
     { class: "facts" },
-    profile.hasBase && element("li", { class: "run" }, number ? "Base" : "This run"),
+    profile.recordings.length > 1 && element("li", { class: "run" }, runName(profile, number)),
     items.filter(Boolean).map((item) => element("li", { title: item }, item)),
   );
+}
+
+function secondsText(seconds) {
+  return Number(seconds.toFixed(3));
+}
+
+/** Repeats are numbered. */
+function runName({ recordings }, number) {
+  const { isBase } = recordings[number];
+  const side = recordings.filter((recording) => recording.isBase === isBase);
+  if (side.length === 1) return isBase ? "Base" : "This run";
+  return `${isBase ? "Base" : "Run"} ${side.indexOf(recordings[number]) + 1}`;
 }
 
 function showWarnings(profile) {
   const items = profile.recordings.flatMap(({ warnings }, number) =>
     warnings.map(({ count, details, advice }) => {
       const more = count > 1 ? ` (${count} of this kind)` : "";
-      const summary = `${number ? "In the base: " : ""}${details[0]}${more}.`;
+      const summary = `${number ? `${runName(profile, number)}: ` : ""}${details[0]}${more}.`;
       return element(
         "details",
         {},

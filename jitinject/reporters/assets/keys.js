@@ -1,11 +1,11 @@
 // The keys that work anywhere on the page. The help in page.html lists them.
 
 import { invert, searchFor, showAll, zoomOut } from "actions";
-import { view } from "address";
+import { go, view } from "address";
 import { byId } from "elements";
 
 /** `scene` is a function that gives what is shown. */
-export function listenToKeys({ graph, table, scene }) {
+export function listenToKeys({ graph, table, timeline, scene }) {
   const box = byId("search");
   const goToMatch = (step) => {
     graph.stepToMatch(step);
@@ -25,6 +25,8 @@ export function listenToKeys({ graph, table, scene }) {
     ["n", () => goToMatch(1)],
     ["N", () => goToMatch(-1)],
     ["g", () => graph.focus()],
+    ["r", () => timeline.focus()],
+    ["s", () => go({ frames: scene().folding.sourceOnly ? "all" : "source", zoom: "" })],
     ["t", () => table.focus()],
     ["i", () => invert(view.view !== "inverted")],
     ["Backspace", () => zoomOut(scene())],

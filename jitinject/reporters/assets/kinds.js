@@ -1,35 +1,42 @@
 // The kinds of code, which give frames and swatches their colours.
 
 import { element } from "elements";
+import { remembered } from "remembered";
 
-export const KIND_NAMES = {
+const KIND_NAMES = {
   jit: "JIT code",
   inlined: "Inlined JIT code",
+  interpreted: "Interpreted",
   native: "Native code",
   kernel: "Kernel",
   unknown: "No name",
+  note: "The callers are not known",
+  heading: "Stacks without a frame to show",
 };
-const KINDS = Object.keys(KIND_NAMES);
 
-/** For each frame, the place of its kind in `KINDS`. */
-export function kindsOfFrames({ frameCode, codes }) {
-  return Uint8Array.from(frameCode, (code) => KINDS.indexOf(codes[code]));
+export function kindName(kind) {
+  return KIND_NAMES[kind];
 }
 
+export const kindsShown = remembered(({ frameKind, kinds }, isShown) => {
+  const shown = new Set(frameKind.filter((_, frame) => isShown[frame]));
+  return new Set([...shown].map((kind) => kinds[kind]));
+});
+
 export function kindOf(profile, frame) {
-  return KINDS[profile.frameKind[frame]];
+  return profile.kinds[profile.frameKind[frame]];
 }
 
 /** Returns a function that gives the kind in which most of a method's samples found it. */
 export function usualKinds({ profile, tree, total }) {
-  const weights = new Float64Array(profile.methods.length * KINDS.length);
+  const { kinds, frameKind, methods } = profile;
+  const weights = new Float64Array(methods.length * kinds.length);
   for (let node = 0; node < tree.size; node++) {
-    const kind = profile.frameKind[tree.frame[node]];
-    weights[tree.method[node] * KINDS.length + kind] += total.weight[node];
+    weights[tree.method[node] * kinds.length + frameKind[tree.frame[node]]] += total.weight[node];
   }
   return (method) => {
-    const own = weights.subarray(method * KINDS.length, (method + 1) * KINDS.length);
-    return KINDS[own.indexOf(Math.max(...own))];
+    const own = weights.subarray(method * kinds.length, (method + 1) * kinds.length);
+    return kinds[own.indexOf(Math.max(...own))];
   };
 }
 

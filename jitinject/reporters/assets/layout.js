@@ -1,12 +1,13 @@
 // Where the graph's cells lie. A cell is a box, or the rest of a box's children: those that are too
-// narrow to draw.
+// narrow to draw. Where the box's own code waited, a rest without boxes says so.
 
 /** In pixels. */
 const NARROWEST = 3;
 
 /**
  * For each depth, its cells from left to right: { box, depth, left, width, rest }. The widest
- * children come first; `skip` leaves out so many of those of the zoomed box.
+ * children come first, and headings after the program's own frames. `skip` leaves out so many of
+ * the zoomed box's widest children.
  */
 export function layOut({ zoomed, skip, byBase, sought }, fullWidth) {
   const measured = byBase ? "baseWeight" : "weight";
@@ -18,26 +19,32 @@ export function layOut({ zoomed, skip, byBase, sought }, fullWidth) {
   const scale = fullWidth / (weightOf(skip ? childrenOf(zoomed).slice(skip) : [zoomed]) || 1);
 
   function cellsBelow({ box, depth, left }) {
-    const children = childrenOf(box);
-    const cells = [];
-    let at = box === zoomed ? skip : 0;
+    const first = box === zoomed ? skip : 0;
+    const children = childrenOf(box).slice(first);
+    const widthOf = ({ amount }) => amount[measured] * scale;
     // So that a zoom into the rest always gets further, its first few are drawn in any case.
-    const drawnAnyway = box === zoomed && skip ? skip + fullWidth / NARROWEST : 0;
-    for (; at < children.length; at++) {
-      const width = children[at].amount[measured] * scale;
-      if (width < NARROWEST && at >= drawnAnyway) break;
-      cells.push({ box: children[at], depth: depth + 1, left, width });
-      left += width;
-    }
-    const rest = { boxes: children.slice(at), skip: at };
-    let width = weightOf(rest.boxes) * scale;
-    if (width < NARROWEST && sought.some((marks) => restHolds(rest, marks))) {
+    const drawnAnyway = first ? fullWidth / NARROWEST : 0;
+    const drawn = children.filter((child, at) => widthOf(child) >= NARROWEST || at < drawnAnyway);
+    const rest = { boxes: children.slice(drawn.length), skip: first + drawn.length };
+    const childCell = (child) => ({ box: child, width: widthOf(child) });
+    const cells = [
+      ...drawn.filter((child) => !child.isHeading).map(childCell),
+      { box, rest, width: weightOf(rest.boxes) * scale },
+      ...drawn.filter((child) => child.isHeading).map(childCell),
+      ...(first ? [] : waitsOf(box)).map((wait) => ({ box, rest: wait, width: widthOf(wait) })),
+    ];
+    let edge = left;
+    for (const cell of cells) {
+      cell.depth = depth + 1;
+      cell.left = edge;
+      edge += cell.width;
       // What the reader looks for is never too narrow to be marked.
-      left = Math.max(left + width - NARROWEST, 0);
-      width = NARROWEST;
+      if (cell.rest && cell.width < NARROWEST && sought.some((one) => isMarked(cell, one))) {
+        cell.left = Math.max(edge - NARROWEST, 0);
+        cell.width = NARROWEST;
+      }
     }
-    if (width >= 1) cells.push({ box, depth: depth + 1, left, width, rest });
-    return cells;
+    return cells.filter((cell) => !cell.rest || cell.width >= 1);
   }
 
   const rows = [];
@@ -78,6 +85,12 @@ export function neighbour(rows, cell, key) {
   if (key === "ArrowRight") return row[row.indexOf(cell) + 1];
   if (key === "ArrowUp") return rows[cell.depth - 1]?.find((one) => isAbove(one, cell));
   return rows[cell.depth + 1]?.find((one) => isAbove(cell, one));
+}
+
+function waitsOf(box) {
+  if (box.isInverted) return [];
+  const { waits } = box.measure;
+  return waits.map(({ state, self }) => ({ boxes: [], skip: 0, state, amount: box.sum(self) }));
 }
 
 function restHolds(rest, marks) {

@@ -23,7 +23,7 @@ export function hotLines(measure, frames) {
   const { profile, tree, total } = measure;
   const end = profile.hasBase ? measure.baseStart : tree.size;
   const frameWeights = new Float64Array(profile.framePlace.length);
-  const rows = measure.sumBy((node) => {
+  const rows = measure.sumBy(null, (node) => {
     const frame = tree.frame[node];
     if (node >= end || (frames && !frames[frame])) return NONE;
     frameWeights[frame] += total.weight[node];

@@ -8,12 +8,12 @@ const FIRST_ROWS = 6;
  * `numbers` are the headings of the columns before the one with the `title`. `cells` makes those of
  * a row. `otherwise` is what to say if there are no rows.
  */
-export function list({ title, numbers, rows, cells, otherwise }) {
+export function list({ title, numbers, rows, cells, otherwise, firstRows = FIRST_ROWS }) {
   if (!rows.length) return element("p", { class: "hint" }, element("b", {}, title), otherwise);
   const made = (from, to) =>
     rows.slice(from, to).map((row, at) => element("tr", {}, cells(row, from + at)));
   // A button for one more row would take as much room as the row.
-  const shown = rows.length > FIRST_ROWS + 1 ? FIRST_ROWS : rows.length;
+  const shown = rows.length > firstRows + 1 ? firstRows : rows.length;
   const body = element("tbody", { tabindex: -1 }, made(0, shown));
   const showOthers = (event) => {
     body.append(...made(shown, rows.length));

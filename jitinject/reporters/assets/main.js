@@ -4,30 +4,31 @@ import { zoomTo } from "actions";
 import { followView, view } from "address";
 import { listenToControls, showControls } from "controls";
 import { byId } from "elements";
+import { showFindings } from "findings";
 import { Graph } from "graph";
 import { showHeading } from "heading";
 import { listenToKeys } from "keys";
-import { kindsOfFrames } from "kinds";
 import { numberLines } from "lines";
 import { showPanel } from "panel";
 import { readProfile } from "profile";
-import { remembered, sceneOf } from "scene";
+import { remembered } from "remembered";
+import { sceneOf } from "scene";
 import { Table } from "table";
+import { Timeline } from "timeline";
 
-const profile = await readProfile(byId("profile").textContent);
-Object.assign(profile, numberLines(profile), { frameKind: kindsOfFrames(profile) });
-for (const method of profile.methods) {
-  method.key ??= method.binary ? `${method.name} in ${method.binary}` : method.name;
-}
+export const profile = await readProfile(byId("profile").textContent);
+Object.assign(profile, numberLines(profile));
 
 const graph = new Graph(zoomTo);
 const table = new Table();
+const timeline = new Timeline(profile);
 const showPanelOnce = remembered(showPanel);
 let scene;
 
 function show(graphScroll) {
   scene = sceneOf(profile, view);
   showControls(scene);
+  timeline.show(scene);
   graph.show(scene, graphScroll);
   table.show(scene.list, scene.row?.key);
   showPanelOnce(scene.sums, scene.row, scene.row ? "" : absence());
@@ -35,14 +36,16 @@ function show(graphScroll) {
 
 /** Why the panel has no method to show. */
 function absence() {
+  if (scene.measure.whole.isEmpty) return "There are no samples in this view.";
   if (!view.method) return "No method is chosen.";
   if (!scene.chosen) return `The method “${view.method}” is not in this profile.`;
   return `The method “${view.method}” has no samples in this view.`;
 }
 
 listenToControls(() => scene);
-listenToKeys({ graph, table, scene: () => scene });
+listenToKeys({ graph, table, timeline, scene: () => scene });
 showHeading(profile);
+showFindings(profile);
 byId("waiting").remove();
 byId("page").hidden = false;
 followView(show);

@@ -3,20 +3,21 @@
 import { NONE } from "profile";
 import { Tree } from "tree";
 
-/** So much was sampled in this run, and so much in the base. */
+/** So much was sampled in this run, and so much in the base. Repeats count as their mean run. */
 export class Amount {
   weight = 0;
   samples = 0;
   baseWeight = 0;
   baseSamples = 0;
+  /** Where a side has repeats, what each run has added to the weights. */
+  ofRuns = null;
 
+  /** Good for a figure, but not for a verdict: the runs are not kept apart. */
   static sum(amounts) {
     const sum = new Amount();
     for (const amount of amounts) {
-      sum.weight += amount.weight;
-      sum.samples += amount.samples;
-      sum.baseWeight += amount.baseWeight;
-      sum.baseSamples += amount.baseSamples;
+      sum.add(false, amount.weight, amount.samples);
+      sum.add(true, amount.baseWeight, amount.baseSamples);
     }
     return sum;
   }
@@ -24,91 +25,144 @@ export class Amount {
   get isEmpty() {
     return this.weight + this.baseWeight === 0;
   }
+
+  add(isBase, weight, samples) {
+    if (isBase) {
+      this.baseWeight += weight;
+      this.baseSamples += samples;
+    } else {
+      this.weight += weight;
+      this.samples += samples;
+    }
+  }
+
+  addOfRun(run, weight) {
+    this.ofRuns ??= [];
+    this.ofRuns[run] = (this.ofRuns[run] ?? 0) + weight;
+  }
 }
 
 /** A weight and a number of samples for each node. */
 class Column {
-  constructor(size, baseStart) {
-    this.weight = new Float64Array(size);
-    this.samples = new Float64Array(size);
+  constructor({ tree, baseStart, hasRepeats }) {
+    this.weight = new Float64Array(tree.size);
+    this.samples = new Uint32Array(tree.size);
     this.baseStart = baseStart;
+    this.starts = hasRepeats ? tree.starts : null;
   }
 
   addTo(amount, node) {
-    if (node < this.baseStart) {
-      amount.weight += this.weight[node];
-      amount.samples += this.samples[node];
-    } else {
-      amount.baseWeight += this.weight[node];
-      amount.baseSamples += this.samples[node];
-    }
+    amount.add(node >= this.baseStart, this.weight[node], this.samples[node]);
+    if (!this.starts) return;
+    const run = this.starts.findLastIndex((start) => start <= node);
+    amount.addOfRun(run, this.weight[node]);
   }
 }
 
 export class Measure {
   whole = new Amount();
+  /** For each run, what its weights are multiplied by. */
+  #scales;
 
-  /** `selection` is what selection.js makes of the view. */
-  constructor(profile, selection) {
-    const { runs } = selection;
+  /** `runs` are what selection.js makes of the view. */
+  constructor(profile, runs, folding) {
     this.profile = profile;
-    this.selection = selection;
-    this.tree = new Tree(profile, runs);
+    this.runs = runs;
+    this.folding = folding;
+    this.tree = new Tree(profile, runs, folding);
     this.hasBase = runs.some((run) => run.isBase);
+    this.hasRepeats = runs.length > 1 + this.hasBase;
     this.baseStart = this.tree.starts[runs.findIndex((run) => run.isBase)] ?? this.tree.size;
-    this.self = this.#selfColumn();
-    this.total = this.#totalColumn();
+    this.#scales = runs.map((run) => scaleOf(run, runs));
+    this.self = this.#selfColumn(NONE);
+    this.total = this.#totalColumn(this.self);
+    for (let node = 0; node < this.tree.size; node = this.tree.end[node]) {
+      this.total.addTo(this.whole, node);
+    }
+    /** The parts of self and total in which threads were blocked, and preempted. */
+    this.waits = (profile.hasWaits.some(Boolean) ? profile.states.slice(1) : []).map((state) => {
+      const self = this.#selfColumn(profile.states.indexOf(state));
+      return { state, self, total: this.#totalColumn(self) };
+    });
+  }
+
+  addTally(amount, run, tally) {
+    const weight = this.profile.tallyWeight[tally] * this.#scales[run];
+    amount.add(this.runs[run].isBase, weight, this.profile.tallySamples[tally]);
+    if (this.hasRepeats) amount.addOfRun(run, weight);
+  }
+
+  /** The nodes of a method, in order. */
+  nodesOf(wanted) {
+    const { method, size } = this.tree;
+    const nodes = [];
+    for (let node = 0; node < size; node++) {
+      if (method[node] === wanted) nodes.push(node);
+    }
+    return nodes;
   }
 
   /**
-   * A row with self and total for each key that `keyOf` gives a node; it may say NONE.
+   * A row with self and total for each key that `keyOf` gives a node; it may say NONE. `nodes` are
+   * in order, and null stands for all. `columns` may be one of `waits`.
    *
    * A sample counts once in a total, however often recursion puts the key on its stack: a node is
    * passed over while it lies below the last one that was counted for its key.
    */
-  sumBy(keyOf) {
+  sumBy(nodes, keyOf, columns = this) {
+    const { self, total } = columns;
     const { end, size } = this.tree;
+    const count = nodes ? nodes.length : size;
     const rows = [];
-    for (let node = 0; node < size; node++) {
+    for (let at = 0; at < count; at++) {
+      const node = nodes ? nodes[at] : at;
       const key = keyOf(node);
       if (key === NONE) continue;
       rows[key] ??= { key, self: new Amount(), total: new Amount(), countedUpTo: 0 };
       const row = rows[key];
-      if (this.self.weight[node]) this.self.addTo(row.self, node);
+      if (self.weight[node]) self.addTo(row.self, node);
       if (node >= row.countedUpTo) {
-        this.total.addTo(row.total, node);
+        total.addTo(row.total, node);
         row.countedUpTo = end[node];
       }
     }
     return Object.values(rows);
   }
 
-  #selfColumn() {
-    const { tallyWeight, tallySamples } = this.profile;
-    const self = new Column(this.tree.size, this.baseStart);
-    this.selection.runs.forEach(({ tallies }, run) => {
+  /** Of the tallies in one state, or with NONE of all. */
+  #selfColumn(state) {
+    const { tallyWeight, tallySamples, tallyState } = this.profile;
+    const self = new Column(this);
+    this.runs.forEach(({ tallies }, run) => {
       const leaves = this.tree.leaves[run];
+      const scale = this.#scales[run];
       for (let at = 0; at < tallies.length; at++) {
-        self.weight[leaves[at]] += tallyWeight[tallies[at]];
+        if (state !== NONE && tallyState[tallies[at]] !== state) continue;
+        self.weight[leaves[at]] += tallyWeight[tallies[at]] * scale;
         self.samples[leaves[at]] += tallySamples[tallies[at]];
       }
     });
     return self;
   }
 
-  #totalColumn() {
+  #totalColumn(self) {
     const { parent, size } = this.tree;
-    const total = new Column(size, this.baseStart);
+    const total = new Column(this);
+    const { weight, samples } = total;
+    weight.set(self.weight);
+    samples.set(self.samples);
     for (let node = size - 1; node >= 0; node--) {
-      total.weight[node] += this.self.weight[node];
-      total.samples[node] += this.self.samples[node];
-      if (parent[node] === NONE) {
-        total.addTo(this.whole, node);
-      } else {
-        total.weight[parent[node]] += total.weight[node];
-        total.samples[parent[node]] += total.samples[node];
-      }
+      if (parent[node] === NONE) continue;
+      weight[parent[node]] += weight[node];
+      samples[parent[node]] += samples[node];
     }
     return total;
   }
+}
+
+/** Each repeat has the same say, whatever its length, and together they weigh as their mean does. */
+function scaleOf({ isBase, weight }, runs) {
+  const side = runs.filter((run) => run.isBase === isBase);
+  const mean = side.reduce((sum, run) => sum + run.weight, 0) / side.length;
+  return mean / side.length / (weight || 1);
 }

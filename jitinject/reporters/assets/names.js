@@ -9,33 +9,60 @@ const PACKAGE = /^L?(?:[a-z_][\w$]*[./])+(?=[A-Z_$][\w$]*(?:[.;]|::))/;
 const DESCRIPTOR = /^L([\w$/.]+);(?:::)?([^(;]+)(?:\(.*)?$/;
 const RETURN_TYPE = /^(?:class )?[\w$.[\]]+ (?=[\w$./]+[.:][\w$<>]+\()/;
 const NAMESPACE = /^(?:\w+::)+(?=\w+(?:<.*>)?::)/;
-const FOLDER = /(?<=[ :(])(?:file:\/\/)?[\w.@+~/-]*\/(?=[^/ ]+$)/;
 const PARAMETERS = /(?<=[\w>])\([^()]*\)(?: const)?$/;
 
 const LANGUAGE = /^(?:JS:[~^+*]?|JSC: |py::|julia::)/;
-const PLACE = /(?<=.)(?: \S+:\d+(?::\d+)?|:[^:]+\.py|:<[^:]+>)$/;
+/** V8 writes ` file:line:column` after a name, and Python `:file`. */
+const PLACE = /(?: (\S+:\d+(?::\d+)?)|:([^:]+\.py|<[^:]+>))$/;
+const OUTER_FOLDERS = /^.*\/(?=[^/]+\/[^/]+$)/;
+const STANDS_FOR_ITS_FOLDER = /\/(?:__\w+__|index)\.[^/]+$/;
 const OWNER = /^[\w$.:]*(?:\.|::)(?!cold$)(?=[A-Za-z_$<~][^.:]*$)/;
 
-/** Ever shorter spellings of a name, down to the bare method. */
+/** Ever shorter spellings of a name: `whole`, `short` and `bare`. Its `place` stands apart. */
 export function spellings(name) {
-  const plain = name.slice(0, LONGEST).replace(DESCRIPTOR, "$1.$2");
-  const short = without(plain, [RETURN_TYPE, PARAMETERS, PACKAGE, NAMESPACE, FOLDER]);
-  const shorter = without(short, [LANGUAGE, PLACE]).trim() || short;
+  const { whole, place } = apart(name);
+  const plain = whole.replace(DESCRIPTOR, "$1.$2");
+  const short = without(plain, [RETURN_TYPE, PARAMETERS, PACKAGE, NAMESPACE]) || whole;
   // A constructor is better known by its class.
-  const bare = /\.(<init>|<clinit>|__init__)$/.test(shorter) ? shorter : without(shorter, [OWNER]);
-  return [name, short, shorter, bare];
+  const bare = /\.(<init>|<clinit>|__init__)$/.test(short) ? short : without(short, [OWNER]);
+  return { whole, short, bare, place };
+}
+
+/** The name without its language and its place, and the end of that place. */
+function apart(name) {
+  if (name.length > LONGEST) return { whole: `${name.slice(0, LONGEST)}…`, place: "" };
+  const rest = name.replace(LANGUAGE, "");
+  const found = PLACE.exec(rest);
+  if (!found) return { whole: rest || name, place: "" };
+  const place = (found[1] ?? found[2]).replace(OUTER_FOLDERS, "");
+  const own = rest.slice(0, found.index);
+  if (own && own !== "<module>") return { whole: own, place };
+  // Code without a name of its own is known by its file.
+  const file = STANDS_FOR_ITS_FOLDER.test(place) ? place : place.split("/").at(-1);
+  return { whole: `${own || "(anonymous)"} ${file}`, place: "" };
 }
 
 function without(name, parts) {
   return parts.reduce((rest, part) => rest.replace(part, ""), name);
 }
 
-/** The whole name. Its package and its place are faint, and give way first. */
+/** The name for a row of a table. Its package and its place follow it faintly, and give way. */
 export function nameElement(name) {
-  const [prefix] = PACKAGE.exec(name) ?? NAMESPACE.exec(name) ?? LANGUAGE.exec(name) ?? [""];
-  const rest = name.slice(prefix.length);
-  const [suffix] = (rest.length < LONGEST && (PLACE.exec(rest) ?? PARAMETERS.exec(rest))) || [""];
-  return partsElement(prefix, rest.slice(0, rest.length - suffix.length), suffix);
+  const { whole, place } = apart(name);
+  const [prefix] = PACKAGE.exec(whole) ?? NAMESPACE.exec(whole) ?? [""];
+  const [parameters] = PARAMETERS.exec(whole) ?? [""];
+  const main = whole.slice(prefix.length, whole.length - parameters.length);
+  const aside = place || prefix.replace(/[.:/]+$/, "");
+  return partsElement("", main, aside ? `${parameters}  ${aside}` : parameters);
+}
+
+/** A heading with the short name, and below it the name as it was recorded. */
+export function titleElements(tag, name) {
+  const { short } = spellings(name);
+  return [
+    element(tag, { tabindex: -1 }, short),
+    short !== name && element("p", { class: "recorded" }, name),
+  ];
 }
 
 /** `file:line`, with its folder faint. */

@@ -1,64 +1,55 @@
 // The panel of the chosen method: its figures, hot lines, callers and callees.
 
+import { go } from "address";
 import { amountCell, changeCell, methodCell } from "cells";
 import { byId, element, refill } from "elements";
-import { counted, percent } from "figures";
-import { KIND_NAMES, kindOf, swatch } from "kinds";
+import { divideSelf } from "inside";
+import { kindOf, swatch } from "kinds";
 import { list } from "lists";
 import { nameElement, placeElement } from "names";
 import { NONE } from "profile";
+import { summary } from "summary";
+import { tiers } from "tiers";
 
 /** `row` is the method's row in the table of methods. Without one, `absence` says why. */
 export function showPanel(sums, row, absence) {
-  const parts = row
-    ? [summary(sums, row), lines(sums, row), callers(sums, row), callees(sums, row)]
-    : element("p", { class: "hint" }, absence);
-  refill(byId("method"), parts);
-}
-
-function summary({ measure, figures }, row) {
-  const { name, binary } = measure.profile.methods[row.key];
-  const figure = (title, amount) => [
-    `${title} `,
-    element("b", {}, figures.text(amount)),
-    ` (${counted(amount.samples, "sample")})`,
-    measure.hasBase && `, ${figures.baseText(amount)} in the base`,
-  ];
-  const facts = (items) =>
-    element(
-      "ul",
-      { class: "facts" },
-      items.filter(Boolean).map((item) => element("li", {}, item)),
-    );
-  return element(
-    "header",
-    {},
-    element("h2", { tabindex: -1 }, nameElement(name)),
-    facts([...kinds(measure, row), binary && `in ${binary}`]),
-    facts([figure("Self", row.self), figure("Total", row.total)]),
+  if (!row) {
+    refill(byId("method"), element("p", { class: "hint" }, absence));
+    return;
+  }
+  const { measure } = sums;
+  const { isHeading } = measure.profile.methods[row.key];
+  const parts = isHeading ? [summary, inside] : [summary, lines, inside, tiers, callers, callees];
+  const withNodes = { ...row, nodes: measure.nodesOf(row.key) };
+  refill(
+    byId("method"),
+    parts.map((part) => part(sums, withNodes)),
   );
 }
 
-/** The kinds of code in which the samples found the method, each with its part. */
-function kinds(measure, row) {
-  const { profile, tree } = measure;
-  const side = row.total.weight ? "weight" : "baseWeight";
-  const frames = [];
-  const rows = measure.sumBy((node) => {
-    if (tree.method[node] !== row.key) return NONE;
-    frames[profile.frameKind[tree.frame[node]]] = tree.frame[node];
-    return profile.frameKind[tree.frame[node]];
-  });
-  const found = rows.filter((one) => one.total[side]).sort((a, b) => b.total[side] - a.total[side]);
-  const whole = found.reduce((sum, one) => sum + one.total[side], 0);
-  return found.map((one) => {
-    const kind = kindOf(profile, frames[one.key]);
-    return [
-      swatch(kind),
-      KIND_NAMES[kind],
-      found.length > 1 && ` ${percent(one.total[side] / whole)}`,
-    ];
-  });
+/** Nothing, if all of its self time is in its own code. A click shows a hidden method. */
+function inside({ measure, figures }, row) {
+  const { profile, hasBase } = measure;
+  const rows = divideSelf(measure, row.key).sort((a, b) => b.amount.weight - a.amount.weight);
+  if (rows.every((one) => one.method === NONE && !one.where)) return null;
+  const nameCell = ({ method, frame, where }) => {
+    const tag = where && element("span", { class: "tag" }, where);
+    if (method === NONE) return element("td", { class: "place" }, "Its own code", tag || null);
+    const { name, key } = profile.methods[method];
+    const isSource = profile.frameIsSource[frame];
+    const click = () => go({ ...(isSource ? {} : { frames: "all" }), fold: "", method: key });
+    const label = [swatch(kindOf(profile, frame)), nameElement(name), tag || null];
+    const button = element("button", { type: "button", title: name, click }, label);
+    return element("td", { class: "method" }, button);
+  };
+  const cells = (one) => [
+    amountCell(one.amount, figures),
+    hasBase && changeCell(one.amount, figures),
+    nameCell(one),
+  ];
+  const numbers = ["Self", hasBase && "Δ Self"];
+  const firstRows = profile.methods[row.key].isHeading ? 20 : 5;
+  return list({ title: "Where its self time went", numbers, rows, cells, firstRows });
 }
 
 /** Lines of two recordings are not compared, since an edit moves them. */
@@ -66,11 +57,12 @@ function lines({ measure, figures }, row) {
   const { profile, tree, baseStart } = measure;
   const end = profile.hasBase ? baseStart : tree.size;
   const noLine = profile.places.length;
-  const rows = measure.sumBy((node) => {
-    if (tree.method[node] !== row.key || node >= end) return NONE;
+  const rows = measure.sumBy(row.nodes, (node) => {
+    if (node >= end) return NONE;
     const place = profile.framePlace[tree.frame[node]];
     return place === NONE ? noLine : place;
   });
+  if (rows.every((one) => one.key === noLine)) return null;
   const withChange = measure.hasBase && !profile.hasBase;
   const cells = (one) => {
     const place = profile.places[one.key] ?? "No line";
@@ -84,9 +76,8 @@ function lines({ measure, figures }, row) {
   return list({
     title: "Hot lines",
     numbers: ["Self", "Total", withChange && "Δ Total"],
-    rows: rows.some((one) => one.key !== noLine) ? hottestFirst(rows, figures) : [],
+    rows: hottestFirst(rows, figures),
     cells,
-    otherwise: row.total.weight ? "No lines are known for this code." : "It ran only in the base.",
   });
 }
 
@@ -103,17 +94,17 @@ function hottestFirst(rows, figures) {
 
 function callers(sums, row) {
   const { method, parent } = sums.measure.tree;
-  const rows = sums.measure.sumBy((node) =>
-    method[node] === row.key && parent[node] !== NONE ? method[parent[node]] : NONE,
-  );
+  const rows = sums.measure.sumBy(row.nodes, (node) => method[parent[node]] ?? NONE);
   return methodList(sums, "Callers", rows, "No caller was recorded.");
 }
 
 function callees(sums, row) {
-  const { method, parent } = sums.measure.tree;
-  const rows = sums.measure.sumBy((node) =>
-    parent[node] !== NONE && method[parent[node]] === row.key ? method[node] : NONE,
-  );
+  const { method, end } = sums.measure.tree;
+  const nodes = [];
+  for (const node of row.nodes) {
+    for (let callee = node + 1; callee < end[node]; callee = end[callee]) nodes.push(callee);
+  }
+  const rows = sums.measure.sumBy(Int32Array.from(nodes).sort(), (node) => method[node]);
   return methodList(sums, "Callees", rows, "It called nothing that was sampled.");
 }
 

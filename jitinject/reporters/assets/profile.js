@@ -1,32 +1,62 @@
 // Unpacks the page's data, which page_data.py describes, into the call tree.
 //
 // A node is a frame reached by one path. Nodes are numbered depth first, so the nodes below
-// `node` are those from `node + 1` up to `end[node]`. Those of a base begin at `baseStart`.
+// `node` are those from `node + 1` up to `end[node]`.
 
 export const NONE = -1;
+
+/** The first heading is for stacks that do have source frames, and so is used if all are folded. */
+export const FOLDED = 0;
+const FOLDED_NAME = "[folded code]";
 
 export async function readProfile(base64) {
   const bytes = await inflated(base64);
   const headSize = bytes.indexOf(0);
   const head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headSize)));
   const columns = readColumns(head.columns, bytes.subarray(headSize + 1));
-  const methods = [];
-  for (const method of head.methods) methods[method.group] ??= method;
-  columns.frameMethod = columns.frameMethod.map((method) => head.methods[method].group);
-  head.methods = methods;
   const { stackNode, ...tree } = readTree(columns);
 
-  const tallyNode = new Int32Array(columns.tallyStack.length);
-  let baseStart = tree.parent.length;
+  const { tallyStack, tallyState, tallyEvent, frameKind } = columns;
+  const tallyNode = new Int32Array(tallyStack.length);
+  const hasWaits = head.events.map(() => false);
   for (let tally = 0, stack = 0; tally < tallyNode.length; tally++) {
-    stack += columns.tallyStack[tally];
+    stack += tallyStack[tally];
     tallyNode[tally] = stackNode[stack];
-    if (head.threads[columns.tallyThread[tally]].recording > 0) {
-      baseStart = Math.min(baseStart, stackNode[stack - 1] + 1);
-    }
+    if (tallyState[tally]) hasWaits[tallyEvent[tally]] = true;
   }
-  const hasBase = head.recordings.length > 1;
-  return { ...head, ...columns, ...tree, tallyNode, baseStart, hasBase };
+  return {
+    ...head,
+    ...columns,
+    ...tree,
+    tallyNode,
+    /** For each event. */
+    hasWaits,
+    hasBase: head.recordings.some((recording) => recording.isBase),
+    methods: readMethods(head),
+    firstHeadingFrame: frameKind.length - head.headingCount,
+    /** The second at which the JIT's warm-up ended, if it did. */
+    warmUp: head.findings.find(({ kind }) => kind === "warm-up")?.seconds,
+  };
+}
+
+/** A method's `key` stands for it in the address, so it is the same on another recording's page. */
+function readMethods({ methods, headingCount, ambiguous, compilations, tiers }) {
+  const firstHeading = methods.length - headingCount;
+  const namesakes = new Map();
+  const read = methods.map(([given, binary], number) => {
+    const name = number === firstHeading + FOLDED ? FOLDED_NAME : given;
+    const text = binary ? `${name} in ${binary}` : name;
+    const count = (namesakes.get(text) ?? 0) + 1;
+    namesakes.set(text, count);
+    const key = count > 1 ? `${text} (${count})` : text;
+    const isHeading = number >= firstHeading;
+    return { name, binary, key, isHeading, isAmbiguous: false, compilations: [] };
+  });
+  for (const number of ambiguous) read[number].isAmbiguous = true;
+  for (const [number, tier, count, times] of compilations) {
+    read[number].compilations.push({ tier: tiers[tier], count, times });
+  }
+  return read;
 }
 
 async function inflated(base64) {
@@ -41,7 +71,7 @@ function readColumns(shapes, bytes) {
   const columns = {};
   let at = 0;
   for (const [name, length, width] of shapes) {
-    const column = width < 4 ? new Int32Array(length) : new Float64Array(length);
+    const column = new (width < 2 ? Uint8Array : width < 4 ? Int32Array : Float64Array)(length);
     for (let byte = 0; byte < width; byte++, at += length) {
       const worth = 256 ** byte;
       for (let row = 0; row < length; row++) column[row] += bytes[at + row] * worth;
@@ -51,10 +81,9 @@ function readColumns(shapes, bytes) {
   return columns;
 }
 
-function readTree({ stackShared, stackAdded, nodeFrame, frameMethod }) {
+function readTree({ stackShared, stackAdded, nodeFrame }) {
   const parent = new Int32Array(nodeFrame.length);
   const end = new Int32Array(nodeFrame.length).fill(nodeFrame.length);
-  const method = new Int32Array(nodeFrame.length);
   const stackNode = new Int32Array(stackShared.length);
   const path = [];
   let node = 0;
@@ -62,10 +91,9 @@ function readTree({ stackShared, stackAdded, nodeFrame, frameMethod }) {
     while (path.length > stackShared[stack]) end[path.pop()] = node;
     for (const last = node + stackAdded[stack]; node < last; node++) {
       parent[node] = path.length ? path[path.length - 1] : NONE;
-      method[node] = frameMethod[nodeFrame[node]];
       path.push(node);
     }
     stackNode[stack] = node - 1;
   }
-  return { parent, end, method, stackNode };
+  return { parent, end, stackNode };
 }

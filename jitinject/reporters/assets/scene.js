@@ -1,37 +1,87 @@
 // Works out all that a view shows. Each step is repeated only when what it depends on has changed.
 
+import { Activity } from "activity";
 import { Box } from "boxes";
 import { choose } from "choices";
 import { lineColumns, methodColumns, orderOf, sorted } from "columns";
+import { Comparison } from "comparison";
 import { Figures } from "figures";
+import { Folding } from "folding";
 import { usualKinds } from "kinds";
 import { hotLines } from "lines";
 import { Marks } from "marks";
 import { Measure } from "measure";
+import { rangeOf } from "ranges";
+import { remembered } from "remembered";
 import { search } from "search";
-import { select } from "selection";
+import { runsOf, talliesOf } from "selection";
 
-/** Keeps the last result of `compute`, for as long as the arguments stay the same. */
-export function remembered(compute) {
-  let last;
-  return (...given) => {
-    if (!last || given.some((value, at) => value !== last.given[at])) {
-      last = { given, result: compute(...given) };
-    }
-    return last.result;
+export function sceneOf(profile, view) {
+  const samples = samplesOf(profile, view.process, view.thread, view.event, view.state);
+  const shown = ["source", "all"].includes(view.frames) ? view.frames : profile.firstFrames;
+  const folding = foldingOf(profile, shown === "source", view.fold);
+  const range = chosenRangeOf(profile, view.time);
+  const against = baseRangeOf(profile, profile.hasBase ? "" : view.against);
+  const measure = measureOf(profile, samples, folding, range, against);
+  const sums = sumsOf(measure, samples.event, view.compare);
+
+  const { frames, fault } = searchOf(profile, view.search) ?? {};
+  const list = listOf(sums, frames, view.table === "lines", view.sort);
+  const chosen = methodOf(profile, view.method);
+  const inPanel = view.method ? chosen?.number : firstMethodOf(profile, list);
+  const zoomed = rootOf(measure, view.view === "inverted").follow(view.zoom);
+  const skip = Number.parseInt(view.skip, 10);
+  return {
+    event: samples.event,
+    activity: samples.activity,
+    folding,
+    range,
+    against,
+    measure,
+    sums,
+    figures: sums.figures,
+    list,
+    zoomed,
+    skip: skip > 0 && skip < zoomed.children.length ? skip : 0,
+    byBase: measure.hasBase && view.widths === "base",
+    found: foundOf(measure, frames),
+    methodsFound: methodsFoundOf(sums, frames),
+    searchFault: fault,
+    chosenMethod: profile.methods[chosen?.number],
+    chosen: chosenOf(measure, chosen?.frames),
+    /** The row of the method in the panel: the chosen one, or else the table's first. */
+    row: sums.methods.find((row) => row.key === inPanel),
   };
 }
 
-const measureOf = remembered((profile, process, thread, event) => {
-  const chosen = choose(profile, { process, thread, event });
-  return new Measure(profile, select(profile, chosen.event, chosen.threads));
+/** A heading comes first only if there is nothing else. */
+function firstMethodOf({ methods }, { rows }) {
+  return (rows.find((row) => !methods[row.method].isHeading) ?? rows[0])?.method;
+}
+
+/** The samples that the lists choose, over the whole run. */
+const samplesOf = remembered((profile, process, thread, event, state) => {
+  const choice = choose(profile, { process, thread, event, state });
+  const tallies = talliesOf(profile, choice);
+  const activity = new Activity(profile, tallies[0]);
+  return { event: profile.events[choice.event], tallies, activity };
+});
+
+const foldingOf = remembered((...given) => new Folding(...given));
+const chosenRangeOf = remembered(rangeOf);
+const baseRangeOf = remembered(rangeOf);
+
+const measureOf = remembered((profile, { tallies }, folding, range, against) => {
+  return new Measure(profile, runsOf(profile, tallies, range, against), folding);
 });
 
 /** The sums that the tables and the panel share. */
-const sumsOf = remembered((measure, compare) => {
-  const methods = measure.sumBy((node) => measure.tree.method[node]);
+const sumsOf = remembered((measure, event, compare) => {
+  const methods = measure.sumBy(null, (node) => measure.tree.method[node]);
   for (const row of methods) row.method = row.key;
-  const figures = new Figures(measure, measure.hasBase && compare === "amounts");
+  const figures = measure.hasBase
+    ? new Comparison(measure, event, methods, compare)
+    : new Figures(measure, event);
   return { measure, methods, figures, usualKind: usualKinds(measure) };
 });
 
@@ -40,9 +90,11 @@ const searchOf = remembered(search);
 const foundOf = remembered((measure, frames) => frames && new Marks(measure, frames));
 const chosenOf = remembered((measure, frames) => frames && new Marks(measure, frames));
 
-const framesOfMethod = remembered((profile, key) => {
+/** The number and the frames of the method with this key, if the profile has it. */
+const methodOf = remembered((profile, key) => {
   const number = profile.methods.findIndex((method) => method.key === key);
-  return number < 0 ? undefined : Uint8Array.from(profile.frameMethod, (one) => one === number);
+  if (number < 0) return undefined;
+  return { number, frames: Uint8Array.from(profile.frameMethod, (one) => one === number) };
 });
 
 const methodsFoundOf = remembered(({ measure, methods }, frames) => {
@@ -59,30 +111,3 @@ const listOf = remembered((sums, frames, ofLines, sort) => {
   const order = orderOf(columns, sort);
   return { columns, order, rows: sorted(rows, order), noun: ofLines ? "line" : "method" };
 });
-
-export function sceneOf(profile, view) {
-  const measure = measureOf(profile, view.process, view.thread, view.event);
-  const sums = sumsOf(measure, view.compare);
-  const { frames, fault } = searchOf(profile, view.search) ?? {};
-  const list = listOf(sums, frames, view.table === "lines", view.sort);
-  const zoomed = rootOf(measure, view.view === "inverted").follow(view.zoom);
-  const skip = Number.parseInt(view.skip, 10);
-  const isChosen = view.method
-    ? (row) => profile.methods[row.key].key === view.method
-    : (row) => row.key === list.rows[0]?.method;
-  return {
-    measure,
-    sums,
-    figures: sums.figures,
-    list,
-    zoomed,
-    skip: skip > 0 && skip < zoomed.children.length ? skip : 0,
-    byBase: measure.hasBase && view.widths === "base",
-    found: foundOf(measure, frames),
-    methodsFound: methodsFoundOf(sums, frames),
-    searchFault: fault,
-    chosen: chosenOf(measure, framesOfMethod(profile, view.method)),
-    /** The row of the method in the panel: the chosen one, or else the table's first. */
-    row: sums.methods.find(isChosen),
-  };
-}

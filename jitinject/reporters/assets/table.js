@@ -4,7 +4,7 @@ import { go } from "address";
 import { byId, element, refill } from "elements";
 import { counted } from "figures";
 
-const FIRST_ROWS = 25;
+const FIRST_ROWS = 40;
 const MORE_ROWS = 200;
 
 export class Table {
@@ -33,6 +33,7 @@ export class Table {
   show(list, method) {
     const { rows, columns, order, noun } = list;
     const listed = rows.slice(0, this.#limit);
+    if (list !== this.#list) byId("rows").scrollTop = 0;
     this.#list = list;
     this.#method = method;
     const headings = columns.map((column) => heading(column, order));
@@ -44,8 +45,9 @@ export class Table {
         return element("tr", { "aria-current": row.method === method && "true" }, cells);
       }),
     );
-    const all = counted(rows.length, noun);
-    byId("listed").textContent = listed.length < rows.length ? `${listed.length} of ${all}` : all;
+    byId("listed").textContent = counted(rows.length, noun);
+    byId("no-rows").hidden = rows.length > 0;
+    byId("no-rows").textContent = `There are no ${noun}s in this view.`;
     byId("more").hidden = listed.length === rows.length;
   }
 

@@ -2,11 +2,16 @@
 
 import { byId, element, refill } from "elements";
 import { counted, percent } from "figures";
-import { KIND_NAMES, kindOf, swatch } from "kinds";
+import { kindName, kindOf, swatch } from "kinds";
 import { isMarked } from "layout";
 import { Amount } from "measure";
-import { nameElement, placeOf } from "names";
+import { placeOf, titleElements } from "names";
 
+const STATE_NAMES = { blocked: "Blocked", preempted: "Preempted" };
+const STATE_MEANINGS = {
+  blocked: "The thread waited for something: a lock, input or output, or the end of a sleep.",
+  preempted: "The thread could have run, but the processor was given to another.",
+};
 const PLACES_LISTED = 3;
 /** In pixels. */
 const GAP = 12;
@@ -17,7 +22,8 @@ export function hideTooltip() {
 
 /** `scene` is what the graph shows. */
 export function explainCell(cell, scene) {
-  refill(byId("tooltip"), cell.rest ? restText(cell, scene) : boxText(cell.box, scene));
+  const text = cell.rest?.state ? waitText : cell.rest ? restText : boxText;
+  refill(byId("tooltip"), text(cell, scene));
 }
 
 /** Below a point, or above it if there is no room; always inside the window. */
@@ -31,6 +37,11 @@ export function moveTooltip(x, y) {
   tooltip.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
 }
 
+function waitText({ rest: { state, amount } }, { figures, byBase }) {
+  const weight = figures.weightText(byBase ? amount.baseWeight : amount.weight);
+  return [element("h3", {}, `${STATE_NAMES[state]} · ${weight}`), STATE_MEANINGS[state]];
+}
+
 function restText(cell, { figures, byBase, found }) {
   const { boxes } = cell.rest;
   const amount = Amount.sum(boxes.map((box) => box.amount));
@@ -41,7 +52,7 @@ function restText(cell, { figures, byBase, found }) {
   ];
 }
 
-function boxText(box, { figures }) {
+function boxText({ box }, { figures }) {
   const { profile, hasBase } = box.measure;
   const { amount } = box;
   const inWords = (share, samples, weight) => [
@@ -50,7 +61,11 @@ function boxText(box, { figures }) {
   ];
   const now = (one) => inWords(figures.share(one), one.samples, one.weight);
   const rows = [[titleOfAmount(box), now(amount)]];
-  if (box.parent && !box.isInverted) rows.push(["Self", now(box.self)]);
+  if (box.parent && !box.isInverted) rows.push(["Self", now(box.sum(box.measure.self))]);
+  for (const { state, self, total } of box.measure.waits) {
+    const wait = box.sum(box.isInverted ? self : total);
+    if (wait.weight) rows.push([STATE_NAMES[state], now(wait)]);
+  }
   if (hasBase) {
     const doubt = figures.trend(amount) === "same" ? " · no clear change" : "";
     rows.push(["Base", inWords(figures.baseShare(amount), amount.baseSamples, amount.baseWeight)]);
@@ -61,7 +76,7 @@ function boxText(box, { figures }) {
   const terms = rows.map(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]);
   const binary = profile.methods[box.method]?.binary;
   return [
-    element("h3", {}, nameElement(box.name)),
+    titleElements("h3", box.name),
     box.parent && element("p", {}, kindsOf(box), binary && ` in ${binary}`),
     element("dl", {}, terms),
   ];
@@ -77,7 +92,7 @@ function kindsOf(box) {
   const parts = box.partsBy((frame) => kindOf(box.measure.profile, frame));
   return parts.map(([kind, part]) => [
     swatch(kind),
-    KIND_NAMES[kind],
+    kindName(kind),
     parts.length > 1 && ` ${percent(part)} `,
   ]);
 }

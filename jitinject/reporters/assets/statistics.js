@@ -1,0 +1,96 @@
+// Tells change from chance. It mirrors profile/statistics.py, which gives the reasons and hands
+// over its constants as `rules`. A test holds the two equal.
+//
+// A pair is what one method or frame weighs on both sides: { now, base }.
+
+/** `shares` are those in each repeat, and `counts` the repeats' whole numbers of samples. */
+export function sideOf(shares, samples, counts) {
+  const runs = shares.length;
+  const roots = shares.map((share) => 2 * Math.sqrt(share));
+  const middle = mean(roots);
+  return {
+    share: mean(shares),
+    samples,
+    unit: Math.max(
+      sum(shares) / Math.max(samples, 1),
+      mean(counts.map((count) => 1 / Math.max(count, 1))),
+    ),
+    spread: sum(roots.map((root) => (root - middle) ** 2)) / Math.max(runs - 1, 1),
+    runs,
+  };
+}
+
+/** Scales the base so that the methods which did not change agree, if they are the majority. */
+export function yardstickFor(pairs, rules) {
+  const samplesOf = ({ now, base }) => now.samples + base.samples;
+  const compared = Math.max(pairs.filter(samplesOf).length, 1);
+  const threshold = Math.sqrt(2 * Math.log(compared / rules.FALSE_ALARMS));
+  const voters = pairs.filter(
+    (pair) =>
+      pair.hasASay && samplesOf(pair) >= rules.ENOUGH_SAMPLES && pair.now.share + pair.base.share,
+  );
+  const voteOf = ({ now, base }) => Math.min((now.share + base.share) / 2, rules.LOUDEST_VOTE);
+  const byShares = (runNoise) => ({ stretch: 1, byUnchanged: false, runNoise, threshold });
+
+  const median = weightedMedian(
+    voters,
+    ({ now, base }) => Math.atan2(base.share, now.share),
+    voteOf,
+  );
+  if (!median?.now.share || !median.base.share) return byShares(runNoiseOf(voters, 1, rules));
+  const guess = median.base.share / median.now.share;
+  const runNoise = runNoiseOf(voters, guess, rules);
+  const agreeing = voters.filter(
+    (pair) => Math.abs(score(pair, guess, runNoise)) <= rules.AGREEMENT,
+  );
+  if (sum(agreeing.map(voteOf)) <= sum(voters.map(voteOf)) / 2) return byShares(runNoise);
+  const inBoth = agreeing.filter(({ now, base }) => now.share && base.share);
+  const stretch =
+    sum(inBoth.map(({ base }) => base.share)) / sum(inBoth.map(({ now }) => now.share));
+  return { stretch, byUnchanged: true, runNoise, threshold };
+}
+
+export function isBeyondChance(pair, { stretch, runNoise, threshold }) {
+  return Math.abs(score(pair, stretch, runNoise)) > threshold;
+}
+
+function weightedMedian(items, numberOf, weightOf) {
+  const ordered = items.toSorted((a, b) => numberOf(a) - numberOf(b));
+  const half = sum(ordered.map(weightOf)) / 2;
+  let running = 0;
+  return ordered.find((item) => {
+    running += weightOf(item);
+    return running >= half;
+  });
+}
+
+function runNoiseOf(voters, stretch, rules) {
+  const repeated = voters.flatMap(({ now, base }) => [now, base]).filter((side) => side.runs > 1);
+  let noise = 0;
+  if (repeated.length) {
+    noise = mean(repeated.map((side) => side.spread - side.unit));
+  } else if (voters.length >= rules.ENOUGH_METHODS) {
+    const sizes = voters.map((pair) => Math.abs(difference(pair, stretch))).sort((a, b) => a - b);
+    const usual = sizes[Math.floor(rules.USUAL_QUANTILE * sizes.length)] / rules.USUAL_SIGMAS;
+    const sampling = mean(voters.map(({ now, base }) => now.unit * stretch + base.unit));
+    noise = (usual ** 2 - sampling) / (1 + stretch);
+  }
+  return Math.max(noise, rules.LEAST_RUN_NOISE);
+}
+
+function difference({ now, base }, stretch) {
+  return 2 * (Math.sqrt(now.share * stretch) - Math.sqrt(base.share));
+}
+
+function score(pair, stretch, runNoise) {
+  const variance = ({ unit, spread, runs }) => Math.max(unit + runNoise, spread) / runs;
+  return difference(pair, stretch) / Math.sqrt(variance(pair.now) * stretch + variance(pair.base));
+}
+
+function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
+}
+
+function mean(numbers) {
+  return sum(numbers) / numbers.length;
+}

@@ -1,0 +1,52 @@
+// What the JIT did with the chosen method: when it compiled it, and in which tiers it then ran.
+
+import { amountCell } from "cells";
+import { element } from "elements";
+import { counted } from "figures";
+import { list } from "lists";
+import { NONE } from "profile";
+
+const TIER_NAMES = {
+  interpreted: "Interpreted",
+  baseline: "Baseline code",
+  optimized: "Optimized code",
+  unknown: "Compiled code",
+};
+const TIMES_LISTED = 4;
+
+/** Nothing, if neither a tier nor a compilation is known. The base is left out. */
+export function tiers({ measure, figures }, row) {
+  const { profile, tree, baseStart } = measure;
+  const { compilations } = profile.methods[row.key];
+  const sums = measure.sumBy(row.nodes, (node) =>
+    node < baseStart ? profile.frameTier[tree.frame[node]] : NONE,
+  );
+  const rows = Object.keys(TIER_NAMES)
+    .map((tier) => ({
+      tier,
+      sum: sums.find(({ key }) => profile.tiers[key] === tier),
+      compiled: compilations.find((one) => one.tier === tier),
+    }))
+    .filter(({ sum, compiled }) => sum || compiled);
+  if (!compilations.length && rows.every(({ tier }) => tier === "unknown")) return null;
+  const cells = ({ tier, sum, compiled }) => [
+    sum ? [amountCell(sum.self, figures), amountCell(sum.total, figures)] : [blank(), blank()],
+    element(
+      "td",
+      { class: "place wrapping" },
+      TIER_NAMES[tier],
+      compiled && element("span", { class: "suffix" }, timesText(compiled)),
+    ),
+  ];
+  return list({ title: "Tiers", numbers: ["Self", "Total"], rows, cells });
+}
+
+function timesText({ count, times }) {
+  const texts = times.map((seconds) => (seconds < 0 ? "the start" : `${seconds.toFixed(2)} s`));
+  if (count <= TIMES_LISTED) return `, compiled at ${texts.join(", ")}`;
+  return `, compiled ${counted(count, "time")}, from ${texts[0]} to ${texts.at(-1)}`;
+}
+
+function blank() {
+  return element("td", { class: "number" });
+}

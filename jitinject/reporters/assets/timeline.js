@@ -1,0 +1,93 @@
+// The timeline: the chosen range and its base, and the buttons that change them.
+
+import { go } from "address";
+import { drawAxis, drawLanes, drawMoments, drawStrip } from "chart";
+import { listenToDrags } from "dragging";
+import { byId, refill } from "elements";
+import { duration } from "figures";
+import { rangeField, rangeText, secondsAt, wholeRun } from "ranges";
+import { remembered } from "remembered";
+
+const NO_COMPILATIONS = [];
+
+export class Timeline {
+  #profile;
+  /** The chosen range, which is ahead of the rest of the page during a drag. Null for all. */
+  #range = null;
+  #drawLanes = remembered(drawLanes);
+  #drawStrip = remembered(drawStrip);
+  #drawMoments = remembered(drawMoments);
+
+  constructor(profile) {
+    this.#profile = profile;
+    const on = (id, listener) => byId(id).addEventListener("click", listener);
+    on("whole-run", () => this.#go({ time: "", against: "" }));
+    on("as-base", () => this.#makeBase());
+    on("no-base", () => this.#go({ against: "" }));
+    listenToDrags(profile, this);
+    drawAxis(profile);
+    byId("timeline").hidden = profile.bins.count < 2;
+  }
+
+  get range() {
+    return this.#range ?? wholeRun(this.#profile);
+  }
+
+  show({ activity, folding, event, range, against, found, chosen, chosenMethod }) {
+    const { warmUp } = this.#profile;
+    this.#drawLanes(activity, event);
+    this.#drawStrip(activity, folding, (found ?? chosen)?.frames, !found && chosenMethod?.name);
+    this.#drawMoments(this.#profile, warmUp, chosenMethod?.compilations ?? NO_COMPILATIONS);
+    this.showRange(range);
+    byId("base-range").hidden = !against;
+    if (against) this.#place(byId("base-range"), against);
+    refill(byId("base-text"), against && `against ${rangeText(this.#profile, against)}`);
+    byId("whole-run").hidden = !range;
+    byId("as-base").hidden = !range || Boolean(against) || this.#profile.hasBase;
+    byId("no-base").hidden = !against;
+  }
+
+  showRange(range) {
+    const { bins } = this.#profile;
+    this.#range = range;
+    this.#place(byId("range"), this.range);
+    byId("track").classList.toggle("has-range", Boolean(range));
+    for (const edge of ["first", "end"]) {
+      const handle = byId(`range-${edge}`);
+      handle.setAttribute("aria-valuemax", bins.count);
+      handle.setAttribute("aria-valuenow", this.range[edge]);
+      handle.setAttribute("aria-valuetext", `${secondsAt(bins, this.range[edge])} s`);
+    }
+    const step = duration(bins.seconds * 1e9);
+    const rounding = range?.isRounded ? `rounded to steps of ${step}` : `in steps of ${step}`;
+    refill(byId("range-text"), range ? rangeText(this.#profile, range) : "Whole run");
+    refill(byId("range-note"), range ? rounding : "Drag to choose a range");
+  }
+
+  focus() {
+    byId("range-first").focus();
+  }
+
+  /** The range becomes the base, and the longer of the parts beside it is compared with it. */
+  #makeBase() {
+    const { first, end } = this.range;
+    const { count } = this.#profile.bins;
+    const other = first > count - end ? { first: 0, end: first } : { first: end, end: count };
+    this.#go({
+      against: rangeField(this.#profile, this.range),
+      time: rangeField(this.#profile, other),
+    });
+  }
+
+  /** The button that was pressed goes away, so the focus needs another place. */
+  #go(changes) {
+    go(changes);
+    this.focus();
+  }
+
+  #place(band, { first, end }) {
+    const { count } = this.#profile.bins;
+    band.style.left = `${(100 * first) / count}%`;
+    band.style.width = `${(100 * (end - first)) / count}%`;
+  }
+}
