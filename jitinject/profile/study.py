@@ -42,7 +42,7 @@ class Study:
 
     @cached_property
     def groups(self) -> Groups:
-        return groups_of(self.runs, self.event)
+        return groups_of(self.inputs, self.bases)
 
     @cached_property
     def findings(self) -> list[tuple[Finding, ...]]:
