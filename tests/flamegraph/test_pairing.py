@@ -227,10 +227,12 @@ def test_a_namesake_that_takes_over_in_an_unedited_file_is_not_paired():
 
 
 def test_any_number_of_runs_from_any_folders_get_one_numbering():
-    runs = [
-        run(under_main(f"JS:f /ci/{job}/a.js:{2 + job // 3}:9", f"JS: /ci/{job}/a.js:{7 + job // 3}:9"))
-        for job in range(5)
-    ]  # fmt: skip
+    def of_job(job):
+        shift = job // 3
+        names = f"JS:f /ci/{job}/a.js:{2 + shift}:9", f"JS: /ci/{job}/a.js:{7 + shift}:9"
+        return run(under_main(*names))
+
+    runs = list(map(of_job, range(5)))
     groups = groups_of(runs[:3], runs[3:])
     assert len({tuple(own) for own in groups.of_methods}) == 1 and not groups.ambiguous.any()
 
