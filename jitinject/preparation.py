@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jitinject.discovery.catalog import Catalog, discover
 from jitinject.output.pid_filter import PidFilter, pid_filter
-from jitinject.perfdata.layouts import Sample
+from jitinject.perfdata.copied_samples import can_unwind
 from jitinject.perfdata.opening import Input
 from jitinject.perfdata.resurvey import hand_over_processes
 from jitinject.perfdata.survey import Survey
@@ -59,16 +59,15 @@ def for_methods(prepared: Prepared, run: Run) -> Prepared:
     Copied stacks become call chains, and waits get their length. `prepared` is used up.
     """
     survey = prepared.survey
-    if survey.recording.events.any_has(Sample.STACK_USER):
-        from jitinject.unwinding.stage import can_unwind, unwind  # most recordings do without it
+    if can_unwind(survey.recording) and not survey.has_trace:
+        from jitinject.unwinding.stage import unwind  # most recordings do without it
 
-        if can_unwind(survey):
-            survey = unwind(
-                survey, prepared.catalog, prepared.timeline,
-                pids=prepared.only.pids if prepared.only else None,
-                files=run.files, caches=run.caches, scratch=run.scratch,
-                notices=run.notices, progress=run.progress,
-            )  # fmt: skip
+        survey = unwind(
+            survey, prepared.catalog, prepared.timeline,
+            pids=prepared.only.pids if prepared.only else None,
+            files=run.files, caches=run.caches, scratch=run.scratch,
+            notices=run.notices, progress=run.progress, workers=run.workers,
+        )  # fmt: skip
     survey = time_waits(survey, run.scratch, run.notices)
     hand_over_processes(prepared.survey, survey)
     return replace(prepared, survey=survey)

@@ -4,19 +4,23 @@ Events straddle the compressed records, and plain records lie between them. A pl
 after the last whole event before it.
 
 A sample has room for the largest copy of a stack, however little was copied. That room is left out
-as the records are unpacked, since it would take gigabytes for each minute of a busy thread.
+as the records are unpacked. Even so, copies take a gigabyte for each minute of a busy thread. If we
+are going to unwind them, they are therefore left out too, and unpacked again when their turn comes.
 """
 
 import os
 import struct
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 import zstandard
 
+from jitinject.arrays import NEVER
 from jitinject.perfdata import features, fileform, framing, layouts
-from jitinject.perfdata.events import Events
 from jitinject.perfdata.layouts import Record
-from jitinject.perfdata.trimming import Trimmer
+from jitinject.perfdata.recording import Recording
+from jitinject.perfdata.trimming import Parts, Trimmer
 from jitinject.perfdata.walk import first_window
 from jitinject.source import CHUNK, Source, write_all
 
@@ -27,39 +31,74 @@ ALWAYS_ALLOWED = 64 << 20
 PACKED_BYTES = 60_000
 """So many bytes fit into one record even if they do not shrink."""
 BODY = layouts.RECORD_HEADER_SIZE
+PACKED_AT_ONCE = 4096
+"""So many bytes cannot unpack to more than 128 MiB."""
 
 
-def unpack(streams: list[Source], order: str, events: Events, fd: int) -> tuple[list[Source], bool]:
+def unpack(
+    streams: list[Source], order: str, trimmer: Trimmer | None, fd: int
+) -> tuple[list[Source], bool]:
     """Writes the plain records to `fd`. Returns them, and whether all streams ended cleanly."""
-    plain, clean = [], True
+
+    def write(records: list[Parts]) -> None:
+        parts = list(chain.from_iterable(records))
+        write_all(fd, parts[0] if len(parts) == 1 else b"".join(parts))
+
+    plain = []
+    clean = True
     largest = ALWAYS_ALLOWED + LARGEST_RATIO * sum(stream.size for stream in streams)
     for stream in streams:
         start = os.fstat(fd).st_size
-        clean &= _unpack(_WholeEvents(stream, order, events, fd, largest - start))
+        events = _WholeEvents(stream, order, trimmer, write, largest - start)
+        end = 0
+        for frame in _unpacking(events, layouts.LARGEST_RECORD):
+            if frame.payload:
+                frame.payload.copy_to(fd)
+            end = frame.end
+        clean &= end == stream.size and not events.rest
         plain.append(Source(stream.name, fd, os.fstat(fd).st_size - start, start))
     return plain, clean
 
 
-def _unpack(events: "_WholeEvents") -> bool:
-    stream, order, fd = events.stream, events.order, events.fd
+def records_with_copies(recording: Recording) -> Iterator[Parts]:
+    """Yields the records of a recording whose copies `unpack` has left out, now with them."""
+    assert recording.with_copies
+    trimmer = Trimmer.of(recording.events, recording.order)
+    records: list[Parts] = []
+    events = _WholeEvents(recording.with_copies, recording.order, trimmer, records.extend, NEVER)
+    for frame in _unpacking(events, PACKED_AT_ONCE):
+        if frame.payload:
+            raise fileform.damaged(recording.stream, "it holds a trace that its header omits")
+        yield from records
+        records.clear()
+
+
+def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.Frame]:
+    """Yields each outer record whenever `step` more of its bytes have gone to `events`."""
+    stream = events.stream
     unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)
-    end = 0
-    for kind, record, payload, after in framing.frames(stream, order):
-        try:
-            if kind == Record.COMPRESSED:
-                _feed(unpacker, record[BODY:])
-            elif kind == Record.COMPRESSED2:
-                (size,) = struct.unpack_from(order + "Q", record, BODY)
-                _feed(unpacker, record[BODY + 8 : BODY + 8 + size])
-            else:
-                write_all(fd, record)
-        except (zstandard.ZstdError, struct.error) as error:
-            why = f"the compressed record at offset {stream.start + end} does not unpack ({error})"
-            raise fileform.damaged(stream, why) from None
-        if payload:
-            payload.copy_to(fd)
-        end = after
-    return end == stream.size and not events.rest
+    start = 0
+    for frame in framing.frames(stream, events.order):
+        if frame.type not in (Record.COMPRESSED, Record.COMPRESSED2):
+            events.pass_on([(frame.record,)])
+        else:
+            try:
+                packed = _packed_part(frame, events.order)
+                for at in range(0, len(packed), step):
+                    _feed(unpacker, packed[at : at + step])
+                    yield frame
+            except (zstandard.ZstdError, struct.error) as error:
+                where = f"the compressed record at offset {stream.start + start}"
+                raise fileform.damaged(stream, f"{where} does not unpack ({error})") from None
+        yield frame
+        start = frame.end
+
+
+def _packed_part(frame: framing.Frame, order: str) -> bytes:
+    if frame.type == Record.COMPRESSED:
+        return frame.record[BODY:]
+    (size,) = struct.unpack_from(order + "Q", frame.record, BODY)
+    return frame.record[BODY + 8 : BODY + 8 + size]
 
 
 def _feed(unpacker: zstandard.ZstdDecompressionWriter, packed: bytes) -> None:
@@ -74,11 +113,18 @@ def _feed(unpacker: zstandard.ZstdDecompressionWriter, packed: bytes) -> None:
 class _WholeEvents:
     """Takes unpacked bytes, and passes on the whole events among them."""
 
-    def __init__(self, stream: Source, order: str, events: Events, fd: int, allowance: int) -> None:
+    def __init__(
+        self,
+        stream: Source,
+        order: str,
+        trimmer: Trimmer | None,
+        pass_on: Callable[[list[Parts]], None],
+        allowance: int,
+    ) -> None:
         self.stream = stream
         self.order = order
-        self.fd = fd
-        self.trimmer = Trimmer.of(events, order)
+        self.trimmer = trimmer
+        self.pass_on = pass_on
         self.allowance = allowance
         self.rest = b""
 
@@ -89,12 +135,12 @@ class _WholeEvents:
             raise fileform.past_limit(self.stream, limit)
         data = self.rest + unpacked
         if self.trimmer:
-            whole, done = self.trimmer.trimmed(data)
-            write_all(self.fd, whole)
+            records, done = self.trimmer.trimmed(data)
+            self.pass_on(records)
         else:  # The kernel's records are all aligned, so they make one window.
             window = first_window(np.frombuffer(data, np.uint8), self.order)
             done = len(window.data) if window else 0
-            write_all(self.fd, memoryview(data)[:done])
+            self.pass_on([(memoryview(data)[:done],)])
         self.rest = data[done:]
         if len(self.rest) > layouts.LARGEST_RECORD:
             raise fileform.damaged(

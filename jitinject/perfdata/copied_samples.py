@@ -4,6 +4,7 @@ before    | head | kernel's chain | raw | registers | copy | tail |
 after     | head | kernel's chain, user's chain | raw | tail |
 """
 
+import os
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import Array, Ints, Mask, runs
-from jitinject.perfdata import layouts
+from jitinject.perfdata import features, layouts
 from jitinject.perfdata.chains import MOST_WORDS, SIZE_FIELD
 from jitinject.perfdata.events import Event, Events, Layout
 from jitinject.perfdata.fields import records_by_layout
@@ -25,6 +26,8 @@ LONGEST_CHAIN = 8000
 """What the new attributes state as their limit."""
 _SAMPLE_TYPE_AT, _FLAGS_AT, _USER_STATE_AT, _MAX_STACK_AT = 24, 40, 80, 108
 _EXCLUDE_USER_CHAIN = 1 << 22
+NEEDED_REGISTERS = 0b1_1100_0000
+"""rbp, rsp and rip, as perf numbers them."""
 
 
 class CopiedSamples(NamedTuple):
@@ -50,6 +53,21 @@ class CopiedSamples(NamedTuple):
 
 def holds_copies(layout: Layout) -> bool:
     return layout.has(Sample.REGS_USER) and layout.has(Sample.STACK_USER)
+
+
+def can_unwind(recording: Recording) -> bool:
+    """Whether it has copied stacks of x86-64, and no event that needs its real addresses."""
+    events = recording.events
+    machine = features.text(recording.features, Feature.ARCH) or os.uname().machine
+    copying = [layout for layout in events.layouts if layout.has(Sample.STACK_USER)]
+    lacking = (NEEDED_REGISTERS & ~layout.user_register_mask for layout in copying)
+    return (
+        (machine, recording.order) == ("x86_64", "<")
+        and len(copying) > 0
+        and all(map(holds_copies, copying))
+        and not any(lacking)
+        and not (events.any_has(Sample.BRANCH_STACK) or events.from_bpf)
+    )
 
 
 def copied_samples(window: Window, events: Events) -> CopiedSamples | None:
@@ -90,6 +108,25 @@ def _of_layout(window: Window, records: Ints, layout: Layout) -> CopiedSamples:
         records, ip_words, chain_starts, chain_ends, state_starts, cursor.at,
         abis, masks, copy.firsts, used, (used > 0) & (used == copy.counts),
     )  # fmt: skip
+
+
+def without_copies(window: Window, samples: CopiedSamples) -> tuple[Window, CopiedSamples]:
+    """Cuts registers and copies out. The records are not sound until `with_chains` has run."""
+    cut = np.zeros_like(window.starts)
+    cut[samples.records] = samples.state_ends - samples.state_starts
+    shifts = np.cumsum(cut) - cut
+    firsts = np.append(0, samples.state_ends[:-1])
+    kept = window.words[runs(firsts, samples.state_starts - firsts)]
+    data = np.append(kept.view(np.uint8), window.data[8 * int(samples.state_ends[-1]) :])
+    shift = shifts[samples.records]
+    moved = samples._replace(
+        ip_words=(samples.ip_words - shift) * (samples.ip_words > 0),
+        chain_starts=samples.chain_starts - shift,
+        chain_ends=samples.chain_ends - shift,
+        state_starts=samples.state_starts - shift,
+        state_ends=samples.state_starts - shift,
+    )
+    return Window(window.offset, len(data), data, window.starts - shifts, window.order), moved
 
 
 def with_chains(window: Window, samples: CopiedSamples, frames: Ints, depths: Ints) -> bytes:
@@ -146,10 +183,12 @@ def declaring_chains(recording: Recording) -> Recording:
     """The recording with attributes that announce call chains in place of copies."""
     order = recording.order
     events = [Event(_attribute(one.attribute, order), one.ids) for one in recording.events.all]
-    features = dict(recording.features)
-    if Feature.EVENT_DESC in features:
-        features[Feature.EVENT_DESC] = _description(features[Feature.EVENT_DESC], order)
-    return replace(recording, events=Events(events, order), features=features, preamble=b"")
+    sections = dict(recording.features)
+    if Feature.EVENT_DESC in sections:
+        sections[Feature.EVENT_DESC] = _description(sections[Feature.EVENT_DESC], order)
+    return replace(
+        recording, events=Events(events, order), features=sections, preamble=b"", with_copies=None
+    )
 
 
 def _attribute(attribute: bytes, order: str) -> bytes:

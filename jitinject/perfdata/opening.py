@@ -39,12 +39,17 @@ def open_input(
     *,
     force: bool,
     low_memory: bool = False,
+    to_unwind: bool = False,
 ) -> Input:
-    """`force` allows an input that belongs to another user."""
+    """`force` allows an input that belongs to another user.
+
+    `to_unwind` promises that nothing but the unwinder will need the copied stacks.
+    """
+    paths = pieces.earlier_than(Path(name))
     if name == STANDARD_STREAM:
         recording, access = read_recording(_standard_input(scratch), scratch), Access()
     else:
-        recording, access = _read(Path(name), files, scratch, force)
+        recording, access = _read(Path(name), files, scratch, force, to_unwind and not paths)
         if os.path.isdir(name):
             recording = replace(recording, kernel_files=_kernel(Path(name), files, notices, force))
     surveyed = survey(recording, low_memory, progress)
@@ -55,20 +60,23 @@ def open_input(
             f"All its whole records, with {surveyed.samples:,} samples, were salvaged. "
             "End perf record with Ctrl-C or SIGTERM, not with SIGKILL.",
         )
-    if paths := pieces.earlier_than(Path(name)):
-        earlier = (_read(path, files, scratch, force)[0] for path in paths)
+    if paths:
+        earlier = (_read(path, files, scratch, force, True)[0] for path in paths)
         if history := pieces.history_for(surveyed, earlier):
             surveyed = survey(pieces.continued(history, surveyed, scratch()), low_memory)
     return Input(surveyed, Path(name).parent, access)
 
 
-def _read(path: Path, files: FileLayer, scratch: Scratch, force: bool) -> tuple[Recording, Access]:
+def _read(
+    path: Path, files: FileLayer, scratch: Scratch, force: bool, to_unwind: bool
+) -> tuple[Recording, Access]:
     if path.is_dir():
         if not (path / "data").exists():
             raise JitinjectError(f"{path} is a folder without a recording in it. Name the file.")
         path /= "data"
     found = _find(path, files, force)
-    recording = read_recording(_held(found, files), scratch, _lanes(path, files, force))
+    lanes = _lanes(path, files, force)
+    recording = read_recording(_held(found, files), scratch, lanes, to_unwind=to_unwind)
     return recording, Access.like(found.status)
 
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from jitinject.errors import JitinjectError
 from jitinject.perfdata import fileform, layouts, merge, pipeform
+from jitinject.perfdata.copied_samples import can_unwind
 from jitinject.perfdata.layouts import Feature
 from jitinject.perfdata.recording import Recording
+from jitinject.perfdata.trimming import Trimmer
 from jitinject.source import Source
 from jitinject.store.scratch import Scratch
 
@@ -17,8 +19,13 @@ _REMEDIES = {
 }
 
 
-def read_recording(file: Source, scratch: Scratch, lanes: Iterable[Source] = ()) -> Recording:
-    """`lanes` are the files `data.N` that lie beside `file` in the directory form."""
+def read_recording(
+    file: Source, scratch: Scratch, lanes: Iterable[Source] = (), *, to_unwind: bool = False
+) -> Recording:
+    """`lanes` are the files `data.N` that lie beside `file` in the directory form.
+
+    `to_unwind` promises that nothing but the unwinder will need the copied stacks.
+    """
     head = file.read(0, layouts.PIPE_HEADER_SIZE)
     order = layouts.MAGICS.get(head[:8])
     if order is None:
@@ -35,7 +42,11 @@ def read_recording(file: Source, scratch: Scratch, lanes: Iterable[Source] = ())
     if recording.compressed:
         from jitinject.perfdata import compression  # zstandard takes 30 ms to import
 
-        streams, clean = compression.unpack(streams, order, recording.events, scratch())
+        leaves_copies = to_unwind and _can_unpack_again(recording)
+        trimmer = Trimmer.of(recording.events, order, keeps_copies=not leaves_copies)
+        if trimmer and leaves_copies:
+            recording = replace(recording, with_copies=recording.stream)
+        streams, clean = compression.unpack(streams, order, trimmer, scratch())
     if recording.form == "directory":
         stream, merged_cleanly = merge.merge(streams, order, recording.events, scratch())
         streams, clean = [stream], clean and merged_cleanly
@@ -46,3 +57,9 @@ def read_recording(file: Source, scratch: Scratch, lanes: Iterable[Source] = ())
         unfinished=recording.unfinished or not clean,
         features={n: content for n, content in recording.features.items() if n not in undone},
     )
+
+
+def _can_unpack_again(recording: Recording) -> bool:
+    """Only the header of a finished file tells beforehand that there is no hardware trace."""
+    is_plain_file = recording.form == "file" and not recording.unfinished
+    return is_plain_file and Feature.AUXTRACE not in recording.features and can_unwind(recording)

@@ -27,3 +27,5 @@ class Recording:
     """Of a pipe: the record that ends the features; its number differs between versions."""
     kernel_files: dict[str, Source] = field(default_factory=dict)
     """Of `perf record --kcore`: the copies of the kernel, by their path in the folder."""
+    with_copies: Source | None = None
+    """The compressed records, if `stream` lacks their copied stacks. Only unwinding reads them."""

@@ -1,4 +1,4 @@
-"""Takes the unused room out of copied stacks.
+"""Takes the unused room out of copied stacks, or the copies altogether.
 
 Such samples are so large that a step of Python for each costs less than a scan of their bytes.
 
@@ -17,17 +17,21 @@ LEAST_ROOM = 1024
 """Less is left as it is. Otherwise one word stays, which shows that the copy was long enough."""
 _IN_THE_WAY = Sample.READ | Sample.RAW | Sample.BRANCH_STACK
 
+Parts = tuple[bytes | memoryview, ...]
+"""The bytes of one record, which need not be joined before they are written."""
+
 
 class Trimmer:
-    def __init__(self, layout: Layout, order: str) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, order: str, keeps_copies: bool) -> None:
+        self._keeps_copies = keeps_copies
         self._header = struct.Struct(order + layouts.RECORD_HEADER)
         self._word = struct.Struct(order + "Q")
         self._head_size = WORD * (1 + len(layout.head))
         self._has_chain = layout.has(Sample.CALLCHAIN)
+        self._registers = layout.user_registers
 
     @classmethod
-    def of(cls, events: Events, order: str) -> "Trimmer | None":
+    def of(cls, events: Events, order: str, keeps_copies: bool = True) -> "Trimmer | None":
         """None unless all large samples have a copy, and have it at the same place."""
         copying = [layout for layout in events.layouts if holds_copies(layout)]
         places = {(len(one.head), one.has(Sample.CALLCHAIN), one.user_registers) for one in copying}
@@ -36,38 +40,43 @@ class Trimmer:
             return None
         if len(places) != 1 or any(one.sample_type & _IN_THE_WAY for one in events.layouts):
             return None
-        return cls(copying[0], order)
+        return cls(copying[0], order, keeps_copies)
 
-    def trimmed(self, data: bytes) -> tuple[bytes, int]:
-        """The whole records at the start of `data`, and how many of its bytes they took."""
+    def trimmed(self, data: bytes) -> tuple[list[Parts], int]:
+        """Returns the whole records at the start of `data`, and how many of its bytes they took."""
         view = memoryview(data)
-        parts: list[bytes | memoryview] = []
+        records = []
         at = 0
-        while at + self._header.size <= len(data):
+        while at + WORD <= len(data):
             kind, _, size = self._header.unpack_from(data, at)
-            if not self._header.size <= size <= len(data) - at:
+            if not WORD <= size <= len(data) - at or size % WORD:
                 break
             record = view[at : at + size]
-            parts += (
-                self._parts(record) if kind == Record.SAMPLE and size > LEAST_ROOM else [record]
-            )
+            is_large = kind == Record.SAMPLE and size > LEAST_ROOM
+            records.append(self._trimmed_sample(record) if is_large else (record,))
             at += size
-        return b"".join(parts), at
+        return records, at
 
-    def _parts(self, record: memoryview) -> list[bytes | memoryview]:
-        def word(at: int) -> int:
-            return int(self._word.unpack_from(record, at)[0]) if at + WORD <= len(record) else 0
-
+    def _trimmed_sample(self, record: memoryview) -> Parts:
         at = self._head_size
         if self._has_chain:
-            at += WORD * (1 + word(at))
-        at += WORD * (1 + self._layout.user_registers * (word(at) != 0))
+            at += WORD * (1 + self._word_at(record, at))
+        at += WORD * (1 + self._registers * (self._word_at(record, at) != 0))
         start = at + WORD
-        end = start + word(at)
-        kept = (word(end) + 2 * WORD - 1) // WORD * WORD
-        room = end - start - kept
-        if room < LEAST_ROOM or end % WORD or end + WORD > len(record):
-            return [record]
-        header = self._header.pack(*self._header.unpack_from(record)[:2], len(record) - room)
-        head = record[self._header.size : at]
-        return [header, head, self._word.pack(kept), record[start : start + kept], record[end:]]
+        end = start + self._word_at(record, at)
+        if end % WORD or end + WORD > len(record) or end == start:
+            return (record,)
+        if self._keeps_copies:
+            kept = (self._word_at(record, end) + 2 * WORD - 1) // WORD * WORD
+            if end - start - kept < LEAST_ROOM:
+                return (record,)
+        else:
+            kept = 0
+            end += WORD  # An empty copy does not say how much of it is used.
+        kind, misc, size = self._header.unpack_from(record)
+        header = self._header.pack(kind, misc, size - (end - start - kept))
+        copy = record[start : start + kept]
+        return header, record[WORD:at], self._word.pack(kept), copy, record[end:]
+
+    def _word_at(self, record: memoryview, at: int) -> int:
+        return self._word.unpack_from(record, at)[0] if at + WORD <= len(record) else 0

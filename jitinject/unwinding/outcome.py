@@ -1,6 +1,5 @@
 """Counts how the stacks have ended, and warns where that misleads."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,9 +29,14 @@ class Outcome:
     with_unnamed_interpreted: int = 0
     in_agent_hook: int = 0
     cut_runtimes: set[Runtime] = field(default_factory=set)
+    missing_binaries: dict[str, None] = field(default_factory=dict)
 
-    def warn(self, missing_binaries: Sequence[str], notices: Notices) -> None:
-        total = int(self.endings.sum())
+    @property
+    def total(self) -> int:
+        return int(self.endings.sum())
+
+    def warn(self, notices: Notices) -> None:
+        total = self.total
 
         def share(count: int) -> str | None:
             if count < max(MISLEADING * total, FEWEST):
@@ -47,7 +51,7 @@ class Outcome:
                 Kind.UNFINISHED_STACKS,
                 f"{stacks} could not be followed to their outermost frame",
                 "They end in a frame `[stack unfinished: ...]`, and callers get too small a share. "
-                + self._remedy_for_unfinished(missing_binaries),
+                + self._remedy_for_unfinished(),
             )
         if stacks := share(self.with_unnamed_interpreted):
             notices.add(
@@ -71,8 +75,8 @@ class Outcome:
                 "Leave out the frames that have jvmti in their name.",
             )
 
-    def _remedy_for_unfinished(self, missing_binaries: Sequence[str]) -> str:
+    def _remedy_for_unfinished(self) -> str:
         if self.endings[Ending.NO_BINARY] > self.endings[Ending.UNKNOWN_CALLER]:
-            names = ", ".join(missing_binaries[:BINARIES_NAMED])
+            names = ", ".join([*self.missing_binaries][:BINARIES_NAMED])
             return f"Work where the recorded binaries are, since these were not found: {names}."
         return "Most often they reach code that has neither an unwind table nor an entry in a dump."
