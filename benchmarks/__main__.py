@@ -7,11 +7,11 @@ from pathlib import Path
 
 import elfgen
 import jitinject
-from benchmarks import answer, names, scale, speed
+from benchmarks import answer, names, scale, speed, unwinding
 from benchmarks.inputs import Inputs
 from benchmarks.tables import Choice
 
-PARTS = {"speed": speed, "answer": answer, "names": names, "scale": scale}
+PARTS = {"speed": speed, "answer": answer, "names": names, "scale": scale, "unwinding": unwinding}
 
 
 def arguments():

@@ -57,7 +57,8 @@ class ProfileReader:
         """Reads a raw or a rewritten recording."""
         with ExitStack() as cleanup:
             layer = layer_for_run(self.files)
-            run = Run(layer, scratch_files(None, cleanup), Notices(), self.progress, self.workers)
+            scratch = scratch_files(None, cleanup)
+            run = Run(layer, scratch, Notices(), self.progress, self.workers, self.caches)
             opened = self._open(name, run)
             if not dumps and any(map(injected_files, opened.survey.processes)):
                 nothing = Catalog()
@@ -94,7 +95,10 @@ class ProfileReader:
         return replace(profile, warnings=warnings)
 
     def _open(self, name: str, run: Run) -> Input:
-        return open_input(name, run.files, run.scratch, run.notices, run.progress, force=self.force)
+        return open_input(
+            name, run.files, run.scratch, run.notices, run.progress,
+            force=self.force, to_unwind=True,
+        )  # fmt: skip
 
 
 def _rewritten_for_perf(prepared: Prepared, name: str, folder: Path, run: Run) -> Path:

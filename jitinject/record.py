@@ -25,13 +25,13 @@ from jitinject.capture.starter import users_environment
 from jitinject.capture.unflushed import DumpEnds
 from jitinject.discovery.places import TIDY
 from jitinject.errors import JitinjectError, explained
-from jitinject.perfdata.opening import open_input
+from jitinject.perfdata.opening import Input, open_input
 from jitinject.perfdata.sideband import SideBand
 from jitinject.report import Kind, Notice, Notices, no_progress, notice
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.store.files import Files, layer_for_run
-from jitinject.store.scratch import scratch_files
+from jitinject.store.scratch import Scratch, scratch_files
 from jitinject.waits.ending import note_end
 
 OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
@@ -64,6 +64,8 @@ class Recorded:
     """The dumps and perf maps that were written for it."""
     cache_dir: Path
     """The usual one, unless the user has no home."""
+    opened: Input | None
+    """The only recording, which its rewrite need not read again."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ class Request:
     tidy: bool
 
 
-def record(request: Request, files: Files, warn: Callable[[Notice], None]) -> Recorded:
+def record(
+    request: Request, files: Files, scratch: Scratch, warn: Callable[[Notice], None]
+) -> Recorded:
     """Runs perf. `warn` is told beforehand what will not work.
 
     Containers' files are held in `files`, which the rewrite must be given.
@@ -112,7 +116,8 @@ def record(request: Request, files: Files, warn: Callable[[Notice], None]) -> Re
         if request.wall:
             note_end(new[-1], ended)
 
-        side_band = _side_band(new)
+        opened = _opened(new[0], request.methods, files, scratch) if len(new) == 1 else None
+        side_band = opened.survey.side_band if opened else _side_band(new)
         ours = {one.pid for one in side_band}
         if any(option.name in OTHER_TARGETS for option in options):
             ours = {*pids, *(leftovers.started_by_perf(side_band) if launch.command else ())}
@@ -125,9 +130,8 @@ def record(request: Request, files: Files, warn: Callable[[Notice], None]) -> Re
     rewritten = rewritten_name(output).name
     names = (output.with_name(rewritten + path.name.removeprefix(output.name)) for path in new)
     home = cache.home() if os.access(cache.home(), os.W_OK) else launch.tools_dir
-    return Recorded(
-        exit_code, dict(zip(new, names, strict=True)), left, home / cache.default_folder().name
-    )
+    cache_dir = home / cache.default_folder().name
+    return Recorded(exit_code, dict(zip(new, names, strict=True)), left, cache_dir, opened)
 
 
 def rewritten_name(recording: Path) -> Path:
@@ -226,12 +230,26 @@ def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
     return found
 
 
+def _opened(path: Path, methods: bool, files: Files, scratch: Scratch) -> Input | None:
+    """None for a recording with a fault, which its rewrite must find and report."""
+    notices = Notices()
+    with suppress(JitinjectError):
+        opened = open_input(
+            str(path), layer_for_run(files), scratch, notices, no_progress,
+            force=False, to_unwind=methods,
+        )  # fmt: skip
+        return None if notices.all() else opened
+    return None
+
+
 def _side_band(recordings: Iterable[Path]) -> list[SideBand]:
     found: list[SideBand] = []
     for path in recordings:
         # A damaged recording is for its rewrite to report.
         with suppress(JitinjectError), Files() as files, ExitStack() as cleanup:
             layer, scratch = layer_for_run(files), scratch_files(path.parent, cleanup)
-            opened = open_input(str(path), layer, scratch, Notices(), no_progress, force=False)
+            opened = open_input(
+                str(path), layer, scratch, Notices(), no_progress, force=False, to_unwind=True
+            )
             found += opened.survey.side_band
     return found

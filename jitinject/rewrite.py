@@ -27,6 +27,7 @@ from jitinject.sampling.summed_waits import judge_sums
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.replacing import Output, check_not_read, check_output
 from jitinject.store.scratch import scratch_files
+from jitinject.symbols.binaries import perfs_cache
 from jitinject.symbols.functions import Readers
 from jitinject.symbols.naming import MethodNaming
 
@@ -94,11 +95,13 @@ def inject(
             notices=Notices(max_errors),
             progress=progress,
             workers=0 if low_memory else max(workers, 0),
+            caches=[Cache(cache_dir).folder, perfs_cache()] if methods else (),
         )
         check_output(output, Output.RECORDING, [input])
         opened = _opened or open_input(
-            input, run.files, run.scratch, run.notices, progress, force=force, low_memory=low_memory
-        )
+            input, run.files, run.scratch, run.notices, progress,
+            force=force, low_memory=low_memory, to_unwind=methods,
+        )  # fmt: skip
         prepared = prepare(opened, [os.fspath(dump) for dump in dumps], pids, run)
         check_not_read(output, [file.name for file in prepared.catalog.files])
         destination = Destination(output, elf_dir, opened.access, opened.survey.processes, cleanup)

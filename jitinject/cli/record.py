@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -118,6 +119,7 @@ def record(
     from jitinject.record import Request, record
     from jitinject.report import Notices
     from jitinject.store.files import Files
+    from jitinject.store.scratch import scratch_files
 
     perf_options = list(context.meta["perf_options"])
     if wall and (why := contradiction(perf_options)):
@@ -135,8 +137,9 @@ def record(
         warn([notice], verbose=False)
         told.extend([notice])
 
-    with Files() as files:
-        recorded = record(request, files, warn_now)
+    with Files() as files, ExitStack() as cleanup:
+        recorded = record(request, files, scratch_files(Path(recording).parent, cleanup), warn_now)
+        chosen["_opened"] = None if chosen["low_memory"] else recorded.opened
         if not quiet:
             terminal.tell(*_where_they_are(recorded.leftovers, tidy))
         if not chosen["cache"]:

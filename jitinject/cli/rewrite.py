@@ -10,6 +10,7 @@ from jitinject.cli.startup import load_numpy, workers
 from jitinject.errors import OutOfMemory
 
 if TYPE_CHECKING:
+    from jitinject.perfdata.opening import Input
     from jitinject.preparation import Prepared, Run
     from jitinject.report import Notice
     from jitinject.store.files import Files
@@ -36,6 +37,7 @@ class Options(TypedDict, total=False):
     low_memory: bool
     force: bool
     files: "Files"
+    _opened: "Input | None"
     _afterwards: "Callable[[Prepared, Run], None]"
 
 

@@ -23,7 +23,7 @@ from elfgen.writer import Module
 from jitinject.arrays import ADDRESS_LIMIT, Array, Ints, distinct, heads, joined, ranges
 from jitinject.arrays.ownership import NOBODY
 from jitinject.errors import JitinjectError
-from jitinject.jitdump.code import Tier
+from jitinject.jitdump.code import MADE_UP_CODE, Tier
 from jitinject.perfdata.chains import KEEP, Stacks
 from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.memory import extents
@@ -88,7 +88,7 @@ def place(sampled: SampledCode) -> Placement:
             mapping.append((max(since, 1), process.pid, Shows.ELF_FILE, 0, base, end, TEXT_OFFSET))
         mappings.append(np.array(mapping, NEW_MAPPING))
     file = _MethodFile(list(_functions(slots, sources)), sampled.readers.target)
-    loads = [len(distinct(load_keys(own))) for own in placed]
+    loads = [len(distinct(load_keys(own[own["start"] < MADE_UP_CODE]))) for own in placed]
     return Placement(file, mappings, loads, Redirects(stacks, redirects))
 
 

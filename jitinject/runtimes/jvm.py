@@ -93,7 +93,7 @@ def flaws_of(dump: Source, pid: int) -> Iterator[Notice]:
             Kind.NO_FRAME_POINTERS,
             f"the JVM {pid} was started without PreserveFramePointer",
             "The callers of compiled methods are missing or wrong. "
-            "Start it with -XX:+PreserveFramePointer.",
+            "Start it with -XX:+PreserveFramePointer, or use `jitinject record --methods`.",
         )
     if padding & Flaw.UNKNOWN_LAYOUT:
         yield notice(

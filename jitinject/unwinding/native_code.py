@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jitinject.binaries import natives
 from jitinject.binaries.cache import Cache
+from jitinject.binaries.layout import VDSO
 from jitinject.errors import Unavailable
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.sideband import Mapping
@@ -53,6 +54,14 @@ class Binaries:
                 yield binary.content
             if found:
                 return
+        if mapping.name == VDSO:  # That of another kernel is in no process here.
+            yield from self._cached(build_id=next(iter(users)).build_id)
+
+    def _cached(self, build_id: bytes) -> Iterator[Source]:
+        paths = (cache.file_of(build_id) for cache in self._caches if cache and build_id)
+        if path := next(filter(None, paths), None):
+            with suppress(Unavailable), self._files.lend(self._files.find(path)) as file:
+                yield file
 
     def is_other_than_elf(self, mapping: Mapping) -> bool:
         """Whether it is code in another format, as the libraries of .NET are."""
