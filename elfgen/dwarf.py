@@ -17,6 +17,7 @@ VERSION, RANGES_VERSION = 4, 2
 LENGTH_SIZE = 4
 """A length leaves itself out."""
 UNKNOWN_PATH = b"??"
+LONGEST_PATH = 4096
 FOLDER = b"."
 """Without a compilation directory, eu-addr2line puts "(null)" before relative paths."""
 
@@ -155,7 +156,8 @@ def _line_tables(
 
 @lru_cache(maxsize=4096)
 def _path(path: bytes) -> bytes:
-    return c_string(path) or UNKNOWN_PATH
+    """Each function repeats its paths, so one that no file can have keeps only its end."""
+    return c_string(path[-LONGEST_PATH:]) or UNKNOWN_PATH
 
 
 @lru_cache(maxsize=4096)

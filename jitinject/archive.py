@@ -39,14 +39,13 @@ BY_ID = ROOT / ".debug"
 DEBUG_FILES = PurePosixPath("usr/lib/debug")
 
 KERNEL = b"[kernel.kallsyms]"
-DRAW = "flamegraph -i perf.jit.data --cache-dir root/.debug"
 
 README = """\
 A perf recording with the binaries and JIT code that it sampled. In this folder, run one of:
 
     perf report -i perf.jit.data --symfs "$PWD/root"{kernel}
     hotspot --sysroot "$PWD/root" --debugPaths "$PWD/root/.debug:$PWD/root/usr/lib/debug"{kernel} perf.jit.data
-    jitinject {draw}
+    jitinject flamegraph -i perf.jit.data --symfs root
 """  # noqa: E501
 
 
@@ -89,7 +88,7 @@ def archive(
             if kallsyms := _kallsyms(survey):
                 _add_kallsyms(tar, kallsyms, survey)
             kernel = " --kallsyms kallsyms" if kallsyms else ""
-            tar.add("README", README.format(kernel=kernel, draw=DRAW).encode())
+            tar.add("README", README.format(kernel=kernel).encode())
         staged.commit()
         return Archived(input, output, count, os.fstat(staged.fd).st_size, notices.all())
 
@@ -118,7 +117,7 @@ def _add_binary(tar: Tarball, binary: Binary, files: FileLayer) -> None:
 
 
 def _add_kallsyms(tar: Tarball, kallsyms: bytes, survey: Survey) -> None:
-    """For `--kallsyms`, and again where perf's cache has them, for `--cache-dir`."""
+    """For `--kallsyms`, and again where perf's cache has them, for `jitinject flamegraph`."""
     tar.add("kallsyms", kallsyms, same_as=KERNEL)
     recording = survey.recording
     mappings = (one for one in survey.side_band if isinstance(one, Mapping))

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jitinject.binaries.cache import Cache
 from jitinject.capture.perf import find_perf
-from jitinject.errors import explained
+from jitinject.errors import JitinjectError, explained
 from jitinject.output.destination import STANDARD_OUTPUT
 from jitinject.perfdata.opening import STANDARD_STREAM
 from jitinject.profile.comparison import Comparison, compare
@@ -20,7 +20,7 @@ from jitinject.report import Kind, Notice, Progress, no_progress, notice
 from jitinject.reporters import reporter_for
 from jitinject.reporters.summary import Change, HotLine, HotMethod, Summary
 from jitinject.store.atomic import Access, StagedFile
-from jitinject.store.files import Files
+from jitinject.store.files import Files, layer_for_run
 from jitinject.store.replacing import Output, check_output
 from jitinject.symbols.binaries import perfs_cache
 
@@ -62,6 +62,7 @@ def flamegraph(
     fail_above: float | None = None,
     dumps: Sequence[str] = (),
     cache_dir: str | None = None,
+    symfs: str | None = None,
     force: bool = False,
     progress: Progress = no_progress,
     workers: int = 0,
@@ -70,6 +71,8 @@ def flamegraph(
     began = time.monotonic()
     with explained(f"drawing {inputs[0]} as {output}"), Files() as files:
         reader = reader_for(output, cache_dir, files, force, progress, workers)
+        if symfs:
+            reader = _with_symfs(reader, Path(symfs).absolute())
         if output != STANDARD_STREAM:
             check_output(output, Output.PROFILE, [*inputs, *dumps, *bases])
         read = [reader.read(name, dumps, pids) for name in inputs]
@@ -86,6 +89,16 @@ def reader_for(
 ) -> ProfileReader:
     caches = [Cache(cache_dir).folder, perfs_cache()]
     return ProfileReader(find_perf().path, caches, files, force, progress, workers, output)
+
+
+def _with_symfs(reader: ProfileReader, folder: Path) -> ProfileReader:
+    """As for perf, the folder has binaries by their paths, and its `.debug` by their build ids."""
+    if not folder.is_dir():
+        raise JitinjectError(
+            f"--symfs {folder} is not a folder. Name the `root` of an unpacked archive."
+        )
+    layer_for_run(reader.files).symfs = bytes(folder)
+    return replace(reader, caches=[folder / ".debug", *reader.caches])
 
 
 def draw(
@@ -137,7 +150,7 @@ def _too_few_samples(comparison: Comparison | None) -> tuple[Notice, ...]:
         f"there are too few samples or runs to see every growth of {comparison.fail_above:g} "
         f"points: a large method must grow by {comparison.smallest_visible:.1f} to stand out"
     )
-    advice = "Record for longer, or give -i and --diff several times, each with a run of its own."
+    advice = "Record for longer. Or give -i and --diff several times, each with a run of its own."
     return (notice(Kind.TOO_FEW_SAMPLES, detail, advice),)
 
 

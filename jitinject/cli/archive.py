@@ -53,5 +53,6 @@ def archive(
         contents = f"{input} and {terminal.counted(report.files, 'ELF file')}"
         terminal.tell(
             f"Packed {contents} into {output} ({terminal.size_text(report.size)})",
-            f"Next: tar xf {terminal.word(output)}, and follow the README in it",
+            f"Next: tar xf {terminal.word(output)}, and follow the README in it, which has the "
+            "commands for perf, hotspot and the flame graph",
         )

@@ -38,6 +38,7 @@ class Options(TypedDict):
     fail_above: float | None
     dumps: tuple[str, ...]
     cache_dir: str | None
+    symfs: str | None
     force: bool
 
 
@@ -87,6 +88,12 @@ class Options(TypedDict):
 @click.option("-e", "--event", metavar="NAME", help="Show only this event.")
 @options.dump
 @options.cache_dir
+@click.option(
+    "--symfs",
+    type=options.PATH,
+    metavar="DIR",
+    help="Take binaries from below this folder, such as the root of an archive.",
+)
 @options.as_json
 @options.quiet
 @options.verbose

@@ -35,7 +35,8 @@ class Destination:
         self.prefix = mapped_prefix(self.elf_dir)
         if len(self.prefix) > LONGEST_PREFIX:
             raise JitinjectError(
-                "the ELF folder's path is too long. Choose another with --elf-dir."
+                f"the path of the ELF folder {self.elf_dir} is too long. "
+                "Rewrite the recording with `jitinject --elf-dir DIR`."
             )
         self._file = None
         if not self.is_pipe:

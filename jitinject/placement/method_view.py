@@ -49,7 +49,7 @@ def obstacle(survey: Survey) -> str | None:
     if events.any_has(Sample.BRANCH_STACK):
         return "branch stacks"
     if events.from_bpf:
-        return "samples of BPF, as --off-cpu writes them"
+        return "samples of BPF, as perf record --off-cpu writes them"
     return "a hardware trace" if survey.has_trace else None
 
 
@@ -132,7 +132,9 @@ def _free_address(sampled: SampledCode, hit: Ints, size: int) -> int:
     after_gaps, bottoms = ranges.gaps(starts[ascending], ends[ascending])
     bases = (bottoms + PAGE - 1) // PAGE * PAGE + TEXT_OFFSET
     if not len(fitting := bases[bases + size <= starts[ascending][after_gaps]]):
-        raise JitinjectError("no addresses are free for the method view. Leave out --methods.")
+        raise JitinjectError(
+            "no addresses are free for the method view. Rewrite with plain `jitinject`."
+        )
     return int(fitting[0])
 
 

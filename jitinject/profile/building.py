@@ -64,7 +64,7 @@ class Builder:
         binaries.link_caches(tools.caches)
         _require_some(elf_files.bases, binaries, shown_name(name))
         self._resolver = Resolver(binaries, elf_files)
-        self._perf = PerfScript(tools.perf, binaries.folder)
+        self._perf = PerfScript(tools.perf, binaries.folder, binaries.options_for_symfs())
         self._side_band = read_side_band(survey)
         starter = starting_programs(survey.recording)
         self._threads = ThreadNames(self._side_band.records, survey.recording.order, starter)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jitinject.arrays import Mask
+from jitinject.arrays.numbering import Numbering
 from jitinject.profile.profile import Profile
 from jitinject.report import Kind, Notices
 from jitinject.symbols.frames import UNNAMED_JIT_CODE, Code
@@ -36,10 +37,9 @@ def _warn(profile: Profile, notices: Notices) -> None:
             f"the ELF file {path} is gone or has changed",
             "Its code has no names. Rewrite the original recording again.",
         )
+    shares = _shares_of_binaries(profile) if profile.gaps.missing_binaries else {}
     for path in profile.gaps.missing_binaries:
-        binary = os.path.basename(path)
-        inside = np.array([method.binary == binary for method in profile.frames.methods])
-        if (share := _share(profile, inside[profile.method_of_node])) >= WORTH_A_WARNING:
+        if (share := shares.get(os.path.basename(path), 0)) >= WORTH_A_WARNING:
             notices.add(
                 Kind.MISSING_BINARY,
                 f"{share:.0%} of the samples are in {path}, which is gone or has changed",
@@ -69,6 +69,14 @@ def _warn(profile: Profile, notices: Notices) -> None:
             "They lack their outermost callers, whose totals are too low. Before recording, "
             "raise the limit: sudo sysctl kernel.perf_event_max_stack=1024",
         )
+
+
+def _shares_of_binaries(profile: Profile) -> dict[str, float]:
+    binaries = Numbering[str]()
+    of_method = binaries.of(method.binary for method in profile.frames.methods)
+    of_sample = of_method[profile.method_of_node[profile.samples.node]]
+    shares = np.bincount(of_sample, minlength=len(binaries)) / len(of_sample)
+    return dict(zip(binaries, shares.tolist(), strict=True))
 
 
 def _reach_the_limit(profile: Profile) -> Mask:

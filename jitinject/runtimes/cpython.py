@@ -44,7 +44,7 @@ def enable(launch: Launch) -> Launch:
         if is_deaf and not {"perf_jit", "-Xperf_jit"} & set(words):
             launch = launch.warning(
                 Kind.NOT_SWITCHED_ON,
-                "Python is started with -E or -I, and so ignores PYTHON_PERF_JIT_SUPPORT",
+                "python -E or -I ignores PYTHON_PERF_JIT_SUPPORT",
                 "Only its C functions will have names. Start it as: python -X perf_jit",
             )
             break

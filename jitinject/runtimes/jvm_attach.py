@@ -43,7 +43,7 @@ class _Jvm:
         lines = Path(f"/proc/{pid}/status").read_text(errors="replace").splitlines()
         status = {line.partition(":")[0]: line.split()[1:] for line in lines}
         if (process := int(status["Tgid"][0])) != pid:
-            raise JitinjectError(f"{pid} is a thread of the JVM {process}. Give that number to -p.")
+            raise JitinjectError(f"{pid} is a thread of the JVM {process}. Record that with -p.")
         self._pid, self._inner_pid = pid, status.get("NSpid", [pid])[-1]
         self._uid, self._gid = int(status["Uid"][1]), int(status["Gid"][1])
         self._catches_quit = bool(int(status["SigCgt"][0], 16) >> signal.SIGQUIT - 1 & 1)

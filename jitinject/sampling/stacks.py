@@ -95,7 +95,7 @@ def warn_of_cut_copies(
     elif any(runtime.call_graph for runtime in affected):  # which lacks frame pointers
         remedy = "No copy can be larger."
     else:
-        remedy = "No copy can be larger: code with frame pointers can use --call-graph fp instead."
+        remedy = "No copy can be larger. Record code that has frame pointers with --call-graph fp."
     notices.add(
         Kind.CUT_STACKS,
         f"{cut:,} of {copied:,} copied stacks were cut at {size:,} bytes",

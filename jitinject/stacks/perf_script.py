@@ -63,6 +63,7 @@ class PerfScript:
     program: str
     binaries: Path
     """A folder of binaries by build id."""
+    options: Sequence[str] = ()
 
     def samples(
         self, recording: Path, timed: bool, only_names: bool = False
@@ -72,7 +73,7 @@ class PerfScript:
         # Inlined frames would come from addr2line, which can take minutes.
         options = ["--force", "--ns", "--no-inline", f"--max-stack={DEEPEST}", "-F", fields]
         words = ["--buildid-dir", str(self.binaries), "script", "-i", str(recording.absolute())]
-        return parse(self._lines([*words, *options]), only_names)
+        return parse(self._lines([*words, *options, *self.options]), only_names)
 
     def _lines(self, words: Sequence[str]) -> Iterator[bytes]:
         with (

@@ -17,6 +17,8 @@ from jitinject.perfdata.layouts import Misc, Record
 
 BEFORE_EXEC = "perf-exec"
 """What perf calls the process that is about to become the command."""
+LONGEST_NAME = 64
+"""Bytes. The kernel allows 15, and each fork inherits the name that a damaged record claims."""
 IDLE = 0
 """The tid of a processor that has nothing to do."""
 
@@ -54,7 +56,8 @@ class ThreadNames:
                 self._lives[tid].append(_Life(time, self._lives[parent][-1].name))
             elif kind == Record.COMM and size >= comm.size:
                 lives = self._lives[comm.unpack_from(record)[-1]]
-                name = record[comm.size :].partition(b"\0")[0].decode(errors="replace")
+                text = record[comm.size :].partition(b"\0")[0][:LONGEST_NAME]
+                name = text.decode(errors="replace")
                 if misc & Misc.COMM_EXEC:
                     lives.append(_Life(time, name))
                 lives[-1].name = name

@@ -81,12 +81,16 @@ class FileLayer:
         self._copies: dict[Identity, Source] = {}
         self._unreadable: dict[Identity, str] = {}
         self._spool: int | None = None
+        self.symfs = b""
+        """A folder that holds another machine's files by their paths. They come before ours."""
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._budget = min(max(limit - SPARE_DESCRIPTORS, 4) // 2, MOST_HELD)
 
     def find(self, path: str | bytes | os.PathLike[str], pid: int | None = None) -> Found:
         """Raises `Unavailable` unless `path` is a regular file, in our root or that of `pid`."""
         path = os.fsencode(path)
+        if self.symfs and pid is None and path[:1] == b"/" and os.path.isfile(self.symfs + path):
+            path = self.symfs + path
         key = path if pid is not None else _whole(path), pid
         if key not in self._found:
             self._found[key] = self._look_up(path, pid)

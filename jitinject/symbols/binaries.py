@@ -60,6 +60,17 @@ class Binaries:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(target.resolve())
 
+    def options_for_symfs(self) -> list[str]:
+        """Returns what perf needs for `--symfs`, with which it looks for no kernel by itself."""
+        if not self._files.symfs:
+            return []
+        options = ["--symfs", os.fsdecode(self._files.symfs)]
+        for name, build_id in self._ids.items():
+            symbols = self.folder / KERNELS / build_id.hex() / "kallsyms"
+            if name.startswith(KERNELS.encode()) and symbols.exists():
+                return [*options, "--kallsyms", str(symbols)]
+        return options
+
     def read(self, name: bytes) -> bytes | None:
         if found := self.find(name):
             with suppress(Unavailable), self._files.lend(found) as file:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints
+from jitinject.arrays import Array, Ints, among
 from jitinject.arrays.numbering import Numbering
 from jitinject.errors import JitinjectError
 from jitinject.perfdata import layouts
@@ -22,7 +22,7 @@ from jitinject.perfdata.layouts import Context, Feature, Misc, Record, Sample
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.writer import Writer
-from jitinject.stacks.perf_script import NamedAddress, PerfScript
+from jitinject.stacks.perf_script import NO_NAME, NamedAddress, PerfScript
 
 SOFTWARE_EVENT = 1
 SAMPLE_TYPE = Sample.IP | Sample.TID | Sample.PERIOD | Sample.CALLCHAIN
@@ -30,6 +30,9 @@ SAMPLE = layouts.RECORD_HEADER + "q i i Q Q q"
 """IP, pid, tid, period, the chain's length and its context; then the addresses."""
 LONGEST_CHAIN = 1000
 FEATURES = (Feature.BUILD_ID, Feature.HOSTNAME, Feature.OSRELEASE, Feature.VERSION, Feature.ARCH)
+GUESTS = np.array([Context.GUEST_USER, Context.GUEST_KERNEL])
+IN_GUEST = NamedAddress(0, b"", 0, b"[guest]")
+"""The host has no names for the code of a virtual machine."""
 
 
 class PerfsNames(NamedTuple):
@@ -46,9 +49,16 @@ def ask(
     locations: Array,
 ) -> PerfsNames:
     """Returns what perf says of each location. The small recording is written to `path`."""
+    different = Numbering[NamedAddress]()
     answers = np.zeros(len(locations), np.int64)
-    if not len(locations):
-        return PerfsNames([], answers)
+    in_guest = among(locations["memory"], GUESTS)
+    is_marker = (locations["address"] >= Context.LEAST) & (locations["address"] < 0)
+    for rows, name in ((is_marker, NO_NAME), (in_guest, IN_GUEST)):  # perf would drop their chains
+        if rows.any():
+            answers[rows] = different[name]
+    for_perf = np.flatnonzero(~in_guest & ~is_marker)
+    if not len(for_perf):
+        return PerfsNames(list(different), answers)
     recording = survey.recording
     pids = [process.pid for process in survey.processes]
     records = [record for _, record in side_band]
@@ -56,7 +66,8 @@ def ask(
     times = np.array([time for time, _ in side_band], np.int64)
     places = times.searchsorted(locations["time"], "right")
     samples: dict[int, bytes] = defaultdict(bytes)
-    for numbers in _chains(places, locations):
+    for chain in _chains(places[for_perf], locations[for_perf]):
+        numbers = for_perf[chain]
         samples[int(places[numbers[0]])] += _sample(
             locations[numbers], pids, len(asked), recording.order
         )
@@ -67,7 +78,6 @@ def ask(
         writer.write([b"".join(samples[at] + one for at, one in enumerate([*records, b""]))])
         writer.close(b"")
 
-    different = Numbering[NamedAddress]()
     for sample in perf.samples(path, timed=False, only_names=True):
         if sample.period in asked and len(sample.frames) == len(asked[sample.period]):
             answers[asked.pop(sample.period)] = different.of(sample.frames)

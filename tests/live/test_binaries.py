@@ -241,7 +241,7 @@ def test_an_archive_shows_the_same_names_anywhere(can_record, tmp_path, pack):
     )
     (_, _, _, recording, *for_perf), (_, *for_hotspot, _) = map(shlex.split, commands[:2])
     stacks = cli(*shlex.split(commands[2])[1:], "-o", "-", cwd=folder).stdout
-    assert b";alpha" in stacks and b"$spin" in stacks
+    assert all(name in stacks for name in (b";alpha", b";without_an_id", b"$spin"))
     for perf in PERFS:
         after = perf_samples(recording, perf, options=for_perf, cwd=folder)
         assert names(after) == names(before[perf])
