@@ -13,6 +13,7 @@ from jitinject.output.destination import STANDARD_OUTPUT
 from jitinject.perfdata.opening import STANDARD_STREAM
 from jitinject.profile.comparison import Comparison, compare
 from jitinject.profile.jit_findings import Finding
+from jitinject.profile.pools import idle_pools
 from jitinject.profile.selection import Choice, selected
 from jitinject.profile.study import Frames, Study
 from jitinject.profiling import ProfileReader
@@ -48,6 +49,8 @@ class Drawn:
     lines: tuple[HotLine, ...]
     findings: tuple[Finding, ...]
     comparison: Comparison | None
+    idle_threads: dict[str, int]
+    """By pool, the threads of a recording with waits that the figures above leave out."""
 
 
 def flamegraph(
@@ -109,7 +112,7 @@ def draw(
         _write(output, reporter_for(output)(study), access)
         summary = Summary(study, study.frames_for_programs)
         comparison = compare(study, study.frames_for_people, fail_above) if study.bases else None
-        samples = [run.samples_of(study.event) for run in study.inputs]
+        sums = study.sums(study.frames_for_programs)[: len(study.inputs)]
         inputs = tuple(run.metadata.path for run in study.inputs)
         bases = tuple(run.metadata.path for run in study.bases)
         warnings = _once_each(one for run in study.inputs for one in run.warnings)
@@ -118,8 +121,8 @@ def draw(
             base=bases[0] if bases else None,
             output=output,
             event=study.event,
-            samples=sum(len(one.node) for one in samples),
-            weight=sum(int(one.weight.sum()) for one in samples),
+            samples=sum(one.samples for one in sums),
+            weight=sum(one.weight for one in sums),
             methods=summary.hottest(),
             changes=summary.changes(),
             warnings=(*warnings, *_too_few_samples(comparison)),
@@ -130,6 +133,7 @@ def draw(
             lines=summary.hot_lines(),
             findings=study.findings[0],
             comparison=comparison,
+            idle_threads=idle_pools(study.inputs[0]),
             seconds=round(time.monotonic() - began, 3),
         )
 

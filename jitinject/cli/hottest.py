@@ -1,7 +1,7 @@
 """What the terminal says of a profile: the hottest methods, what changed, and the findings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from jitinject.cli import terminal
@@ -18,6 +18,8 @@ NAME_WITH_FOLDERS = 70
 VISIBLE = 0.0005
 """A smaller share would be printed as 0.0%."""
 DIFFERENCES_LISTED = 10
+POOLS_LISTED = 4
+STATE_HEADS = "   running   blocked preempted"
 
 _FOLDERS = re.compile(r"(?<=[ :])(?:file://)?/\S*/(?=[^/\s]+/[^/\s]+$)")
 """All of a path but its last folder and its file."""
@@ -28,10 +30,10 @@ def summary(drawn: "Drawn", study: "Study") -> Iterator[str]:
 
     sums = Summary(study, study.frames_for_people)
     has_waits = study.inputs[0].has_waits
-    whose = ", in the threads that worked" if has_waits else ""
-    yield f"  self   total{'  waits' * has_waits}  method, and its hottest lines{whose}"
+    heads = STATE_HEADS * has_waits
+    yield f"  self   total{heads}  method, and its hottest lines"
     for method in sums.hottest_methods():
-        waits = f" {method.waiting_share:6.1%}" * has_waits
+        waits = _seconds_by_state(method, drawn) if has_waits else ""
         shares = f"{method.self_share:6.1%}  {method.total_share:6.1%}{waits}"
         yield f"{shares}  {_name(method)}"
         if lines := _lines(method):
@@ -39,17 +41,40 @@ def summary(drawn: "Drawn", study: "Study") -> Iterator[str]:
     if branches := sums.branches():
         yield "The time is spread over many methods. These are the largest parts of the program:"
         for method in branches:
-            yield f"{'':6}  {method.total_share:6.1%}{'':{7 * has_waits}}  {_name(method)}"
+            yield f"{'':6}  {method.total_share:6.1%}{'':{len(heads)}}  {_name(method)}"
     if shares_outside := [f"{one:.1%} {name}" for name, one in sums.headings() if one >= VISIBLE]:
         yield f"Outside the program's own code: {', '.join(shares_outside)}"
+    if drawn.idle_threads:
+        yield _idle(drawn.idle_threads)
     if drawn.comparison:
         yield from _comparison(drawn.comparison)
     for finding in drawn.findings:
-        remedy = f" To leave it out: jitinject flamegraph --time {finding.seconds or 0:g},"
+        remedy = f" To leave it out: {_command_for(drawn)} --time {finding.seconds or 0:g},"
         yield finding.text + remedy * (finding.kind == "warm-up")
     written = "standard output" if drawn.output == "-" else drawn.output
     samples = f"{terminal.counted(drawn.samples, 'sample')} of {drawn.event}"
     yield f"Wrote {written} from {samples} in {drawn.seconds:.1f} s"
+
+
+def _seconds_by_state(method: "HotMethod", drawn: "Drawn") -> str:
+    """Splits the method's own time. For repeats, these are the seconds of one run."""
+    running = max(method.self_share - method.blocked_share - method.preempted_share, 0)
+    whole = drawn.weight / len(drawn.inputs) / 1e9
+    shares = (running, method.blocked_share, method.preempted_share)
+    return "".join(f"{share * whole:8.2f} s" for share in shares)
+
+
+def _idle(pools: Mapping[str, int]) -> str:
+    names = [name if count == 1 else f"{name} ({count:,})" for name, count in pools.items()]
+    listed = ", ".join(names[:POOLS_LISTED]) + " and others" * (len(names) > POOLS_LISTED)
+    return f"Not counted: {terminal.counted(sum(pools.values()), 'idle thread')}: {listed}"
+
+
+def _command_for(drawn: "Drawn") -> str:
+    """Returns the command that draws the same recordings."""
+    if drawn.inputs == ("perf.data",):
+        return "jitinject flamegraph"
+    return "jitinject flamegraph" + "".join(f" -i {terminal.word(one)}" for one in drawn.inputs)
 
 
 def regressions(comparison: "Comparison") -> Iterator[str]:

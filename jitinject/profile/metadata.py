@@ -15,6 +15,7 @@ from jitinject.perfdata.opening import STANDARD_STREAM
 from jitinject.perfdata.processes import Processes
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey
+from jitinject.waits.ending import noted_end
 
 STARTERS = {starter.WORDS: ("sh", "env", "nice"), ("env", "--default-signal=INT"): ("env",)}
 """What `record` puts before the user's command, now and in format version 2, and what that runs."""
@@ -49,7 +50,8 @@ def metadata_of(survey: Survey, name: str, first_sample: int) -> Metadata:
     recording = survey.recording
     began = wall_clock.start_of(survey)
     words = features.command_line(recording.features, recording.order)
-    nanoseconds = max(survey.latest - survey.earliest, 0) if recording.events.timed else 0
+    end = max(survey.latest, noted_end(recording))  # the last waits count up to there
+    nanoseconds = max(end - survey.earliest, 0) if recording.events.timed else 0
     return Metadata(
         path=name,
         file=shown_name(name),
@@ -58,7 +60,7 @@ def metadata_of(survey: Survey, name: str, first_sample: int) -> Metadata:
         began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
         seconds=nanoseconds / 1e9,
         first_sample=first_sample,
-        last_record=survey.latest if recording.events.timed else 0,
+        last_record=end if recording.events.timed else 0,
         deepest=deepest_chain(recording),
     )
 

@@ -3,13 +3,15 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
-from jitinject.arrays import Mask
+from jitinject.arrays import Array, Mask
 from jitinject.arrays.numbering import Numbering
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Heading
+from jitinject.stacks.threads import Thread
 from jitinject.waits.marks import State
 
 LONGEST_NAME = 15
@@ -17,6 +19,10 @@ LONGEST_NAME = 15
 WORKED = 0.01
 """A pool worked if it ran the program's code for this part of the time of the busiest pool."""
 
+_TAKES_LOCK = re.compile(
+    r"ObjectMonitor::[eE]nter|java\.util\.concurrent\.locks\.Reentrant[\w$]*Lock\.lock|take_gil"
+)
+"""Other locks cannot be told from a wait for work: Python's queues wait on a lock too."""
 _NUMBER = re.compile(r"(?P<stem>.*?[^-#_/: \d].*?)(?P<separator>[-#_/: ]*)\d*", re.DOTALL)
 _SHORTENED = re.compile(r"(?P<head>.{7})\.\.(?P<tail>.{0,6})", re.DOTALL)
 """Newer JVMs leave out the middle: `http-ni..exec-1` and `http-ni..xec-10` are of one pool."""
@@ -58,16 +64,47 @@ def _join_shortened(stems: dict[str, str]) -> None:
     stems.update({name: longer[stem] for name, stem in stems.items() if stem in longer})
 
 
-def threads_that_worked(profile: Profile) -> Mask:
-    """Says it for each thread. Idle pools would drown the others in a profile with waits."""
+def idle_threads(profile: Profile) -> frozenset[Thread]:
+    """Returns the threads whose waits would drown those of the others.
+
+    A thread is idle if its pool did no work. It is idle too if it never was in the program's code:
+    the helpers of a runtime often have the name of its main thread.
+    """
     samples = profile.samples
     pools = pools_of([thread.name for thread in profile.threads])
     keys = ((thread.pid, pool) for thread, pool in zip(profile.threads, pools, strict=True))
     pool_of_thread = Numbering[tuple[int, str]]().of(keys)
-    running = samples.state == State.RUNNING
-    in_source = running & (profile.roles.headings == Heading.NONE)
-    counted = in_source if in_source.any() else running
-    pool_of_sample = pool_of_thread[samples.thread[counted]]
-    weights = np.bincount(pool_of_sample, samples.weight[counted], len(pool_of_thread))
-    worked: Mask = (weights >= WORKED * weights.max())[pool_of_thread]
-    return worked
+    in_program = profile.roles.headings == Heading.NONE
+    if not in_program.any():
+        in_program = ~in_program
+
+    def by_pool(rows: Mask) -> Array:
+        weights = samples.weight * (rows & in_program)
+        return np.bincount(pool_of_thread[samples.thread], weights, len(pool_of_thread))
+
+    running = by_pool(samples.state == State.RUNNING)
+    pool_worked = running + by_pool(_waits_for_a_lock(profile)) >= WORKED * running.max()
+    was_in_program = np.bincount(samples.thread, in_program, len(profile.threads)) > 0
+    return frozenset(compress(profile.threads, ~(pool_worked[pool_of_thread] & was_in_program)))
+
+
+def threads_that_worked(profile: Profile) -> Mask:
+    """Says it for each thread. Where only idle threads have been selected, they all count."""
+    worked = np.array([thread not in profile.idle_threads for thread in profile.threads])
+    return worked if worked.any() else ~worked
+
+
+def idle_pools(profile: Profile) -> dict[str, int]:
+    """Counts the threads that are left out in each pool, from the largest pool on."""
+    if not profile.has_waits:
+        return {}
+    idle = compress(profile.threads, ~threads_that_worked(profile))
+    return dict(Counter(pools_of([thread.name for thread in idle])).most_common())
+
+
+def _waits_for_a_lock(profile: Profile) -> Mask:
+    """Such a thread has work to do, however little it runs."""
+    takes_lock = np.array([bool(_TAKES_LOCK.match(one.name)) for one in profile.frames.methods])
+    below = profile.tree.path_sums(takes_lock[profile.method_of_node]) > 0
+    waits: Mask = below[profile.samples.node] & (profile.samples.state != State.RUNNING)
+    return waits

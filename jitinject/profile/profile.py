@@ -30,6 +30,8 @@ class Profile:
     """The number of records for which the kernel had no room."""
     gaps: SymbolGaps = field(default_factory=SymbolGaps)
     warnings: tuple[Notice, ...] = ()
+    idle_threads: frozenset[Thread] = frozenset()
+    """With waits, those that did no work in the whole run, whatever range of it is kept."""
 
     @cached_property
     def method_of_node(self) -> Array:

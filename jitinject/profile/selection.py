@@ -10,6 +10,7 @@ import numpy as np
 from jitinject.arrays import NEVER, Array, Mask
 from jitinject.errors import JitinjectError
 from jitinject.profile.gaps import with_gaps
+from jitinject.profile.pools import idle_threads
 from jitinject.profile.profile import Profile
 from jitinject.profile.study import Frames, Study
 from jitinject.waits.marks import State
@@ -35,12 +36,12 @@ def selected(inputs: Sequence[Profile], bases: Sequence[Profile], choice: Choice
     """The first input decides which events and processes the other runs show."""
 
     def in_range(profile: Profile) -> Profile:
-        profile = profile if choice.event not in (None, WALL_CLOCK) else _with_waits(profile)
+        if profile.has_waits:
+            profile = replace(profile, idle_threads=idle_threads(profile))
+            profile = _with_waits(profile) if choice.event in (None, WALL_CLOCK) else profile
         return _of_time(profile, *choice.time_range) if choice.time_range else profile
 
-    first = in_range(inputs[0])
-    if choice.pids:
-        first = _of_processes(first, choice.pids)
+    first = in_range(_of_processes(inputs[0], choice.pids) if choice.pids else inputs[0])
     if choice.event:
         first = _of_event(first, choice.event)
     others = [_comparable(in_range(one), first, bool(choice.pids)) for one in (*inputs[1:], *bases)]
@@ -59,8 +60,6 @@ def selected(inputs: Sequence[Profile], bases: Sequence[Profile], choice: Choice
 
 def _with_waits(profile: Profile) -> Profile:
     """Makes one event of the waits and the running time, which both count nanoseconds."""
-    if not profile.has_waits:
-        return profile
     waits = set(profile.samples.event[profile.samples.state != State.RUNNING].tolist())
     clocks = [number for number, name in enumerate(profile.events) if CLOCK.match(name)]
     joined = {*waits, *clocks[:1]}

@@ -47,11 +47,11 @@ class Sums:
             np.bincount(groups, minlength=self._groups),
         )
 
-    @cached_property
-    def waiting(self) -> Array:
-        """The part of each group's own weight in which a thread waited."""
-        waits = self._samples.weight * (self._samples.state != State.RUNNING)
-        return np.bincount(self.group_of_frame[self._innermost], waits, self._groups)
+    def own_in(self, state: State) -> Array:
+        """Returns the part of each group's own weight in which a thread was in this state."""
+        rows = self._samples.state == state
+        groups = self.group_of_frame[self._innermost[rows]]
+        return np.bincount(groups, self._samples.weight[rows], self._groups)
 
     def totals(self, wanted: Mask) -> Amounts:
         """Adds all that the wanted groups call. A sample counts once, even in a recursion."""

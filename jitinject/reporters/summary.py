@@ -13,6 +13,7 @@ from jitinject.arrays import Array, Mask
 from jitinject.profile.branches import branches_of
 from jitinject.profile.study import Frames, Study
 from jitinject.profile.sums import Sums
+from jitinject.waits.marks import State
 
 METHODS_LISTED = 10
 LINES_LISTED = 3
@@ -37,8 +38,9 @@ class HotMethod:
     total_share: float
     base_self_share: float | None
     lines: tuple[HotLine, ...]
-    waiting_share: float
-    """The part of `self_share` in which a thread waited."""
+    blocked_share: float
+    preempted_share: float
+    """The parts of `self_share` in which a thread waited for something, and for a processor."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ class Summary:
         wanted = np.zeros(len(self._methods), np.bool_)
         wanted[groups] = True
         totals = _mean([one.share(one.totals(wanted).weights) for one in self._inputs])
-        waiting = _mean([one.share(one.waiting) for one in self._inputs])
+        blocked, preempted = (
+            _mean([one.share(one.own_in(state)) for one in self._inputs])
+            for state in (State.BLOCKED, State.PREEMPTED)
+        )
         return tuple(
             HotMethod(
                 name=self._methods[group].name,
@@ -92,7 +97,8 @@ class Summary:
                 total_share=float(totals[group]),
                 base_self_share=None if self._before is None else float(self._before[group]),
                 lines=self._lines(np.arange(len(wanted)) == group)[:LINES_LISTED],
-                waiting_share=float(waiting[group]),
+                blocked_share=float(blocked[group]),
+                preempted_share=float(preempted[group]),
             )
             for group in groups
         )
