@@ -6,6 +6,7 @@ import pytest
 
 from fixtures import workloads
 from jitinject import runtimes
+from jitinject.flamegraph import flamegraph
 from jitinject.jitdump.code import Tier
 from jitinject.jitdump.dump import Dump
 from jitinject.jitdump.perfmap import PerfMap
@@ -133,6 +134,29 @@ def test_a_mangled_name_is_shown_without_parameters_as_perf_shows_it():
     assert demangled(b"_Z3maxIiET_S0_S0_") == b"max<int>"
     assert demangled(b"_ZThn8_N1A1fEv") == b"non-virtual thunk to A::f()"
     assert demangled(too_deep := b"_Z1f" + b"P" * 4000 + b"i") == too_deep
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", [None, {}, {"methods": True}], ids=["raw", "default", "methods"])
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("_ZN4demo5parse17h0123456789abcdefE", "demo::parse"),
+        ("JS:_ZN1a1fEi-2-turbofan", "JS:a::f(int)-2"),
+    ],
+)
+def test_a_profile_has_no_mangled_name(tmp_path, layout, written, shown):
+    story = Story()
+    story.start()
+    story.load(written, ARENA)
+    story.sample(ARENA)
+    bench = Bench(tmp_path)
+    bench.write(story)
+    if layout is not None:
+        bench.inject(**layout)
+    recording = bench.input if layout is None else bench.output
+    drawn, _ = flamegraph([str(recording)], str(tmp_path / "stacks.folded"))
+    assert [method.name for method in drawn.methods] == [shown]
 
 
 def writer_of(path):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jitinject.report import Kind
-from jitinject.runtimes import node, node_launch
+from jitinject.runtimes import node, node_launch, script_flags
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.v8_files import PRIVATE_FOLDER
 
@@ -28,10 +28,18 @@ def enable(launch: Launch) -> Launch:
             "Deno writes its jitdump to the working folder, which you may not write to",
             "Only its native code will have names. Record from another folder.",
         )
-    flags = " ".join([launch.environment.get(FLAGS, ""), *launch.command])
+    words = script_flags.words_for(launch, ["deno"])
+    if users_own := script_flags.in_env_files(FLAGS, _env_files(words)):
+        launch = launch.setting(**{FLAGS: users_own})  # ours would hide them
+    flags = " ".join([launch.environment.get(FLAGS, ""), *words])
     if is_deno and launch.methods and not _USERS_OWN_LOG.search(flags):
         launch = _with_log(launch)
     return launch.adding(FLAGS, SWITCHES, separator=",")
+
+
+def _env_files(words: list[str]) -> list[str]:
+    named = (word.partition("=") for word in words)
+    return [file or ".env" for flag, _, file in named if flag in ("--env-file", "--env")]
 
 
 def _with_log(launch: Launch) -> Launch:

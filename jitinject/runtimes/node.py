@@ -80,7 +80,7 @@ MACHINERY = Machinery(
     code=re.compile(
         r"^(Builtin|BytecodeHandler|Handler|Stub):|^JS:(js|wasm)-to-(js|wasm)"
         r"| (node:internal/|node:diagnostics_channel:|node:vm:|ext:)|^JS: node:[\w/]+:1:1$"
-        r"|/jitinject/runtimes/node_\w+\.cjs:"
+        r"|[-/]node_(log|hide_flags)\.cjs:"
     ),
     collector=Work(
         re.compile(

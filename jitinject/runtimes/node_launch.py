@@ -1,18 +1,15 @@
 """Switches Node's jitdump and V8's log on, unless one of the user's own flags clashes with that."""
 
 import hashlib
-import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from jitinject.report import Kind
+from jitinject.runtimes import script_flags
 from jitinject.runtimes.runtime import Launch
 
 PROGRAMS = ("node", "nodejs")
-PACKAGE_MANAGERS = ("npm", "npx", "pnpm", "yarn")
 
 OPTIONS = "NODE_OPTIONS"
 SWITCHES = "--perf-prof --interpreted-frames-native-stack --perf-basic-prof"
@@ -24,8 +21,10 @@ _SNAPSHOT = re.compile(
     r"--(?:build[-_]snapshot|snapshot[-_]blob|experimental[-_]sea[-_]config|build[-_]sea)\b"
 )
 """A snapshot only starts with the V8 flags that it was built with."""
-_SANDBOX = re.compile(r"--(?:permission|experimental[-_](?:permission|policy))\b")
-"""With these, Node can refuse to start if it is to preload a script of ours."""
+_NO_PRELOAD = re.compile(
+    r"--(?:permission|experimental[-_](?:permission|policy|test[-_]coverage)|freeze[-_]flags)\b"
+)
+"""With these, a script of ours would keep Node from starting, or show in a report of coverage."""
 
 
 def enable(launch: Launch) -> Launch:
@@ -38,10 +37,19 @@ def enable(launch: Launch) -> Launch:
             "Node writes its jitdump to the working folder, which you may not write to",
             "Only its native code will have names. Record from another folder.",
         )
-    flags = " ".join(_texts_with_flags(launch))
+    words = script_flags.words_for(launch, (*PROGRAMS, *script_flags.PACKAGE_MANAGERS))
+    if OPTIONS not in launch.environment:  # setting it would hide the options in files
+        env_files = list(script_flags.values_of("--env-file(-if-exists)?", words))
+        from_files = script_flags.in_env_files(OPTIONS, env_files)
+        is_only_node = launch.program in PROGRAMS and "--run" not in words
+        if _has_configured_options(words) or (from_files and not is_only_node):
+            return _with_options_in_a_file(launch)
+        if from_files:
+            launch = launch.setting(**{OPTIONS: from_files})
+    flags = " ".join([launch.environment.get(OPTIONS, ""), *words])
     if clash := _SNAPSHOT.search(flags):
-        return _without_switches(launch, clash[0])
-    may_preload = not _SANDBOX.search(flags)
+        return _with_snapshot(launch, clash[0])
+    may_preload = not _NO_PRELOAD.search(flags)
     copies_stacks = (launch.call_graph or "").startswith("dwarf")
     if launch.program in PROGRAMS and copies_stacks and may_preload:
         # V8 maps part of the binary a second time, and perf's libdw then loses all of it.
@@ -51,7 +59,7 @@ def enable(launch: Launch) -> Launch:
     return launch.adding(OPTIONS, SWITCHES)
 
 
-def _without_switches(launch: Launch, flag: str) -> Launch:
+def _with_snapshot(launch: Launch, flag: str) -> Launch:
     if "--perf-prof" in launch.environment.get(OPTIONS, ""):
         return launch
     return launch.warning(
@@ -62,27 +70,19 @@ def _without_switches(launch: Launch, flag: str) -> Launch:
     )
 
 
-def _texts_with_flags(launch: Launch) -> Iterator[str]:
-    """Yields all texts in which the user may have given flags to Node."""
-    yield launch.environment.get(OPTIONS, "")
-    if launch.programs.isdisjoint((*PROGRAMS, *PACKAGE_MANAGERS)):
-        return
-    words = [word for command in (launch.command, *launch.commands) for word in command]
-    yield from words
-    if not launch.programs.isdisjoint(PACKAGE_MANAGERS) or "--run" in words:
-        yield from _package_scripts(words)
+def _with_options_in_a_file(launch: Launch) -> Launch:
+    return launch.warning(
+        Kind.NOT_SWITCHED_ON,
+        f"Node takes options from a file, which it would ignore if {OPTIONS} held our switches",
+        f"Only its native code will have names. For the others, put your options into {OPTIONS}.",
+    )
 
 
-def _package_scripts(words: list[str]) -> Iterator[str]:
-    """Yields the scripts of package.json that the words name, and those that these name in turn."""
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        scripts = dict(json.loads(Path("package.json").read_bytes())["scripts"])
-        pending = list(words)
-        for word in pending:
-            for name in (word, f"pre{word}", f"post{word}"):
-                if script := scripts.pop(name, None):
-                    pending += script.split()
-                    yield script
+def _has_configured_options(words: list[str]) -> bool:
+    files = list(script_flags.values_of("--(experimental-)?config-file", words))
+    if files or "--experimental-default-config-file" in words:
+        files.append("node.config.json")
+    return any('"nodeOptions"' in script_flags.text_of(file) for file in files)
 
 
 def _log_script(launch: Launch) -> Path:

@@ -92,6 +92,7 @@ class V8Log:
         """By address and size, in order of time."""
         self._scripts: dict[bytes, Script] = {}
         self._functions: dict[bytes, Function] = {}
+        self._tables: dict[Extent, Tables] = {}
         created = None
         for offset, line, is_whole in _lines(file):
             if line.startswith(b"code-creation,"):
@@ -111,7 +112,9 @@ class V8Log:
         return script.text and ScriptText(_unescaped(self.file.read(*script.text)))
 
     def tables(self, code: Code) -> "Tables":
-        return Tables(code, self.file.read(*code.tables))
+        if code.tables not in self._tables:
+            self._tables[code.tables] = Tables(code, self.file.read(*code.tables))
+        return self._tables[code.tables]
 
     def _add_code(self, created: re.Match[bytes], info: re.Match[bytes], offset: int) -> None:
         script = self._scripts.get(info["script"])

@@ -7,6 +7,8 @@ from functools import cache
 
 from jitinject import runtimes
 from jitinject.runtimes import jvm, tiers
+from jitinject.runtimes.mangled import demangled
+from jitinject.runtimes.runtime import Runtime
 from jitinject.symbols.frames import Code, Frame, Method
 
 _PROCESS = re.compile(rb"/(?:jitted-(\d+)-[^/]*|perf-(\d+)\.map)$")
@@ -27,16 +29,19 @@ def give_stable_names(frames: list[Frame], binaries: Sequence[bytes]) -> bool:
     for numbers in of_process.values():
         methods = {frames[number].method for number in numbers}
         written = {method: method.name.encode() for method in methods}
-        if writer := runtimes.writer_of_names(written.values()):
-            writers.append(writer)
-            stable = {
-                method: Method(writer.stable_name(name).decode(errors="replace") or method.name)
-                for method, name in written.items()
-            }
-            marked = written if tiers.has_marks(writer.name) else {}
-            tier_of = {method: tiers.tier_of(writer.name, name) for method, name in marked.items()}
-            for number in numbers:
-                frame = frames[number]
-                tier = tier_of.get(frame.method, frame.tier)
-                frames[number] = frame._replace(method=stable[frame.method], tier=tier)
+        writer = runtimes.writer_of_names(written.values())
+        writers.append(writer)
+        stable = {method: _stable(name, writer) or method for method, name in written.items()}
+        tier_of = {}
+        if writer and tiers.has_marks(writer.name):
+            tier_of = {method: tiers.tier_of(writer.name, name) for method, name in written.items()}
+        for number in numbers:
+            frame = frames[number]
+            tier = tier_of.get(frame.method, frame.tier)
+            frames[number] = frame._replace(method=stable[frame.method], tier=tier)
     return jvm.RUNTIME in writers
+
+
+def _stable(written: bytes, writer: Runtime | None) -> Method | None:
+    name = demangled(writer.stable_name(written) if writer else written)
+    return Method(name.decode(errors="replace")) if name else None

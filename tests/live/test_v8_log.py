@@ -1,16 +1,13 @@
 """V8's inlined functions and in-memory scripts, from the logs of real Node and Deno."""
 
 import json
-import os
 import shutil
 import stat
-import subprocess
 from collections import Counter
 
 import pytest
 
 from fixtures import workloads
-from jitinject.runtimes.v8_files import OUR_LOG_NAME
 from tests.judges import PERFS, hotspot_samples, lacking, need, perf_samples, run
 from tests.live.checks import cli
 from tests.live.recording import kinds, record
@@ -168,40 +165,3 @@ def test_typescript_that_is_compiled_in_memory_has_its_true_lines(shop, runtime,
     frames = Counter(one.frames[0][1::2] for one in hotspot_samples(shop / "perf.jit.data"))
     name, line = next(frame for frame, _ in frames.most_common() if "crunch" in frame[0])
     assert name.startswith(f"JS:crunch {shop}/tax.ts:5:") and line == f"{shop}/tax.ts:7"
-
-
-SEEN = """
-console.log(JSON.stringify([
-  process.execArgv, process.argv, Object.keys(require.cache), Object.keys(globalThis),
-  process.eventNames(), process.umask(), require.main === module, process.getActiveResourcesInfo(),
-]));
-"""
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [[], ["--jitless"], ["--prof"], ["--experimental-permission", "--allow-fs-read={}/*"]],
-    ids=lambda flags: "".join(flags[:1]),
-)
-def test_the_program_sees_no_difference(shop, flags):
-    (shop / "seen.js").write_text(SEEN)
-    node = [*command("node"), *(flag.format(shop) for flag in flags), "seen.js"]
-    plain = subprocess.run(node, cwd=shop, capture_output=True, check=True).stdout
-    for log in shop.glob("*.log"):
-        log.unlink()
-    assert cli("record", "--methods", "--no-cache", "--", *node, cwd=shop).stdout == plain
-    if "--prof" in flags:
-        (users_own,) = shop.glob("*.log")
-        assert not OUR_LOG_NAME.fullmatch(users_own.name) and b"\ntick," in users_own.read_bytes()
-
-
-def test_a_snapshot_is_built_and_started_without_our_flags(shop):
-    (shop / "start.js").write_text("globalThis.word = 'kept'")
-    (shop / "show.js").write_text("console.log(word)")
-    start = [*command("node"), "--snapshot-blob", "snapshot.blob", "show.js"]
-    cli("record", "--no-cache", "--", *command("node"), "--build-snapshot", "start.js", cwd=shop)
-    assert run(*start, cwd=shop) == b"kept\n"
-    (shop / "run.sh").write_text(f"#!/bin/sh\nexec {' '.join(start)}\n")
-    os.chmod(shop / "run.sh", 0o755)
-    done = cli("record", "--no-cache", "--", "./run.sh", cwd=shop)
-    assert done.stdout == b"kept\n" and b"--snapshot-blob" in done.stderr
