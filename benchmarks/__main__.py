@@ -7,11 +7,18 @@ from pathlib import Path
 
 import elfgen
 import jitinject
-from benchmarks import answer, names, scale, speed, unwinding
+from benchmarks import answer, names, page, scale, speed, unwinding
 from benchmarks.inputs import Inputs
 from benchmarks.tables import Choice
 
-PARTS = {"speed": speed, "answer": answer, "names": names, "scale": scale, "unwinding": unwinding}
+PARTS = {
+    "speed": speed,
+    "answer": answer,
+    "names": names,
+    "scale": scale,
+    "unwinding": unwinding,
+    "page": page,
+}
 
 
 def arguments():

@@ -25,6 +25,18 @@ def phases():
     return story
 
 
+def many_stacks():
+    """12.5 s, with no stack twice in a bin. After 2.5 s, each hundredth sample is very heavy."""
+    story = Shop()
+    story.addresses([["heavy"], *([f"light{number}"] for number in range(100))])
+    for number in range(12_500):
+        if number >= 2500 and number % 100 == 0:
+            story.run("heavy", 1, period=297 * MILLISECOND)
+        else:
+            story.run(f"light{number % 100}", 1)
+    return story
+
+
 def name_thread(story, tid, name):
     story.recording.fork(story.now, PID, PID, tid=tid)
     story.recording.comm(story.now, PID, name, tid=tid)

@@ -179,8 +179,8 @@ def test_hot_lines_are_summed_across_methods(visit):
     page = visit(story)
     table(page).get_by_label("Hot lines").check()
     assert methods(page)[:2] == [
-        ["57.1%", "57.1%", "helper.js:9largest"],
-        ["23.8%", "23.8%", "shop.js:1total"],
+        ["57.1%", "57.1%", "helper.js:9  largest"],
+        ["23.8%", "23.8%", "shop.js:1  total"],
     ]
     table(page).get_by_role("button", name="shop.js:2").click()
     expect(panel(page).get_by_role("heading")).to_have_text("average")

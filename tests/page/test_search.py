@@ -34,7 +34,7 @@ def test_search_finds_files_and_lines(page):
     search.fill("tax.js:5")
     expect(page.locator(".frame.found")).to_have_count(1)
     table(page).get_by_label("Hot lines").check()
-    assert methods(page) == [["10.0%", "10.0%", "src/tax.js:5tax"]]
+    assert methods(page) == [["10.0%", "10.0%", "tax.js:5  tax"]]
 
 
 def test_an_invalid_expression_is_told_what_is_wrong(page):

@@ -52,6 +52,20 @@ def test_a_drag_chooses_a_range_and_all_else_follows(visit):
     expect(matched(page)).to_have_text("12.5% in 1 method")
 
 
+def test_a_large_profile_follows_a_drag_with_an_estimate_and_ends_exactly(visit):
+    page = visit(stories.many_stacks())
+    box = page.locator("#lanes").bounding_box()
+    page.mouse.move(box["x"] + 0.2 * box["width"], box["y"] + 20)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"], box["y"] + 20)
+    expect(timeline(page)).to_contain_text("estimated until you let go")
+    assert width(page, "heavy") == 0.75
+    page.mouse.up()
+    expect(timeline(page)).to_contain_text("2.50 to 12.50 s in steps of 50 ms")
+    frame(page, "heavy").hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("75.0% · 100 samples · 29.7 s")
+
+
 def test_the_keyboard_chooses_a_range(visit):
     page = visit(stories.phases())
     for key in ("r", "PageUp", "ArrowRight", "Tab", "ArrowDown", "Shift+ArrowLeft"):
@@ -114,7 +128,7 @@ def test_waits_open_on_the_threads_that_worked(visit):
     page.get_by_label("Thread").select_option(label="All threads")
     assert width(page, "park") == 1200 / 1350
     page.get_by_label("Time", exact=True).select_option("running")
-    assert methods(page)[0] == ["100.0%", "100.0%", "compute"]
+    assert methods(page)[0] == ["200 ms", "200 ms", "compute"]
 
 
 def test_a_method_has_its_tiers_and_compilations(visit):

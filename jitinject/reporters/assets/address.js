@@ -28,22 +28,19 @@ const BESIDE_THE_GRAPH = ["search", "table", "sort", "method", "theme", "compare
 
 /** What the page shows. Each field is a string, and empty by default. */
 export let view = readAddress();
-/** How many milliseconds it took to show the last change. */
-export let lastDrawing = 0;
 let show;
 
-/** Calls `listener` now and after every change. After Back it is told where the graph was. */
+/**
+ * Calls `listener` now and after every change. After Back it is told where the graph was, and in
+ * the middle of a drag that this is a preview.
+ */
 export function followView(listener) {
-  show = (graphScroll) => {
-    const began = performance.now();
-    listener(graphScroll);
-    lastDrawing = performance.now() - began;
-  };
+  show = listener;
   addEventListener("popstate", () => {
     // The theme is the reader's taste and no step, so Back leaves it alone.
     view = { ...readAddress(), theme: view.theme };
     history.replaceState(history.state, "", addressOf(view));
-    show(history.state?.graphScroll);
+    show({ graphScroll: history.state?.graphScroll });
   });
   show();
 }
@@ -67,12 +64,13 @@ export function go(changes, gesture) {
 /** Changes the view, but not yet the address: for the middle of a drag. */
 export function preview(changes) {
   view = changed(changes);
-  show();
+  show({ isPreview: true });
 }
 
 export function setTheme(theme) {
-  preview({ theme });
+  view = changed({ theme });
   history.replaceState(history.state, "", addressOf(view));
+  show();
 }
 
 function changed(changes) {

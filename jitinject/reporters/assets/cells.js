@@ -2,7 +2,6 @@
 
 import { chooseMethod } from "actions";
 import { element } from "elements";
-import { counted } from "figures";
 import { swatch } from "kinds";
 import { nameElement } from "names";
 
@@ -13,7 +12,7 @@ export function amountCell(amount, figures) {
   const attributes = {
     class: amount.weight ? "number share" : "number share none",
     style: figures.share(amount) >= SMALLEST_BAR && `--share:${100 * figures.share(amount)}%`,
-    title: `${counted(amount.samples, "sample")} · ${figures.weightText(amount.weight)}`,
+    title: figures.details(amount).join(" · "),
   };
   return element("td", attributes, figures.text(amount));
 }

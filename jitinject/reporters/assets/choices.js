@@ -68,7 +68,7 @@ function chooseThreads(threads, wanted, showsWaits) {
   const hidesIdle = workers.length > 0 && workers.length < threads.length;
   const everything = { value: hidesIdle ? EVEN_IDLE_ONES : "", text: "All threads", threads };
   const working = { value: "", threads: workers };
-  working.text = `Those that worked (${workers.length} of ${threads.length})`;
+  working.text = `${workers.length} that worked, of ${threads.length}`;
   const wholes = hidesIdle ? [working, everything] : [everything];
 
   const groups = grouped(threads, (thread) => thread.pool).map((pool) => {

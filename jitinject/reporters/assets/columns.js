@@ -1,8 +1,7 @@
 // The columns of the two tables, the one of methods and the one of lines, and their order.
 
 import { amountCell, changeCell, methodCell } from "cells";
-import { element } from "elements";
-import { placeElement, spellings } from "names";
+import { lineElement } from "names";
 
 // A column has a `key` for the address, a `title`, a function that makes a row's `cell`, and one
 // for the `value` that it sorts by, lowest first.
@@ -23,10 +22,7 @@ export function methodColumns(sums) {
 
 export function lineColumns(sums) {
   const { profile, hasBase } = sums.measure;
-  const label = (row) => [
-    placeElement(profile.places[row.key]),
-    element("span", { class: "aside" }, spellings(profile.methods[row.method].name).short),
-  ];
+  const label = (row) => lineElement(profile.places[row.key], profile.methods[row.method].name);
   const name = {
     key: "name",
     title: "Line",

@@ -21,6 +21,7 @@ export class Comparison extends Figures {
     const ratio = (whole.weight || 1) / (whole.baseWeight || 1);
     this.wish = ["shares", "amounts"].includes(wish) ? wish : "";
     this.scaledBy = this.wish || (found.byUnchanged ? "unchanged" : "shares");
+    this.inAmounts = this.scaledBy === "amounts";
     const stretch = { unchanged: found.stretch, shares: 1, amounts: ratio }[this.scaledBy];
     this.#yardstick = { ...found, stretch };
     /** What the base's weights are multiplied by. */
@@ -32,7 +33,7 @@ export class Comparison extends Figures {
     const { weight, baseWeight } = this.whole;
     if (!weight || !baseWeight) return "One side has no samples in this view.";
     const scaled = `The base is scaled by ${factors.format(this.factor)}`;
-    if (this.scaledBy === "amounts") {
+    if (this.inAmounts) {
       return `${this.weightText(weight)} against ${this.weightText(baseWeight)}. This is fair only if both did the same work.`;
     }
     if (this.scaledBy === "unchanged") {
@@ -44,13 +45,8 @@ export class Comparison extends Figures {
     return `${reason}When one share shrinks, all others grow.`;
   }
 
-  text(amount) {
-    return this.scaledBy === "amounts" ? this.weightText(amount.weight) : super.text(amount);
-  }
-
   baseText(amount) {
-    if (this.scaledBy === "amounts") return this.weightText(amount.baseWeight);
-    return percent(this.baseShare(amount));
+    return this.inAmounts ? this.weightText(amount.baseWeight) : percent(this.baseShare(amount));
   }
 
   /** As a part of the scaled base. */
@@ -59,7 +55,7 @@ export class Comparison extends Figures {
   }
 
   changeText(amount) {
-    const inAmounts = this.scaledBy === "amounts";
+    const { inAmounts } = this;
     const change = inAmounts ? amount.weight - amount.baseWeight : this.change(amount);
     const size = Math.abs(change);
     if (size < (inAmounts ? 0.5 : 0.0005)) return "0";

@@ -37,18 +37,25 @@ export function showControls(scene) {
   }
   byId("lines-choice").hidden = !measure.profile.places.length;
   showFolding(scene.folding);
+  showLegend(measure);
   const showsAll = !zoomed.parent && !skip;
   byId("zoom-out").disabled = showsAll;
   byId("reset").disabled = showsAll;
 }
 
-function showFolding({ profile, sourceOnly, isFolded, isShown }) {
+function showFolding({ profile, sourceOnly, isFolded }) {
   byId("frames").hidden = !profile.hasSource && profile.firstFrames === "all";
   byId("frames").querySelector(sourceOnly ? "[value=source]" : "[value=all]").checked = true;
   byId("fold").value = view.fold;
   byId("folded").hidden = !view.fold || isFolded.includes(1);
-  // A key to a colour that no frame can have would only be in the way.
-  const kinds = kindsShown(profile, isShown);
+}
+
+/** A key to a colour that no frame can have would only be in the way. */
+function showLegend({ profile, folding, waits }) {
+  const kinds = new Set([
+    ...kindsShown(profile, folding.isShown),
+    ...waits.map(({ state }) => state),
+  ]);
   for (const key of byId("kinds").querySelectorAll("[data-kind]")) {
     key.hidden = !kinds.has(key.dataset.kind);
   }

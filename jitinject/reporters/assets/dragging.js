@@ -1,12 +1,11 @@
 // Chooses a range on the timeline, with the pointer or with the keys.
 
-import { go, lastDrawing, preview } from "address";
+import { go, preview } from "address";
 import { byId } from "elements";
 import { clamp, rangeField } from "ranges";
 
-// In milliseconds. A page that takes longer to draw follows only when the hand rests.
-const QUICK = 50;
-const REST = 200;
+/** After a preview, the pointer has the page to itself for so many times as long as that took. */
+const PAUSE = 4;
 /** In pixels. A shorter drag is a click, which shows the whole run. */
 const SHORTEST_DRAG = 3;
 /** An arrow key moves by so small a part of the run, or by one bin. */
@@ -15,7 +14,8 @@ const KEY_STEPS = 100;
 export function listenToDrags(profile, timeline) {
   const track = byId("track");
   const { count } = profile.bins;
-  let timer;
+  let timer = null;
+  let nextPreview = 0;
   /** While the pointer is down: where it went down, and the edge that stays. */
   let drag = null;
 
@@ -23,13 +23,19 @@ export function listenToDrags(profile, timeline) {
   function propose(range) {
     if (range.first === timeline.range.first && range.end === timeline.range.end) return;
     timeline.showRange(range);
-    clearTimeout(timer);
-    const follow = () => preview({ time: rangeField(profile, range) });
-    timer = setTimeout(follow, lastDrawing < QUICK ? 0 : REST);
+    timer ??= setTimeout(follow, nextPreview - performance.now());
+  }
+
+  function follow() {
+    const began = performance.now();
+    timer = null;
+    preview({ time: rangeField(profile, timeline.range) });
+    nextPreview = performance.now() + PAUSE * (performance.now() - began);
   }
 
   function settle(range, gesture) {
     clearTimeout(timer);
+    timer = null;
     go({ time: rangeField(profile, range) }, gesture);
   }
 

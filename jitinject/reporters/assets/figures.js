@@ -38,6 +38,8 @@ export class Figures {
   constructor(measure, event) {
     this.whole = measure.whole;
     this.isTime = isTime(event);
+    /** A share of the waits of several threads would mean little. */
+    this.inAmounts = measure.waits.length > 0;
   }
 
   share(amount) {
@@ -52,7 +54,13 @@ export class Figures {
     return this.isTime ? duration(weight) : compact(weight);
   }
 
+  /** Its share, its samples and its weight. */
+  details(amount) {
+    const { samples, weight } = amount;
+    return [percent(this.share(amount)), counted(samples, "sample"), this.weightText(weight)];
+  }
+
   text(amount) {
-    return percent(this.share(amount));
+    return this.inAmounts ? this.weightText(amount.weight) : percent(this.share(amount));
   }
 }

@@ -25,8 +25,8 @@ const timeline = new Timeline(profile);
 const showPanelOnce = remembered(showPanel);
 let scene;
 
-function show(graphScroll) {
-  scene = sceneOf(profile, view);
+function show({ graphScroll, isPreview = false } = {}) {
+  scene = sceneOf(profile, view, isPreview);
   showControls(scene);
   timeline.show(scene);
   graph.show(scene, graphScroll);

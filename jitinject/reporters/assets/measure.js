@@ -1,6 +1,7 @@
 // What the chosen samples weigh in each node, and sums over nodes.
 
 import { NONE } from "profile";
+import { multipleOf } from "thinning";
 import { Tree } from "tree";
 
 /** So much was sampled in this run, and so much in the base. Repeats count as their mean run. */
@@ -71,6 +72,7 @@ export class Measure {
     this.folding = folding;
     this.tree = new Tree(profile, runs, folding);
     this.hasBase = runs.some((run) => run.isBase);
+    this.isEstimate = runs.some((run) => run.least);
     this.hasRepeats = runs.length > 1 + this.hasBase;
     this.baseStart = this.tree.starts[runs.findIndex((run) => run.isBase)] ?? this.tree.size;
     this.#scales = runs.map((run) => scaleOf(run, runs));
@@ -80,15 +82,18 @@ export class Measure {
       this.total.addTo(this.whole, node);
     }
     /** The parts of self and total in which threads were blocked, and preempted. */
-    this.waits = (profile.hasWaits.some(Boolean) ? profile.states.slice(1) : []).map((state) => {
+    const event = profile.tallyEvent[runs[0].tallies[0]];
+    this.waits = (profile.hasWaits[event] ? profile.states.slice(1) : []).map((state) => {
       const self = this.#selfColumn(profile.states.indexOf(state));
       return { state, self, total: this.#totalColumn(self) };
     });
   }
 
   addTally(amount, run, tally) {
-    const weight = this.profile.tallyWeight[tally] * this.#scales[run];
-    amount.add(this.runs[run].isBase, weight, this.profile.tallySamples[tally]);
+    const { tallyWeight, tallySamples } = this.profile;
+    const multiple = multipleOf(this.runs[run], tallyWeight[tally]);
+    const weight = tallyWeight[tally] * multiple * this.#scales[run];
+    amount.add(this.runs[run].isBase, weight, Math.round(tallySamples[tally] * multiple));
     if (this.hasRepeats) amount.addOfRun(run, weight);
   }
 
@@ -137,9 +142,11 @@ export class Measure {
       const leaves = this.tree.leaves[run];
       const scale = this.#scales[run];
       for (let at = 0; at < tallies.length; at++) {
-        if (state !== NONE && tallyState[tallies[at]] !== state) continue;
-        self.weight[leaves[at]] += tallyWeight[tallies[at]] * scale;
-        self.samples[leaves[at]] += tallySamples[tallies[at]];
+        const tally = tallies[at];
+        if (state !== NONE && tallyState[tally] !== state) continue;
+        const multiple = multipleOf(this.runs[run], tallyWeight[tally]);
+        self.weight[leaves[at]] += tallyWeight[tally] * multiple * scale;
+        self.samples[leaves[at]] += Math.round(tallySamples[tally] * multiple);
       }
     });
     return self;

@@ -71,6 +71,13 @@ export function placeElement(place) {
   return partsElement(place.slice(0, cut), place.slice(cut), "");
 }
 
+/** `file:line` without its folder, and faintly the method that it lies in. */
+export function lineElement(place, method) {
+  const made = partsElement("", place.split("/").at(-1), `  ${spellings(method).short}`);
+  made.title = place;
+  return made;
+}
+
 function partsElement(prefix, main, suffix) {
   return element(
     "span",

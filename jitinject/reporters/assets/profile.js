@@ -71,14 +71,25 @@ function readColumns(shapes, bytes) {
   const columns = {};
   let at = 0;
   for (const [name, length, width] of shapes) {
-    const column = new (width < 2 ? Uint8Array : width < 4 ? Int32Array : Float64Array)(length);
-    for (let byte = 0; byte < width; byte++, at += length) {
-      const worth = 256 ** byte;
-      for (let row = 0; row < length; row++) column[row] += bytes[at + row] * worth;
-    }
-    columns[name] = column;
+    const planes = bytes.subarray(at, at + length * width);
+    columns[name] = width === 1 ? planes : numbersIn(planes, length);
+    at += planes.length;
   }
   return columns;
+}
+
+/** The first `length` bytes are the lowest of each number, and so on. */
+function numbersIn(planes, length) {
+  const low = new Int32Array(length);
+  const split = Math.min(planes.length, 3 * length);
+  for (let at = 0, shift = 0; at < split; shift += 8) {
+    for (let row = 0; row < length; row++) low[row] |= planes[at++] << shift;
+  }
+  if (split === planes.length) return low;
+  const high = numbersIn(planes.subarray(split), length);
+  const numbers = new Float64Array(length);
+  for (let row = 0; row < length; row++) numbers[row] = low[row] + high[row] * 2 ** 24;
+  return numbers;
 }
 
 function readTree({ stackShared, stackAdded, nodeFrame }) {

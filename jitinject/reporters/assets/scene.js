@@ -15,14 +15,16 @@ import { rangeOf } from "ranges";
 import { remembered } from "remembered";
 import { search } from "search";
 import { runsOf, talliesOf } from "selection";
+import { thinned } from "thinning";
 
-export function sceneOf(profile, view) {
+/** The figures of a preview may be estimates. */
+export function sceneOf(profile, view, isPreview) {
   const samples = samplesOf(profile, view.process, view.thread, view.event, view.state);
   const shown = ["source", "all"].includes(view.frames) ? view.frames : profile.firstFrames;
   const folding = foldingOf(profile, shown === "source", view.fold);
   const range = chosenRangeOf(profile, view.time);
   const against = baseRangeOf(profile, profile.hasBase ? "" : view.against);
-  const measure = measureOf(profile, samples, folding, range, against);
+  const measure = measureOf(profile, samples, folding, range, against, isPreview);
   const sums = sumsOf(measure, samples.event, view.compare);
 
   const { frames, fault } = searchOf(profile, view.search) ?? {};
@@ -71,8 +73,9 @@ const foldingOf = remembered((...given) => new Folding(...given));
 const chosenRangeOf = remembered(rangeOf);
 const baseRangeOf = remembered(rangeOf);
 
-const measureOf = remembered((profile, { tallies }, folding, range, against) => {
-  return new Measure(profile, runsOf(profile, tallies, range, against), folding);
+const measureOf = remembered((profile, { tallies }, folding, range, against, isPreview) => {
+  const runs = runsOf(profile, tallies, range, against);
+  return new Measure(profile, isPreview ? runs.map((run) => thinned(profile, run)) : runs, folding);
 });
 
 /** The sums that the tables and the panel share. */

@@ -12,6 +12,7 @@ const TIER_NAMES = {
   optimized: "Optimized code",
   unknown: "Compiled code",
 };
+const NO_TIMES = "To see when it was compiled, draw the raw recording with its dumps.";
 const TIMES_LISTED = 4;
 
 /** Nothing, if neither a tier nor a compilation is known. The base is left out. */
@@ -38,7 +39,12 @@ export function tiers({ measure, figures }, row) {
       compiled && element("span", { class: "suffix" }, timesText(compiled)),
     ),
   ];
-  return list({ title: "Tiers", numbers: ["Self", "Total"], rows, cells });
+  const lacksTimes =
+    !profile.compilations.length && rows.some(({ tier }) => tier !== "interpreted");
+  return [
+    list({ title: "Tiers", numbers: ["Self", "Total"], rows, cells }),
+    lacksTimes && element("p", { class: "hint" }, NO_TIMES),
+  ];
 }
 
 function timesText({ count, times }) {

@@ -14,6 +14,7 @@ export class Timeline {
   #profile;
   /** The chosen range, which is ahead of the rest of the page during a drag. Null for all. */
   #range = null;
+  #isEstimate = false;
   #drawLanes = remembered(drawLanes);
   #drawStrip = remembered(drawStrip);
   #drawMoments = remembered(drawMoments);
@@ -33,11 +34,12 @@ export class Timeline {
     return this.#range ?? wholeRun(this.#profile);
   }
 
-  show({ activity, folding, event, range, against, found, chosen, chosenMethod }) {
+  show({ measure, activity, folding, event, range, against, found, chosen, chosenMethod }) {
     const { warmUp } = this.#profile;
     this.#drawLanes(activity, event);
     this.#drawStrip(activity, folding, (found ?? chosen)?.frames, !found && chosenMethod?.name);
     this.#drawMoments(this.#profile, warmUp, chosenMethod?.compilations ?? NO_COMPILATIONS);
+    this.#isEstimate = measure.isEstimate;
     this.showRange(range);
     byId("base-range").hidden = !against;
     if (against) this.#place(byId("base-range"), against);
@@ -61,7 +63,8 @@ export class Timeline {
     const step = duration(bins.seconds * 1e9);
     const rounding = range?.isRounded ? `rounded to steps of ${step}` : `in steps of ${step}`;
     refill(byId("range-text"), range ? rangeText(this.#profile, range) : "Whole run");
-    refill(byId("range-note"), range ? rounding : "Drag to choose a range");
+    const note = range ? rounding : "Drag to choose a range";
+    refill(byId("range-note"), this.#isEstimate ? "estimated until you let go" : note);
   }
 
   focus() {
