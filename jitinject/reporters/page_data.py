@@ -194,6 +194,7 @@ def _recording(run: Profile, is_base: bool) -> dict[str, Any]:
         "began": metadata.began,
         "seconds": metadata.seconds,
         "timeRange": metadata.time_range,
+        "samples": [(event, len(run.samples_of(event).node)) for event in run.sampled_events()],
         "isBase": is_base,
         "warnings": list(map(asdict, run.warnings)),
     }

@@ -18,17 +18,11 @@ export function showHeading(profile) {
 }
 
 function facts(profile, number) {
-  const { file, command, host, began, seconds, timeRange } = profile.recordings[number];
-  const samples = new Map();
-  profile.tallyThread.forEach((thread, tally) => {
-    if (profile.threads[thread].recording !== number) return;
-    const event = profile.events[profile.tallyEvent[tally]];
-    samples.set(event, (samples.get(event) ?? 0) + profile.tallySamples[tally]);
-  });
+  const { file, command, host, began, seconds, timeRange, samples } = profile.recordings[number];
   const threads = profile.threads.filter((thread) => thread.recording === number);
   const processes = new Set(threads.map(({ process, pid }) => `${process} (${pid})`));
   const items = [
-    ...[...samples].map(([event, count]) => `${counted(count, "sample")} of ${event}`),
+    ...samples.map(([event, count]) => `${counted(count, "sample")} of ${event}`),
     timeRange && `from ${secondsText(timeRange[0])} to ${secondsText(timeRange[1])} s`,
     !timeRange && seconds && duration(seconds * 1e9),
     began && dates.format(new Date(began)),
