@@ -41,7 +41,7 @@ _PHP_CLOSURE = re.compile(r"(?P<stem>JIT\$[^{]*\{closure:)(?P<path>/.*?):(?P<lin
 _BUN = re.compile(r"(?P<stem>JSC: .*)#(?P<checksum>\w{6})")
 
 _COUNTER = re.compile(
-    r"""(?:
+    r"""(?=\d) (?:                     # most places are ruled out at once
       (?<=\$)                          # Java, Kotlin, Scala and PHP: Main$1, lambda$run$0
     | (?<=\$lambda-)                   # Kotlin before 1.8: run$lambda-0
     | (?<=_closure) | (?<=_lambda)     # Groovy: Main$_run_closure1
@@ -56,9 +56,7 @@ _COUNTER = re.compile(
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"\d+")
-_CHECKSUM = re.compile(
-    r"::h[0-9a-f]{16}\b|\.llvm\.\d+|(?:(?<=\.constprop)|(?<=\.isra)|(?<=\.part)|(?<=_priv))\.\d+"
-)
+_CHECKSUM = re.compile(r"::h[0-9a-f]{16}\b|\.(?:llvm|constprop|isra|part|lto_priv)\.\d+")
 """What Rust, LLVM and GCC add to the name of a function, or of a copy that they make of it."""
 _SIGNATURE = re.compile(r"(?P<stem>[^(]+)(?P<parameters>\([^(]*\))")
 

@@ -73,6 +73,9 @@ class Code(NamedTuple):
     function: Function
     tables: Extent
     inlined: Sequence[Function]
+    line: int
+    column: int
+    """As in the name of this code. For a top level from a cache, V8 first gives a wrong column."""
 
 
 class Position(NamedTuple):
@@ -131,14 +134,15 @@ class V8Log:
         function.script = script
         function.name = name
         function.start = start
-        function.line, function.column = int(created["line"]), int(created["column"])
+        function.line = int(created["line"])
+        function.column = int(created["column"])
         inlined = [
             self._functions.setdefault(address, Function())
             for address in info["functions"].split(b"S0x")[1:]
         ]
         tables = Extent(offset + info.start("tables"), info.end("tables") - info.start("tables"))
         place = int(created["address"], 16), int(created["size"])
-        self.code[place].append(Code(function, tables, inlined))
+        self.code[place].append(Code(function, tables, inlined, function.line, function.column))
 
 
 class Tables:

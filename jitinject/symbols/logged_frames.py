@@ -54,12 +54,12 @@ class ParsedLogs:
                 try:
                     self._parsed[found.identity] = V8Log(self._finder.files.hold(found))
                 except Unavailable as reason:
-                    self._warn(unused(f"{found.name} cannot be read: {reason}"))
+                    self._warn(_unused(f"{found.name} cannot be read: {reason}"))
         logs = [self._parsed[found.identity] for found in candidates]
         return [log for log in logs if log and log.code]
 
 
-def unused(detail: str) -> Notice:
+def _unused(detail: str) -> Notice:
     return notice(Kind.UNUSED_LOG, detail, _EFFECT + HOW_TO_LOG)
 
 
@@ -100,7 +100,7 @@ class LoggedFrames:
                 try:
                     yield from list(self._stacks_in(*logged, questions, offsets[questions]))
                 except DamagedTables:
-                    self._warn(unused(f"{logged[0].file.name} has positions that cannot be read"))
+                    self._warn(_unused(f"{logged[0].file.name} has positions that cannot be read"))
             elif _OPTIMIZED.match(name) and not _OF_NODE.search(name):
                 self._warn(self._lack)
 
@@ -122,10 +122,9 @@ class LoggedFrames:
         stable = node.stable_name(name)
         end = min(turn + 1, len(candidates))
         for log, code in reversed(candidates[max(end - 1 - MOST_SKIPPED, 0) : end]):
-            own = code.function
-            beginning = b"JS:" + on_one_line(own.name) + b" "
+            beginning = b"JS:" + on_one_line(code.function.name) + b" "
             is_cut = len(name) > UNCUT_NAME
-            has_place = is_cut or stable.endswith(b":%d:%d" % (own.line, own.column))
+            has_place = is_cut or stable.endswith(b":%d:%d" % (code.line, code.column))
             if stable.startswith(beginning[:UNCUT_NAME]) and has_place:
                 return log, code
         return None
@@ -147,9 +146,7 @@ class LoggedFrames:
         places = zip(self._file.addresses.tolist(), self._file.sizes.tolist(), strict=True)
         if self._logs and not any(place in self._code for place in places):
             name = self._logs[0].file.name
-            return unused(f"{name} is cut off, or is from another run than {self._label}")
-        which = (
-            "the logs of V8 lack some of the code in" if self._logs else "no log of V8 lies with"
-        )
-        detail = f"{which} {self._label}, so it is not known what was inlined"
+            return _unused(f"{name} is cut off, or is from another run than {self._label}")
+        lack = "V8's logs lack some of the code in" if self._logs else "there is no log of V8 for"
+        detail = f"{lack} {self._label}, so it is not known what was inlined"
         return notice(Kind.NO_INLINED_FRAMES, detail, _EFFECT + HOW_TO_LOG)

@@ -109,6 +109,12 @@ def test_code_that_takes_the_place_of_equal_code_has_its_own_frames(bench):
     assert stacks(bench, story) == [INLINED, INLINED[1:]]
 
 
+def test_a_top_level_from_the_cache_of_compiled_code_has_its_usual_name(bench):
+    cached, usual = "JS: /gone/main.js:1:34", "JS: /gone/main.js:1:1"
+    log = START + code(ARENA, cached, 0xD0, 1, 0) + code(0x2000, usual, 0xD0, 1, 0)
+    assert [name for name, _ in stacks(bench, told(log, name=cached))[0]] == [usual]
+
+
 def test_code_that_only_the_perf_map_has_gets_its_frames_too(bench):
     story = told(START + total_at(ARENA + 0x1000), [0x1000 + 40])
     line = f"{ARENA + 0x1000:x} 100 {TOTAL.replace('JS:', 'JS:*')}\n"

@@ -268,12 +268,13 @@ def _has_moved(old: Function, new: Function) -> bool:
     """Only lines at a function's edge count. The JIT decides which inner ones get samples."""
     if old.parts.place != new.parts.place:
         return True
-    return any(
-        not min(other.lines) <= line <= max(other.lines)
-        for one, other in ((old, new), (new, old))
-        if other.lines
-        for line in one.hot_lines
-    )
+    return _reaches_beyond(old, new) or _reaches_beyond(new, old)
+
+
+def _reaches_beyond(one: Function, other: Function) -> bool:
+    if not ((lines := one.hot_lines) and other.lines):
+        return False
+    return min(lines) < min(other.lines) or max(lines) > max(other.lines)
 
 
 def _file(function: Function) -> Hashable:
