@@ -16,6 +16,7 @@ from jitinject.profile.jit_findings import Finding
 from jitinject.profile.pools import idle_pools
 from jitinject.profile.selection import Choice, selected
 from jitinject.profile.study import Frames, Study
+from jitinject.profile.waiters import Waiter, waiters_of
 from jitinject.profiling import ProfileReader
 from jitinject.report import Kind, Notice, Progress, no_progress, notice
 from jitinject.reporters import reporter_for
@@ -49,6 +50,7 @@ class Drawn:
     lines: tuple[HotLine, ...]
     findings: tuple[Finding, ...]
     comparison: Comparison | None
+    waits: tuple[Waiter, ...]
     idle_threads: dict[str, int]
     """By pool, the threads of a recording with waits that the figures above leave out."""
 
@@ -133,6 +135,7 @@ def draw(
             lines=summary.hot_lines(),
             findings=study.findings[0],
             comparison=comparison,
+            waits=waiters_of(study),
             idle_threads=idle_pools(study.inputs[0]),
             seconds=round(time.monotonic() - began, 3),
         )

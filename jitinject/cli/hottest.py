@@ -19,6 +19,8 @@ VISIBLE = 0.0005
 """A smaller share would be printed as 0.0%."""
 DIFFERENCES_LISTED = 10
 POOLS_LISTED = 4
+LONG_WAIT = 0.01
+"""Of all time. A line that was blocked for less is not listed."""
 STATE_HEADS = "   running   blocked preempted"
 
 _FOLDERS = re.compile(r"(?<=[ :])(?:file://)?/\S*/(?=[^/\s]+/[^/\s]+$)")
@@ -44,6 +46,7 @@ def summary(drawn: "Drawn", study: "Study") -> Iterator[str]:
             yield f"{'':6}  {method.total_share:6.1%}{'':{len(heads)}}  {_name(method)}"
     if shares_outside := [f"{one:.1%} {name}" for name, one in sums.headings() if one >= VISIBLE]:
         yield f"Outside the program's own code: {', '.join(shares_outside)}"
+    yield from _waits(drawn)
     if drawn.idle_threads:
         yield _idle(drawn.idle_threads)
     if drawn.comparison:
@@ -62,6 +65,15 @@ def _seconds_by_state(method: "HotMethod", drawn: "Drawn") -> str:
     whole = drawn.weight / len(drawn.inputs) / 1e9
     shares = (running, method.blocked_share, method.preempted_share)
     return "".join(f"{share * whole:8.2f} s" for share in shares)
+
+
+def _waits(drawn: "Drawn") -> Iterator[str]:
+    least = LONG_WAIT * drawn.weight / len(drawn.inputs) / 1e9
+    if waits := [one for one in drawn.waits if one.seconds >= least]:
+        yield "Where the program was blocked:"
+    for one in waits:
+        place = f"  {(one.file or '').rpartition('/')[2]}:{one.line}" if one.line else ""
+        yield f"{one.seconds:8.2f} s  {_shortened(one.name)}{place}"
 
 
 def _idle(pools: Mapping[str, int]) -> str:
@@ -104,12 +116,16 @@ def _comparison(comparison: "Comparison") -> Iterator[str]:
         yield f"and {more:,} more"
 
 
-def _name(method: "HotMethod | Difference") -> str:
-    name = method.name
+def _shortened(name: str) -> str:
     if len(name) > NAME_WITH_FOLDERS:
         name = _FOLDERS.sub(".../", name[: 10 * LONGEST_NAME])
     if len(name) > LONGEST_NAME:
         name = name[: LONGEST_NAME - 3] + "..."
+    return name
+
+
+def _name(method: "HotMethod | Difference") -> str:
+    name = _shortened(method.name)
     binary = (method.binary or "").strip("[]")
     return f"{name}  ({binary})" if binary and name != f"[{binary}]" else name
 

@@ -12,7 +12,8 @@ from tests.flamegraph.test_pprof import pprof_of, traces
 
 pytestmark = pytest.mark.slow
 
-METHODS = ("main", "compute", "sleep", "take", "store", "ObjectMonitor::enter")
+SLEEP = "java.lang.Thread.sleep"
+METHODS = ("main", "compute", SLEEP, "take", "store", "ObjectMonitor::enter")
 NATIVE = 0x10
 HELPER, POOL, CLIENT = PID + 1, range(PID + 2, PID + 5), PID + 5
 
@@ -60,7 +61,7 @@ def service(bench):
     story.waits(0, 0.5, "store", "ObjectMonitor::enter", tid=CLIENT)
     story.runs(0, 0.8, "main", "compute")
     story.waits(0.8, 1, "main", "compute", preempted=True)
-    story.waits(1, None, "main", "sleep")
+    story.waits(1, None, "main", SLEEP)
     bench.write(story)
     note_end(bench.input, story.at(3))
     return bench
@@ -80,22 +81,24 @@ def test_idle_threads_are_left_out_but_not_one_that_waits_for_a_lock(service, re
     done = drawn(service, "--json", "-i", service.output if rewritten else service.input)
     found = json.loads(done.stdout)
     assert seconds_by_state(found) == {
-        "sleep": [2, 2, 0],
+        SLEEP: [2, 2, 0],
         "compute": [1, 0, 0.2],
         "ObjectMonitor::enter": [0.5, 0.5, 0],
     }
     assert (found["event"], found["idle_threads"]) == ("wall-clock", {"pool-*": 3, "jit": 1})
     said = [" ".join(line.split()) for line in done.stderr.decode().splitlines()]
     assert "28.6% 28.6% 0.80 s 0.00 s 0.20 s compute" in said
+    assert said[said.index("Where the program was blocked:") + 1] == "2.00 s main"
+    assert found["waits"][0] == {"name": "main", "file": None, "line": None, "seconds": 2}
     assert "Not counted: 4 idle threads: pool-* (3), jit" in said
 
 
 def test_a_range_has_the_part_of_each_wait_that_lies_in_it(service):
     assert seconds_by_state(report(service, "--time", "0.9,1.25")) == {
-        "sleep": [0.25, 0.25, 0],
+        SLEEP: [0.25, 0.25, 0],
         "compute": [0.1, 0, 0.1],
     }
-    assert seconds_by_state(report(service, "--time", "2.5,")) == {"sleep": [0.5, 0.5, 0]}
+    assert seconds_by_state(report(service, "--time", "2.5,")) == {SLEEP: [0.5, 0.5, 0]}
     assert "It lasts 3 s" in refusal(service, "--time", "3,")
 
 

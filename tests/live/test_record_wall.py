@@ -116,13 +116,19 @@ def seconds_under(folder, names):
 
 @pytest.mark.parametrize("runtime", ["java", "node", "python3.13"])
 def test_computing_sleeping_and_a_lock_each_get_their_second(as_root, tmp_path, runtime):
-    done = cli("record", "--wall", "--", *program(runtime, tmp_path), cwd=tmp_path)
+    options = ["--wall", "--flamegraph", "out.folded"]
+    done = cli("record", *options, "--", *program(runtime, tmp_path), cwd=tmp_path)
     seconds = seconds_under(tmp_path, METHODS)
+    stacks = (tmp_path / "out.folded").read_text().splitlines()
     for method, truth in zip(METHODS, map(float, done.stdout.split()), strict=True):
         both = seconds[method, "cpu-clock"] + seconds[method, "context-switches"]
         assert truth >= 0.99 and both == pytest.approx(truth, rel=0.1), (method, seconds)
+        drawn = sum(int(line.rpartition(" ")[2]) for line in stacks if method in line)
+        assert drawn / 1e9 == pytest.approx(both)
+    blocked = done.stderr.decode().partition("Where the program was blocked:")[2]
     for method in METHODS[1:]:
         assert seconds[method, "context-switches"] > 0.9 > 0.1 > seconds[method, "cpu-clock"]
+        assert re.search(rf"^ +[01]\.\d\d s  \S*{method}", blocked, re.M), blocked
 
 
 ASLEEP = """
