@@ -5,39 +5,27 @@ All that can be checked is checked first: an agent, once loaded, stays in a JVM 
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jitinject import runtimes
 from jitinject.binaries import cache
-from jitinject.capture import call_graphs, folders, leftovers, perf, running, wall
-from jitinject.capture.defaults import chosen_call_graph, default_options
-from jitinject.capture.governor import governed
-from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
+from jitinject.capture import call_graphs, leftovers, perf, running, wall
 from jitinject.capture.leftovers import Before, Leftover
-from jitinject.capture.options import Grammar, Option
-from jitinject.capture.programs import commands_behind, programs_behind
-from jitinject.capture.starter import users_environment
-from jitinject.capture.unflushed import DumpEnds
+from jitinject.capture.plan import OTHER_TARGETS, Request, perf_options, planned
+from jitinject.capture.watching import run_watched
 from jitinject.discovery.places import TIDY
 from jitinject.errors import JitinjectError, explained
 from jitinject.perfdata.opening import Input, open_input
 from jitinject.perfdata.sideband import SideBand
 from jitinject.report import Kind, Notice, Notices, no_progress, notice
-from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.scratch import Scratch, scratch_files
 from jitinject.waits.ending import note_end
 
-OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
-"""With one of these, perf records more than the command, or something else."""
-PAUSES_ONE_EVENT = "--buildid-mmap"
-"""A perf with this option (5.12) can pause a single event; an older one would pause them all."""
 FILE_CLOCK_LAG = 20_000_000
 """Nanoseconds. A file's time is that of the kernel's last tick."""
 
@@ -46,12 +34,6 @@ NO_KERNEL = notice(
     "kernel frames are left out, since kernel.perf_event_paranoid forbids them to this user",
     "Time in system calls and page faults is missing from the profile. "
     "For it, run as root, or: sudo sysctl kernel.perf_event_paranoid=1",
-)
-NOT_KEPT = notice(
-    Kind.NOT_KEPT,
-    f"containers had more files than could be held open, and {MOST_COPIED >> 30} GiB were copied",
-    "The others have no names if their container has gone. "
-    "Raise the limit on open files (ulimit -n), or record fewer containers.",
 )
 
 
@@ -68,21 +50,6 @@ class Recorded:
     """The only recording, which its rewrite need not read again."""
 
 
-@dataclass(frozen=True)
-class Request:
-    """What the user wants recorded."""
-
-    command: Sequence[str]
-    pids: Sequence[int]
-    """Running processes. With these, the command only says for how long."""
-    output: Path
-    perf_options: Sequence[Option]
-    methods: bool
-    """Whether the recording is for the method view."""
-    wall: bool
-    tidy: bool
-
-
 def record(
     request: Request, files: Files, scratch: Scratch, warn: Callable[[Notice], None]
 ) -> Recorded:
@@ -95,8 +62,8 @@ def record(
     request = replace(request, pids=pids)
     with explained("recording"), leftovers.without_empty_log_folder():
         program = perf.find_perf()
-        launch = _planned(request)
-        options = _perf_options(request, launch, program.grammar)
+        launch = planned(request)
+        options = perf_options(request, launch, program.grammar)
         permitted = perf.try_out(program, options)
         if request.wall and permitted.hides_kernel:
             raise wall.refusal(perf.paranoia())
@@ -107,7 +74,7 @@ def record(
         usual = (Path(), Path("/tmp"), launch.dump_dir)
         before = Before.look(usual, time.time_ns() - FILE_CLOCK_LAG)
         _attach(pids, launch, warn)
-        exit_code, ended = _run(
+        exit_code, ended = run_watched(
             request, launch, program, [*options, *permitted.options], files, warn
         )
         new = [path for path, state in _recordings(output).items() if earlier.get(path) != state]
@@ -139,84 +106,11 @@ def rewritten_name(recording: Path) -> Path:
     return recording.parent / (recording.name.removesuffix(".data") + ".jit.data")
 
 
-def _planned(request: Request) -> Launch:
-    """Decides what is to be run and how. Nothing is started or attached to yet."""
-    command = request.command
-    if command and not shutil.which(command[0]):
-        raise JitinjectError(f"there is no command {command[0]}. Check its name and the PATH.")
-    tools_dir = folders.for_tools(cache.home())
-    launch = Launch(
-        command=tuple(command),
-        environment=users_environment(),
-        dump_dir=folders.for_dumps(tools_dir),
-        tools_dir=tools_dir,
-        call_graph=chosen_call_graph(request.perf_options),
-        methods=request.methods,
-        wall=request.wall,
-        programs=programs_behind(command),
-        commands=commands_behind(command),
-    )
-    if request.pids:
-        for pid in request.pids:
-            launch = running.checked(pid, launch)
-        return call_graphs.for_processes(launch, running.named_runtimes(request.pids))
-    launch = replace(launch, warnings=tuple(without_dump.among_programs(launch.programs)))
-    launch = call_graphs.for_command(launch)
-    if command:
-        for runtime in runtimes.RUNTIMES:
-            launch = runtime.enable(launch)
-    return launch
-
-
-def _run(
-    request: Request,
-    launch: Launch,
-    program: perf.Perf,
-    options: list[Option],
-    files: Files,
-    warn: Callable[[Notice], None],
-) -> perf.Outcome:
-    """Runs perf, with those who watch the recorded processes meanwhile."""
-    keeper = Keeper(layer_for_run(files), request.pids, everyone=Option("--all-cpus") in options)
-    watchers = [keeper.look]
-    names = {option.name for option in options}
-    copy_size = call_graphs.copy_size(launch.call_graph)
-    can_pause = PAUSES_ONE_EVENT in program.grammar and names.isdisjoint(("--control", "--delay"))
-
-    def look() -> None:
-        for watcher in watchers:
-            watcher()
-
-    with ExitStack() as cleanup:
-        if request.wall and copy_size and can_pause:
-            is_wide = not names.isdisjoint(set(OTHER_TARGETS) - {"--pid"})
-            roots = None if is_wide else request.pids or [os.getpid()]
-            governor = cleanup.enter_context(governed(copy_size, roots))
-            watchers.append(governor.look)
-            options = [*options, governor.option, Option("--quiet")]  # or perf prints each pause
-        watchers.append(cleanup.enter_context(closing(DumpEnds(request.pids))).look)
-        words = program.words([*options, Option("--output", str(request.output))])
-        outcome = perf.run(words, launch.command, launch.environment, POLL, look)
-    if keeper.gave_up:
-        warn(NOT_KEPT)
-    return outcome
-
-
 def _attach(pids: Sequence[int], launch: Launch, warn: Callable[[Notice], None]) -> None:
     for pid in pids:
         for flaw in running.attach(pid, launch):
             if flaw.kind != Kind.NO_FRAME_POINTERS or not call_graphs.is_unwound(launch):
                 warn(flaw)
-
-
-def _perf_options(request: Request, launch: Launch, grammar: Grammar) -> list[Option]:
-    given = request.perf_options
-    options = [*default_options(given, launch.call_graph, grammar, request.wall), *given]
-    if request.wall:
-        options += [option for option in wall.OPTIONS if option not in given]
-    if request.pids:
-        options.append(Option("--pid", ",".join(map(str, request.pids))))
-    return options
 
 
 def _recordings(output: Path) -> dict[Path, tuple[int, int]]:

@@ -10,8 +10,9 @@ from jitinject.cli.archive import archive
 from jitinject.cli.cache import cache
 from jitinject.cli.flamegraph import flamegraph
 from jitinject.cli.inspect import inspect
+from jitinject.cli.jvm_agent import jvm_agent
 from jitinject.cli.options import PATH
-from jitinject.cli.record import jvm_agent, record
+from jitinject.cli.record import record
 from jitinject.cli.rewrite import Options, rewrite
 
 

@@ -1,60 +1,26 @@
-"""`jitinject record` and `jitinject jvm-agent`."""
+"""`jitinject record`."""
 
 import os
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 import click
 
 from jitinject.cli import flamegraph, options, terminal
-from jitinject.cli.rewrite import Options, rewrite
+from jitinject.cli.afterwards import Afterwards, better_advice, where_they_are
+from jitinject.cli.passing_through import PassingThrough
+from jitinject.cli.rewrite import Options
 from jitinject.cli.startup import load_numpy
 from jitinject.cli.terminal import WrongCall
-from jitinject.errors import JitinjectError, explained
+from jitinject.errors import explained
 
 if TYPE_CHECKING:
-    from jitinject.capture.leftovers import Leftover
-    from jitinject.capture.options import Grammar, Option
     from jitinject.report import Notice
 
-FOLDERS_LISTED = 3
 
-
-class _PassingThrough(click.Command):
-    """Reads our options and perf's by one grammar, since they may share a word, as in `-ag`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        from jitinject.capture.options import split
-        from jitinject.capture.perf import find_perf
-
-        try:
-            perfs = find_perf().grammar
-        except JitinjectError:  # `--help` must work all the same, and `record` says it again
-            perfs = {}
-        ours = self._grammar(ctx)
-        given, command = split(args, {**perfs, **ours}, exact=ours.keys() - perfs.keys())
-        ctx.meta["given"] = given
-        ctx.meta["perf_options"] = [option for option in given if option.name not in ours]
-        words = [option.word for option in given if option.name in ours]
-        return super().parse_args(ctx, [*words, "--", *command] if command else words)
-
-    def _grammar(self, ctx: click.Context) -> "Grammar":
-        from jitinject.capture.options import Declaration, Value
-
-        grammar: Grammar = {}
-        for option in self.get_params(ctx):
-            if isinstance(option, click.Option):
-                value = Value.NONE if option.is_flag or option.count else Value.REQUIRED
-                for names in (option.opts, option.secondary_opts):
-                    grammar |= {name: Declaration(max(names, key=len), value) for name in names}
-        return grammar
-
-
-@click.command(cls=_PassingThrough, options_metavar="[OPTIONS] [PERF OPTIONS] --")
+@click.command(cls=PassingThrough, options_metavar="[OPTIONS] [PERF OPTIONS] --")
 @click.option(
     "-o",
     "--output",
@@ -77,7 +43,7 @@ class _PassingThrough(click.Command):
     "page",
     type=options.PATH,
     metavar="FILE",
-    help="Also draw the recording as this page. Implies --methods.",
+    help="Also draw the recording as this page, NAME.folded or NAME.pb.gz. Implies --methods.",
 )
 @options.dump
 @options.rewriting
@@ -114,9 +80,10 @@ def record(
         raise click.UsageError("say what to record: -- COMMAND, -p PID or -a.")
     load_numpy()
     from jitinject.capture.options import Option
+    from jitinject.capture.plan import Request
     from jitinject.capture.wall import contradiction
     from jitinject.cli.summary import warn
-    from jitinject.record import Request, record
+    from jitinject.record import record
     from jitinject.report import Notices
     from jitinject.store.files import Files
     from jitinject.store.scratch import scratch_files
@@ -141,60 +108,21 @@ def record(
         recorded = record(request, files, scratch_files(Path(recording).parent, cleanup), warn_now)
         chosen["_opened"] = None if chosen["low_memory"] else recorded.opened
         if not quiet:
-            terminal.tell(*_where_they_are(recorded.leftovers, tidy))
+            terminal.tell(*where_they_are(recorded.leftovers, tidy))
         if not chosen["cache"]:
             chosen["cache_dir"] = None
         elif not chosen["cache_dir"]:
             chosen["cache_dir"] = str(recorded.cache_dir)
         chosen["files"] = files
         chosen["build_ids"] = True
-        advice = _advice(context.meta["given"], command, told.all())
-        after = _Afterwards(strict, as_json, quiet, verbose, told.all(), advice, chosen)
+        advice = better_advice(context.meta["given"], command, told.all())
+        after = Afterwards(strict, as_json, quiet, verbose, told.all(), advice, chosen)
         codes = []
         for piece, result in recorded.recordings.items():
             stamp = piece.name.removeprefix(Path(recording).name)
             own_page = flamegraph.page_of_piece(page, stamp) if page else None
             codes.append(after.finish(piece, result, own_page))
     return recorded.exit_code or max(codes)
-
-
-@dataclass(frozen=True)
-class _Afterwards:
-    """What is done with each recording that perf wrote. One that fails does not cost the others."""
-
-    strict: bool
-    as_json: bool
-    quiet: bool
-    verbose: int
-    told: Sequence["Notice"]
-    """The warnings that the user had before the recording."""
-    advice: Mapping[str, str]
-    chosen: Options
-
-    def finish(self, recording: Path, result: Path, page: Path | None) -> int:
-        """Rewrites and draws a recording. Returns the exit code for a command that succeeded."""
-        chosen: Options = {**self.chosen, "input": recording, "output": result}
-        drawing = page and flamegraph.RecordedPage(
-            recording, page, self.told, chosen["cache_dir"], chosen["files"]
-        )
-        if drawing:
-            chosen["_afterwards"] = drawing.read
-        try:
-            code = rewrite(
-                self.strict, self.as_json, self.quiet, self.verbose,
-                told=self.told, advice=self.advice, **chosen,
-            )  # fmt: skip
-        except JitinjectError as error:
-            terminal.complain("error", str(error))
-            return 1
-        if not drawing:
-            return code
-        try:
-            drawing.draw(self.quiet, self.verbose)
-        except JitinjectError as error:
-            terminal.complain("warning", f"{page} was not drawn: {error}")
-            return int(self.strict)
-        return code
 
 
 def _check_places(
@@ -219,52 +147,3 @@ def _check_places(
         if page.startswith("-") or os.path.realpath(page) in map(os.path.realpath, outputs):
             raise click.UsageError("--flamegraph needs a file of its own, such as flamegraph.html.")
         check_output(page, Output.PROFILE, reads, "--flamegraph")
-
-
-def _where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]:
-    folders = sorted({str(leftover.path.parent) for leftover in leftovers})
-    if not folders:
-        return
-    size = terminal.size_text(sum(leftover.size for leftover in leftovers))
-    places = ", ".join(folders[:FOLDERS_LISTED])
-    if len(folders) > FOLDERS_LISTED:
-        places += f" and {len(folders) - FOLDERS_LISTED:,} more"
-    line = f"Dumps and perf maps: {terminal.counted(len(leftovers), 'file')}, {size}, in {places}"
-    yield line if tidy else f"{line}; --tidy gathers those of ended processes beside the recording"
-
-
-def _advice(
-    given: Sequence["Option"], command: Sequence[str], told: Sequence["Notice"]
-) -> dict[str, str]:
-    """Returns better advice, by kind of warning, where a rewrite's would be to use `record`."""
-    from jitinject.capture.defaults import COPYING_RATE
-    from jitinject.report import Kind
-    from jitinject.runtimes import cpython
-
-    words = [option.word for option in given if option.name not in ("-g", "--call-graph")]
-    words.append(f"--call-graph={cpython.CALL_GRAPH}")
-    if all(option.name not in ("--freq", "--count") for option in given):
-        words.append(f"--freq={COPYING_RATE}")
-    again = shlex.join(["jitinject", "record", *words, *(["--", *command] if command else [])])
-    foreseen = next((one.advice for one in told if one.kind == Kind.NOT_SWITCHED_ON), None)
-    return {
-        Kind.MISSING_CALLERS: f"The shares of Python functions are wrong. Record again: {again}",
-        Kind.NO_MARKER: foreseen
-        or "Either no JIT ran, or its runtime is too old (Python needs 3.13), was running "
-        "already, or did not get the environment, which holds the switches.",
-    }
-
-
-@click.command()
-def jvm_agent() -> None:
-    """Print the path of the JVM agent, building it if need be.
-
-    Use it as: java -agentpath:$(jitinject jvm-agent)[=DUMP_FOLDER] -XX:+PreserveFramePointer
-    """
-    load_numpy()
-    from jitinject.binaries.cache import home
-    from jitinject.capture.folders import for_tools
-    from jitinject.runtimes.jvm_tools import build_agent
-
-    with explained("building the JVM agent"):
-        terminal.show(str(build_agent(for_tools(home()))))

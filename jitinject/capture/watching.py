@@ -1,0 +1,61 @@
+"""Runs perf, and meanwhile watches the recorded processes for what perf does not keep.
+
+`keeper` holds the files of containers, `unflushed` saves the ends of Python's dumps, and `governor`
+bounds the cost of waits.
+"""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+from jitinject.capture import call_graphs, perf
+from jitinject.capture.governor import governed
+from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
+from jitinject.capture.options import Option
+from jitinject.capture.plan import OTHER_TARGETS, Request
+from jitinject.capture.unflushed import DumpEnds
+from jitinject.report import Kind, Notice, notice
+from jitinject.runtimes.runtime import Launch
+from jitinject.store.files import Files, layer_for_run
+
+PAUSES_ONE_EVENT = "--buildid-mmap"
+"""A perf with this option (5.12) can pause a single event; an older one would pause them all."""
+NOT_KEPT = notice(
+    Kind.NOT_KEPT,
+    f"containers had more files than could be held open, and {MOST_COPIED >> 30} GiB were copied",
+    "The others have no names if their container has gone. "
+    "Raise the limit on open files (ulimit -n), or record fewer containers.",
+)
+
+
+def run_watched(
+    request: Request,
+    launch: Launch,
+    program: perf.Perf,
+    options: list[Option],
+    files: Files,
+    warn: Callable[[Notice], None],
+) -> perf.Outcome:
+    keeper = Keeper(layer_for_run(files), request.pids, everyone=Option("--all-cpus") in options)
+    watchers = [keeper.look]
+    names = {option.name for option in options}
+    copy_size = call_graphs.copy_size(launch.call_graph)
+    can_pause = PAUSES_ONE_EVENT in program.grammar and names.isdisjoint(("--control", "--delay"))
+
+    def look() -> None:
+        for watcher in watchers:
+            watcher()
+
+    with ExitStack() as cleanup:
+        if request.wall and copy_size and can_pause:
+            is_wide = not names.isdisjoint(set(OTHER_TARGETS) - {"--pid"})
+            roots = None if is_wide else request.pids or [os.getpid()]
+            governor = cleanup.enter_context(governed(copy_size, roots))
+            watchers.append(governor.look)
+            options = [*options, governor.option, Option("--quiet")]  # or perf prints each pause
+        watchers.append(cleanup.enter_context(closing(DumpEnds(request.pids))).look)
+        words = program.words([*options, Option("--output", str(request.output))])
+        outcome = perf.run(words, launch.command, launch.environment, POLL, look)
+    if keeper.gave_up:
+        warn(NOT_KEPT)
+    return outcome

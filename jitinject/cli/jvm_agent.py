@@ -1,0 +1,22 @@
+"""`jitinject jvm-agent`."""
+
+import click
+
+from jitinject.cli import terminal
+from jitinject.cli.startup import load_numpy
+from jitinject.errors import explained
+
+
+@click.command()
+def jvm_agent() -> None:
+    """Print the path of the JVM agent, building it if need be.
+
+    Use it as: java -agentpath:$(jitinject jvm-agent)[=DUMP_FOLDER] -XX:+PreserveFramePointer
+    """
+    load_numpy()
+    from jitinject.binaries.cache import home
+    from jitinject.capture.folders import for_tools
+    from jitinject.runtimes.jvm_tools import build_agent
+
+    with explained("building the JVM agent"):
+        terminal.show(str(build_agent(for_tools(home()))))
