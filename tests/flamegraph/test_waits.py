@@ -13,7 +13,7 @@ from tests.flamegraph.test_pprof import pprof_of, traces
 pytestmark = pytest.mark.slow
 
 SLEEP = "java.lang.Thread.sleep"
-METHODS = ("main", "compute", SLEEP, "take", "store", "ObjectMonitor::enter")
+METHODS = ("App.main", "App.compute", SLEEP, "App.take", "App.store", "ObjectMonitor::enter")
 NATIVE = 0x10
 HELPER, POOL, CLIENT = PID + 1, range(PID + 2, PID + 5), PID + 5
 
@@ -57,11 +57,11 @@ def service(bench):
     story = Service()
     story.waits(0, None, tid=HELPER)
     for tid in POOL:
-        story.waits(0, None, "take", tid=tid)
-    story.waits(0, 0.5, "store", "ObjectMonitor::enter", tid=CLIENT)
-    story.runs(0, 0.8, "main", "compute")
-    story.waits(0.8, 1, "main", "compute", preempted=True)
-    story.waits(1, None, "main", SLEEP)
+        story.waits(0, None, "App.take", tid=tid)
+    story.waits(0, 0.5, "App.store", "ObjectMonitor::enter", tid=CLIENT)
+    story.runs(0, 0.8, "App.main", "App.compute")
+    story.waits(0.8, 1, "App.main", "App.compute", preempted=True)
+    story.waits(1, None, "App.main", SLEEP)
     bench.write(story)
     note_end(bench.input, story.at(3))
     return bench
@@ -82,35 +82,39 @@ def test_idle_threads_are_left_out_but_not_one_that_waits_for_a_lock(service, re
     found = json.loads(done.stdout)
     assert seconds_by_state(found) == {
         SLEEP: [2, 2, 0],
-        "compute": [1, 0, 0.2],
+        "App.compute": [1, 0, 0.2],
         "ObjectMonitor::enter": [0.5, 0.5, 0],
     }
     assert (found["event"], found["idle_threads"]) == ("wall-clock", {"pool-*": 3, "jit": 1})
     said = [" ".join(line.split()) for line in done.stderr.decode().splitlines()]
-    assert "28.6% 28.6% 0.80 s 0.00 s 0.20 s compute" in said
-    assert said[said.index("Where the program was blocked:") + 1] == "2.00 s main"
-    assert found["waits"][0] == {"name": "main", "file": None, "line": None, "seconds": 2}
+    assert "28.6% 28.6% 0.80 s 0.00 s 0.20 s App.compute" in said
+    assert said[said.index("Where the program was blocked:") + 1] == "2.00 s App.main"
+    assert found["waits"][0] == {"name": "App.main", "file": None, "line": None, "seconds": 2}
     assert "Not counted: 4 idle threads: pool-* (3), jit" in said
 
 
 def test_a_range_has_the_part_of_each_wait_that_lies_in_it(service):
     assert seconds_by_state(report(service, "--time", "0.9,1.25")) == {
         SLEEP: [0.25, 0.25, 0],
-        "compute": [0.1, 0, 0.1],
+        "App.compute": [0.1, 0, 0.1],
     }
     assert seconds_by_state(report(service, "--time", "2.5,")) == {SLEEP: [0.5, 0.5, 0]}
     assert "It lasts 3 s" in refusal(service, "--time", "3,")
 
 
 def test_folded_stacks_have_all_threads_and_an_event_chooses_running_or_waiting(service):
-    assert folded(service, "-e", "cpu-clock") == [f"jit;main;compute {800 * MILLISECOND}"]
-    assert f"jit;main;compute {200 * MILLISECOND}" in folded(service, "-e", "context-switches")
-    assert {f"jit;main;compute {SECOND}", f"pool-3;take {3 * SECOND}"} < set(folded(service))
+    assert folded(service, "-e", "cpu-clock") == [f"jit;App.main;App.compute {800 * MILLISECOND}"]
+    assert f"jit;App.main;App.compute {200 * MILLISECOND}" in folded(
+        service, "-e", "context-switches"
+    )
+    assert {f"jit;App.main;App.compute {SECOND}", f"pool-3;App.take {3 * SECOND}"} < set(
+        folded(service)
+    )
 
 
 def test_pprof_has_wall_and_processor_time_and_the_state_as_a_label(service):
     path = pprof_of(service)
-    compute = ("jit", "main", "compute")
+    compute = ("jit", "App.main", "App.compute")
     assert traces(path)[compute] == SECOND
     assert traces(path, "-sample_index=cpu") == {compute: 800 * MILLISECOND}
     assert traces(path, "-tagfocus=state=preempted") == {compute: 200 * MILLISECOND}
