@@ -8,15 +8,15 @@ import subprocess
 from jitinject.report import Kind
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
+from jitinject.runtimes.trial import TRIAL_SECONDS
 
 PROGRAMS = ("bun", "bunx", "bun.exe")
-TRIAL_SECONDS = 20
 
 _TIER = re.compile(rb"^JSC-(?:Baseline|DFG|FTL): ")
 
 
 def enable(launch: Launch) -> Launch:
-    """A Bun that does not know a variable refuses to run, so only one that we can ask gets them."""
+    """Sets the variables, if a trial shows that this Bun knows them. Another refuses to run."""
     if launch.programs.isdisjoint(PROGRAMS):
         return launch
     program = next((word for word in launch.command if os.path.basename(word) in PROGRAMS), "bun")
@@ -31,7 +31,7 @@ def enable(launch: Launch) -> Launch:
 
 
 def _runs(program: str, environment: dict[str, str]) -> bool:
-    """Under the name `bun`, since `bunx` would take `-e` for a package; away from any bunfig."""
+    """Runs an empty script, away from any bunfig, and as `bun`: `bunx` takes `-e` for a package."""
     try:
         subprocess.run(
             ["bun", "-e", "0"], executable=os.path.abspath(shutil.which(program) or program),
@@ -44,7 +44,7 @@ def _runs(program: str, environment: dict[str, str]) -> bool:
 
 
 def stable_name(name: bytes) -> bytes:
-    """`JSC-FTL: spin#BCFUJO` loses its tier. The hash of its source keeps namesakes apart."""
+    """Takes the tier from `JSC-FTL: spin#BCFUJO`. The hash of its source keeps namesakes apart."""
     return _TIER.sub(b"JSC: ", name)
 
 

@@ -1,4 +1,4 @@
-"""Where code came from, for a runtime whose programs are often generated from other sources."""
+"""Declares how a runtime traces generated code back to its sources, as source maps allow."""
 
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol
@@ -41,13 +41,13 @@ class TracedScript(Protocol):
 
 
 class Origins(Protocol):
-    """What it cannot trace back it returns as it is. Lines and columns count from 1."""
+    """Traces names and lines, and returns others unchanged. Lines and columns count from 1."""
 
     def method(self, stable_name: bytes) -> bytes:
         """Returns the name with the function's original name, file and line."""
 
     def traces(self, path: bytes) -> bool:
-        """Whether `position` may know better for this file."""
+        """Says whether this file has a source map."""
 
     def position(self, path: bytes, line: int, column: int) -> tuple[bytes, int]:
         """Returns the original file and line."""
@@ -61,7 +61,7 @@ OriginsFactory = Callable[[Read, float, Callable[[Notice], None]], Origins]
 
 
 def reader(files: FileLayer, container: int | None) -> Read:
-    """`container` is the process in whose root paths are meant; None for ours."""
+    """Returns a `Read` for paths in the root of the process `container`, or in ours for None."""
 
     def read(path: bytes) -> TextFile:
         found = files.find(path, container)

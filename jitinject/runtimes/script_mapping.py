@@ -15,7 +15,7 @@ _DECLARED = re.compile(WORD + r"\s*(?:[=:]\s*(?:async\s*)?(?:function[\s*]*)?)?\
 
 
 class MappedScript:
-    """Lines and columns count from 0."""
+    """A script with its source map. Lines and columns count from 0."""
 
     def __init__(self, text: ScriptText, source_map: SourceMap, map_folder: bytes) -> None:
         self._text = text
@@ -28,7 +28,10 @@ class MappedScript:
         return origin and (self._path(origin.source), origin.line)
 
     def method(self, name: bytes, line: int, column: int) -> bytes | None:
-        """V8 places a function at its parameters, and a script's top level at its very start."""
+        """Returns a function's original name and place.
+
+        V8 places a function at its parameters, and a script's top level at its very start.
+        """
         if not name and line == column == 0:
             only = self._map.only_source()
             return b"JS: %s:1:1" % self._path(only) if only else None
@@ -65,6 +68,6 @@ class MappedScript:
         return on_one_line(origin.name.encode(errors="replace"))
 
     def _is_constructor(self, at: int) -> bool:
-        """V8 places one that is not written out at the word `class`."""
+        """Says whether a constructor begins there. V8 puts an implicit one at the word `class`."""
         before = self._text.units[max(at - REACH, 0) : at].rstrip()
         return before.endswith("constructor") or self._text.units.startswith("class", at)

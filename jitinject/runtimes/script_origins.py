@@ -45,7 +45,8 @@ class ScriptOrigins:
         if not (found := _POSITIONED.fullmatch(stable_name)):
             return stable_name
         rest = found["rest"]
-        line, column = int(found["line"]) - 1, int(found["column"]) - 1
+        line = int(found["line"]) - 1
+        column = int(found["column"]) - 1
         for space in islice(_BEFORE_A_PATH.finditer(rest), PATHS_TRIED):
             if script := self._script(as_path(rest[space.end() :])):
                 return script.method(rest[: space.start()], line, column) or stable_name
@@ -95,7 +96,7 @@ class ScriptOrigins:
         return linked and self._mapped(path, *linked)
 
     def _of_text(self, path: bytes, text: ScriptText) -> MappedScript | None:
-        """A map inside the text fits it for certain. One on disk fits the script on disk."""
+        """Finds the map of a compiled text. A map on disk only fits if the script on disk does."""
         url = url_in(text, MAP_KEY, wrapped=True)
         if url and url[:5].lower() == b"data:":
             return self._mapped(path, text, url)

@@ -1,4 +1,4 @@
-"""The text of a script, in which positions count as they do in V8 and in source maps."""
+"""Holds the text of a script, in which positions count as they do in V8 and in source maps."""
 
 import re
 from collections import defaultdict
@@ -14,7 +14,7 @@ _LINE_BREAKS = "\n\r\u2028\u2029"
 
 
 class ScriptText:
-    """Lines and columns count from 0, and offsets and columns count UTF-16 units."""
+    """A script. Lines and columns count from 0, and offsets and columns count UTF-16 units."""
 
     def __init__(self, units: str) -> None:
         """`units` has a character for each UTF-16 unit, so two surrogates for an emoji."""

@@ -1,4 +1,4 @@
-"""The URLs by which a script names its source map, and a source map its sources (ECMA-426)."""
+"""Reads the URLs by which a script names its source map, and a map its sources (ECMA-426)."""
 
 import base64
 import binascii

@@ -1,4 +1,4 @@
-"""The source map format (ECMA-426): from a place in a generated script to one in its sources.
+"""Reads source maps (ECMA-426), which lead from a place in a generated script to its source.
 
 Lines and columns count from 0 here, and columns count UTF-16 units.
 """
@@ -22,7 +22,9 @@ STEP = 1 << 17
 """So many characters of the mappings are decoded at a time."""
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-_NEXT_SEGMENT, _NEXT_LINE, _INVALID = 64, 65, 255
+_NEXT_SEGMENT = 64
+_NEXT_LINE = 65
+_INVALID = 255
 _CODES = bytes((_BASE64 + b",;").find(character) % 256 for character in range(256))
 _CONTINUES = 32
 _MOST_DIGITS = 7
@@ -58,8 +60,10 @@ class SourceMap:
         origins = np.concatenate([np.empty((0, 4), np.int32), *(origins for _, origins in parts)])
         if (places[1:] < places[:-1]).any():
             order = np.argsort(places, kind="stable")
-            places, origins = places[order], origins[order]
-        self._places, self._origins = places, origins
+            places = places[order]
+            origins = origins[order]
+        self._places = places
+        self._origins = origins
 
     def origin(self, line: int, column: int) -> Origin | None:
         """Returns the origin of the last segment that begins on this line, here or earlier."""

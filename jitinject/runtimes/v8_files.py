@@ -1,4 +1,4 @@
-"""The names of the logs that V8 writes, one for each thread that runs JavaScript."""
+"""Recognises the logs that V8 writes, one for each thread that runs JavaScript."""
 
 import re
 from collections.abc import Collection

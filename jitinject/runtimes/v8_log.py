@@ -195,7 +195,7 @@ def _decoded(row: bytes) -> tuple[int | None, int | None, int | None]:
 
 
 def _unescaped(written: bytes) -> str:
-    """V8 writes each UTF-16 unit beyond printable ASCII as Python would, and a comma too."""
+    """Undoes V8's escapes of commas and of all beyond printable ASCII, which are like Python's."""
     with warnings.catch_warnings(action="ignore"):  # about unknown escapes, in a damaged log
         return written.decode("unicode_escape", errors="replace")
 

@@ -55,7 +55,7 @@ _ARCHITECTURES = (
 
 
 def _target_of(recording: Recording) -> Target:
-    """The recording's processor; ours, if it does not say."""
+    """Returns the recording's processor, or ours if it does not say."""
     name = features.text(recording.features, Feature.ARCH) or os.uname().machine
     for prefixes, machine, bits in _ARCHITECTURES:
         if name.startswith(prefixes):
@@ -87,7 +87,8 @@ class Readers:
 
     def __getitem__(self, number: int) -> "FunctionReader":
         if number not in self._readers:
-            file, pid = self._catalog.files[number], self._catalog.pids[number]
+            file = self._catalog.files[number]
+            pid = self._catalog.pids[number]
             self._readers[number] = FunctionReader(file, pid, self)
         return self._readers[number]
 
@@ -186,11 +187,12 @@ class FunctionReader:
 
     def read_whole(self, loads: Ints) -> list[Function]:
         wanted = np.zeros(len(loads), FUNCTION)
-        wanted["load"], wanted["size"] = loads, self.file.sizes[loads]
+        wanted["load"] = loads
+        wanted["size"] = self.file.sizes[loads]
         return self.read(wanted)
 
     def read(self, wanted: Array) -> list[Function]:
-        """`wanted` are `FUNCTION` rows, all of this file."""
+        """Returns the function for each `FUNCTION` row. All rows must be of this file."""
         loads = wanted["load"].astype(np.int64)
         bodies = self.file.bodies(loads)
         places = [self.file.addresses[loads], self.file.sizes[loads]]
@@ -205,7 +207,8 @@ class FunctionReader:
                 table.addresses - (address + self._bias), table.numbers, table.files, table.paths
             )
             if size != whole:
-                code, eh_frame = code and code[skipped : skipped + size], b""
+                code = code and code[skipped : skipped + size]
+                eh_frame = b""
                 own = own and _from(own, skipped)
             functions.append(Function(self.name(name), size, code, offset, own, eh_frame, column))
         return functions
@@ -227,7 +230,7 @@ class FunctionReader:
 
 
 def _from(table: Lines, skipped: int) -> Lines:
-    """The lines of code without its first bytes: the row in force there now comes first."""
+    """Returns the lines of code that has lost its first bytes. The row in force there is first."""
     offsets = np.asarray(table.offsets)
     in_force = offsets[(offsets >= 0) & (offsets <= skipped)].max(initial=0)
     return replace(table, offsets=np.where(offsets == in_force, 0, offsets - skipped))

@@ -1,4 +1,4 @@
-"""What `--methods` shows for code: its method's stable name, and its place in the source."""
+"""Gives code its method's stable name and its place in the source, for the method view."""
 
 from collections.abc import Callable
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""What a byte of code is in the source: a stack of methods, each with its file and line."""
+"""Finds the methods that a byte of JIT code belongs to, each with its file and line."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -38,7 +38,7 @@ class Sources:
         self._known: dict[tuple[FunctionReader, bytes], int] = {}
 
     def frames(self, reader: FunctionReader, loads: Ints, offsets: Ints) -> SourceFrames:
-        """Question `i` is about the byte `offsets[i]` of `loads[i]`. The loads must ascend."""
+        """Answers each question `i`, about the byte `offsets[i]` of `loads[i]`. Loads ascend."""
         reader.note_if_without_inlined_frames()
         parts = []
         for first, end in pairwise([*heads(loads)[::LOADS_AT_ONCE].tolist(), len(loads)]):
@@ -77,7 +77,8 @@ class Sources:
         reader.note_bad_inlined_frames(different[has_record & ~found.sound])
 
         methods, files = np.full((2, len(found.strings) + 1), NO_FILE)
-        names, paths = _used(found.names, len(methods)), _used(found.files, len(files))
+        names = _used(found.names, len(methods))
+        paths = _used(found.files, len(files))
         methods[names] = [self._method(reader, found.strings[one]) for one in names]
         files[paths] = self._files([found.strings[one] for one in paths])
         lines = found.lines.astype(np.int64)
@@ -100,10 +101,12 @@ class Sources:
         ascending = np.argsort(keys, kind="stable")
 
         # Row 0 stands for no entry.
-        keys, rows = np.append(-1, keys[ascending]), rows[ascending]
+        keys = np.append(-1, keys[ascending])
+        rows = rows[ascending]
         in_force = keys.searchsorted(asked << OFFSET_BITS | offsets, "right") - 1
         in_force[keys[in_force] >> OFFSET_BITS != asked] = 0
-        files, lines = np.append(NO_FILE, files[rows]), np.append(0, lines[rows])
+        files = np.append(NO_FILE, files[rows])
+        lines = np.append(0, lines[rows])
         return SourceFrames(np.arange(len(loads)), methods[asked], files[in_force], lines[in_force])
 
     def _method(self, reader: FunctionReader, written: bytes) -> int:
@@ -122,7 +125,7 @@ class Sources:
 
 
 def _used(numbers: Ints, count: int) -> list[int]:
-    """The different numbers, but for `NONE`, which is counted in the spare last place."""
+    """Returns the different numbers except `NONE`, which falls into the spare last place."""
     is_used = np.zeros(count, np.bool_)
     is_used[numbers] = True
     used: list[int] = np.flatnonzero(is_used[:-1]).tolist()

@@ -220,6 +220,18 @@ def test_a_library_whose_lines_are_the_same_has_not_been_renumbered():
     assert counterparts(base, ["L$3.accept=19", *base]) == ["L$2.accept", "L.collect"]
 
 
+@pytest.mark.parametrize(
+    ("lines", "counterpart"),
+    [((7, 60), "L$1.run"), ((8, 60), "L$1.run"), ((8, 61), {"L$1.run"})],
+    ids=["the same", "another branch", "moved"],
+)
+def test_a_cold_closure_is_in_doubt_only_if_its_file_was_edited(lines, counterpart):
+    def version(first, last, closure):
+        return under_main(f"L.first={first}", f"L.last={last}") | {f"L$1.run={closure}": COLD}
+
+    assert paired(version(7, 60, 20), version(*lines, 21))["L$1.run"] == counterpart
+
+
 def test_a_namesake_that_takes_over_in_an_unedited_file_is_not_paired():
     around = ["JS:first /a.js:2:9", "JS:last /a.js:20:9"]
     found = counterparts(["JS:run /a.js:5:9", *around], ["JS:run /a.js:9:9", *around])

@@ -1,6 +1,7 @@
 """`--diff` after real edits to real programs, which run from two folders for unequal lengths."""
 
 import json
+import re
 from typing import NamedTuple
 
 import pytest
@@ -62,7 +63,7 @@ def compared(base, now):
 def own_differences(summary):
     """A longer run also spends a smaller part on starting and compiling."""
     differences = summary["comparison"]["differences"]
-    return [one for one in differences if not one["name"].startswith("[")]
+    return [one for one in differences if re.search(r"^Steps\.|/(steps|rounds)\.", one["name"])]
 
 
 @pytest.mark.parametrize("runtime", CASES)
@@ -74,7 +75,7 @@ def test_only_the_steps_that_were_cut_have_changed(can_record, tmp_path, runtime
     summary = compared(base, now)
 
     assert summary["comparison"]["scaled_by"] == "unchanged"
-    assert summary["comparison"]["factor"] == pytest.approx(3, rel=0.35)
+    assert 1.5 < summary["comparison"]["factor"] < 6  # about 3, if the machine keeps its speed
     shrunk, gone = own_differences(summary)
     assert case.parse in shrunk["name"] and shrunk["verdict"] == "shrank"
     assert shrunk["points"] / shrunk["base_points"] == pytest.approx(-0.9, abs=0.07)

@@ -80,6 +80,13 @@ def test_the_program_sees_no_difference(tmp_path, runtime, flags, has_dump):
     assert [one.kind for one in launch.warnings] == ([] if has_dump else ["not-switched-on"])
 
 
+def test_only_the_owner_can_enter_the_folder_of_denos_logs(tmp_path):
+    launch = switched_on([*command("deno"), "seen.ts"])
+    printed(launch.command, launch.environment)
+    (log,) = tmp_path.rglob("*v8.log")
+    assert log.parent.stat().st_mode & 0o777 == 0o700 and log.parent != tmp_path
+
+
 def test_a_report_of_coverage_has_no_script_of_ours():
     launch = switched_on([need("node"), "--test", "--experimental-test-coverage", "one.test.js"])
     report = printed(launch.command, launch.environment)

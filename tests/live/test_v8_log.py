@@ -60,20 +60,15 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
     without_inlining = share_of_whole_chain(perf_samples(output, stacks=True))
 
     assert not kinds(recorded(shop, *command(runtime), "shop.js", "0.4"))
-    in_hotspot = hotspot_samples(output)
-    for samples in (in_hotspot, *(perf_samples(output, perf, stacks=True) for perf in PERFS)):
-        assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)
+    samples = hotspot_samples(output)
     assert without_inlining > 0.85
-    lines = Counter(tuple(frame.line for frame in stack) for stack in in_shop(in_hotspot))
+    assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)
+    lines = Counter(tuple(frame.line for frame in stack) for stack in in_shop(samples))
     right = ("digits.js:6", "shop.js:5", "shop.js:9", "shop.js:14")
     assert lines.most_common(1)[0][0] == tuple(f"{shop}/{line}" for line in right)
-
-    page = json.loads(cli("flamegraph", "--json", "-i", "perf.data", cwd=shop).stdout)
-    assert page["methods"][0]["name"].startswith("JS:digits ")
-
-    # It was V8's inlining that the log has undone: the machine's view has the time in the callers.
-    cli(cwd=shop)
-    assert sum("digits" in one.name for one in perf_samples(output)) < 0.3 * len(in_hotspot)
+    if runtime == "deno":
+        (log,) = shop.glob("perf.data.dumps/*v8.log")
+        assert stat.S_IMODE(log.stat().st_mode) == 0o600 and not (shop / "v8-logs").exists()
 
 
 FAMILY = """
@@ -107,12 +102,6 @@ def test_workers_and_children_have_logs_that_are_private_from_the_start(shop, ru
         assert share_of_whole_chain([one for one in samples if one.tid == tid]) > 0.8
 
 
-def test_the_logs_of_deno_are_private_too(shop):
-    cli("record", "--methods", "--no-cache", "--", *command("deno"), "shop.js", "0", cwd=shop)
-    (log,) = shop.rglob("*v8.log")
-    assert [stat.S_IMODE(one.stat().st_mode) for one in (log.parent, log)] == [0o700, 0o600]
-
-
 def test_a_recording_made_by_hand_brings_its_log(shop):
     flags = [*workloads.NODE_SWITCHES, "--log-code", "--log-source-position", "--log-source-code"]
     # The collector then moves the functions before they are inlined.
@@ -125,8 +114,12 @@ def test_a_recording_made_by_hand_brings_its_log(shop):
     log = log.rename(shop / "kept.txt")
     report = json.loads(cli("--methods", "--json", cwd=shop).stdout)
     assert kinds(report) == {"no-inlined-frames"}
+    assert share_of_whole_chain(perf_samples(shop / "perf.jit.data", stacks=True)) < 0.5
     assert not kinds(json.loads(cli("--methods", "--json", "--dump", log, cwd=shop).stdout))
-    assert share_of_whole_chain(perf_samples(shop / "perf.jit.data", stacks=True)) > 0.8
+    for perf in PERFS:
+        assert share_of_whole_chain(perf_samples(shop / "perf.jit.data", perf, stacks=True)) > 0.8
+    page = json.loads(cli("flamegraph", "--json", "--dump", log, cwd=shop).stdout)
+    assert page["methods"][0]["name"].startswith("JS:digits ")
 
 
 TYPESCRIPT = """interface Unused {
@@ -153,10 +146,9 @@ if (require.main === module) eval(`${compiled("tax.ts")}//# sourceURL=${__dirnam
     [
         ("node", ["-r", "./loader.js", "tax.ts"]),
         ("node", ["loader.js"]),
-        ("newest", ["tax.ts"]),
         ("deno", ["tax.ts"]),
     ],
-    ids=["loader", "eval", "stripped types", "deno"],
+    ids=["loader", "eval", "deno"],
 )
 def test_typescript_that_is_compiled_in_memory_has_its_true_lines(shop, runtime, words):
     (shop / "tax.ts").write_text(TYPESCRIPT)

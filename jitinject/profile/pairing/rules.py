@@ -4,7 +4,7 @@ Only sampled functions are known. A hot function that the other side lacks is a 
 and a cold one is not. So hot functions are paired first, and cold ones follow them:
 
 1. by name, where the programmer gave it and it leaves no doubt;
-2. by lines, in a file that shows no edit;
+2. by lines, in the part of a file that shows no edit;
 3. within each stretch, by a caller or callee that no rival has, by place, and then by order;
 4. cold functions by place.
 
@@ -15,6 +15,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from jitinject.profile.pairing.edits import Edits
 from jitinject.profile.pairing.functions import Call, Family, Function
 from jitinject.profile.pairing.stretches import Anchor, Anchors, Stretch
 
@@ -59,17 +60,12 @@ class _Pairing:
 
     def pair_by_lines(self) -> None:
         """A JVM's closures keep their counters down to a function that has kept its lines."""
-        edited = self._edited_files()
-        kept_until: dict[Hashable, int] = defaultdict(int)
-        for old, new in self.pairs.items():
-            if _file(old) not in edited:
-                kept = (line for line in old.hot_lines if line in new.lines)
-                kept_until[_file(old)] = max(kept_until[_file(old)], max(kept, default=0))
+        edits = Edits(self.pairs)
         for family in self._open_families():
             self._add(
                 (old, new)
                 for old, new in _by_own_mark(family, _lines, _lines)
-                if old.method == new.method and max(old.lines) < kept_until[_file(old)]
+                if old.method == new.method and edits.spare(old)
             )
 
     def pair_hot_functions(self) -> None:
@@ -84,11 +80,11 @@ class _Pairing:
     def pair_the_rest(self) -> Iterator[Match]:
         """Pairs cold functions, and yields the groups of those that cannot be told apart."""
         anchors = Anchors(self.pairs.items())
-        edited = self._edited_files()
+        edits = Edits(self.pairs)
         for family in self._open_families():
             strays = Match([], [])
             for stretch in anchors.stretches(family.old, family.new):
-                is_edited = any(_file(one) in edited for one in stretch.members)
+                is_edited = any(map(edits.touch_file_of, stretch.members))
                 is_steady = stretch.is_steady if stretch.after else not is_edited
                 self._add(_cold_by_place(stretch, is_steady))
                 old = self._unpaired(stretch.old)
@@ -105,9 +101,6 @@ class _Pairing:
         for family in self._families.values():
             if (old := self._unpaired(family.old)) and (new := self._unpaired(family.new)):
                 yield Match(old, new)
-
-    def _edited_files(self) -> set[Hashable]:
-        return {_file(old) for old, new in self.pairs.items() if _has_moved(old, new)}
 
     def _add(self, pairs: Iterable[Pair]) -> None:
         for old, new in pairs:
@@ -262,25 +255,6 @@ def _with_common_calls(strays: Match) -> Iterator[Match]:
     new = related(strays.new, strays.old)
     if old and new:
         yield Match(old, new, is_ambiguous=True)
-
-
-def _has_moved(old: Function, new: Function) -> bool:
-    """Only lines at a function's edge count. The JIT decides which inner ones get samples."""
-    if old.parts.place != new.parts.place:
-        return True
-    return _reaches_beyond(old, new) or _reaches_beyond(new, old)
-
-
-def _reaches_beyond(one: Function, other: Function) -> bool:
-    if not ((lines := one.hot_lines) and other.lines):
-        return False
-    return min(lines) < min(other.lines) or max(lines) > max(other.lines)
-
-
-def _file(function: Function) -> Hashable:
-    if function.parts.path:
-        return function.family.file
-    return function.source or function.family
 
 
 def _lines(function: Function) -> Iterable[int]:
