@@ -65,7 +65,8 @@ def archive(
     """Binaries that are gone from their place are taken from the cache, if it has them."""
     with explained(f"archiving {input} as {output}"), ExitStack() as cleanup:
         layer = layer_for_run(cleanup.enter_context(Files()))
-        scratch, notices = scratch_files(Path(output).parent, cleanup), Notices()
+        scratch = scratch_files(Path(output).parent, cleanup)
+        notices = Notices()
         check_output(output, Output.ARCHIVE, [input])
         survey, _, access = open_input(input, layer, scratch, notices, progress, force=force)
         _warn_if_not_injected(survey, notices)
@@ -74,7 +75,8 @@ def archive(
         hit = natives.users_of(natives.hit_mappings(selections, survey), survey.recording, True)
 
         staged = cleanup.enter_context(closing(StagedFile(Path(output), access)))
-        ids, count = natives.BuildIds(survey.recording), 0
+        ids = natives.BuildIds(survey.recording)
+        count = 0
         with closing(Tarball(staged.fd, Path(output).name)) as tar:
             found = natives.visit(hit, survey.recording, layer, notices, Cache(cache_dir))
             for count, binary in enumerate(found, 1):
@@ -117,7 +119,7 @@ def _add_binary(tar: Tarball, binary: Binary, files: FileLayer) -> None:
 
 
 def _add_kallsyms(tar: Tarball, kallsyms: bytes, survey: Survey) -> None:
-    """For `--kallsyms`, and again where perf's cache has them, for `jitinject flamegraph`."""
+    """Adds the kernel's symbols for `--kallsyms`, and again where perf's cache would have them."""
     tar.add("kallsyms", kallsyms, same_as=KERNEL)
     recording = survey.recording
     mappings = (one for one in survey.side_band if isinstance(one, Mapping))
@@ -127,7 +129,10 @@ def _add_kallsyms(tar: Tarball, kallsyms: bytes, survey: Survey) -> None:
 
 
 def _with_build_ids(survey: Survey, build_ids: bytes, fd: int, progress: Progress) -> Source:
-    """hotspot takes build ids from the recording's list alone."""
+    """Returns a copy of the recording that lists these build ids.
+
+    hotspot takes build ids from the recording's list alone.
+    """
     writer = Writer(fd, survey.recording)
     writer.open()
     writer.write(splice(survey, Edits(), progress))
@@ -136,7 +141,7 @@ def _with_build_ids(survey: Survey, build_ids: bytes, fd: int, progress: Progres
 
 
 def _kallsyms(survey: Survey) -> bytes:
-    """The recording's own, or else this kernel's, if it is its and shows its addresses anyway."""
+    """Returns the kernel's symbols from the recording, or else from this kernel if it made it."""
     if recorded := survey.recording.kernel_files.get("kcore_dir/kallsyms"):
         return recorded.read(0, recorded.size)
     maps_kernel = any(getattr(one, "start", 0) and one.pid == -1 for one in survey.side_band)

@@ -114,7 +114,7 @@ def _attach(pids: Sequence[int], launch: Launch, warn: Callable[[Notice], None])
 
 
 def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
-    """The output and its time-stamped pieces, as far as they have content."""
+    """Finds the output and its time-stamped pieces, except empty ones."""
     found = {}
     for name in sorted(os.listdir(output.parent)):
         if re.fullmatch(re.escape(output.name) + r"(\.\d{16})?", name):
@@ -125,7 +125,7 @@ def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
 
 
 def _opened(path: Path, methods: bool, files: Files, scratch: Scratch) -> Input | None:
-    """None for a recording with a fault, which its rewrite must find and report."""
+    """Opens a recording. Returns None if it has a fault, which its rewrite must report."""
     notices = Notices()
     with suppress(JitinjectError):
         opened = open_input(
@@ -141,7 +141,8 @@ def _side_band(recordings: Iterable[Path]) -> list[SideBand]:
     for path in recordings:
         # A damaged recording is for its rewrite to report.
         with suppress(JitinjectError), Files() as files, ExitStack() as cleanup:
-            layer, scratch = layer_for_run(files), scratch_files(path.parent, cleanup)
+            layer = layer_for_run(files)
+            scratch = scratch_files(path.parent, cleanup)
             opened = open_input(
                 str(path), layer, scratch, Notices(), no_progress, force=False, to_unwind=True
             )

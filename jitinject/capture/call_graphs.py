@@ -51,13 +51,16 @@ def is_unwound(launch: Launch) -> bool:
 
 
 def copy_size(call_graph: str | None) -> int:
-    """The bytes of stack that a value of `--call-graph` copies; 0 for frame pointers."""
+    """Returns the bytes of stack that a value of `--call-graph` copies; 0 for frame pointers."""
     found = re.fullmatch(r"dwarf(?:,(\d+))?", call_graph or "")
     return int(found[1] or 8192) if found else 0
 
 
 def _chosen(launch: Launch, expected: Collection[Runtime], has_others: bool) -> Launch:
-    """`has_others` says that a runtime is expected too which frame pointers suit."""
+    """Returns `launch` with the call graph that suits the expected runtimes.
+
+    `has_others` says that a runtime is expected too which frame pointers suit.
+    """
     if launch.call_graph:
         return launch
     if launch.methods and _can_unwind():

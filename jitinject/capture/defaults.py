@@ -32,7 +32,7 @@ _TRACEPOINT = re.compile(r"\w:(?![ukhpPGHISDWe]+(,|$))")
 
 
 def chosen_call_graph(given: Sequence[Option]) -> str | None:
-    """The kind of call graph that the user asked for."""
+    """Returns the kind of call graph that the user asked for."""
     if named := values_of("--call-graph", given):
         return named[-1]
     return "fp" if Option("-g") in given else None
@@ -81,7 +81,7 @@ def _lockable() -> int:
 
 
 def _may_lock_any_amount() -> bool:
-    """It takes a capability, which counts only outside user namespaces."""
+    """Whether we have the capability for that, which counts only outside user namespaces."""
     with suppress(OSError):
         found = re.search(rb"CapEff:\s*(\w+)", Path("/proc/self/status").read_bytes())
         has_all_users = Path("/proc/self/uid_map").read_bytes().split()[2:] == [b"4294967295"]

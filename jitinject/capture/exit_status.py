@@ -26,7 +26,10 @@ class CommandWatch:
         self._fd: int | None = None
 
     def look(self) -> None:
-        """Call it often. Where perf is a script, other children can come before the command."""
+        """Finds the command among the children of perf.
+
+        Call it often. Where perf is a script, other children can come before the command.
+        """
         with suppress(OSError, AttributeError):  # the latter for a Python without pidfd_open
             children = self._children.read_bytes().split()
             if children and int(children[0]) != self._pid:
@@ -42,7 +45,7 @@ class CommandWatch:
         return bool(poll.poll(0))
 
     def exit_code(self) -> int | None:
-        """As a shell would show it; None if the kernel does not tell."""
+        """Returns the code as a shell would show it, or None if the kernel does not tell."""
         if self._fd is None:
             return None
         try:
@@ -61,5 +64,5 @@ class CommandWatch:
 
 
 def as_in_a_shell(returncode: int) -> int:
-    """A shell shows a death by a signal as 128 plus its number."""
+    """Returns the code that a shell would show: 128 plus its number for a death by a signal."""
     return returncode if returncode >= 0 else 128 - returncode

@@ -86,7 +86,7 @@ class _SwitchCounter:
         return sum(max(count - before.get(tid, 0), 0) for tid, count in self._counts.items())
 
     def _read(self) -> dict[str, int]:
-        """The switches of each thread so far."""
+        """Returns the switches of each thread so far."""
         if self._roots is None:
             return {"all": _sum_of(rb"^ctxt (\d+)", "/proc/stat")}
         counts = {}

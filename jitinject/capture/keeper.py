@@ -26,7 +26,7 @@ MOST_COPIED = 4 << 30
 
 
 def executable_files(pid: int, with_removed: bool = True) -> list[bytes]:
-    """The paths that a live process has mapped executable, as it spells them itself."""
+    """Returns the paths that a live process has mapped executable, as it spells them itself."""
     try:
         root = os.readlink(b"/proc/%d/root" % pid).rstrip(b"/")
         lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
@@ -59,7 +59,8 @@ class Keeper:
         """Whether a file was left for want of room."""
 
     def look(self) -> None:
-        now, live = time.monotonic(), live_pids()
+        now = time.monotonic()
+        live = live_pids()
         self._ignored &= live
         for pid in self._watched.keys() - live:
             ended = self._watched.pop(pid).growing

@@ -53,7 +53,10 @@ class Before:
 
 
 def started_by_perf(side_band: Sequence[SideBand]) -> set[int]:
-    """The command and its descendants. perf lists the command last of what runs at the start."""
+    """Returns the command and its descendants.
+
+    perf lists the command last of what runs at the start.
+    """
     waiting = [one for one in side_band if isinstance(one, Comm) and one.name == b"perf-exec"]
     family = set([one.pid for one in waiting if not one.time][-1:])
     for fork in sorted((one for one in side_band if isinstance(one, Fork)), key=lambda f: f.time):
@@ -83,7 +86,7 @@ def dumps_and_maps(
 
 
 def _logs_of_v8(dumps: dict[Path, int], pids: Collection[int]) -> dict[Path, int]:
-    """The logs that we had V8 write, with their writers. Node's lie beside its dump."""
+    """Returns the logs that we had V8 write, with their writers. Node's lie beside its dump."""
     folders = {Path(v8_files.PRIVATE_FOLDER).resolve(), *(path.parent for path in dumps)}
     named = (
         (path, v8_files.OUR_LOG_NAME.fullmatch(path.name))
@@ -143,7 +146,10 @@ def gathered(leftovers: Collection[Leftover], folder: Path) -> Iterator[Leftover
 
 
 def _open_elsewhere() -> set[str]:
-    """A fork can go on writing to the dump of a process that has ended."""
+    """Finds the files that living processes have open.
+
+    A fork can go on writing to the dump of a process that has ended.
+    """
     paths = set()
     for process in _listing(Path("/proc")):
         if process.name.isdigit() and int(process.name) != os.getpid():

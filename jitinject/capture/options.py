@@ -38,7 +38,7 @@ Grammar = dict[str, Declaration]
 
 
 def grammar_in(usage: str) -> Grammar:
-    """From the text of `perf record -h`, since each version and build has other options."""
+    """Reads the options from the text of `perf record -h`, since each build has others."""
     grammar = {}
     for short, long, opening in _DECLARED.findall(usage):
         value = {"": Value.NONE, " <": Value.REQUIRED}.get(opening, Value.OPTIONAL)
@@ -50,7 +50,7 @@ def grammar_in(usage: str) -> Grammar:
 def split(
     words: Sequence[str], grammar: Grammar, exact: Container[str] = ()
 ) -> tuple[list[Option], list[str]]:
-    """The options, and the command after them. An unknown option is left for perf to refuse.
+    """Returns the options, and the command after them. Unknown options are left to perf.
 
     Long names may be shortened, except those in `exact`.
     """

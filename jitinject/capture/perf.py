@@ -106,7 +106,7 @@ def _refusal(said: str, system_wide: bool) -> JitinjectError:
 
 
 def paranoia() -> int:
-    """The value of kernel.perf_event_paranoid."""
+    """Returns the value of kernel.perf_event_paranoid."""
     try:
         return int(PARANOID.read_text())
     except (OSError, ValueError):
@@ -191,7 +191,10 @@ def run(
 
 
 def _exit_code(of_perf: int | None, of_command: int | None, was_interrupted: bool) -> int:
-    """`of_perf` is None if we had to end perf, and `of_command` if the kernel does not tell."""
+    """Returns the command's exit code.
+
+    `of_perf` is None if we had to end perf, and `of_command` if the kernel does not tell.
+    """
     if of_perf:
         return as_in_a_shell(of_perf)
     if of_perf is None or of_command == INTERRUPTED or (was_interrupted and of_command is None):

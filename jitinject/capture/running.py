@@ -48,7 +48,7 @@ def checked(pid: int, launch: Launch) -> Launch:
 
 
 def named_runtimes(pids: Iterable[int]) -> list[Runtime]:
-    """The runtimes of those processes that write a dump, or can be made to."""
+    """Returns the runtimes of those processes that write a dump, or can be made to."""
     found = ((pid, runtimes.running_in(executable_files(pid))) for pid in pids)
     return [runtime for pid, runtime in found if runtime and (runtime.attach or _dump_paths(pid))]
 
@@ -71,7 +71,10 @@ def _opened(path: bytes, pid: int, files: FileLayer) -> Source:
 
 
 def _dump_paths(pid: int) -> list[bytes]:
-    """The dumps of a process that have not been removed. On a `noexec` mount none is mapped."""
+    """Returns the dumps of a process that have not been removed.
+
+    On a `noexec` mount none is mapped.
+    """
     paths = executable_files(pid, with_removed=False)
     folder = b"/proc/%d/fd/" % pid
     with suppress(OSError):

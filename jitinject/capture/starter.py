@@ -53,7 +53,7 @@ def users_environment() -> dict[str, str]:
 
 
 def starter_for(command: Sequence[str], environment: Mapping[str, str]) -> Starter:
-    """The command gets `environment`, and our signal dispositions, mask and descriptors."""
+    """Returns a starter that gives the command `environment`, and our signals and descriptors."""
     if "_" in environment:  # where a shell names the program that it starts
         environment = {**environment, "_": shutil.which(command[0]) or command[0]}
     closing = " ".join(f"{fd}>&-" for fd in SHELL_DESCRIPTORS if not _is_inherited(fd))
@@ -81,7 +81,7 @@ def starter_for(command: Sequence[str], environment: Mapping[str, str]) -> Start
 
 
 def _plain_starter(command: Sequence[str], environment: Mapping[str, str], closing: str) -> Starter:
-    """With the shell alone, which restores the variables that perf is known to set."""
+    """Returns a starter that uses only the shell, and restores the variables that perf sets."""
     variables = dict(environment)
     steps = []
     for name in SET_BY_PERF:

@@ -83,7 +83,10 @@ class DumpEnds:
                 process.due = now + min((now - process.since) / 10, slowest)
 
     def close(self) -> None:
-        """A process that still runs will write its buffer itself."""
+        """Completes the dumps of ended processes.
+
+        One that still runs will write its buffer itself.
+        """
         for pid, process in self._family.items():
             self._finish(process, has_ended=not executable_files(pid))
         self._family.clear()
@@ -184,7 +187,7 @@ class _Library:
 
 @cache
 def _list_offset(libc: _Library) -> int:
-    """Where a 64-bit glibc keeps the first of its streams; 0 for any other library."""
+    """Returns where a 64-bit glibc keeps the first of its streams; 0 for any other library."""
     from elftools.elf.elffile import ELFFile  # slow to import
     from elftools.elf.hash import GNUHashSection
 

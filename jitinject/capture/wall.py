@@ -42,7 +42,7 @@ def contradiction(given: Sequence[Option]) -> str | None:
 
 
 def refusal(paranoia: int) -> JitinjectError:
-    """The error for a user who may not sample the kernel, and so would get no waits at all."""
+    """Returns the error for a user who may not sample the kernel, and would get no waits."""
     return JitinjectError(
         "--wall samples context switches in the kernel, which "
         f"kernel.perf_event_paranoid={paranoia} forbids to this user. Run as root (in a container, "

@@ -53,7 +53,10 @@ def _run() -> int:
 
 
 def _drop_unwritten_output() -> None:
-    """Python would try to write it again at its exit, and complain."""
+    """Discards what could not be written to standard output.
+
+    Python would try to write it again at its exit, and complain.
+    """
     try:
         if sys.stdout:
             sys.stdout.flush()

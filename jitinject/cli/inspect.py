@@ -106,7 +106,8 @@ def _record_lines(record: dict[str, Any]) -> Iterator[str]:
             if not isinstance(value, list)
         )
 
-    offset, kind = record.pop("offset"), record.pop("type")
+    offset = record.pop("offset")
+    kind = record.pop("type")
     yield f"{offset:>10}  {kind:14}  {spelled(record)}"
     for table in (value for value in record.values() if isinstance(value, list)):
         yield from (f"{'':28}{spelled(row) if isinstance(row, dict) else row}" for row in table)

@@ -34,7 +34,7 @@ class Signals:
                 signal.signal(number, self._handle)
 
     def stop(self) -> None:
-        """For when nothing is left to clean up."""
+        """Ignores signals from now on. Call it when nothing is left to clean up."""
         self._is_over = True
         signal.setitimer(signal.ITIMER_REAL, 0)
 

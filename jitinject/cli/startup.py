@@ -5,12 +5,13 @@ from contextlib import suppress
 from importlib import import_module
 
 THREADS = "OPENBLAS_NUM_THREADS"
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 MOST_WORKERS = 3
 
 
 def workers() -> int:
-    """One for each further core that we may use."""
+    """Returns the number of workers: one for each further core that we may use."""
     return min(len(os.sched_getaffinity(0)) - 1, MOST_WORKERS)
 
 

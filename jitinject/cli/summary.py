@@ -14,7 +14,7 @@ FEW = 0.02
 
 
 def warn(notices: Iterable[Notice], verbose: bool) -> None:
-    """Each kind once, with a count."""
+    """Prints each kind of warning once, with a count."""
     for notice in notices:
         more = f" ({notice.count:,} of this kind)" if notice.count > 1 else ""
         complain("warning", f"{notice.details[0]}{more}. {notice.advice}")
@@ -85,7 +85,7 @@ def _processes(report: Report, verbose: bool) -> Iterator[str]:
 
 
 def _layout_for_hotspot(report: Report, packed: bool) -> str | None:
-    """The option that would spare it most files, if they are too many."""
+    """Returns the option that would spare hotspot most files, if there are too many."""
     if report.elf_files <= MOST_FILES_FOR_HOTSPOT:
         return None
     if report.copied_stacks or any(one.kind == Kind.REAL_ADDRESSES for one in report.warnings):
@@ -94,7 +94,7 @@ def _layout_for_hotspot(report: Report, packed: bool) -> str | None:
 
 
 def _viewers(report: Report) -> tuple[str, str]:
-    """The commands that open the output in perf and in hotspot."""
+    """Returns the commands that open the output in perf and in hotspot."""
     output = word(report.output)
     file = word(os.path.join(report.output, "data")) if os.path.isdir(report.output) else output
     deep = (

@@ -35,13 +35,13 @@ def _escaped(char: str) -> str:
 
 
 def tell(*lines: str) -> None:
-    """Messages, on standard error."""
+    """Prints messages, on standard error."""
     for line in lines:
         click.echo(printable(line), err=True)
 
 
 def show(*lines: str) -> None:
-    """Results, on standard output."""
+    """Prints results, on standard output."""
     for line in lines:
         click.echo(printable(line))
 
@@ -58,7 +58,7 @@ def show_json(value: Any) -> None:
 
 
 def word(path: str) -> str:
-    """A path for a command that the user may paste."""
+    """Quotes a path for a command that the user may paste."""
     return shlex.quote(path)
 
 

@@ -58,7 +58,7 @@ def enable(launch: Launch) -> Launch:
 
 
 def _own_options(command: Sequence[str]) -> list[str]:
-    """The words of a Python command that stand before its script."""
+    """Returns the words of a Python command that stand before its script."""
     options: list[str] = []
     for before, word in pairwise(command):
         if before not in _TAKES_VALUE and (word[:1] != "-" or word[:2] in ("-", "-c", "-m")):
@@ -68,7 +68,10 @@ def _own_options(command: Sequence[str]) -> list[str]:
 
 
 def _minor_version(launch: Launch) -> int | None:
-    """Where it is certain: a script may change the PATH, and a tool like uv chooses for itself."""
+    """Returns Python's minor version where it is certain.
+
+    A script may change the PATH, and a tool like uv chooses its Python itself.
+    """
     said = ""
     if _INTERPRETER.fullmatch(launch.program):
         with suppress(OSError):

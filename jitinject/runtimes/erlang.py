@@ -15,7 +15,7 @@ _WITHOUT_JIT = re.compile(r"-emu_flavor\s+emu\b")
 
 
 def enable(launch: Launch) -> Launch:
-    """An emulator without a JIT refuses to start with the switch."""
+    """Sets the switch, except for an emulator without a JIT, which would refuse to start."""
     flags = [launch.environment.get(name, "") for name in FLAG_VARIABLES]
     flags += map(" ".join, launch.commands)
     if _WITHOUT_JIT.search(" ".join(flags)) or _refuses_switch(launch):
@@ -28,7 +28,7 @@ def enable(launch: Launch) -> Launch:
 
 
 def _refuses_switch(launch: Launch) -> bool:
-    """The emulator reads its flags in order, and exits at +V."""
+    """Tries the switch. The emulator reads its flags in order, and exits at +V."""
     if launch.programs.isdisjoint(PROGRAMS):
         return False
     erl = program_among(launch, "erl") or "erl"
@@ -38,7 +38,7 @@ def _refuses_switch(launch: Launch) -> bool:
 
 
 def stable_name(name: bytes) -> bytes:
-    """The few instructions at a function's entry are a load of their own."""
+    """Gives a function's name to the few instructions at its entry, which are a load too."""
     return name.removesuffix(b"-CodeInfoPrologue")
 
 

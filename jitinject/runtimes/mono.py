@@ -7,7 +7,7 @@ from jitinject.runtimes.runtime import Launch, Runtime
 
 
 def enable(launch: Launch) -> Launch:
-    """Without frame pointers, a method's callers are lost."""
+    """Asks for a perf map, and for frame pointers, without which a method's callers are lost."""
     launch = launch.adding("MONO_DEBUG", "disable_omit_fp", separator=",")
     return launch.adding("MONO_ENV_OPTIONS", "--jitmap")
 

@@ -53,7 +53,10 @@ def enable(launch: Launch) -> Launch:
 
 
 def _with_settings(launch: Launch, settings: Mapping[str, str]) -> Launch:
-    """PHP reads further settings from a list of folders, where an empty entry is its own."""
+    """Returns `launch` with a further file of settings.
+
+    PHP reads further settings from a list of folders, where an empty entry is its own.
+    """
     text = "".join(f"{name}={value}\n" for name, value in settings.items())
     folder = launch.tools_dir / f"php-{zlib.crc32(text.encode()):08x}"
     folder.mkdir(exist_ok=True)
@@ -72,7 +75,8 @@ def stable_name(name: bytes) -> bytes:
     """
     if not (trace := _TRACE.fullmatch(name)):
         return _EXIT_NUMBER.sub(b"", name)
-    function, line = trace["function"], trace["line"] or b""
+    function = trace["function"]
+    line = trace["line"] or b""
     return b"JIT$" + function + (line if function.endswith(b"{closure}") else b"")
 
 

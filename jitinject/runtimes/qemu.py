@@ -10,7 +10,7 @@ _OFFSET = re.compile(rb"\+0x[0-9a-f]+$")
 
 
 def enable(launch: Launch) -> Launch:
-    """The kernel may start QEMU for any command. The dump goes to the working folder."""
+    """Sets the variable for every command, since the kernel may start QEMU for any of them."""
     return launch.setting(QEMU_JITDUMP="1") if os.access(".", os.W_OK) else launch
 
 

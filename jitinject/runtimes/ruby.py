@@ -14,7 +14,10 @@ _STARTS_RUBY = re.compile(r"ruby[.\d]*|bundle|rails|rake|rbenv|rspec")
 
 
 def enable(launch: Launch) -> Launch:
-    """A Ruby that cannot read the file does not start, so other commands are left alone."""
+    """Names our file in RUBYOPT if the command seems to run Ruby.
+
+    A Ruby that cannot read the file does not start, so other commands are left alone.
+    """
     if not any(map(_STARTS_RUBY.fullmatch, launch.programs)):
         return launch
     if len(str(RESTART).split()) > 1:

@@ -41,18 +41,18 @@ class Launch:
         return Path(self.command[0]).name if self.command else ""
 
     def setting(self, **defaults: str) -> "Launch":
-        """With these variables, unless the user has set them."""
+        """Returns the launch with these variables, except those that the user has set."""
         return replace(self, environment={**defaults, **self.environment})
 
     def with_options(self, *words: str, after: int = 1) -> "Launch":
-        """With `words` put behind the command's first."""
+        """Returns the launch with `words` after the command's first word."""
         return replace(self, command=(*self.command[:after], *words, *self.command[after:]))
 
     def warning(self, kind: Kind, detail: str, advice: str) -> "Launch":
         return replace(self, warnings=(*self.warnings, notice(kind, detail, advice)))
 
     def adding(self, variable: str, words: str, separator: str = " ") -> "Launch":
-        """With `words` in front of what the variable holds, so that the user's own win."""
+        """Puts `words` in front of what the variable holds, so that the user's own win."""
         value = separator.join(filter(None, (words, self.environment.get(variable))))
         return replace(self, environment={**self.environment, variable: value})
 

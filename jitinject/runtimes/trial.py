@@ -12,7 +12,7 @@ TRIAL_SECONDS = 20
 
 
 def program_among(launch: Launch, name: str) -> str | None:
-    """The path of the first program that the command runs whose name matches the pattern `name`."""
+    """Finds the first of the command's programs whose name matches the pattern `name`."""
     for program, *_ in launch.commands:
         if re.fullmatch(name, os.path.basename(program)) and (path := shutil.which(program)):
             return os.path.abspath(path)
@@ -20,7 +20,7 @@ def program_among(launch: Launch, name: str) -> str | None:
 
 
 def output_of(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
-    """All that a command prints, or None if it fails."""
+    """Returns all that a command prints, or None if it fails."""
     try:
         return subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,

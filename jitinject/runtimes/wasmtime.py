@@ -9,7 +9,10 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z0-9-]*")
 
 
 def enable(launch: Launch) -> Launch:
-    """Only `run`, which may be left out, and `serve` know the flag."""
+    """Adds the flag for `serve`, and for `run`, which may be left out.
+
+    No other command knows it.
+    """
     first, *_ = words = launch.command[1:] or ("help",)
     if launch.program != "wasmtime" or any(word.startswith("--profile") for word in words):
         return launch

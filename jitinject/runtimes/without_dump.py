@@ -51,7 +51,7 @@ def among_programs(names: Collection[str]) -> list[Notice]:
 
 
 def in_process(paths: Iterable[bytes]) -> list[Notice]:
-    """For a process without a perf map, going by the files that it maps."""
+    """Warns of such JITs in a process without a perf map, going by the files that it maps."""
     listing = b"\n".join(paths) + b"\n"
     if _LLVM_DUMP in listing:
         return []

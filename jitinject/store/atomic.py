@@ -38,7 +38,10 @@ class Access:
         return cls(status.st_mode & 0o044 | 0o600, status.st_gid)
 
     def file_mode(self, group: int) -> int:
-        """For a file of `group`: to another group, our readers' group is just "others"."""
+        """Returns the mode for a file of `group`.
+
+        To another group, our readers are just "others".
+        """
         return self.mode if group == self.group or self.mode & 0o044 == 0o044 else 0o600
 
     def folder_mode(self, group: int) -> int:
@@ -47,13 +50,16 @@ class Access:
 
 
 def new_group(folder: Path) -> int:
-    """The group that a new file in `folder` gets."""
+    """Returns the group that a new file in `folder` gets."""
     status = folder.stat()
     return status.st_gid if status.st_mode & stat.S_ISGID else os.getegid()
 
 
 def partial_beside(path: Path) -> Path:
-    """A long name is cut to leave room, but must not come to equal its ELF folder's."""
+    """Returns the name under which `path` is written until it is whole.
+
+    A long name is cut to leave room, but must not come to equal its ELF folder's.
+    """
     name = os.fsencode(path.name)
     if len(name) > LONGEST_STEM:
         name = b"%s-%08x" % (name[:LONGEST_STEM], zlib.crc32(name))
@@ -99,7 +105,8 @@ def uninterrupted() -> Iterator[None]:
 @contextmanager
 def _handled(number: int, handler: Callable[[int, FrameType | None], None]) -> Iterator[None]:
     """Python knows only its own handler. One that C code put over it is saved from the kernel."""
-    sigaction, saved = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(SIGACTION_ROOM)
+    sigaction = ctypes.CDLL(None).sigaction
+    saved = ctypes.create_string_buffer(SIGACTION_ROOM)
     sigaction(number, None, saved)
     before = signal.signal(number, handler)
     try:

@@ -30,7 +30,8 @@ class ElfFolder:
     """Call `add` for each file, then `commit`; and `close` in any case."""
 
     def __init__(self, path: Path, access: Access) -> None:
-        self.path, self._access = path, access
+        self.path = path
+        self._access = access
         self._folder: int | None = None
         self._stage: int | None = None
         self._present: set[str] = set()
@@ -79,7 +80,8 @@ class ElfFolder:
                 self._stage_path.rename(self.path)
                 self._stage_path = self.path  # so that `close` takes it back if the output fails
             replace_output()
-            self._stage_path, self._staged = partial_beside(self.path), []
+            self._stage_path = partial_beside(self.path)
+            self._staged = []
             return
         arrived = []
         try:
@@ -119,7 +121,7 @@ class ElfFolder:
         os.replace(name, name, src_dir_fd=self._stage, dst_dir_fd=self._folder)
 
     def _peek(self, name: str, size: int) -> bytes:
-        """The last `size` bytes of a file in the folder; none if it is not a readable file."""
+        """Returns the last `size` bytes of a file in the folder, or none if it is unreadable."""
         try:
             fd = os.open(name, _PEEK, dir_fd=self._folder)
             try:

@@ -103,13 +103,13 @@ class FileLayer:
         return self.inner_pid(pid) is not None
 
     def inner_pid(self, pid: int) -> int | None:
-        """For a process in a container: the pid that it knows itself by."""
+        """Returns the pid that a process in a container knows itself by."""
         if pid not in self._inner_pids:
             self._inner_pids[pid] = pid_in_container(pid)
         return self._inner_pids[pid]
 
     def hold(self, found: Found) -> Source:
-        """The file's content, for as long as the layer lives."""
+        """Returns the file's content, which stays open for as long as the layer lives."""
         if not self._kept(found):
             self._open[found.identity] = self._opened(found)
             if len(self._open) > self._budget:
@@ -118,7 +118,7 @@ class FileLayer:
 
     @contextmanager
     def lend(self, found: Found) -> Iterator[Source]:
-        """The file's content, for a caller that needs it only this once."""
+        """Opens the file for a caller that needs it only this once."""
         with ExitStack() as stack:
             if not (source := self._kept(found)):
                 source = self._opened(found)
@@ -157,7 +157,10 @@ class FileLayer:
         return found
 
     def forget_changed(self) -> None:
-        before, self._found, self._inner_pids, self._unreadable = self._found, {}, {}, {}
+        before = self._found
+        self._found = {}
+        self._inner_pids = {}
+        self._unreadable = {}
         for key, old in before.items():
             if isinstance(old, Found) and _version(self._look_up(*key)) != _version(old):
                 self._copies.pop(old.identity, None)
@@ -166,7 +169,10 @@ class FileLayer:
 
     def close(self) -> None:
         descriptors = [source.fd for source in self._open.values()] + [self._spool]
-        self._found, self._open, self._copies, self._spool = {}, {}, {}, None
+        self._found = {}
+        self._open = {}
+        self._copies = {}
+        self._spool = None
         for fd in descriptors:
             if fd is not None:
                 os.close(fd)
@@ -204,7 +210,7 @@ class FileLayer:
 
 
 def _whole(path: bytes) -> bytes:
-    """The working folder may change between two calls that share their files."""
+    """Makes a path absolute: the working folder may change between calls that share their files."""
     if path and not path.startswith(b"/"):
         with suppress(FileNotFoundError):  # the working folder has been removed
             return os.path.join(os.getcwdb(), path)

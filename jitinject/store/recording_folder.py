@@ -21,7 +21,7 @@ KERNEL_FILES = ("kallsyms", "modules", "kcore")
 
 
 def kernel_files_in(folder: Path) -> list[str]:
-    """Their paths from `folder` on."""
+    """Lists the kernel's files in a recording's folder, by their paths from there."""
     kernels = sorted(filter(KERNEL_FOLDER.fullmatch, os.listdir(folder)))
     paths = (f"{kernel}/{name}" for kernel in kernels for name in KERNEL_FILES)
     return [path for path in paths if os.path.lexists(folder / path)]
@@ -37,7 +37,10 @@ class StagedRecording(StagedFile):
         shutil.rmtree(self._stage, ignore_errors=True)  # a killed run's, since we hold the lock
 
     def add_kernel_files(self, files: Mapping[str, Source]) -> None:
-        """They show the kernel's addresses, so only the owner may read them, as perf has it."""
+        """Copies the kernel's files of `perf record --kcore`.
+
+        They show the kernel's addresses, so only the owner may read them, as perf has it.
+        """
         for name, content in files.items():
             path = self._folder / name
             for folder in (self._stage, self._folder, path.parent):
@@ -49,7 +52,7 @@ class StagedRecording(StagedFile):
                 os.close(fd)
 
     def _may_be_replaced(self) -> bool:
-        """A folder may, if it holds such a recording and nothing else."""
+        """Whether the folder holds such a recording and nothing else."""
         if not self.path.is_dir():
             return super()._may_be_replaced()
         kernel = {self.path / name for name in kernel_files_in(self.path)}
@@ -62,7 +65,8 @@ class StagedRecording(StagedFile):
             return
         self._check_place()
         self._stage.mkdir(0o700, exist_ok=True)
-        new, earlier = self._partial, self._stage / "earlier"
+        new = self._partial
+        earlier = self._stage / "earlier"
         if self._folder.exists():
             new = self._partial.rename(self._folder / "data").parent
         if self.path.exists():

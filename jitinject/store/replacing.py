@@ -73,7 +73,7 @@ def check_output(output: str, kind: Output, reads: Iterable[str] = (), option: s
 
 
 def check_not_read(output: str, reads: Iterable[str], option: str = "-o") -> None:
-    """The part of `check_output` to repeat for the files that a run finds as it goes."""
+    """Refuses an output that is among `reads`. Repeat it for the files that a run finds later."""
     if output == STANDARD_STREAM:
         return
     for name in reads:
@@ -85,7 +85,10 @@ def check_not_read(output: str, reads: Iterable[str], option: str = "-o") -> Non
 
 
 def _would_replace(output: Path, name: str) -> bool:
-    """A recording in a folder consists of several files, and an output may be such a folder."""
+    """Whether writing `output` would cost the input `name`.
+
+    A recording in a folder consists of several files, and an output may be such a folder.
+    """
     if name == STANDARD_STREAM:
         return os.path.samestat(os.stat(0), output.stat())
     input = Path(name).resolve()

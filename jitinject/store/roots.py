@@ -24,7 +24,7 @@ def has_own_root(pid: int) -> bool:
 
 
 def pid_in_container(pid: int) -> int | None:
-    """The pid that a live process with a root of its own knows itself by."""
+    """Returns the pid that a live process with a root of its own knows itself by."""
     if not has_own_root(pid):
         return None
     with suppress(OSError):
@@ -36,13 +36,14 @@ def pid_in_container(pid: int) -> int | None:
 
 @contextmanager
 def resolved_in(root: str, path: bytes) -> Iterator[tuple[int, bytes]]:
-    """The folder, as a descriptor, and the name that `path` leads to; the name is no link.
+    """Yields the folder, as a descriptor, and the name that `path` leads to, which is no link.
 
     The kernel would resolve an absolute link against our root, so it is given one name at a time.
     """
     folders = [os.open(root, _FOLDER)]
     try:
-        ahead, links = path.split(b"/")[::-1], 0
+        ahead = path.split(b"/")[::-1]
+        links = 0
         while ahead:
             name = ahead.pop()
             if name == b".." and len(folders) > 1:

@@ -19,7 +19,7 @@ def scratch_files(folder: Path | None, cleanup: ExitStack) -> Scratch:
 
 
 def nameless_file(folder: Path | None = None) -> int:
-    """In `folder` if that can be done, else in the folder for temporary files."""
+    """Opens a file without a name in `folder`, or else in the folder for temporary files."""
     if folder:
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_RDWR | os.O_CLOEXEC, 0o600)

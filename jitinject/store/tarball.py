@@ -35,7 +35,8 @@ class Tarball:
         if not (entry := self._entry(path)):
             return
         if same_as and self._contents.setdefault(same_as, entry.name) != entry.name:
-            entry.type, entry.linkname = tarfile.LNKTYPE, self._contents[same_as]
+            entry.type = tarfile.LNKTYPE
+            entry.linkname = self._contents[same_as]
             self._tar.addfile(entry)
         elif isinstance(content, Source):
             entry.size = content.size
@@ -46,7 +47,8 @@ class Tarball:
 
     def link(self, path: PurePosixPath, target: str) -> None:
         if entry := self._entry(path):
-            entry.type, entry.linkname = tarfile.SYMTYPE, target
+            entry.type = tarfile.SYMTYPE
+            entry.linkname = target
             self._tar.addfile(entry)
 
     def close(self) -> None:
@@ -57,7 +59,8 @@ class Tarball:
         if entry.name in self._paths:
             return None
         self._paths.add(entry.name)
-        entry.mode, entry.mtime = 0o600, int(time.time())
+        entry.mode = 0o600
+        entry.mtime = int(time.time())
         return entry
 
 

@@ -60,7 +60,7 @@ def with_short_ones_shared(waits: Array) -> Array:
 
 
 def _begun(steps: Array, end: int) -> Array:
-    """The waits that began during the recording."""
+    """Returns the waits that began during the recording."""
     is_sample = _are(steps, Step.SAMPLED_LEAVING)
     has_left = _are(steps, Step.LEFT)
     is_pair = np.append(is_sample[:-1] & has_left[1:] & _same_thread(steps), False)[: len(steps)]
@@ -87,7 +87,7 @@ def _begun(steps: Array, end: int) -> Array:
 
 
 def _begun_earlier(steps: Array, earlier_tids: Collection[int], start: int) -> Array:
-    """The waits that the recording found in progress, and saw end."""
+    """Returns the waits that the recording found in progress, and saw end."""
     is_first = np.append(True, ~_same_thread(steps))[: len(steps)]
     firsts = steps[is_first & _are(steps, Step.CAME_BACK) & (steps["time"] > start)]
     waits = _table_like(firsts[np.isin(firsts["tid"], list(earlier_tids))])
@@ -112,6 +112,6 @@ def _are(steps: Array, step: Step) -> Mask:
 
 
 def _same_thread(steps: Array) -> Mask:
-    """For each step but the last, whether the next is of its thread."""
+    """Says for each step except the last whether the next is of its thread."""
     same: Mask = steps["tid"][1:] == steps["tid"][:-1]
     return same

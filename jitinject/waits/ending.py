@@ -22,7 +22,7 @@ _NOTED = re.compile(re.escape(MARK) + rb"(\d{1,18})\0")
 
 
 def noted_end(recording: Recording) -> int:
-    """In nanoseconds of the recording's clock; 0 if none was noted."""
+    """Returns the end in nanoseconds of the recording's clock, or 0 if none was noted."""
     found = _NOTED.search(recording.features.get(Feature.ARCH, b""))
     is_monotonic = recording.events.first.clock == layouts.CLOCK_MONOTONIC
     return int(found[1]) if found and is_monotonic else 0

@@ -41,10 +41,10 @@ def misc_of(window: Window, records: Ints) -> Ints:
 
 
 def states_in(misc: Array) -> Ints:
-    """The `State` of each sample, from the `misc` of its header."""
+    """Returns the `State` of each sample, from the `misc` of its header."""
     return misc.astype(np.int64) >> STATE_SHIFT & STATE_MASK
 
 
 def states_of(window: Window, records: Ints) -> Ints:
-    """The `State` of each of the samples `records`."""
+    """Returns the `State` of each of the samples `records`."""
     return states_in(misc_of(window, records))

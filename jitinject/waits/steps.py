@@ -73,7 +73,7 @@ def read_steps(survey: Survey, wait_event: Event) -> Steps:
 
 
 def wait_samples(window: Window, events: Events, wait_event: Event) -> Mask:
-    """Which of the window's records are samples of `wait_event`."""
+    """Says which of the window's records are samples of `wait_event`."""
     is_sample: Mask = window.types == int(Record.SAMPLE)
     position = events.first.in_sample(events.id_field)
     if len(events.all) == 1 or position is None:
@@ -107,7 +107,7 @@ def _steps_in(window: Window, events: Events, times: Ints, is_wait: Mask) -> Arr
 
 
 def _threads(window: Window, events: Events) -> tuple[Array, Array]:
-    """The pid and tid that each record is about, or 0."""
+    """Returns the pid and tid that each record is about, or 0."""
     at = np.zeros(len(window.starts), np.int64)
     for in_sample in (True, False):
         for layout, records in records_by_layout(window, events, in_sample):
@@ -126,7 +126,7 @@ def _threads(window: Window, events: Events) -> tuple[Array, Array]:
 
 
 def _earlier_threads(window: Window, times: Ints) -> dict[int, Thread]:
-    """perf lists them first, in records without a time."""
+    """Finds the threads that were there already. perf lists them in records without a time."""
     shape = struct.Struct(window.order + layouts.COMM)
     threads = {}
     for number in np.flatnonzero((window.types == int(Record.COMM)) & (times == 0)).tolist():

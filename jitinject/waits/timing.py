@@ -63,7 +63,7 @@ def _wait_event(recording: Recording) -> Event | None:
 
 
 def _warn_of_sleepers(steps: Steps, surveyed: Survey, notices: Notices) -> None:
-    """Of the processes that ran at all, or of all if none did."""
+    """Names the threads that never woke, in the processes that ran, or in all if none did."""
     awake = set(np.unique(steps.table["tid"]).tolist())
     names = Counter(
         thread.name
@@ -102,7 +102,7 @@ def _warn_of_unknown_waits(waits: Array, notices: Notices) -> None:
 
 
 def _warn_of_many_switches(waits: Array, notices: Notices) -> None:
-    """Goes by the busiest second."""
+    """Warns if the busiest second had many switches, or if waits lack their stacks."""
     times = np.sort(waits["time"][~waits["began_earlier"]])
     most = int((times.searchsorted(times + 10**9) - np.arange(len(times))).max(initial=0))
     sampled = waits["has_sample"].sum() / max(len(times), 1)

@@ -39,14 +39,18 @@ def with_durations(survey: Survey, event: Event, waits: Array, fd: int) -> Recor
 
 
 def _rewritten(window: Window, waits: Array, layout: Layout, event: Event, grows: bool) -> Bytes:
-    """`grows` says that the samples have no period yet, as with perf's `-c 1`."""
+    """Returns the records of a window with its waits timed.
+
+    `grows` says that the samples have no period yet, as with perf's `-c 1`.
+    """
     period_at = len(layout.head)  # it is the last of the fixed fields
     sampled = waits[waits["has_sample"]]
     starts = (sampled["position"] - window.offset) // 8
     shorts = window.view("u2")
     sizes = shorts[4 * starts + 3].astype(np.int64) + 8 * grows
     fits = (sizes > 8 * period_at) & (sizes <= LARGEST_RECORD)
-    sampled, starts = sampled[fits], starts[fits]
+    sampled = sampled[fits]
+    starts = starts[fits]
     shorts[4 * starts + 2] |= sampled["state"].astype(np.uint16) << STATE_SHIFT
     shorts[4 * starts + 3] = sizes[fits]
 
@@ -66,7 +70,7 @@ def _rewritten(window: Window, waits: Array, layout: Layout, event: Event, grows
 
 
 def _samples_without_stack(waits: Array, layout: Layout, event: Event, order: str) -> Array:
-    """A row of words for each wait."""
+    """Returns a row of words for each wait."""
     rows = np.zeros((len(waits), 1 + layout.sample_type.bit_count()), order + "i8")
     rows.view(order + "u4")[:, 0] = Record.SAMPLE
     rows.view(order + "u2")[:, 2] = waits["state"].astype(np.int64) << STATE_SHIFT | int(Misc.USER)
@@ -92,7 +96,10 @@ def _with_period(event: Event, order: str) -> Event:
 
 
 def _replacing(recording: Recording, old: Event, new: Event) -> Recording:
-    """An attribute stands in the list of events, and again beside the event's name."""
+    """Returns the recording with another event in place of `old`.
+
+    An attribute stands in the list of events, and again beside the event's name.
+    """
     events = [new if event == old else event for event in recording.events.all]
     features = dict(recording.features)
     if described := features.get(Feature.EVENT_DESC):
