@@ -7,7 +7,7 @@ from pathlib import Path
 
 import elfgen
 import jitinject
-from benchmarks import answer, names, page, scale, speed, unwinding, v8_log, waits
+from benchmarks import answer, errors, names, page, scale, speed, unwinding, v8_log, waits
 from benchmarks.inputs import Inputs
 from benchmarks.tables import Choice
 
@@ -20,6 +20,7 @@ PARTS = {
     "waits": waits,
     "v8-log": v8_log,
     "page": page,
+    "errors": errors,
 }
 
 

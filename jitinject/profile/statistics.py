@@ -24,11 +24,11 @@ FALSE_ALARMS = 0.05
 LEAST_RUN_NOISE = 0.02**2
 """With this, a method of 25% varies by 1 point between runs, and one of 1% by 0.2 points."""
 ENOUGH_SAMPLES = 20
-"""A method with fewer, on both sides together, has no say in the scale or the run noise."""
+"""Methods with fewer, on both sides together, vote on the scale as one."""
 ENOUGH_METHODS = 12
 """Without repeats, fewer cannot tell the run noise: any of them may really have changed."""
 LOUDEST_VOTE = 0.25
-"""No method has a larger say in the scale, or the hottest could never be the one that changed."""
+"""No method has a larger part of the votes, or the hottest could never be the one that changed."""
 AGREEMENT = 2.5
 """Methods agree with a scale up to this |z|."""
 USUAL_QUANTILE = 0.75
@@ -57,6 +57,16 @@ class Side(NamedTuple):
         units = np.maximum(shares.sum(axis=0) / samples.clip(min=1), (1 / counts).mean())
         spread = np.var(2 * np.sqrt(shares), axis=0, ddof=min(len(amounts) - 1, 1))
         return cls(shares.mean(axis=0), samples, units, spread, len(amounts))
+
+    def with_sum_of(self, methods: Mask) -> "Side":
+        """Returns the side with one more entry, for all these methods together."""
+        return Side(
+            shares=np.append(self.shares, self.shares[methods].sum()),
+            samples=np.append(self.samples, self.samples[methods].sum()),
+            units=np.append(self.units, self.units[methods].max(initial=0)),
+            spread=np.append(self.spread, 0),
+            runs=self.runs,
+        )
 
     def variance(self, run_noise: float) -> Array:
         """Returns the variance of 2√share, for the mean of the runs."""
@@ -94,13 +104,19 @@ def yardstick_for(now: Side, base: Side, has_a_say: Mask) -> Yardstick:
     """Scales the base so that the methods which did not change agree, if they are the majority."""
     sampled = now.samples + base.samples
     threshold = math.sqrt(2 * math.log(max(int(np.count_nonzero(sampled)), 1) / FALSE_ALARMS))
-    voters = has_a_say & (sampled >= ENOUGH_SAMPLES) & (now.shares + base.shares > 0)
-    votes = np.minimum((now.shares + base.shares) / 2, LOUDEST_VOTE) * voters
+    small = has_a_say & (sampled < ENOUGH_SAMPLES)
+    now = now.with_sum_of(small)
+    base = base.with_sum_of(small)
+    voters = np.append(has_a_say, True) & (now.samples + base.samples >= ENOUGH_SAMPLES)
+    voters &= now.shares + base.shares > 0
+    single = np.append(voters[:-1], False)
+    votes = (now.shares + base.shares) * voters
+    votes[single] = votes[single].clip(max=LOUDEST_VOTE * votes.sum())
     median = _weighted_median(np.arctan2(base.shares, now.shares), votes)
     if not voters.any() or not now.shares[median] or not base.shares[median]:
-        return Yardstick(1.0, False, _run_noise(now, base, 1.0, voters), threshold)
+        return Yardstick(1.0, False, _run_noise(now, base, 1.0, single), threshold)
     stretch = float(base.shares[median] / now.shares[median])
-    run_noise = _run_noise(now, base, stretch, voters)
+    run_noise = _run_noise(now, base, stretch, single)
     agreeing = voters & (np.abs(_scores(now, base, stretch, run_noise)) <= AGREEMENT)
     if votes[agreeing].sum() <= votes.sum() / 2:
         return Yardstick(1.0, False, run_noise, threshold)

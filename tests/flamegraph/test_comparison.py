@@ -118,3 +118,10 @@ def test_too_few_samples_are_owned_up_to(tmp_path):
 def test_a_comparison_that_cannot_be_made_gets_one_line(bench, words):
     done = bench.command("flamegraph", *words.split())
     assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
+
+
+def test_in_a_flat_profile_the_many_small_methods_set_the_scale(tmp_path):
+    flat = {f"small{number}": 5 for number in range(180)}
+    found = compared(tmp_path, [flat | {"audit": 300}], [flat | {"audit": 100}]).comparison
+    assert (found.scaled_by, found.factor) == ("unchanged", pytest.approx(1))
+    assert verdicts(found.differences) == {"audit": ("grew", 20)}

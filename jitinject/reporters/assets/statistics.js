@@ -25,11 +25,19 @@ export function yardstickFor(pairs, rules) {
   const samplesOf = ({ now, base }) => now.samples + base.samples;
   const compared = Math.max(pairs.filter(samplesOf).length, 1);
   const threshold = Math.sqrt(2 * Math.log(compared / rules.FALSE_ALARMS));
-  const voters = pairs.filter(
-    (pair) =>
-      pair.hasASay && samplesOf(pair) >= rules.ENOUGH_SAMPLES && pair.now.share + pair.base.share,
+  const methods = pairs.filter((pair) => pair.hasASay);
+  const small = methods.filter((pair) => samplesOf(pair) < rules.ENOUGH_SAMPLES);
+  const allSmall = {
+    now: sumOf(small.map(({ now }) => now)),
+    base: sumOf(small.map(({ base }) => base)),
+  };
+  const sizeOf = ({ now, base }) => now.share + base.share;
+  const voters = [...methods, allSmall].filter(
+    (pair) => samplesOf(pair) >= rules.ENOUGH_SAMPLES && sizeOf(pair),
   );
-  const voteOf = ({ now, base }) => Math.min((now.share + base.share) / 2, rules.LOUDEST_VOTE);
+  const single = voters.filter((pair) => pair !== allSmall);
+  const loudest = rules.LOUDEST_VOTE * sum(voters.map(sizeOf));
+  const voteOf = (pair) => (pair === allSmall ? sizeOf(pair) : Math.min(sizeOf(pair), loudest));
   const byShares = (runNoise) => ({ stretch: 1, byUnchanged: false, runNoise, threshold });
 
   const median = weightedMedian(
@@ -37,9 +45,9 @@ export function yardstickFor(pairs, rules) {
     ({ now, base }) => Math.atan2(base.share, now.share),
     voteOf,
   );
-  if (!median?.now.share || !median.base.share) return byShares(runNoiseOf(voters, 1, rules));
+  if (!median?.now.share || !median.base.share) return byShares(runNoiseOf(single, 1, rules));
   const guess = median.base.share / median.now.share;
-  const runNoise = runNoiseOf(voters, guess, rules);
+  const runNoise = runNoiseOf(single, guess, rules);
   const agreeing = voters.filter(
     (pair) => Math.abs(score(pair, guess, runNoise)) <= rules.AGREEMENT,
   );
@@ -52,6 +60,16 @@ export function yardstickFor(pairs, rules) {
 
 export function isBeyondChance(pair, { stretch, runNoise, threshold }) {
   return Math.abs(score(pair, stretch, runNoise)) > threshold;
+}
+
+function sumOf(sides) {
+  return {
+    share: sum(sides.map((side) => side.share)),
+    samples: sum(sides.map((side) => side.samples)),
+    unit: sides.reduce((most, side) => Math.max(most, side.unit), 0),
+    spread: 0,
+    runs: sides[0]?.runs ?? 1,
+  };
 }
 
 function weightedMedian(items, numberOf, weightOf) {
