@@ -1,43 +1,77 @@
 """From the recording to the answer: a rewrite, and then a viewer."""
 
+from collections import defaultdict
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks import commands
 from benchmarks.inputs import WORKLOADS
-from benchmarks.tables import Table, seconds
-from benchmarks.timing import run, tidied, wants_another
+from benchmarks.tables import Table, megabytes, seconds
+from benchmarks.timing import ratio, run, tidied, wants_another
 
 NO_REWRITE = "none"
+PAGE = "jitinject flamegraph"
+
+
+class Row(NamedTuple):
+    rewrite: str
+    viewer: str
+
+
+BASE = Row(NO_REWRITE, PAGE)
 
 
 def prepare(inputs, choice):
     for workload in WORKLOADS:
-        if any(_routes(workload, choice)):
+        if _routes(workload, choice):
             inputs.workload(workload)
 
 
 def measure(inputs, choice, rounds):
-    table = Table("workload", "rewrite", "viewer", "rewriting", "viewing", "to the answer")
+    heads = ("rewriting", "viewing", "to the answer", "÷ the first row")
+    table = Table("workload", "rewrite", "viewer", *heads)
     for workload in WORKLOADS:
-        for rewrite, words, viewers in _routes(workload, choice):
-            folder = inputs.workload(workload)
+        if not (routes := _routes(workload, choice)):
+            continue
+        folder = inputs.workload(workload)
+        with tidied(folder):
+            peak = run(commands.flamegraph(), folder, watched=True).peak_bytes
+        rewriting, viewing = _in_turns(routes, folder, rounds)
+        for row, times in viewing.items():
+            whole = [sum(both) for both in zip(rewriting[row], times, strict=True)]
+            table.row(
+                workload, *row, seconds(median(rewriting[row])) if any(rewriting[row]) else "",
+                seconds(median(times)), seconds(median(whole)), f"{ratio(whole, viewing[BASE]):.2f}",
+            )  # fmt: skip
+        print(f"\nThe first row's peak memory is {megabytes(peak)}.")
+
+
+def _in_turns(routes, folder, rounds):
+    """Each round goes through all rows, so that the machine's drift hits them alike."""
+    rewriting = defaultdict(list)
+    viewing = defaultdict(list)
+    for _ in range(rounds):
+        for rewrite, words, viewers in routes:
+            rows = [Row(rewrite, viewer) for viewer in viewers]
+            due = [row for row in rows if not words or wants_another(viewing[row], rounds)]
             with tidied(folder):
-                rewriting = run(words, folder).seconds if words else 0
-                for viewer, viewer_words in viewers.items():
-                    viewing = _typical_time(viewer_words, folder, rounds)
-                    times = seconds(rewriting) if words else "", seconds(viewing)
-                    table.row(workload, rewrite, viewer, *times, seconds(rewriting + viewing))
+                took = run(words, folder).seconds if words and due else 0
+                for row in due:
+                    rewriting[row].append(took)
+                    with tidied(folder):
+                        viewing[row].append(run(viewers[row.viewer], folder).seconds)
+    return rewriting, viewing
 
 
 def _routes(workload, choice):
-    """Each chosen rewrite's name and command, with those of its chosen viewers."""
+    """Returns each chosen rewrite's name and command, with those of its chosen viewers."""
     reports = {f"perf report {perf}": commands.perf_report(perf) for perf in commands.PERFS}
     ours = reports | {
         "hotspot's parser": commands.hotspot(),
-        "jitinject flamegraph": commands.flamegraph(commands.OUTPUT),
+        PAGE: commands.flamegraph(commands.OUTPUT),
     }
     of_the_input = {
-        "jitinject flamegraph": commands.flamegraph(),
+        PAGE: commands.flamegraph(),
         "samply import": commands.samply(),
         "hotspot's parser, no JIT names": commands.hotspot("perf.data"),
         "perf script 6.1, no JIT names": commands.perf_script("6.1", recording="perf.data"),
@@ -55,15 +89,11 @@ def _routes(workload, choice):
         }
         routes.append((f"perf inject {perf}", commands.perf_inject(perf), own))
 
-    for rewrite, words, viewers in routes:
-        chosen = [viewer for viewer in viewers if choice.wants(workload, rewrite, viewer)]
-        if chosen:
-            yield rewrite, words, {viewer: viewers[viewer] for viewer in chosen}
-
-
-def _typical_time(words, folder, rounds):
-    times = []
-    while wants_another(times, rounds):
-        with tidied(folder):
-            times.append(run(words, folder).seconds)
-    return median(times)
+    rows = [Row(rewrite, viewer) for rewrite, _, viewers in routes for viewer in viewers]
+    if not (chosen := {row for row in rows if choice.wants(workload, *row)}):
+        return []
+    chosen.add(BASE)
+    return [
+        (rewrite, words, {name: one for name, one in viewers.items() if (rewrite, name) in chosen})
+        for rewrite, words, viewers in routes
+    ]
