@@ -39,10 +39,9 @@ def measure(inputs, choice, rounds):
         rewriting, viewing = _in_turns(routes, folder, rounds)
         for row, times in viewing.items():
             whole = [sum(both) for both in zip(rewriting[row], times, strict=True)]
-            table.row(
-                workload, *row, seconds(median(rewriting[row])) if any(rewriting[row]) else "",
-                seconds(median(times)), seconds(median(whole)), f"{ratio(whole, viewing[BASE]):.2f}",
-            )  # fmt: skip
+            first = seconds(median(rewriting[row])) if any(rewriting[row]) else ""
+            cells = (first, seconds(median(times)), seconds(median(whole)))
+            table.row(workload, *row, *cells, f"{ratio(whole, viewing[BASE]):.2f}")
         print(f"\nThe first row's peak memory is {megabytes(peak)}.")
 
 

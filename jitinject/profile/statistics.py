@@ -29,6 +29,8 @@ ENOUGH_METHODS = 12
 """Without repeats, fewer cannot tell the run noise: any of them may really have changed."""
 LOUDEST_VOTE = 0.25
 """No method has a larger part of the votes, or the hottest could never be the one that changed."""
+CANDIDATES = 8
+"""So many of the largest methods each propose their own ratio as the scale, as the median does."""
 AGREEMENT = 2.5
 """Methods agree with a scale up to this |z|."""
 USUAL_QUANTILE = 0.75
@@ -117,7 +119,17 @@ def yardstick_for(now: Side, base: Side, has_a_say: Mask) -> Yardstick:
         return Yardstick(1.0, False, _run_noise(now, base, 1.0, single), threshold)
     stretch = float(base.shares[median] / now.shares[median])
     run_noise = _run_noise(now, base, stretch, single)
-    agreeing = voters & (np.abs(_scores(now, base, stretch, run_noise)) <= AGREEMENT)
+    largest = np.argsort(-votes * (now.shares * base.shares > 0), kind="stable")[:CANDIDATES]
+    candidates = [
+        one for one in (median, *largest) if votes[one] * now.shares[one] * base.shares[one]
+    ]
+
+    def agreeing_with(method: int) -> Mask:
+        scores = _scores(now, base, base.shares[method] / now.shares[method], run_noise)
+        agreeing: Mask = voters & (np.abs(scores) <= AGREEMENT)
+        return agreeing
+
+    agreeing = max(map(agreeing_with, candidates), key=lambda methods: math.fsum(votes[methods]))
     if votes[agreeing].sum() <= votes.sum() / 2:
         return Yardstick(1.0, False, run_noise, threshold)
     agreeing &= now.shares * base.shares > 0  # small new methods would pull the scale

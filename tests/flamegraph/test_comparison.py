@@ -125,3 +125,12 @@ def test_in_a_flat_profile_the_many_small_methods_set_the_scale(tmp_path):
     found = compared(tmp_path, [flat | {"audit": 300}], [flat | {"audit": 100}]).comparison
     assert (found.scaled_by, found.factor) == ("unchanged", pytest.approx(1))
     assert verdicts(found.differences) == {"audit": ("grew", 20)}
+
+
+def test_a_fix_of_one_of_two_hot_methods_leaves_the_other_grey(tmp_path):
+    """The median is `log`, which has too few samples to give a scale that `price` agrees with."""
+    before = {"price": 1400, "bucket": 1100, "list": 80, "log": 130}
+    after = {"price": 4200, "bucket": 90, "list": 30, "log": 300}
+    found = compared(tmp_path, [after], [before]).comparison
+    assert (found.scaled_by, found.factor) == ("unchanged", pytest.approx(3, rel=0.05))
+    assert set(verdicts(found.differences)) == {"bucket", "list"}

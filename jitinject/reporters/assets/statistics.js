@@ -48,9 +48,17 @@ export function yardstickFor(pairs, rules) {
   if (!median?.now.share || !median.base.share) return byShares(runNoiseOf(single, 1, rules));
   const guess = median.base.share / median.now.share;
   const runNoise = runNoiseOf(single, guess, rules);
-  const agreeing = voters.filter(
-    (pair) => Math.abs(score(pair, guess, runNoise)) <= rules.AGREEMENT,
-  );
+  const largest = voters
+    .filter(({ now, base }) => now.share && base.share)
+    .sort((a, b) => voteOf(b) - voteOf(a))
+    .slice(0, rules.CANDIDATES);
+  const agreeingWith = ({ now, base }) =>
+    voters.filter(
+      (pair) => Math.abs(score(pair, base.share / now.share, runNoise)) <= rules.AGREEMENT,
+    );
+  const agreeing = [median, ...largest]
+    .map(agreeingWith)
+    .reduce((best, one) => (sum(one.map(voteOf)) > sum(best.map(voteOf)) ? one : best));
   if (sum(agreeing.map(voteOf)) <= sum(voters.map(voteOf)) / 2) return byShares(runNoise);
   const inBoth = agreeing.filter(({ now, base }) => now.share && base.share);
   const stretch =
