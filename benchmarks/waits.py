@@ -56,7 +56,7 @@ int main(int count, char **words) {
     return fclose(result);
 }
 """
-OURS = [JITINJECT, "record", "-q", "--json", "--no-cache"]
+OURS = [JITINJECT, "record", "-q", "--json", "--no-cache", "--wall"]
 EVERY_STACK = (
     "record -q -N -B -z -m 16M --call-graph dwarf,32768 -F 499 --switch-events "
     "-e cpu-clock -e context-switches/period=1/"
@@ -69,8 +69,7 @@ def prepare(inputs, choice):
 
 def measure(inputs, choice, rounds):
     recorders = {
-        "jitinject record": OURS,
-        "jitinject record --wall": [*OURS, "--wall"],
+        "jitinject record --wall": OURS,
         "perf record, a stack for each wait": [tool("perf"), *EVERY_STACK.split()],
     }
     table = Table("switches a second", "recorder", "run time", "recording", "waits with a stack")
