@@ -75,7 +75,7 @@ def parts_of(node):
 
 def text_of(node):
     if isinstance(node, ast.JoinedStr):
-        return "".join(text_of(part) or "X" for part in node.values)
+        return "".join(text_of(part) or "X " for part in node.values)
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
 
 

@@ -52,8 +52,8 @@ def summary(drawn: "Drawn", study: "Study") -> Iterator[str]:
     if drawn.comparison:
         yield from _comparison(drawn.comparison)
     for finding in drawn.findings:
-        remedy = f" To leave it out: {_command_for(drawn)} --time {finding.seconds or 0:g},"
-        yield finding.text + remedy * (finding.kind == "warm-up")
+        remedy = _without_start(drawn, finding.seconds or 0) if finding.kind == "warm-up" else ""
+        yield finding.text + remedy
     written = "standard output" if drawn.output == "-" else drawn.output
     samples = f"{terminal.counted(drawn.samples, 'sample')} of {drawn.event}"
     yield f"Wrote {written} from {samples} in {drawn.seconds:.1f} s"
@@ -82,11 +82,10 @@ def _idle(pools: Mapping[str, int]) -> str:
     return f"Not counted: {terminal.counted(sum(pools.values()), 'idle thread')}: {listed}"
 
 
-def _command_for(drawn: "Drawn") -> str:
-    """Returns the command that draws the same recordings."""
-    if drawn.inputs == ("perf.data",):
-        return "jitinject flamegraph"
-    return "jitinject flamegraph" + "".join(f" -i {terminal.word(one)}" for one in drawn.inputs)
+def _without_start(drawn: "Drawn", seconds: float) -> str:
+    named = () if drawn.inputs == ("perf.data",) else drawn.inputs
+    inputs = "".join(f"-i {terminal.word(one)} " for one in named)
+    return f" To leave it out: jitinject flamegraph {inputs}--time {seconds:g},"
 
 
 def regressions(comparison: "Comparison") -> Iterator[str]:
