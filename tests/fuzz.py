@@ -1,12 +1,13 @@
 """Feeds mutated recordings, dumps and perf maps to `inject()`.
 
-    python -m tests.fuzz --cases 100000 --seed 1 [--perf] [--only CASE --keep FOLDER]
+    python -m tests.fuzz --cases 100000 --seed 1 [--perf] [--unwinding] [--only CASE --keep FOLDER]
 
 A case passes if it ends in time and within the memory cap, with a report or a `JitinjectError`.
 Each case depends only on the seed, its number and the originals, so it can be run again alone.
 """
 
 import argparse
+import contextlib
 import os
 import random
 import resource
@@ -24,6 +25,7 @@ from pathlib import Path
 from jitinject import JitinjectError, inject
 from tests.builders.recording import PLAIN, READ_GROUP, READ_ID, Event, Has
 from tests.builders.story import ARENA, ARENA_SIZE, CHILD, FORMS, PID, Story, write_files
+from tests.unwinding.stories import Jvm
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "recordings"
 LARGEST_FIXTURE = 4 << 20
@@ -86,6 +88,20 @@ def built_originals():
         traced,
     ]
     return [eventful(Story()).files(form) for form in FORMS] + [one.files() for one in stories]
+
+
+def originals_to_unwind():
+    """A JVM with copied stacks. Its library lies beside the recording, and is mutated too."""
+    jvm = Jvm("/proc/self/cwd")
+    adapter = jvm.stub("I2C/C2I adapters", "58 4c8bec 4883ec10 50 ffe1")
+    stack = jvm.thread()
+    stack.words = []
+    jvm.take(stack.interpreted("main", 12).native("bare").deoptimized("handle").native("leaf"))
+    jvm.list_methods("Plugin")
+    jvm.take(stack.interpreted("price").compiled("tax"), room=16)
+    jvm.take(stack.jump("adapter", adapter), words=20)
+    jvm.take(stack.entering("tax"), room=16)
+    return [jvm.files(form) for form in ("file", "file", "file", "compressed")]
 
 
 def real_originals():
@@ -191,15 +207,20 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", type=int, nargs="+", help="run just these cases")
     parser.add_argument("--perf", action="store_true", help="also open input and output in perf")
+    parser.add_argument("--unwinding", action="store_true", help="only copied stacks of a JVM")
     parser.add_argument("--keep", type=Path, help="copy the failing cases into this folder")
     arguments = parser.parse_args()
     built, real, counts, failures = built_originals(), real_originals(), Counter(), 0
+    if arguments.unwinding:
+        built, real = originals_to_unwind(), []
     set_limits()
     for done, number in enumerate(arguments.only or range(arguments.cases), 1):
         files, options = case(arguments.seed, number, built, real)
+        options["methods"] |= arguments.unwinding
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder), files)
-            result = outcome(Path(folder), options, arguments.perf)
+            with contextlib.chdir(folder):
+                result = outcome(Path(folder), options, arguments.perf)
             if " " in result:
                 print(f"case {number}: {result} {options}", flush=True)
                 failures, result = failures + 1, "failed"

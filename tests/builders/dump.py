@@ -4,6 +4,9 @@ import struct
 
 LOAD, MOVE, DEBUG_INFO, CLOSE, UNWINDING_INFO = range(5)
 INLINED_FRAMES = 827346260
+JVM_FRAME = int.from_bytes(b"JVMF", "little")
+JVM_METHODS = int.from_bytes(b"JVMM", "little")
+STUB, COMPILED_METHOD, INTERPRETER = range(3)
 X86_64 = 62
 
 
@@ -68,6 +71,25 @@ class Dump:
         head = self.pack("4Q", address, len(stacks), len(positions), len(strings))
         texts = b"".join(text + b"\0" for text in strings)
         return self.add(INLINED_FRAMES, time, head + offsets + b"".join(positions) + texts)
+
+    def jvm_frame(
+        self, time, address, kind, *, level=-1, size=0, complete_at=-1, stubs_at=-1, deopt_at=-1,
+        slot=0,
+    ):  # fmt: skip
+        fields = kind, level, size, complete_at, stubs_at, deopt_at, -1, slot
+        return self.add(JVM_FRAME, time, self.pack("Q8i", address, *fields))
+
+    def jvm_methods(self, time, owner, file, methods):
+        """Each method is a name, its address, that of its bytecode, their size, and its lines."""
+        text = as_bytes(f"{owner}\0{file}\0")
+        entries = b""
+        rows = []
+        for name, address, bytecode, size, lines in methods:
+            entries += self.pack("2Q4I", address, bytecode, size, len(text), len(rows), len(lines))
+            rows += [self.pack("IIi", *row, len(owner) + 1) for row in lines.items()]
+            text += as_bytes(name) + b"\0\0"
+        counts = self.pack("II", len(methods), len(rows))
+        return self.add(JVM_METHODS, time, counts + entries + b"".join(rows) + text)
 
     def unwinding(self, time, code_size, *, header_first=False):
         frame = eh_frame(code_size, self.order)

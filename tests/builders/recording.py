@@ -143,9 +143,12 @@ class Recording:
     def sample(
         self, time, pid, ip, *,
         callers=(), branches=(), stack=(), registers=(), bits=64, raw=b"1234", tid=None, event=0,
-        period=1000, chain=None,
+        period=1000, chain=None, room=16,
     ):  # fmt: skip
-        """`chain` is a whole call chain, with its markers, in place of one with `callers`."""
+        """`chain` is a whole call chain, with its markers, in place of one with `callers`.
+
+        `room` is the unused part of the stack's copy, in bytes.
+        """
         layout = self.events[event]
         head = "IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD"
         body = self._fields(head, event, time, pid, tid or pid, ip, period)
@@ -166,7 +169,7 @@ class Recording:
             body += self.words(bits // 32, *values[: layout.registers.bit_count() * bool(bits)])
         if Has.STACK_USER in layout.has:
             used = self.pack(f"{len(stack)}{'I' if bits == 32 else 'Q'}", *stack)
-            copy = padded(used) + bytes(16)
+            copy = padded(used) + bytes(room)
             body += self.words(len(copy)) + copy + self.words(len(used)) if used else bytes(8)
         body += bytes(8 * (layout.has & (Has.WEIGHT | Has.DATA_SRC)).bit_count())
         self.add(SAMPLE, body, USER)

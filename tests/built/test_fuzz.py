@@ -10,9 +10,11 @@ from tests.judges import need
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("cases", "options"), [(800, []), (100, ["--perf"])])
+@pytest.mark.parametrize(
+    ("cases", "options"), [(800, []), (100, ["--perf"]), (100, ["--unwinding"])]
+)
 def test_mutated_inputs_end_in_a_report_or_a_message(cases, options):
-    if options:
+    if "--perf" in options:
         need("perf")
     words = [sys.executable, "-m", "tests.fuzz", f"--cases={cases}", f"--seed={cases}", *options]
     done = subprocess.run(words, cwd=Path(__file__).parents[2], capture_output=True, text=True)
