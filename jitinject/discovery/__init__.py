@@ -1,1 +1,1 @@
-"""Which dump or perf map belongs to which process, and on which clock."""
+"""Finds the dumps and perf maps of a recording, and matches each with a process and a clock."""

@@ -60,7 +60,10 @@ def discover(
     notices: Notices,
     pids: Collection[int] = (),
 ) -> Catalog:
-    """`given` are the values of `--dump`. With `pids`, only their files are gathered."""
+    """Finds the dumps and perf maps of a recording.
+
+    `given` are the values of `--dump`. With `pids`, only their files are gathered.
+    """
     v8_logs = V8Logs(given, beside, files)
     finder = Finder(v8_logs.other_words, beside, survey.recording.name, files)
     processes = [one for one in survey.processes if not pids or one.pid in pids]

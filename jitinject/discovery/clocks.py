@@ -1,4 +1,4 @@
-"""From a dump's times to the recording's.
+"""Converts the times of a dump to those of the recording.
 
 Where the two clocks differ by an unknown offset, it is bounded from both sides:
 
@@ -25,7 +25,8 @@ DAY = 86_400 * SECOND
 MARGIN = MILLISECOND
 """Too early is the safer error: old code has been dead for a while when its address is reused."""
 TIGHT_BOUNDS = 250 * MILLISECOND
-WITNESSES, AGREEMENT = 3, 10 * MILLISECOND
+WITNESSES = 3
+AGREEMENT = 10 * MILLISECOND
 """Wider bounds will do if so many pieces of code give nearly the same upper one."""
 
 WALL_CLOCK_MICROSECONDS = range(10**15, 4 * 10**15)
@@ -44,7 +45,7 @@ class Clock:
         return self.scale != 0
 
     def convert(self, times: Ints) -> Ints:
-        """Never 0, which is the time of what perf found when it attached."""
+        """Converts a dump's times. None becomes 0, the time of what perf found when it attached."""
         if self == Clock() and times.min(initial=1) > 0:
             return times
         times = self.ticks.convert(times) if self.ticks else times * self.scale
@@ -61,7 +62,7 @@ def is_monotonic(survey: Survey) -> bool:
 
 
 def stated_clock(survey: Survey) -> Clock | None:
-    """The one conversion that needs no estimate, whatever a dump's flags say."""
+    """Returns the one conversion that needs no estimate, whatever a dump's flags say."""
     events = survey.recording.events
     if is_monotonic(survey):
         return Clock()
@@ -71,7 +72,7 @@ def stated_clock(survey: Survey) -> Clock | None:
 
 
 def beginning(dump: Dump) -> int:
-    """When the dump was begun, by its own clock. V8 stamps its header by another."""
+    """Returns when the dump was begun, by its own clock. V8 stamps its header by another."""
     if not len(dump.loads):
         return dump.time
     first = int(dump.loads.time.min())
@@ -80,22 +81,27 @@ def beginning(dump: Dump) -> int:
 
 def plainly_wrong(dump: Dump) -> bool:
     """Whether no run on any machine could have read these times from its monotonic clock."""
-    first, last = int(dump.loads.time.min()), int(dump.loads.time.max())
+    first = int(dump.loads.time.min())
+    last = int(dump.loads.time.max())
     wall_clock = first in WALL_CLOCK_NANOSECONDS or first in WALL_CLOCK_MICROSECONDS
     return wall_clock or last == 0 or dump.uses_tsc
 
 
 def unshifted(dump: Dump, marker_time: int) -> Clock:
-    """The dump's clock in nanoseconds, still with its own origin."""
+    """Returns the dump's clock in nanoseconds, still with its own origin."""
     first = int(dump.loads.time.min())
     in_microseconds = first in WALL_CLOCK_MICROSECONDS and abs(first - marker_time) > DAY
     return Clock(scale=1000 if in_microseconds else 1)
 
 
 def estimate(dump: Dump, marker_time: int, upper_bounds: Ints) -> Clock | None:
-    """`upper_bounds` holds, for each sampled piece of code, its first sample minus its load."""
+    """Estimates the offset between a dump's clock and the recording's.
+
+    `upper_bounds` holds, for each sampled piece of code, its first sample minus its load.
+    """
     clock = unshifted(dump, marker_time)
-    first, last = int(dump.loads.time.min()), int(dump.loads.time.max())
+    first = int(dump.loads.time.min())
+    last = int(dump.loads.time.max())
     if not marker_time or not last or (first == last and len(dump.loads) > 1):
         return None
     lowest = np.sort(upper_bounds)[:WITNESSES].tolist()

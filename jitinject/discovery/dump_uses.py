@@ -1,4 +1,4 @@
-"""What the timeline must know of a matched dump, for each process that announced it."""
+"""Describes a matched dump for the timeline, once for each process that announced it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -37,14 +37,18 @@ def dump_uses(
     files: FileLayer,
     notices: Notices,
 ) -> Iterator[DumpUse]:
-    """For the claims that have a clock. The others, which `--pid` leaves out, only bear witness."""
+    """Says how each process uses its dump, for the claims that have a clock.
+
+    The other claims are those that `--pid` leaves out. They serve only as evidence.
+    """
     for dump, claims in _by_dump(matches).items():
         wanted = [claim for claim in claims if claim in clocks]
         if not wanted:
             continue
         writers = writers_of(dump, clocks[wanted[0]], claims, files)
         warn_of_unknown(dump, writers, notices)
-        forks, in_files = _known_forks(dump, claims, writers), CodeInFiles(dump, files)
+        forks = _known_forks(dump, claims, writers)
+        in_files = CodeInFiles(dump, files)
         for claim in wanted:
             process = claim.process
             yield DumpUse(
@@ -73,5 +77,6 @@ def _by_dump(matches: list[Match]) -> dict[Dump, list[Claim]]:
 
 def _known_forks(dump: Dump, claims: list[Claim], writers: Writers) -> set[int]:
     """The pids that wrote as forks, and all that share the dump with its founder."""
-    forks, announcers = set(writers.known.values()), {claim.process.pid for claim in claims}
+    forks = set(writers.known.values())
+    announcers = {claim.process.pid for claim in claims}
     return forks | (announcers - {dump.pid}) if dump.pid in announcers else forks

@@ -1,4 +1,4 @@
-"""Whether a dump belongs to a process, or to another run that had the same pid.
+"""Judges whether a dump belongs to a process, or to another run that had the same pid.
 
 Times decide where both sides have the same clock and the marker was seen. Otherwise addresses
 do: arenas lie at random places, so another run's code is outside all that this process mapped.
@@ -49,8 +49,12 @@ class Fit(NamedTuple):
 def fit(
     dump: Dump, process: Process, marker_time: int, survey: Survey, vouched: bool
 ) -> Fit | None:
-    """None for another run's dump. `vouched` says that something else ties the two together."""
-    clock, monotonic = clocks.stated_clock(survey), clocks.is_monotonic(survey)
+    """Says how well a dump fits a process, or returns None for the dump of another run.
+
+    `vouched` says that something else ties the two together.
+    """
+    clock = clocks.stated_clock(survey)
+    monotonic = clocks.is_monotonic(survey)
     distance = NEVER
     if clock and marker_time:
         distance = abs(clock.at(clocks.beginning(dump)) - marker_time)
@@ -59,7 +63,8 @@ def fit(
     addresses = _addresses(dump, process)
     possible = addresses != Addresses.ELSEWHERE
     if clock:
-        begins, ends = clock.at(clocks.beginning(dump)), clock.at(int(dump.loads.time.max()))
+        begins = clock.at(clocks.beginning(dump))
+        ends = clock.at(int(dump.loads.time.max()))
         in_life = max(process.start, marker_time - PROMPT) <= ends
         in_life &= begins <= min(process.end, survey.latest + OVERHANG)
         # Ticks that are not said to be ticks take more than a rough match.

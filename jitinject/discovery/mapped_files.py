@@ -1,4 +1,4 @@
-"""What it means that a dump or perf map has code where the recording has a file.
+"""Decides what it means when a dump or perf map has code where the recording has a file.
 
 | the file is | for example | so |
 | --- | --- | --- |
@@ -36,14 +36,15 @@ _LIBRARY = re.compile(rb"\.so(\.\d+)*$")
 
 
 class CodeInFiles:
-    """For one dump or perf map."""
+    """Where the code of one dump or perf map lies in mapped files."""
 
     def __init__(self, code: Dump | PerfMap, files: FileLayer) -> None:
-        self._code, self._files = code, files
+        self._code = code
+        self._files = files
         self._holds: dict[tuple[bytes, int, int], bool] = {}
 
     def memory_paths(self, process: Process) -> set[bytes]:
-        """Those of the files which this process mapped that are memory."""
+        """Returns the paths of this process's mapped files that are really memory."""
         candidates = {one.path: one for one in self._under_code(process) if one.executable}
         return {path for path, mapping in candidates.items() if self._is_memory(mapping)}
 
@@ -58,7 +59,8 @@ class CodeInFiles:
     def _bounds(self) -> tuple[Ints, Ints]:
         """The starts and the ends of all places that code has had, each sorted."""
         code = self._code
-        starts, sizes = code.addresses, code.sizes
+        starts = code.addresses
+        sizes = code.sizes
         if isinstance(code, Dump) and len(code.moves):
             starts = np.append(starts, code.moves.address)
             sizes = np.append(sizes, sizes[code.index.moved])

@@ -1,4 +1,4 @@
-"""What a recording says about dumps: the markers, and whether it has been injected already."""
+"""Reads the mappings that announce dumps, and those that show an earlier injection."""
 
 import os
 import re
@@ -48,7 +48,10 @@ def is_marker(mapping: Mapping) -> bool:
 
 
 def claims_of(process: Process) -> list[Claim]:
-    """One for the first marker of each dump. That which a fork maps again is inherited instead."""
+    """Makes a claim for the first marker of each dump.
+
+    A dump that a fork maps again is inherited, and gets no claim of its own.
+    """
     own: dict[bytes, Mapping] = {}
     for marker in process.table.of(is_marker):
         own.setdefault(marker.path, marker)

@@ -66,7 +66,8 @@ def match_dumps(claims: list[Claim], finder: Finder, survey: Survey) -> list[Mat
 
 class _Search:
     def __init__(self, claims: list[Claim], finder: Finder, survey: Survey) -> None:
-        self._finder, self._survey = finder, survey
+        self._finder = finder
+        self._survey = survey
         self._shortlists: dict[int, Shortlist] = {}
         self._remaining = {claim: self._places(claim) for claim in claims}
         self._namesakes: dict[tuple[Process, int], list[Claim]] = defaultdict(list)
@@ -74,7 +75,7 @@ class _Search:
             self._namesakes[claim.process, claim.inner_pid].append(claim)
 
     def go_on(self, match: Match) -> None:
-        """Up to the next places of which any has a dump that fits."""
+        """Searches on, until it reaches places that have a dump that fits."""
         claim = match.claim
         namesakes = self._namesakes[claim.process, claim.inner_pid]
         for places in self._remaining[claim]:
@@ -96,7 +97,8 @@ class _Search:
 
     def _places(self, claim: Claim) -> Iterator[Iterable[Place]]:
         """Groups of equal rank. Without a sign of a JIT, only the user's word counts."""
-        finder, process = self._finder, claim.process
+        finder = self._finder
+        process = claim.process
         likely = _shows_a_jit(process)
         recorded = [[place] for place in finder.recorded_places(claim)] if likely else []
         if len(self._namesakes[process, claim.inner_pid]) > 1:
@@ -119,7 +121,8 @@ class _Search:
         return self._shortlists[claim.inner_pid].places_for(claim)
 
     def _tried(self, match: Match, place: Place) -> tuple[Dump, Fit] | None:
-        claim, finder = match.claim, self._finder
+        claim = match.claim
+        finder = self._finder
         try:
             dump = finder.read(place)
         except Unavailable as why:
@@ -127,7 +130,8 @@ class _Search:
             return None
         vouched = place in finder.assigned(Dump, claim.process.pid)
         vouched |= claim.marker is not None and claim.marker.inode == finder.inode(place)
-        process, survey = claim.process, self._survey
+        process = claim.process
+        survey = self._survey
         if isinstance(dump, Dump) and (found := fit(dump, process, claim.time, survey, vouched)):
             return dump, found
         match.tried[str(place)] = FOREIGN
@@ -159,7 +163,8 @@ def _gives_up_tie(match: Match, holders: dict[Dump, list[Match]]) -> bool:
     if not match.tied or not all(map(is_anothers, match.tied)):
         return False
     match.tried.update((dump.name, FOREIGN) for dump in match.tied)
-    match.tied, match.rivals = {}, ""
+    match.tied = {}
+    match.rivals = ""
     return True
 
 
@@ -189,7 +194,8 @@ def _beats(lead: Match, other: Match) -> bool:
 
 def _share(one: Match, other: Match) -> bool:
     """Workers that were forked before the recording each show the marker of the same file."""
-    ours, theirs = one.claim.marker, other.claim.marker
+    ours = one.claim.marker
+    theirs = other.claim.marker
     same_pid = one.claim.process.pid == other.claim.process.pid
     if one is other or (one.assigned and other.assigned and not same_pid):
         return True
@@ -206,7 +212,8 @@ def warn_if_lacking(match: Match, notices: Notices) -> None:
         return
     who = label(match.claim.process)
     if match.rivals:
-        kind, detail = Kind.AMBIGUOUS_DUMP, f"the dump of {who} is ambiguous: {match.rivals}"
+        kind = Kind.AMBIGUOUS_DUMP
+        detail = f"the dump of {who} is ambiguous: {match.rivals}"
     else:
         kind = Kind.FOREIGN_DUMP if FOREIGN in match.tried.values() else Kind.MISSING_DUMP
         tried = ", ".join(f"{place} ({why})" for place, why in match.tried.items())

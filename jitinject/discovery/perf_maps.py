@@ -14,7 +14,10 @@ from jitinject.report import Kind, Notices
 def find_perf_maps(
     processes: Iterable[Process], dumps: dict[Process, OwnDump], finder: Finder, notices: Notices
 ) -> Iterator[tuple[Process, PerfMap]]:
-    """A map is the work of the last process with its pid that had a JIT, if only by a fork."""
+    """Finds the perf map of each process.
+
+    A map belongs to the last process with its pid that had a JIT, even an inherited one.
+    """
     authors: dict[int, Process] = {}
     with_jit: set[int] = set()
     for process in processes:

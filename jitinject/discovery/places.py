@@ -1,4 +1,4 @@
-"""Where a process's dump or perf map may lie, the most trusted places first."""
+"""Lists where a process's dump or perf map may lie, the most trusted places first."""
 
 import os
 import re
@@ -41,7 +41,7 @@ class OwnDump(NamedTuple):
 
 
 def places_of(path: bytes, pid: int, files: FileLayer) -> list[Place]:
-    """Where a path that a process used may lead."""
+    """Lists the places to which a path that a process used may lead."""
     if through := _THROUGH_PROC.fullmatch(path):
         return [Place(through[2], int(through[1]))]
     return [Place(path, pid), Place(path)] if files.in_container(pid) else [Place(path)]
@@ -49,7 +49,8 @@ def places_of(path: bytes, pid: int, files: FileLayer) -> list[Place]:
 
 def _pids_in(name: str) -> set[int]:
     """The pids that a file's name may stand for: of two numbers, it can be either."""
-    numbered, plain = _NUMBERED.fullmatch(name), DUMP_NAME.fullmatch(os.fsencode(name))
+    numbered = _NUMBERED.fullmatch(name)
+    plain = DUMP_NAME.fullmatch(os.fsencode(name))
     return {int(found) for found in (numbered and numbered[2], plain and plain[1]) if found}
 
 
@@ -65,7 +66,8 @@ class Finder:
     def __init__(
         self, given: Iterable[str], beside: Path, recording: str, files: FileLayer
     ) -> None:
-        self._files, self._nearby = files, [beside, *_tidy_folders(beside, recording)]
+        self._files = files
+        self._nearby = [beside, *_tidy_folders(beside, recording)]
         self._read: dict[Identity, Dump | PerfMap | str] = {}
         self._dumps: dict[tuple[int, bytes], list[Dump]] = defaultdict(list)
         self.named: list[Dump | PerfMap] = []
@@ -133,11 +135,11 @@ class Finder:
         return self._files.find(*place).status.st_ino
 
     def assigned(self, kind: type, pid: int) -> list[Place]:
-        """What was given as PID=FILE."""
+        """Returns the files that the user gave as PID=FILE."""
         return self._assigned.get((kind, pid), [])
 
     def offered_dumps(self, inner_pid: int) -> list[Place]:
-        """What was given without a pid, and bears this one."""
+        """Returns the dumps that the user gave without a pid, and that bear this one."""
         return self._offered.get((Dump, inner_pid), [])
 
     def recorded_places(self, claim: Claim) -> list[Place]:

@@ -43,7 +43,7 @@ class Shortlist:
         """Of all dumps, or of none if the recording has a clock of its own."""
 
     def places_for(self, claim: Claim) -> Iterator[Place]:
-        """The likeliest first. Where nothing tells them apart, that is all of them."""
+        """Returns the places to try, the likeliest first; all, if nothing tells them apart."""
         starts, ends, _ = claim.process.memory().extents(could_be_arena)
         numbers = in_arenas = self._with_code_in(starts, ends)
         if claim.time and len(self._beginnings):

@@ -84,7 +84,9 @@ def clocks_of(matches: list[Match], survey: Survey, notices: Notices) -> dict[Cl
 
 def _trust_in(match: Match) -> _Trust:
     assert match.dump and match.fit
-    claim, dump, clock = match.claim, match.dump, match.fit.clock
+    claim = match.claim
+    dump = match.dump
+    clock = match.fit.clock
     if not clock:
         return _Trust.NONE
     if clock.ticks or not claim.time or not len(dump.loads):
@@ -121,7 +123,8 @@ def _find_first_hits(unclocked: list[_FirstHits], survey: Survey) -> None:
 def _estimated(
     claim: Claim, dump: Dump, upper_bounds: Ints, survey: Survey, notices: Notices
 ) -> Clock:
-    events, monotonic = survey.recording.events, clocks.is_monotonic(survey)
+    events = survey.recording.events
+    monotonic = clocks.is_monotonic(survey)
     clock = None
     if events.timed and not dump.uses_tsc:  # ticks run at a rate that we do not know
         clock = clocks.estimate(dump, claim.time, upper_bounds)
@@ -129,7 +132,8 @@ def _estimated(
         clock = None
 
     if not events.timed:
-        cause, remedy = "the recording has no times", "Record with perf record -k mono -T."
+        cause = "the recording has no times"
+        remedy = "Record with perf record -k mono -T."
     elif dump.uses_tsc:
         cause = f"{dump.name} counts TSC ticks, which the recording cannot convert"
         remedy = "Let the runtime use the monotonic clock, and record with -k mono."
@@ -137,7 +141,8 @@ def _estimated(
         cause = f"the times in {dump.name} are not those of the monotonic clock"
         remedy = "Let the runtime use CLOCK_MONOTONIC."
     else:
-        cause, remedy = "it was recorded without -k mono", "Record with perf record -k mono."
+        cause = "it was recorded without -k mono"
+        remedy = "Record with perf record -k mono."
     if clock:
         detail = f"the clock offset of {label(claim.process)} is an estimate, because {cause}"
         effect = "Where addresses were reused, a few samples may have the wrong name."

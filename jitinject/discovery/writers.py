@@ -1,4 +1,4 @@
-"""Which process wrote each load of a dump, where forks go on writing to their parent's.
+"""Finds out which process wrote each load of a dump, where forks go on writing to their parent's.
 
 A load bears its writer's pid. In a container that is not the recording's pid, but both are handed
 out in ascending order, so the writers pair off with the forks in order. A writer is known if the
@@ -28,7 +28,7 @@ PIDS_LISTED = 5
 
 @dataclass
 class Writers:
-    """By the pids in a dump. All others stand for the process that began the dump."""
+    """The process behind each pid in a dump. Any other pid means the one that began the dump."""
 
     known: dict[int, int] = field(default_factory=dict)
     """The recording's pid of each fork that wrote."""
@@ -43,8 +43,12 @@ class _Writer(NamedTuple):
 
 
 def writers_of(dump: Dump, clock: Clock, claims: Sequence[Claim], files: FileLayer) -> Writers:
-    """`claims` are all that have the dump. Code in shared memory is everybody's, and not asked."""
-    announcer, announcers = claims[0].process, [claim.process for claim in claims]
+    """Finds out which process stands behind each pid in a dump.
+
+    `claims` are all that have the dump. Code in shared memory is everybody's, and is ignored.
+    """
+    announcer = claims[0].process
+    announcers = [claim.process for claim in claims]
     founders = {dump.pid, claims[0].inner_pid}
     writing = _writing(dump, clock, announcer, founders)
     # Some runtimes begin a fork's dump with a copy of the parent's, which is older than the fork.
@@ -58,7 +62,8 @@ def writers_of(dump: Dump, clock: Clock, claims: Sequence[Claim], files: FileLay
     family = {process.pid for process in [*announcers, *forks]}
     pids_in_dump = founders | {one.pid for one in others}
     if any(process.pid in pids_in_dump for process in announcers):  # so it is in no container
-        known, forks = {one.pid: one.pid for one in others if one.pid in family}, []
+        known = {one.pid: one.pid for one in others if one.pid in family}
+        forks = []
     else:
         inner_pids = {files.inner_pid(pid): pid for pid in family}  # of those that still run
         known = {one.pid: inner_pids[one.pid] for one in others if one.pid in inner_pids}
@@ -108,7 +113,10 @@ def _paired(
         return not clock.usable or (fork.start <= writer.first and writer.last < fork.end)
 
     def could_have_that_pid(writer: _Writer, rank: int) -> bool:
-        """Each fork before it took a pid in the container, and each of those one on the host."""
+        """Whether a fork can have had this pid in its container.
+
+        Each fork before it took a pid in the container, and each of those one on the host.
+        """
         steps = writer.pid - claim.inner_pid
         return rank < steps <= forks[rank].pid - claim.process.pid and was_there(writer, rank)
 
@@ -125,7 +133,8 @@ def _in_order(
     writers: Iterable[_Writer], ranks: Iterable[int], fits: Callable[[_Writer, int], bool]
 ) -> dict[int, int]:
     """Gives each writer the next fork that fits it, until they run out."""
-    remaining, pairs = iter(ranks), {}
+    remaining = iter(ranks)
+    pairs = {}
     for writer in writers:
         rank = next((rank for rank in remaining if fits(writer, rank)), None)
         if rank is not None:

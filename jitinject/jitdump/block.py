@@ -1,4 +1,4 @@
-"""A stretch of a dump in memory, and what can be said of many records in it at once."""
+"""Holds a stretch of a dump in memory, and checks many of its records at once."""
 
 import struct
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ class Block(NamedTuple):
 
     @classmethod
     def read(cls, dump: Source, offset: int, size: int, formats: Layouts) -> "Block":
-        """A block is padded to hold any record's fixed part."""
+        """Reads a block, and pads it so that it can hold the fixed part of any record."""
         data = dump.read(offset, size).ljust(layouts.MOVE_SIZE, b"\xff")
         return cls(offset, data, dump.size - offset, formats)
 
@@ -38,8 +38,11 @@ class Block(NamedTuple):
         """Follows the sizes from the block's start, as long as they are possible."""
         starts: list[int] = []
         size_at = struct.Struct(self.layouts.order + "4xI").unpack_from
-        data, add = self.data, starts.append
-        at, last, least = 0, min(len(data), self.room) - layouts.PREFIX_SIZE, layouts.PREFIX_SIZE
+        data = self.data
+        add = starts.append
+        at = 0
+        last = min(len(data), self.room) - layouts.PREFIX_SIZE
+        least = layouts.PREFIX_SIZE
         while at <= last:
             (size,) = size_at(data, at)
             if size < least:
@@ -56,7 +59,8 @@ class Block(NamedTuple):
     def consistent(self, starts: Ints) -> Mask:
         """Whether the records lie in the dump and their sizes agree with their content."""
         prefix = self.fields(self.layouts.prefix, starts)
-        kinds, sizes = prefix["id"], prefix["size"].astype(np.int64)
+        kinds = prefix["id"]
+        sizes = prefix["size"].astype(np.int64)
         spare = np.full(len(starts), -1)
         for kind in set(kinds[kinds <= layouts.LAST_STANDARD_ID].tolist()):
             these = np.flatnonzero(kinds == kind)

@@ -1,4 +1,4 @@
-"""What dumps and perf maps have in common."""
+"""Defines what dumps and perf maps have in common: numbered pieces of code, with their names."""
 
 from collections.abc import Sequence
 from enum import IntEnum

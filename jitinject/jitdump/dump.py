@@ -1,4 +1,4 @@
-"""A jitdump: its header and index in memory, its bodies on disk."""
+"""Reads a jitdump. Its header and index are kept in memory, and its code stays on disk."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -35,7 +35,8 @@ class Dump:
             raise Unavailable(f"it is {file.describe()}, not a jitdump")
         if file.size < layouts.HEADER_SIZE:
             raise Unavailable("it ends within its header")
-        self.file, self.name = file, file.name
+        self.file = file
+        self.name = file.name
         self.is_made_up = is_made_up
         self.layouts = layouts_for(layouts.MAGICS[file.read(0, 4)])
         self._header = file.read(0, layouts.HEADER_SIZE)
@@ -50,8 +51,11 @@ class Dump:
             header.size if layouts.HEADER_SIZE < header.size <= 4096 else layouts.HEADER_SIZE
         )
         self.index = index(file, self._start, self.layouts)
-        self.loads, self.moves, self.damage = self.index.loads, self.index.moves, self.index.damage
-        self.addresses, self.sizes = self.loads.address, self.loads.code_size
+        self.loads = self.index.loads
+        self.moves = self.index.moves
+        self.damage = self.index.damage
+        self.addresses = self.loads.address
+        self.sizes = self.loads.code_size
         self.indices = self.loads.index
         self._batches: dict[int, dict[int, bytes]] = {}
         self._check_header()
@@ -115,7 +119,8 @@ class Dump:
 
     def _read_loads(self, loads: Ints) -> list[bytes]:
         """A dump may grow while we run. But a process with the same pid starts it anew."""
-        records, shape = self._read(self.loads, loads), fixed_part(self.layouts.load)
+        records = self._read(self.loads, loads)
+        shape = fixed_part(self.layouts.load)
         found = np.frombuffer(b"".join(record[: shape.itemsize] for record in records), shape)
         times_agree = np.minimum(found["time"], NEVER - 1) == self.loads.time[loads]
         if not np.all(times_agree & (found["index"] == self.indices[loads])):

@@ -75,7 +75,8 @@ class Index(NamedTuple):
 
 
 def index(dump: Source, start: int, formats: Layouts) -> Index:
-    walk, collected = Walk(dump, formats), _Collected()
+    walk = Walk(dump, formats)
+    collected = _Collected()
     for records in walk.records(start):
         collected.add(records)
     damage = walk.damage
@@ -191,7 +192,8 @@ def _latest_before(askers: Table, givers: Table, column: str, once: bool) -> Arr
         else:
             giving = np.where(order < len(givers), np.arange(len(order)), NONE)
             previous = np.maximum.accumulate(giving)[asking]
-        asker, giver = order[asking], order[previous]
+        asker = order[asking]
+        giver = order[previous]
         match = (previous >= 0) & (giver < len(givers)) & (keys[giver] == keys[asker])
         found[asker[match] - len(givers)] = giver[match]
     return found

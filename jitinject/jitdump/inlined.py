@@ -1,4 +1,4 @@
-"""The inlined frames at given offsets, from many records at once.
+"""Looks up the inlined frames at given offsets, in many records at once.
 
 A record is a tree of positions, and says which of them each offset of the code has. The records'
 tables are put end to end, so that one search finds every innermost position, and one step for each
@@ -38,7 +38,7 @@ class Frames(NamedTuple):
 
 
 def frames_at(records: Sequence[bytes], asked: Ints, offsets: Ints, formats: Layouts) -> Frames:
-    """Question `i` is about the byte `offsets[i]` of the code of `records[asked[i]]`."""
+    """Returns the frames at the byte `offsets[i]` of the code of `records[asked[i]]`."""
     tables = _Tables(records, formats)
     questions = np.flatnonzero(tables.sound[asked])
     positions, known = tables.innermost(asked[questions], offsets[questions])

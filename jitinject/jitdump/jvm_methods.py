@@ -1,4 +1,4 @@
-"""The methods of a JVM's classes, as our agent lists them for the interpreter's frames."""
+"""Reads the methods of a JVM's classes, which our agent lists for the interpreter's frames."""
 
 import struct
 from bisect import bisect_right
@@ -49,14 +49,16 @@ class JvmMethods:
         self._firsts = np.cumsum(counts) - counts
 
     def source_lines(self, methods: Ints, offsets: Ints) -> Iterator[tuple[int, SourceLine]]:
-        """Question `i` is about the bytecode `offsets[i]` of `methods[i]`; -1 asks for no line."""
+        """Yields each `i` with the line of `offsets[i]` in `methods[i]`. -1 asks for no line."""
         for number, questions in groups(self._classes[methods]):
             owner = self._class(number)
             rows = owner.methods[methods[questions] - self._firsts[number]].tolist()
             for question, (*_, name_at, first, count) in zip(questions.tolist(), rows, strict=True):
                 lines = owner.lines[first : first + count]
                 offset = int(offsets[question])
-                _, line, file_at = (0, 0, -1)
+                _ = 0
+                line = 0
+                file_at = -1
                 if len(lines):
                     _, line, file_at = lines[
                         max(bisect_right(lines["start"], offset) - 1, 0)
@@ -66,10 +68,12 @@ class JvmMethods:
 
     def _class(self, number: int) -> _Class:
         """A record that does not hold as much as it says has no methods."""
-        records, layouts = self._dump.index.jvm_methods, self._dump.layouts
+        records = self._dump.index.jvm_methods
+        layouts = self._dump.layouts
         size = min(int(records.size[number]), LARGEST_TABLES)
         record = self._dump.file.read(int(records.offset[number]), size)
-        method, line = fixed_part(layouts.jvm_method), fixed_part(layouts.jvm_line)
+        method = fixed_part(layouts.jvm_method)
+        line = fixed_part(layouts.jvm_line)
         methods, lines = struct.unpack_from(layouts.order + "II", record, PREFIX_SIZE)
         methods_at = PREFIX_SIZE + COUNTS_SIZE
         lines_at = methods_at + methods * method.itemsize

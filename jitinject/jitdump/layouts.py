@@ -124,7 +124,7 @@ class Layouts:
         self.jvm_frame = Struct(
             *self.prefix.subcons,
             "address" / u64,  # of the load that follows
-            "kind" / i32,  # a `jvm_frames.CodeKind`
+            "kind" / i32,  # an `unwinding.jit_code.CodeKind`
             "level" / i32,  # HotSpot's compilation level
             "frame_size" / i32,  # in bytes, with the return address; 0 if it is not fixed
             # Offsets in the code, or -1:
@@ -179,7 +179,8 @@ def fixed_part(declaration: Any) -> np.dtype[np.void]:
     for field in declaration.subcons:
         if not isinstance(field.subcon, FormatField):
             break
-        order, code = field.subcon.fmtstr[0], field.subcon.fmtstr[1]
+        order = field.subcon.fmtstr[0]
+        code = field.subcon.fmtstr[1]
         fields.append((field.name, f"{order}{'i' if code.islower() else 'u'}{field.sizeof()}"))
     return np.dtype(fields)
 

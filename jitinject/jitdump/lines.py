@@ -1,4 +1,4 @@
-"""The line entries of many debug records, parsed together."""
+"""Parses the line entries of many debug records together."""
 
 import re
 import struct
@@ -48,7 +48,7 @@ def entries_of(record: bytes, formats: Layouts) -> Entries:
 
 
 def parse(records: Sequence[Entries], formats: Layouts) -> list[LineTable | None]:
-    """None for a record without entries, or whose bytes are not as many entries as it says."""
+    """Finds the entries of each record; None if it has none, or not as many as it says."""
     names = [_file_names(record) for record in records]
     counts = np.array([len(own) for own in names], np.int64)
     sizes = np.array([len(record.data) for record in records], np.int64)
@@ -60,9 +60,11 @@ def parse(records: Sequence[Entries], formats: Layouts) -> list[LineTable | None
     data = np.frombuffer(b"".join(record.data for record in records), np.uint8)
     shape = fixed_part(formats.line_entry)
     fixed = unaligned(data, f"V{shape.itemsize}")[starts].view(shape)
-    addresses, numbers = fixed["address"].astype(np.int64), fixed["line"].astype(np.int64)
+    addresses = fixed["address"].astype(np.int64)
+    numbers = fixed["line"].astype(np.int64)
 
-    paths, file_numbers = [], []
+    paths = []
+    file_numbers = []
     for own in names:
         if layouts.SAME_FILE in own:
             own = _spelled_out(own)
@@ -104,11 +106,14 @@ def address_bias(dump: Dump, offset: int, known_to_add: bool) -> int:
     loads = np.flatnonzero(dump.index.debug_info_of != NONE)
     loads = loads[:: max(len(loads) // EVIDENCE, 1)]
     records = [entries_of(record, dump.layouts) for record in dump.debug_infos(loads)]
-    firsts, overruns = [], 0
+    firsts = []
+    overruns = 0
     for load, table in zip(loads.tolist(), parse(records, dump.layouts), strict=True):
         if table:
-            start, size = int(dump.addresses[load]), int(dump.sizes[load])
-            first, last = int(table.addresses.min()) - start, int(table.addresses.max()) - start
+            start = int(dump.addresses[load])
+            size = int(dump.sizes[load])
+            first = int(table.addresses.min()) - start
+            last = int(table.addresses.max()) - start
             if -size - offset <= first and last <= size + offset:
                 firsts.append(first)
                 overruns += last > size

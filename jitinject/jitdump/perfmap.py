@@ -1,4 +1,4 @@
-"""`perf-PID.map`: lines of `START SIZE NAME`, without times and without code."""
+"""Reads `perf-PID.map`, which has lines of `START SIZE NAME`, but no times and no code."""
 
 import io
 import re
@@ -24,7 +24,7 @@ _V8_ENDING = re.compile(rb"(?::\d+|' flags: '\w*'|-liftoff|-turbofan)\s*\Z")
 
 
 class PerfMap:
-    """Entries are in file order; where they overlap, the later one counts."""
+    """The entries of one perf map, in file order. Where they overlap, the later one counts."""
 
     is_made_up = False
 
@@ -33,8 +33,10 @@ class PerfMap:
             raise Unavailable(f"it is past the limit of {LARGEST_MAP >> 30} GiB for a perf map")
         self.name = file.name
         self.damage: list[Damage] = []
-        self._text, self._name_ends = bytearray(), array("q", [0])
-        addresses, sizes = array("q"), array("q")
+        self._text = bytearray()
+        self._name_ends = array("q", [0])
+        addresses = array("q")
+        sizes = array("q")
         for offset, line in _whole_entries(_lines(file)):
             entry = _ENTRY.fullmatch(line.strip())
             start, size = (int(entry[1], 16), int(entry[2], 16)) if entry else (0, 0)
@@ -76,7 +78,8 @@ class PerfMap:
 
 def _whole_entries(lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
     """Node 24 writes the line breaks in a name raw, but its names show where they end."""
-    start, unfinished = 0, bytearray()
+    start = 0
+    unfinished = bytearray()
     for offset, line in lines:
         if unfinished and _ENTRY.match(line):
             yield start, bytes(unfinished)

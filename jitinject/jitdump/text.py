@@ -1,4 +1,4 @@
-"""Names and paths as runtimes write them, made fit for viewers."""
+"""Makes the names and paths that runtimes write fit for viewers."""
 
 import re
 from urllib.parse import unquote_to_bytes
@@ -8,11 +8,11 @@ _FILE_URL = re.compile(rb"file://(?:localhost)?(/[^?#]*)")
 
 
 def on_one_line(text: bytes) -> bytes:
-    """perf prints names raw: a line break would split its output, an escape reach the terminal."""
+    """Takes line breaks and escapes out of a name, since perf prints names as they are."""
     return _CONTROL.sub(lambda found: found[0].decode().encode("unicode_escape"), text)
 
 
 def as_path(source: bytes) -> bytes:
-    """ES modules are known by their `file:` URL, at which `perf annotate` would find no source."""
+    """Turns the `file:` URL of an ES module into a path, at which `perf annotate` can read it."""
     url = _FILE_URL.match(source)
     return unquote_to_bytes(url[1]) if url else source

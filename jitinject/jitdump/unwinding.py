@@ -1,4 +1,4 @@
-"""The `.eh_frame` in an unwinding record, which is for the next load or for a whole batch."""
+"""Extracts the `.eh_frame` of an unwinding record, for the next load or for a whole batch."""
 
 import struct
 
@@ -12,7 +12,10 @@ _BATCH_HEADER = bytes([1, 0x0C, 0xFF, 0xFF])
 
 
 def eh_frame_in(record: bytes, order: str) -> bytes:
-    """`.eh_frame` begins with an entry whose id is 0; LLVM puts `.eh_frame_hdr` first."""
+    """Returns the record's `.eh_frame`, whose first entry has the id 0.
+
+    LLVM puts `.eh_frame_hdr` before it, and the others put that after it.
+    """
     tables_size, header_size = struct.unpack_from(order + "QQ", record, layouts.PREFIX_SIZE)
     tables = record[layouts.UNWINDING_INFO_SIZE :][:tables_size]
     header_first = tables[:1] == b"\1" or tables[4:8] != bytes(4)

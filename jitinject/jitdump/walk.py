@@ -47,7 +47,8 @@ class _Searched(NamedTuple):
 
 class Walk:
     def __init__(self, dump: Source, formats: Layouts) -> None:
-        self._dump, self._formats = dump, formats
+        self._dump = dump
+        self._formats = formats
         self.damage: list[Damage] = []
         self._searched: _Searched | None = None
         """The last stretch that was searched; in a badly damaged dump it serves many times."""
@@ -75,7 +76,9 @@ class Walk:
         """The convincing records from `at` on that follow each other and hold no other."""
         if not self._searched:
             return None
-        (block, offsets), starts, sizes = self._searched, [], []
+        (block, offsets) = self._searched
+        starts = []
+        sizes = []
         for number in range(bisect_left(offsets, at), len(offsets) - 1):
             if offsets[number] != at:
                 break
@@ -128,7 +131,8 @@ class Walk:
 
     def _with_name(self, at: int) -> Block:
         """A block that reaches past the name, should a load begin at `at`."""
-        size, most = SMALLEST_BLOCK, layouts.LOAD_SIZE + LONGEST_NAME + 1
+        size = SMALLEST_BLOCK
+        most = layouts.LOAD_SIZE + LONGEST_NAME + 1
         while True:
             block = self._block(at, size)
             is_load = block.data[:4] == bytes(4)

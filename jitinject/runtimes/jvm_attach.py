@@ -17,7 +17,8 @@ from pathlib import Path
 from jitinject.errors import JitinjectError, Unavailable
 from jitinject.store.roots import has_own_root, resolved_in
 
-LISTEN_SECONDS, ANSWER_SECONDS = 10, 60
+LISTEN_SECONDS = 10
+ANSWER_SECONDS = 60
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 LONGEST_ANSWER = 4096
 
@@ -44,8 +45,10 @@ class _Jvm:
         status = {line.partition(":")[0]: line.split()[1:] for line in lines}
         if (process := int(status["Tgid"][0])) != pid:
             raise JitinjectError(f"{pid} is a thread of the JVM {process}. Record that with -p.")
-        self._pid, self._inner_pid = pid, status.get("NSpid", [pid])[-1]
-        self._uid, self._gid = int(status["Uid"][1]), int(status["Gid"][1])
+        self._pid = pid
+        self._inner_pid = status.get("NSpid", [pid])[-1]
+        self._uid = int(status["Uid"][1])
+        self._gid = int(status["Gid"][1])
         self._catches_quit = bool(int(status["SigCgt"][0], 16) >> signal.SIGQUIT - 1 & 1)
         self.shares_our_files = not has_own_root(pid) and self._uid == os.geteuid()
 
@@ -86,16 +89,17 @@ class _Jvm:
 
     @contextmanager
     def readable(self, agent: Path) -> Iterator[str]:
-        """A JVM in a container, or of another user, gets a copy for the moment."""
+        """Yields a path of the agent. A JVM in a container or of another user gets a copy."""
         if self.shares_our_files:
             yield str(agent)
             return
-        path, name = self.folder_for_code(), f"{agent.stem}-{os.urandom(8).hex()}.so"
+        path = self.folder_for_code()
+        name = f"{agent.stem}-{os.urandom(8).hex()}.so"
         with self._folder(path) as folder, self._file(folder, name, agent.read_bytes()):
             yield f"{path}/{name}"
 
     def folder_for_code(self, *preferred: str) -> str:
-        """One where the JVM may write a file, and map it executable."""
+        """Returns a folder where the JVM may write a file, and map it executable."""
         for path in (*preferred, *SHARED_FOLDERS):
             with suppress(OSError), self._folder(path) as folder, self._as_its_user():
                 writable = os.access(".", os.W_OK, dir_fd=folder, effective_ids=True)

@@ -22,7 +22,7 @@ _COMMENT = re.compile(r"(?m)^[ \t]*#.*")
 
 
 def clashing_option(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
-    """Looks at the command, its scripts, variables such as JAVA_OPTS, and files of options."""
+    """Returns such an option from the command, its scripts, its variables or its option files."""
     texts = [*command, *_scripts(command, environment)]
     texts += [value for name, value in environment.items() if _HOLDS_OPTIONS.fullmatch(name)]
     paths = [path for text in texts for path in _NAMES_A_FILE.findall(text)]

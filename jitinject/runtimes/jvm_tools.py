@@ -1,4 +1,4 @@
-"""Builds the JVM agent."""
+"""Compiles the JVM agent, and puts it where JVMs can read it."""
 
 import hashlib
 import os
@@ -23,7 +23,7 @@ SHARED = Path("/var/tmp")
 
 
 def build_agent(folder: Path, java: str = "java") -> Path:
-    """The agent for this source and machine, which serves any version of the JVM."""
+    """Builds the agent, unless that has been done. One agent serves every version of the JVM."""
     if os.path.isdir(folder) and os.statvfs(folder).f_flag & os.ST_NOEXEC:
         raise JitinjectError(
             f"a JVM cannot load an agent from {folder}, which is mounted noexec. "
@@ -59,7 +59,10 @@ def build_agent(folder: Path, java: str = "java") -> Path:
 
 
 def for_every_user(agent: Path) -> Path:
-    """A command of root's may change its user, and a JVM that cannot read its agent stops."""
+    """Returns a copy of root's agent that every user can read.
+
+    Root's command may change its user, and a JVM that cannot read its agent stops.
+    """
     copy = SHARED / f"jitinject-{agent.name}"
     partial = copy.with_suffix(f".{os.urandom(8).hex()}.partial")
     with suppress(OSError):

@@ -1,1 +1,1 @@
-"""Who owned an address at a time."""
+"""Says which code or file lay at an address of a process at a given time."""

@@ -32,7 +32,7 @@ class Share(NamedTuple):
 
 
 def deal(uses: Sequence[DumpUse], processes: Processes) -> Iterator[Share]:
-    """Announcers that have a dump in the same way, as workers do, get the same layers."""
+    """Makes the layers of a dump's processes. Those that use it alike, as workers do, share."""
     alike: dict[object, list[DumpUse]] = defaultdict(list)
     for use in uses:
         shared = use.process.memory().extents(is_shared_arena)[:2]
@@ -93,10 +93,13 @@ def _alive(layer: Layer, use: DumpUse) -> Mask:
 
 def _history(use: DumpUse) -> tuple[Layer, Array]:
     """All loads and moves in order of time, and the pid that wrote each."""
-    loads, moves, clock = use.dump.loads, use.dump.moves, use.clock
+    loads = use.dump.loads
+    moves = use.dump.moves
+    clock = use.clock
     numbers = np.arange(len(loads), dtype=np.int32)
     layer = Layer(use.file, numbers, loads.address, loads.code_size, clock.convert(loads.time))
-    writers, offsets = loads.pid, loads.offset
+    writers = loads.pid
+    offsets = loads.offset
     if len(moves):
         moved = _moved_loads(use)
         layer = Layer(
@@ -107,7 +110,8 @@ def _history(use: DumpUse) -> tuple[Layer, Array]:
             np.append(layer.births, clock.convert(moves.time)),
             moved_from=np.append(np.full(len(loads), NOWHERE), moves.old_address),
         )
-        writers, offsets = np.append(writers, moves.pid), np.append(offsets, moves.offset)
+        writers = np.append(writers, moves.pid)
+        offsets = np.append(offsets, moves.offset)
     elif np.all(layer.births[1:] >= layer.births[:-1]):
         return layer, writers
     order = np.lexsort((offsets, layer.births))
@@ -117,7 +121,9 @@ def _history(use: DumpUse) -> tuple[Layer, Array]:
 def _moved_loads(use: DumpUse) -> Array:
     """The load of each move. A fork and its parent count on from the same index, so where forks
     write, the index is taken together with the address that the code leaves."""
-    loads, moves, moved = use.dump.loads, use.dump.moves, use.dump.index.moved
+    loads = use.dump.loads
+    moves = use.dump.moves
+    moved = use.dump.index.moved
     if not use.writers.known and not use.writers.unknown:
         return moved
     loads_asked = np.flatnonzero(np.isin(loads.index, moves.index, kind="sort")).tolist()

@@ -1,4 +1,4 @@
-"""All that is known about JIT code, on the recording's clock: the layers of every process."""
+"""Keeps the JIT code of every process as layers, on the recording's clock."""
 
 from collections import defaultdict
 
@@ -23,7 +23,7 @@ class Timeline:
             self.layers[process].append((perf_map_layer(number, catalog.files[number]), NEVER))
 
     def add_made_up(self, process: Process, layer: Layer) -> None:
-        """Even a process whose JIT code is mapped already gets to see made-up code."""
+        """Lets a process see made-up code, even if its JIT code is mapped already."""
         self.layers[process].append((layer, NEVER))
 
     def _add_vacancies(self) -> None:
@@ -38,7 +38,7 @@ class Timeline:
             layers[:] = [(finished.get(layer, layer), until) for layer, until in layers]
 
     def seen_by(self, process: Process) -> list[tuple[Layer, int]]:
-        """Its own layers, and then those of each forebear."""
+        """Returns the layers of a process, and then those of each of its forebears."""
         if process in self._left_alone:
             return list(self.layers.get(process, ()))
         return [

@@ -52,13 +52,14 @@ def perf_map_layer(number: int, perf_map: CodeFile) -> Layer:
 
 
 def made_up_layer(number: int, code: CodeFile) -> Layer:
-    """For code that the unwinder has made up, which is there at all times."""
+    """Returns the layer for code that the unwinder has made up, which is there at all times."""
     return replace(perf_map_layer(number, code), fallback=False)
 
 
 def without_times(layer: Layer) -> Layer:
-    """For a dump whose times cannot be used: an address with several owners goes to none."""
-    starts, ends = np.sort(layer.starts), np.sort(layer.starts + layer.sizes)
+    """Returns the layer for unusable times. An address with several owners goes to none."""
+    starts = np.sort(layer.starts)
+    ends = np.sort(layer.starts + layer.sizes)
     edges = distinct(np.concatenate([starts, ends]))
     owners = starts.searchsorted(edges[:-1], "right") - ends.searchsorted(edges[:-1], "right")
     _, starts, ends = ranges.rejoin(np.zeros_like(owners), edges[:-1], edges[1:], owners > 1)
@@ -73,7 +74,7 @@ def without_times(layer: Layer) -> Layer:
 
 
 def as_fallback(layer: Layer) -> Layer:
-    """For code of unknown processes. Whoever runs where only one piece ever lay, runs that."""
+    """Returns the layer for code of unknown processes: where only one piece ever lay."""
     ends = layer.starts + layer.sizes
     alone = layer.rows(ranges.overlapping(layer.starts, ends, layer.starts, ends) == 1)
     return replace(alone, births=np.zeros_like(alone.births), fallback=True, moved_from=None)

@@ -18,7 +18,10 @@ from jitinject.timeline.layers import NOWHERE, VACATED, Layer
 
 
 def with_vacancies(layer: Layer, others: list[tuple[Layer, int]]) -> Layer:
-    """`others` are the further layers of its process, without vacancies, each with its limit."""
+    """Returns the layer with the ranges that its moves leave empty.
+
+    `others` are the further layers of its process, without vacancies, each with its limit.
+    """
     if layer.moved_from is None:
         return layer
     moves = np.flatnonzero(layer.moved_from != NOWHERE)

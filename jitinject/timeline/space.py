@@ -34,7 +34,7 @@ PLACEMENT = np.dtype(
 
 
 class Answers(NamedTuple):
-    """For each question of `AddressSpace.resolve`."""
+    """What `AddressSpace.resolve` has found, with a row for each address."""
 
     owner: Ints
     named: Mask
@@ -51,7 +51,8 @@ class Answers(NamedTuple):
 class AddressSpace:
     def __init__(self, process: Process, layers: list[tuple[Layer, int]]) -> None:
         """Each layer comes with the time after which the process sees no more of it."""
-        self.process, self.layers = process, layers
+        self.process = process
+        self.layers = layers
         self.mappings = process.memory()
         self._tables = self.mappings.ownerships(anything)
         self._tables += [layer.ownership for layer, _ in layers]
@@ -86,16 +87,19 @@ class AddressSpace:
 
     def resolve(self, addresses: Ints, times: Ints) -> Answers:
         changed = self.mappings.last_mapped(is_file, addresses, times)
-        owner, named = np.full(len(addresses), NOBODY), np.zeros(len(addresses), np.bool_)
+        owner = np.full(len(addresses), NOBODY)
+        named = np.zeros(len(addresses), np.bool_)
         for number, (layer, until) in enumerate(self.layers):
             if not layer.fallback:
                 rows = layer.ownership.owner(addresses, np.minimum(times, until))
                 births = layer.ownership.birth(rows)
                 newer = np.flatnonzero(births > changed)
-                owner[newer], changed[newer] = number << ROW_BITS | rows[newer], births[newer]
+                owner[newer] = number << ROW_BITS | rows[newer]
+                changed[newer] = births[newer]
                 named[newer] = layer.loads[rows[newer]] != VACATED
 
-        native, anonymous = np.full(len(addresses), NOBODY), np.zeros(len(addresses), np.bool_)
+        native = np.full(len(addresses), NOBODY)
+        anonymous = np.zeros(len(addresses), np.bool_)
         answers = Answers(owner, named, np.zeros_like(named), changed, native, anonymous)
         rest = np.flatnonzero(~named)
         if len(rest):
@@ -112,7 +116,8 @@ class AddressSpace:
         self, answers: Answers, free: Ints, addresses: Ints, times: Ints
     ) -> Ints:
         """`free` are the numbers of questions without an answer. Returns those that remain."""
-        soonest, heirs = times + LATE_WINDOW + 1, np.full(len(free), NOBODY)
+        soonest = times + LATE_WINDOW + 1
+        heirs = np.full(len(free), NOBODY)
         for number, (layer, until) in enumerate(self.layers):
             if not layer.fallback and until == NEVER:
                 rows = layer.ownership.successor(addresses, times)
@@ -142,7 +147,8 @@ class AddressSpace:
         """What each owner stands for. An entry of a perf map is born at 0."""
         table = np.empty(len(owners), PLACEMENT)
         for number, these in groups(owners >> ROW_BITS):
-            layer, rows = self.layers[number][0], owners[these] & ROW_MASK
+            layer = self.layers[number][0]
+            rows = owners[these] & ROW_MASK
             table["file"][these], table["load"][these] = layer.file, layer.loads[rows]
             table["start"][these], table["birth"][these] = layer.starts[rows], layer.births[rows]
             table["end"][these] = layer.starts[rows] + layer.sizes[rows]
@@ -156,8 +162,10 @@ class AddressSpace:
         """
         parts = [(owners[:0], owners[:0], owners[:0])]
         for number, these in groups(owners >> ROW_BITS):
-            (layer, until), rows = self.layers[number], owners[these] & ROW_MASK
-            starts, ends = layer.starts[rows], layer.starts[rows] + layer.sizes[rows]
+            (layer, until) = self.layers[number]
+            rows = owners[these] & ROW_MASK
+            starts = layer.starts[rows]
+            ends = layer.starts[rows] + layer.sizes[rows]
             if len(rows) > 1 and (layer.fallback or until <= self.process.start):
                 _, starts, ends = ranges.cut(*ranges.union(starts, ends), layer.ownership.edges)
                 on_top = layer.ownership.owner(starts, np.full(len(starts), until))
@@ -169,7 +177,8 @@ class AddressSpace:
 
     def all_owners(self) -> Ints:
         """All code that the process did not merely inherit, which viewers do on their own."""
-        process, owners = self.process, []
+        process = self.process
+        owners = []
         for number, (layer, until) in enumerate(self.layers):
             if until > process.start:
                 after = process.start if layer.shared and process.parent else -1

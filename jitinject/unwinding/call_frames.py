@@ -19,7 +19,8 @@ MOST_REMEMBERED = 64
 _POINTER_FORMATS = {0: "<q", 2: "<H", 3: "<I", 4: "<Q", 10: "<h", 11: "<i", 12: "<q"}
 _FROM_DWARF = dict(enumerate([0, 2, 1, 3, 6, 7, 5, 4, *range(8, 17)]))
 """DWARF's numbers for the registers, and the processor's."""
-_BASE_REGISTER, _DEREFERENCE = 0x70, b"\x06"
+_BASE_REGISTER = 0x70
+_DEREFERENCE = b"\x06"
 _IN_A_PLT = b"\x77\x08\x80\x00\x3f\x1a", b"\x2a\x33\x24\x22"
 """The linker's expression for entries of 16 bytes that push a word: the parts around the offset."""
 
@@ -130,7 +131,8 @@ class _Row:
         reader = Reader(program)
         while reader.at < len(program) and self.location <= self.address:
             operation = reader.byte()
-            kind, low_bits = operation >> 6, operation & 0x3F
+            kind = operation >> 6
+            low_bits = operation & 0x3F
             if kind == 1:
                 self.location += low_bits * self.common.code_factor
             elif kind == 2:

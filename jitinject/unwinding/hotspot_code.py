@@ -31,7 +31,8 @@ TRACED_IN_STUB = 3000
 TRACED_IN_PROLOGUE = 2
 PUSH_FRAME = b"\x55\x48\x8b\xec"
 """push rbp; mov rbp, rsp"""
-POP_RBP, RETURN = b"\x5d", b"\xc3"
+POP_RBP = b"\x5d"
+RETURN = b"\xc3"
 LOAD_METHOD = b"\x48\xbb"
 LOAD_METHOD_SIZE = 10
 """mov rbx, METHOD: how the stub begins through which compiled code calls the interpreter."""

@@ -14,7 +14,8 @@ from jitinject.jitdump.layouts import RecordId
 from jitinject.source import Source, write_all
 
 LOAD_SIZE = 16
-UNKNOWN_LEVEL, INTERPRETER_LEVEL = -1, 0
+UNKNOWN_LEVEL = -1
+INTERPRETER_LEVEL = 0
 
 
 class MadeUpCode:

@@ -51,7 +51,8 @@ _AFTER_0F = (
 )  # fmt: skip
 _NUMBER_SIZES = {"b": 1, "B": 1, "w": 2, "e": 3, "z": 4, "Z": 4, "o": 8}
 _VECTOR_PREFIX_SIZES = {0xC5: 1, 0xC4: 2, 0x62: 3}
-_ESCAPED, _VECTOR = 0x100, 0x200
+_ESCAPED = 0x100
+_VECTOR = 0x200
 """Added to an opcode that follows 0F, or a vector prefix."""
 _WIDE = 8
 _LONGEST = 15
