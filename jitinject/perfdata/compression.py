@@ -30,7 +30,10 @@ ALWAYS_ALLOWED = 64 << 20
 
 PACKED_BYTES = 60_000
 """So many bytes fit into one record even if they do not shrink."""
+_COMPRESSED = (Record.COMPRESSED, Record.COMPRESSED2)
 BODY = layouts.RECORD_HEADER_SIZE
+FULL_RECORD = 65_520
+"""If its last record is this large, perf has dropped the little that did not fit into it."""
 PACKED_AT_ONCE = 4096
 """So many bytes cannot unpack to more than 128 MiB."""
 
@@ -50,14 +53,22 @@ def unpack(
     for stream in streams:
         start = os.fstat(fd).st_size
         events = _WholeEvents(stream, order, trimmer, write, largest - start)
-        end = 0
-        for frame in _unpacking(events, layouts.LARGEST_RECORD):
-            if frame.payload:
-                frame.payload.copy_to(fd)
-            end = frame.end
-        clean &= end == stream.size and not events.rest
+        clean &= _unpack(events, fd)
         plain.append(Source(stream.name, fd, os.fstat(fd).st_size - start, start))
     return plain, clean
+
+
+def _unpack(events: "_WholeEvents", fd: int) -> bool:
+    end = 0
+    ends_full = False
+    for frame in _unpacking(events, layouts.LARGEST_RECORD):
+        if frame.payload:
+            frame.payload.copy_to(fd)
+        if frame.type in _COMPRESSED:
+            ends_full = len(frame.record) >= FULL_RECORD
+        end = frame.end
+    lacks_a_copy_or_two = ends_full and events.trimmer is not None
+    return end == events.stream.size and (not events.rest or lacks_a_copy_or_two)
 
 
 def records_with_copies(recording: Recording) -> Iterator[Parts]:
@@ -79,7 +90,7 @@ def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.Frame]:
     unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)
     start = 0
     for frame in framing.frames(stream, events.order):
-        if frame.type not in (Record.COMPRESSED, Record.COMPRESSED2):
+        if frame.type not in _COMPRESSED:
             events.pass_on([(frame.record,)])
         else:
             try:

@@ -14,10 +14,12 @@ LAST_FRAMES = {
     Ending.CUT: b"[stack cut: copy too short]",
     Ending.UNKNOWN_CALLER: b"[stack unfinished: caller unknown]",
     Ending.NO_BINARY: b"[stack unfinished: binary missing]",
+    Ending.UNTOUCHED_PAGE: b"[stack unfinished: page not copied]",
     Ending.VIRTUAL_THREAD: b"[stack unfinished: virtual thread]",
 }
 """The outermost frame of a stack that has no true one."""
 BINARIES_NAMED = 3
+_UNFINISHED = [Ending.UNKNOWN_CALLER, Ending.NO_BINARY, Ending.UNTOUCHED_PAGE]
 
 
 @dataclass
@@ -46,7 +48,7 @@ class Outcome:
         if share(cut := int(self.endings[Ending.CUT])):
             size = self.cut_bytes // cut
             warn_of_cut_copies(cut, total, size, self.cut_runtimes, notices)
-        if stacks := share(int(self.endings[[Ending.UNKNOWN_CALLER, Ending.NO_BINARY]].sum())):
+        if stacks := share(int(self.endings[_UNFINISHED].sum())):
             notices.add(
                 Kind.UNFINISHED_STACKS,
                 f"{stacks} could not be followed to their outermost frame",
@@ -76,7 +78,13 @@ class Outcome:
             )
 
     def _remedy_for_unfinished(self) -> str:
-        if self.endings[Ending.NO_BINARY] > self.endings[Ending.UNKNOWN_CALLER]:
+        commonest = max(_UNFINISHED, key=lambda ending: int(self.endings[ending]))
+        if commonest == Ending.UNTOUCHED_PAGE:
+            return (
+                "The kernel stops copying at a page of the stack that was never used, as in a "
+                "function with a large buffer. Own times are right."
+            )
+        if commonest == Ending.NO_BINARY:
             names = ", ".join([*self.missing_binaries][:BINARIES_NAMED])
             return f"Work where the recorded binaries are, since these were not found: {names}."
         return "Most often they reach code that has neither an unwind table nor an entry in a dump."

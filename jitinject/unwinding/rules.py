@@ -49,6 +49,8 @@ class Ending(IntEnum):
     UNKNOWN_CALLER = 3
     VIRTUAL_THREAD = 4
     NO_BINARY = 5
+    UNTOUCHED_PAGE = 6
+    """The kernel stops copying at a page that is not in memory, as those of a large buffer are."""
 
 
 class Stop(IntEnum):

@@ -13,6 +13,7 @@ DEEPEST = 4096
 """The largest copy holds so many of the smallest frames."""
 LARGEST_FRAME = 1 << 20
 """A frame that seems to reach further beyond the copy is taken for a mistake, not for a cut."""
+PAGE = 4096
 _RESTORED = [RIP, *PRESERVED]
 
 
@@ -76,6 +77,12 @@ class _Walker:
         self._copies = copies
         self._code = code
         self._bottoms = copies.registers[:, RSP].copy()
+        ends_at_page = ((self._bottoms + WORD * copies.sizes) % PAGE == 0) & (copies.sizes > 0)
+        self._endings_beyond_copy = np.select(
+            [copies.is_full, ends_at_page],
+            [Ending.CUT, Ending.UNTOUCHED_PAGE],
+            Ending.UNKNOWN_CALLER,
+        )
         self.levels: list[Frames] = []
         self.endings = np.full(count, Ending.CUT)
         self.in_agent_hook = np.zeros(count, np.bool_)
@@ -92,8 +99,8 @@ class _Walker:
         flags = table.flags[self._rules]
         self._note_frames(flags, is_innermost)
         step = self._apply(np.arange(len(flags)), self._rules)
-        failed = (step.endings == Ending.UNKNOWN_CALLER) & (flags["or_frame_pointer"] != 0)
-        if len(again := np.flatnonzero(failed)):
+        failed = (step.endings == Ending.UNKNOWN_CALLER) | (step.endings == Ending.UNTOUCHED_PAGE)
+        if len(again := np.flatnonzero(failed & (flags["or_frame_pointer"] != 0))):
             retried = self._apply(again, np.full(len(again), table.frame_pointer))
             for column, new in zip(step, retried, strict=True):
                 column[again] = new
@@ -110,18 +117,15 @@ class _Walker:
         self.in_agent_hook[self._samples[flags["is_agent_hook"] != 0]] = True
         is_interpreted = flags["shows"] == Shows.INTERPRETED_METHOD
         state = np.zeros((len(flags), 2), np.int64)
+        shown = flags["shows"] < Shows.NOTHING
         if len(rows := np.flatnonzero(is_interpreted)):
-            state[rows] = self._values(
-                self._samples[rows],
-                self._registers[rows],
-                self._rules[rows],
-                rules.INTERPRETER_STATE,
-            )[0]
+            asked = self._samples[rows], self._registers[rows], self._rules[rows]
+            state[rows], excess = self._values(*asked, rules.INTERPRETER_STATE)
+            shown[rows] = excess[:, 0] <= 0  # Otherwise its method lies beyond the copy.
         live = self._registers[:, R13] * (self._stops == Stop.INTERRUPTED)
         addresses = self._registers[:, RIP]
         level = Frames(self._samples, addresses, is_interpreted, state[:, 0], state[:, 1], live)
-        shown = (flags["shows"] < Shows.NOTHING) | is_innermost
-        self.levels.append(level.where(shown))
+        self.levels.append(level.where(shown | is_innermost))
 
     def _apply(self, rows: Ints, numbers: Ints) -> _Step:
         """Applies the rules `numbers` to some of the stacks that have not ended."""
@@ -140,12 +144,13 @@ class _Walker:
         registers[:, RSP] = registers[:, CFA]
 
         lacking = np.where(base_excess[:, 0], base_excess[:, 0], excess[:, 0])
-        is_cut = (lacking > 0) & (lacking < LARGEST_FRAME) & self._copies.is_full[samples]
+        is_beyond = (lacking > 0) & (lacking < LARGEST_FRAME)
         is_sound = (lacking == 0) & ((growth > 0) | ((growth == 0) & self._has_moved[rows]))
-        endings = np.select(
-            [flags["ending"] != Ending.NOT_YET, is_last_in_chain, is_cut, ~is_sound],
-            [flags["ending"].astype(np.int64), Ending.FINISHED, Ending.CUT, Ending.UNKNOWN_CALLER],
-        )
+        # Of several reasons to end, the last one counts.
+        endings = np.where(is_sound, Ending.NOT_YET, Ending.UNKNOWN_CALLER)
+        endings[is_beyond] = self._endings_beyond_copy[samples[is_beyond]]
+        endings[is_last_in_chain] = Ending.FINISHED
+        np.copyto(endings, flags["ending"], where=flags["ending"] != Ending.NOT_YET)
         stops = flags["caller"].astype(np.int64)
         callers = np.zeros_like(numbers)
         alive = np.flatnonzero(endings == Ending.NOT_YET)

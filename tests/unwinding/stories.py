@@ -148,13 +148,14 @@ class Stack:
 
     def __init__(self, code):
         self._code = code
+        self.top = TOP
         self.words = [0] * 130
         self.registers = {"ip": _after_call("start"), "bp": 0}
         self.names = ["start"]
 
     @property
     def sp(self):
-        return TOP - 8 * len(self.words)
+        return self.top - 8 * len(self.words)
 
     def jump(self, name, address):
         """Calls code that has no frame, or none yet."""

@@ -6,10 +6,11 @@ import struct
 from pathlib import Path
 
 import pytest
+import zstandard
 
 from jitinject.jitdump.code import Tier
 from jitinject.unwinding import stage
-from tests.builders.recording import Event
+from tests.builders.recording import COMPRESSED, COMPRESSION, Event
 from tests.builders.story import ARENA, FORMS, OTHER, PID
 from tests.flamegraph.judge import read, rows
 from tests.judges import PERFS, hotspot_samples, perf_samples, run
@@ -103,14 +104,26 @@ def test_a_method_with_other_bytecode_is_not_taken_for_the_listed_one(bench, jvm
 
 def test_a_short_copy_ends_in_a_frame_that_says_so(bench, jvm):
     stack = jvm.thread().interpreted("main").compiled("handle").native("leaf").compiled("tax")
-    for words in range(1, 32):
+    for words in range(1, 30):
         jvm.take(stack, words=words)
     *cut, whole = unwound(bench, jvm)
     assert whole == jvm.expected[0]
-    assert all(one == [*whole[: len(one) - 1], CUT] for one in cut[:17])
-    assert all(one[-1] == CUT or one == whole for one in cut)
+    assert all(one == [*whole[: len(one) - 1], CUT] for one in cut)
+    assert set(bench.warnings) - {"no-inlined-frames"} == {"cut-stacks"}
     (warning,) = (one for one in bench.report.warnings if one.kind == "cut-stacks")
     assert "--call-graph dwarf," in warning.advice
+
+
+def test_a_copy_that_stops_at_an_unused_page_says_so(bench, jvm):
+    stack = jvm.thread()
+    stack.words = [0] * (512 - 8)  # A page ends within the frame of `leaf`.
+    stack.compiled("main").native("leaf").compiled("tax")
+    stack.words[:512] = []
+    stack.top -= 4096
+    for _ in range(MANY):
+        jvm.take(stack)
+    assert unwound(bench, jvm)[0] == ["Shop.tax", "leaf", "[stack unfinished: page not copied]"]
+    assert "never used" in "".join(one.advice for one in bench.report.warnings)
 
 
 def test_a_caller_is_never_guessed(bench, jvm):
@@ -199,6 +212,26 @@ def test_copies_that_we_cannot_unwind_are_kept(bench, tmp_path, how):
     report = bench.inject(jvm, "compressed", methods=True)
     assert "real-addresses" in bench.warnings and not report.method_view
     assert struct.pack("<4Q", *[stories.GARBAGE] * 4) in bench.output.read_bytes()
+
+
+@pytest.mark.parametrize(("size", "is_warned"), [(65_527, False), (40_000, True)])
+def test_perf_may_drop_the_end_of_its_last_copy_if_a_record_is_full(bench, jvm, size, is_warned):
+    stack = jvm.thread().compiled("main")
+    jvm.take(stack)
+    stack.words[:0] = struct.unpack("8000Q", random.Random(1).randbytes(64_000))
+    jvm.take(stack, room=0)
+    jvm.take(stack, room=0)
+    records = jvm.recording.records
+    packer = zstandard.ZstdCompressor().compressobj()
+    whole = packer.compress(b"".join(records[:-2])) + packer.flush(
+        zstandard.COMPRESSOBJ_FLUSH_BLOCK
+    )
+    whole += packer.compress(records[-2][:1000]) + packer.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+    rest = packer.compress(records[-2][1000:] + records[-1]) + packer.flush()
+    records[:] = [jvm.recording.framed(COMPRESSED, body) for body in (whole, rest[:size])]
+    jvm.recording.features[COMPRESSION] = struct.pack("<5I", 0, 1, 1, 1, 1 << 19)
+    assert unwound(bench, jvm)[0] == ["Shop.main", "start"]
+    assert ("unfinished-recording" in bench.warnings) == is_warned
 
 
 def test_the_default_layout_keeps_the_copies(bench, jvm):

@@ -23,7 +23,8 @@ from jitinject.unwinding.rules import (
     word_at,
 )
 
-BOTTOM = 0x7000
+BOTTOM = 0x7000 - 80
+"""A copy of ten words ends with its page."""
 PLACES = 12
 """The addresses 1 to so many are code."""
 BELOW = -1
@@ -100,6 +101,8 @@ class PlainWalk:
         lacking = lacking or self.value(rule.return_address, with_base)[1]
         if self.is_full and 0 < lacking < walking.LARGEST_FRAME:
             return Ending.CUT
+        if len(self.copy) == 10 and 0 < lacking < walking.LARGEST_FRAME:
+            return Ending.UNTOUCHED_PAGE
         if lacking or base < registers[RSP] or (base == registers[RSP] and not has_moved):
             return Ending.UNKNOWN_CALLER
         if self.code.rule(callers[RIP], rule.caller) == rules.NO_CODE:
@@ -115,12 +118,13 @@ class PlainWalk:
             rule = self.code.rule(registers[RIP], stop)
             in_hook |= rule.is_agent_hook
             if rule.shows == Shows.INTERPRETED_METHOD:
-                state = (self.value(one, registers)[0] for one in (rule.method, rule.bytecode))
-                frames.append((registers[RIP], *state))
+                method, excess = self.value(rule.method, registers)
+                if excess <= 0 or not depth:
+                    frames.append((registers[RIP], method, self.value(rule.bytecode, registers)[0]))
             elif rule.shows == Shows.ADDRESS or not depth:
                 frames.append((registers[RIP], 0, 0))
             callers = self.step(rule, registers, has_moved)
-            if callers is Ending.UNKNOWN_CALLER and rule.or_frame_pointer:
+            if callers in (Ending.UNKNOWN_CALLER, Ending.UNTOUCHED_PAGE) and rule.or_frame_pointer:
                 rule = rules.FRAME_POINTER
                 callers = self.step(rule, registers, has_moved)
             if isinstance(callers, Ending):
@@ -160,4 +164,4 @@ def test_the_walk_equals_its_plain_twin(seed, monkeypatch):
     for sample in range(count):
         own = list(map(tuple, table[frames.samples == sample].tolist()))
         assert (own, endings[sample], in_hook[sample]) == expected[sample]
-    assert max(len(own) for own, *_ in expected) > 3 and len(set(endings.tolist())) == 3
+    assert max(len(own) for own, *_ in expected) > 3 and len(set(endings.tolist())) >= 3

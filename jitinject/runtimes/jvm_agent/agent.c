@@ -57,11 +57,31 @@ static void write_code(uint64_t time, int kind, const char *name, const void *co
     write_records(parts, sizeof parts / sizeof *parts, &load);
 }
 
+/*
+ * The JVM reports a method from a queue, after it has begun to run. If it lies where older code
+ * was freed, its first samples would get that code's name. The same queue has reported the freeing
+ * before, so a load is dated back to the last such report, by no more than LONGEST_DELAY.
+ */
+enum { LONGEST_DELAY = 250 * 1000 * 1000 };
+static uint64_t last_freed;
+
+static void JNICALL on_freed(jvmtiEnv *jvmti, jmethodID method, const void *code)
+{
+    (void)jvmti, (void)method, (void)code;
+    __atomic_store_n(&last_freed, now(), __ATOMIC_RELAXED);
+}
+
+static uint64_t time_of_load(void)
+{
+    uint64_t freed = __atomic_load_n(&last_freed, __ATOMIC_RELAXED), time = now();
+    return !freed ? time : time - freed > LONGEST_DELAY ? time - LONGEST_DELAY : freed;
+}
+
 static void JNICALL on_method(jvmtiEnv *jvmti, jmethodID method, jint size, const void *code,
                               jint map_length, const jvmtiAddrLocationMap *map, const void *info)
 {
     (void)map_length, (void)map;
-    uint64_t time = now();
+    uint64_t time = time_of_load();
     if (size <= 0 || !dump_is_open())
         return;
     const jvmtiCompiledMethodLoadRecordHeader *record = info;
@@ -117,6 +137,7 @@ static jvmtiEnv *new_environment(JavaVM *vm)
     jvmtiEventCallbacks callbacks = {.VMInit = on_live,
                                      .ClassPrepare = on_class,
                                      .CompiledMethodLoad = on_method,
+                                     .CompiledMethodUnload = on_freed,
                                      .DynamicCodeGenerated = on_stub};
     if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0))
         return NULL;
@@ -158,6 +179,8 @@ static int start(JavaVM *vm, const char *folder, int attached)
     }
     if (!open_dump(folder, flaws(came_late)))
         return 0;
+    __atomic_store_n(&last_freed, 0, __ATOMIC_RELAXED); /* No load is older than its dump. */
+    switch_on(JVMTI_EVENT_COMPILED_METHOD_UNLOAD);
     switch_on(JVMTI_EVENT_COMPILED_METHOD_LOAD);
     switch_on(JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
     return 1;
