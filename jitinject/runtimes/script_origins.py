@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from jitinject.errors import Unavailable
 from jitinject.jitdump.text import as_path
 from jitinject.report import Kind, Notice, notice
+from jitinject.runtimes import deno_cache
 from jitinject.runtimes.origins import Read, TextFile, TooLarge
 from jitinject.runtimes.script_mapping import MappedScript
 from jitinject.runtimes.script_text import ScriptText
@@ -98,6 +99,8 @@ class ScriptOrigins:
     def _of_text(self, path: bytes, text: ScriptText) -> MappedScript | None:
         """Finds the map of a compiled text. A map on disk only fits if the script on disk does."""
         url = url_in(text, MAP_KEY, wrapped=True)
+        if not url and (cached := deno_cache.with_its_map(path, text, self._read)):
+            url = url_in(cached, MAP_KEY)
         if url and url[:5].lower() == b"data:":
             return self._mapped(path, text, url)
         if path.startswith(b"/"):

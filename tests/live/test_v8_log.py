@@ -67,8 +67,8 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
     right = ("digits.js:6", "shop.js:5", "shop.js:9", "shop.js:14")
     assert lines.most_common(1)[0][0] == tuple(f"{shop}/{line}" for line in right)
     if runtime == "deno":
-        (log,) = shop.glob("perf.data.dumps/*v8.log")
-        assert stat.S_IMODE(log.stat().st_mode) == 0o600 and not (shop / "v8-logs").exists()
+        logs = shop.glob("perf.data.dumps/*v8.log")
+        assert [stat.S_IMODE(log.stat().st_mode) for log in logs] == [0o600] * 2
 
 
 FAMILY = """
@@ -152,6 +152,8 @@ if (require.main === module) eval(`${compiled("tax.ts")}//# sourceURL=${__dirnam
 )
 def test_typescript_that_is_compiled_in_memory_has_its_true_lines(shop, runtime, words):
     (shop / "tax.ts").write_text(TYPESCRIPT)
+    if runtime == "deno":  # as an ES module, whose map is only in Deno's cache
+        (shop / "package.json").unlink()
     (shop / "loader.js").write_text(LOADER.replace('"esbuild"', json.dumps(need("esbuild"))))
     assert not kinds(recorded(shop, *command(runtime), *words))
     frames = Counter(one.frames[0][1::2] for one in hotspot_samples(shop / "perf.jit.data"))
