@@ -1,5 +1,7 @@
 """What the page says of one recording, and how it looks."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -205,6 +207,13 @@ def test_a_narrow_frame_has_its_methods_name_however_that_is_spelled(visit):
     labels = visit(story, view="frames=all").locator(".frame").all_text_contents()
     wanted = {"first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"}
     assert wanted <= set(labels)
+
+
+def test_a_wider_frame_has_the_start_of_its_class_too(visit):
+    story = stories.Shop().run("wide", 5).run("org.shop.StandardEngineValve.invoke", 1)
+    expect(frame(visit(story), "org.shop.StandardEngineValve.invoke")).to_have_text(
+        re.compile("^Standard.*…invoke$")
+    )
 
 
 LEFT_EDGE = """(one, text) => {

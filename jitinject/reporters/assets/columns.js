@@ -9,8 +9,8 @@ import { lineElement } from "names";
 export function methodColumns(sums) {
   const { measure, figures } = sums;
   const tagOf = (row) =>
-    measure.hasBase &&
-    (figures.fate(row) || (measure.profile.methods[row.key].isAmbiguous && "several"));
+    (measure.hasBase && figures.fate(row)) ||
+    (measure.profile.methods[row.key].isAmbiguous && "several");
   const name = {
     key: "name",
     title: "Method",

@@ -44,7 +44,7 @@ export function showControls(scene) {
 }
 
 function showFolding({ profile, sourceOnly, isFolded }) {
-  byId("frames").hidden = !profile.hasSource && profile.firstFrames === "all";
+  byId("frames").hidden = !profile.hasSource && !sourceOnly;
   byId("frames").querySelector(sourceOnly ? "[value=source]" : "[value=all]").checked = true;
   byId("fold").value = view.fold;
   byId("folded").hidden = !view.fold || isFolded.includes(1);

@@ -9,7 +9,7 @@ import { afterWarmUp, rangeField } from "ranges";
 export function showFindings(profile) {
   const items = profile.findings.map((finding) => element("li", {}, sentence(profile, finding)));
   byId("findings").hidden = !items.length;
-  refill(byId("findings"), element("h2", {}, "The JIT"), element("ul", {}, items));
+  refill(byId("findings"), element("h2", {}, "Findings"), element("ul", {}, items));
 }
 
 function sentence(profile, { kind, text, method }) {

@@ -10,6 +10,7 @@ import { spellings } from "names";
 const NARROWEST_LABEL = 28;
 const LETTER = 6.6;
 
+const FEWEST_LETTERS = 5;
 const ARROWS = { grew: "▲ ", shrank: "▼ ", same: "" };
 
 /** `scene` is what the graph shows. */
@@ -30,12 +31,14 @@ function restElement(cell, { found, chosen }) {
   const holdsMatch = found && isMarked(cell, found);
   const holdsChosen = chosen && isMarked(cell, chosen);
   const name = counted(cell.rest.boxes.length, "narrow frame");
-  return element("button", {
+  const attributes = {
     type: "button",
     class: classes("narrow", holdsMatch && "found", holdsChosen && "chosen"),
     tabindex: -1,
     "aria-label": holdsMatch ? `${name}, with a match` : name,
-  });
+  };
+  const hasRoom = (name.length + 6) * LETTER < cell.width;
+  return element("button", attributes, hasRoom && element("span", {}, name));
 }
 
 function frameElement({ box, width }, { zoomed, skip, figures, found, chosen, byBase }) {
@@ -63,7 +66,17 @@ function labelOf(name, figure, arrow, width) {
   const fits = (text) => (arrow + text).length * LETTER < width;
   const full = `${whole}  ${figure}`;
   if (place && fits(`${full}  ${place}`)) return [arrow + full, element("span", {}, `  ${place}`)];
-  return arrow + ([full, `${short}  ${figure}`, short].find(fits) ?? bare);
+  return (
+    arrow +
+    ([full, `${short}  ${figure}`, short].find(fits) ??
+      squeezed(short, bare, width - arrow.length * LETTER))
+  );
+}
+
+/** Among many `invoke`s, the start of each one's class is what tells them apart. */
+function squeezed(short, bare, width) {
+  const letters = Math.floor(width / LETTER) - bare.length - 2;
+  return letters < FEWEST_LETTERS ? bare : `${short.slice(0, letters)}…${bare}`;
 }
 
 function colourOf(box, figures, trend) {

@@ -16,30 +16,33 @@ const LANGUAGE = /^(?:JS:[~^+*]?|JSC: |py::|julia::)/;
 const PLACE = /(?: (\S+:\d+(?::\d+)?)|:([^:]+\.py|<[^:]+>))$/;
 const OUTER_FOLDERS = /^.*\/(?=[^/]+\/[^/]+$)/;
 const STANDS_FOR_ITS_FOLDER = /\/(?:__\w+__|index)\.[^/]+$/;
+/** What the pairing of runs may add to a name. */
+const REMARK = / (?:\[base\]|and \d+ more)$/;
 const OWNER = /^[\w$.:]*(?:\.|::)(?!cold$)(?=[A-Za-z_$<~][^.:]*$)/;
 
 /** Ever shorter spellings of a name: `whole`, `short` and `bare`. Its `place` stands apart. */
 export function spellings(name) {
-  const { whole, place } = apart(name);
+  const { whole, place, remark } = apart(name);
   const plain = whole.replace(DESCRIPTOR, "$1.$2");
   const short = without(plain, [RETURN_TYPE, PARAMETERS, PACKAGE, NAMESPACE]) || whole;
   // A constructor is better known by its class.
   const bare = /\.(<init>|<clinit>|__init__)$/.test(short) ? short : without(short, [OWNER]);
-  return { whole, short, bare, place };
+  return { whole: whole + remark, short: short + remark, bare, place };
 }
 
-/** The name without its language and its place, and the end of that place. */
+/** The name without its language, its place and a remark; the end of that place; the remark. */
 function apart(name) {
-  if (name.length > LONGEST) return { whole: `${name.slice(0, LONGEST)}…`, place: "" };
-  const rest = name.replace(LANGUAGE, "");
+  if (name.length > LONGEST) return { whole: `${name.slice(0, LONGEST)}…`, place: "", remark: "" };
+  const [remark] = REMARK.exec(name) ?? [""];
+  const rest = without(name, [LANGUAGE, REMARK]);
   const found = PLACE.exec(rest);
-  if (!found) return { whole: rest || name, place: "" };
+  if (!found) return { whole: rest || name, place: "", remark };
   const place = (found[1] ?? found[2]).replace(OUTER_FOLDERS, "");
   const own = rest.slice(0, found.index);
-  if (own && own !== "<module>") return { whole: own, place };
+  if (own && own !== "<module>") return { whole: own, place, remark };
   // Code without a name of its own is known by its file.
   const file = STANDS_FOR_ITS_FOLDER.test(place) ? place : place.split("/").at(-1);
-  return { whole: `${own || "(anonymous)"} ${file}`, place: "" };
+  return { whole: `${own || "(anonymous)"} ${file}`, place: "", remark };
 }
 
 function without(name, parts) {
@@ -48,12 +51,12 @@ function without(name, parts) {
 
 /** The name for a row of a table. Its package and its place follow it faintly, and give way. */
 export function nameElement(name) {
-  const { whole, place } = apart(name);
+  const { whole, place, remark } = apart(name);
   const [prefix] = PACKAGE.exec(whole) ?? NAMESPACE.exec(whole) ?? [""];
   const [parameters] = PARAMETERS.exec(whole) ?? [""];
   const main = whole.slice(prefix.length, whole.length - parameters.length);
   const aside = place || prefix.replace(/[.:/]+$/, "");
-  return partsElement("", main, aside ? `${parameters}  ${aside}` : parameters);
+  return partsElement("", main + remark, aside ? `${parameters}  ${aside}` : parameters);
 }
 
 /** A heading with the short name, and below it the name as it was recorded. */

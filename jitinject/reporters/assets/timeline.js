@@ -50,7 +50,7 @@ export class Timeline {
   }
 
   showRange(range) {
-    const { bins } = this.#profile;
+    const { bins, recordings } = this.#profile;
     this.#range = range;
     this.#place(byId("range"), this.range);
     byId("track").classList.toggle("has-range", Boolean(range));
@@ -63,7 +63,11 @@ export class Timeline {
     const step = duration(bins.seconds * 1e9);
     const rounding = range?.isRounded ? `rounded to steps of ${step}` : `in steps of ${step}`;
     refill(byId("range-text"), range ? rangeText(this.#profile, range) : "Whole run");
-    const note = range ? rounding : "Drag to choose a range";
+    const hint =
+      recordings.length > 1
+        ? "of the first recording. Drag to choose a range of each"
+        : "Drag to choose a range";
+    const note = range ? rounding : hint;
     refill(byId("range-note"), this.#isEstimate ? "estimated until you let go" : note);
   }
 
