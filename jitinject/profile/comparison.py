@@ -5,7 +5,7 @@ again has grown by 10 points.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,23 +52,35 @@ def compare(study: Study, frames: Frames, fail_above: float | None) -> Compariso
     now, base = comparer.sides([one.own for one in comparer.sums])
     is_method = ~study.groups.is_heading
     yardstick = yardstick_for(now, base, is_method)
+    weights = [one.weight or 1 for one in comparer.sums]
+    inputs = len(study.inputs)
+    ratio = float(np.mean(weights[:inputs]) / np.mean(weights[inputs:]))
     changed = yardstick.beyond_chance(now, base)
+    changed &= is_method | _changed_as_recorded(now, base, yardstick, ratio)
     regressions: Sequence[Difference] = ()
     if fail_above is not None:
         grown = is_method & changed & (100 * yardstick.changes(now, base) > fail_above)
         regressions = comparer.differences(grown, now, base, yardstick, "self")
         regressions = [*regressions, *comparer.grown_in_total(grown, yardstick, fail_above)]
-    weights = [one.weight or 1 for one in comparer.sums]
-    inputs = len(study.inputs)
     return Comparison(
         frames=frames,
         scaled_by="unchanged" if yardstick.by_unchanged else "shares",
-        factor=float(np.mean(weights[:inputs]) / np.mean(weights[inputs:]) / yardstick.stretch),
+        factor=ratio / yardstick.stretch,
         differences=tuple(comparer.differences(changed, now, base, yardstick, "self")),
         fail_above=fail_above,
         regressions=tuple(regressions),
         smallest_visible=100 * float(yardstick.smallest_visible(now, base)[is_method].max()),
     )
+
+
+def _changed_as_recorded(now: Side, base: Side, yardstick: Yardstick, ratio: float) -> Mask:
+    """Says whose amount has changed in the same direction. `ratio` is that of the runs' weights.
+
+    A heading needs this too: start-up and compilation cost the same however long a run is.
+    """
+    as_recorded = replace(yardstick, stretch=ratio)
+    agrees: Mask = as_recorded.changes(now, base) * yardstick.changes(now, base) > 0
+    return agrees & as_recorded.beyond_chance(now, base)
 
 
 @dataclass(frozen=True)

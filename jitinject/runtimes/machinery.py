@@ -15,6 +15,11 @@ class Work(NamedTuple):
     """Matches the start of the name of a thread that does nothing else."""
 
 
+def is_a_trampoline(name: str) -> bool:
+    """Says whether JIT code of this name only leads into the interpreter, as all Python's does."""
+    return name.startswith("py::")
+
+
 class Machinery(NamedTuple):
     code: re.Pattern[str] = NOTHING
     """Found in the stable names of builtins, stubs, trampolines and start-up code."""

@@ -7,6 +7,7 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 from pytest import approx
 
 from jitinject.profile.comparison import compare
@@ -14,9 +15,16 @@ from jitinject.profile.statistics import Side, yardstick_for
 from jitinject.profile.study import Frames
 from jitinject.profile.sums import Amounts
 from tests.flamegraph.stories import MILLISECOND, Shop
+from tests.page.reader import changed_frames, table
 from tests.page.stories import node, unfinished, waiting
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    # Arithmetic is the same in every browser.
+    pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="package"),
+]
+
+RUNTIME = "[runtime and start-up]"
 
 FIGURES = """async (changes) => {
     const [{ view }, { profile }, { sceneOf }] =
@@ -103,6 +111,24 @@ def test_the_scale_and_the_verdicts_agree(visit, methods, inputs, bases, edited)
     assert {names[row["group"]]: 100 * row["change"] for row in changed} == approx(
         {one.name: one.points for one in expected.differences}
     )
+
+
+@pytest.mark.parametrize(("starting", "expected"), [(300, {}), (2000, {RUNTIME: "grew"})])
+def test_overhead_that_costs_the_same_in_a_longer_run_has_not_changed(visit, starting, expected):
+    def run(rounds, starting):
+        story = Shop()
+        work = {f"JS:{name} /app.js:1:1": rounds for name in ("read", "parse", "write")}
+        for name, samples in {"Builtin:JSEntry": starting, **work}.items():
+            (ip,) = story.addresses([[name]])
+            for _ in range(samples):
+                story.sample(ip, period=MILLISECOND)
+        return story
+
+    page = visit(run(600, starting), base=run(200, 300))
+    differences = compare(page.study, Frames.SOURCE, None).differences
+    shown = {name: trend for name, trend in changed_frames(page).items() if name != "All"}
+    assert shown == {one.name: one.verdict for one in differences} == expected
+    expect(table(page).locator(".change-grew, .change-shrank")).to_have_count(2 * len(expected))
 
 
 YARDSTICKS = """async (cases) => {

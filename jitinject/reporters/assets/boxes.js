@@ -19,7 +19,8 @@ export class Box {
     this.parent = parent;
     this.method = method;
     this.depth = parent ? parent.depth + 1 : 0;
-    if (!parent) this.amount = measure.whole;
+    if (parent) this.amount.isOverhead = measure.profile.methods[method].isOverhead;
+    else this.amount = measure.whole;
   }
 
   get children() {

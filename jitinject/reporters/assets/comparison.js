@@ -8,6 +8,7 @@ const factors = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 export class Comparison extends Figures {
   #measure;
   #yardstick;
+  #asRecorded;
 
   /** `methods` are the rows of all methods. `wish` is "shares", "amounts", or else the default. */
   constructor(measure, event, methods, wish) {
@@ -24,6 +25,7 @@ export class Comparison extends Figures {
     this.inAmounts = this.scaledBy === "amounts";
     const stretch = { unchanged: found.stretch, shares: 1, amounts: ratio }[this.scaledBy];
     this.#yardstick = { ...found, stretch };
+    this.#asRecorded = { ...found, stretch: ratio };
     /** What the base's weights are multiplied by. */
     this.factor = ratio / stretch;
   }
@@ -63,11 +65,20 @@ export class Comparison extends Figures {
     return `${change > 0 ? "+" : "−"}${text}`;
   }
 
-  /** "grew", "shrank", or "same" if chance could explain it. */
+  /**
+   * "grew", "shrank", or "same" if chance could explain it. Overhead costs the same however long a
+   * run is, so its amount as recorded must have changed too.
+   */
   trend(amount) {
     if (!this.whole.weight || !this.whole.baseWeight) return "same";
-    if (!isBeyondChance(this.#pair(amount), this.#yardstick)) return "same";
-    return this.change(amount) > 0 ? "grew" : "shrank";
+    const pair = this.#pair(amount);
+    const change = this.change(amount);
+    if (!isBeyondChance(pair, this.#yardstick)) return "same";
+    if (amount.isOverhead) {
+      const agrees = change * (amount.weight - amount.baseWeight) > 0;
+      if (!agrees || !isBeyondChance(pair, this.#asRecorded)) return "same";
+    }
+    return change > 0 ? "grew" : "shrank";
   }
 
   /** "new", "gone" or false. They need the same evidence as a colour. */

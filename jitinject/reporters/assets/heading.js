@@ -51,20 +51,27 @@ function runName({ recordings }, number) {
   return `${isBase ? "Base" : "Run"} ${side.indexOf(recordings[number]) + 1}`;
 }
 
+/** Runs of one program mostly have the same warnings, so each kind gets one line. */
 function showWarnings(profile) {
-  const items = profile.recordings.flatMap(({ warnings }, number) =>
-    warnings.map(({ count, details, advice }) => {
-      const more = count > 1 ? ` (${count} of this kind)` : "";
-      const summary = `${number ? `${runName(profile, number)}: ` : ""}${details[0]}${more}.`;
-      return element(
-        "details",
-        {},
-        element("summary", {}, summary),
-        details.slice(1).map((detail) => element("p", {}, `Also: ${detail}.`)),
-        element("p", {}, advice),
-      );
-    }),
+  const warnings = profile.recordings.flatMap((recording, number) =>
+    recording.warnings.map((one) => ({
+      ...one,
+      run: number ? `${runName(profile, number)}: ` : "",
+    })),
   );
+  const items = [...Map.groupBy(warnings, ({ kind }) => kind).values()].map((ofKind) => {
+    const [first, ...others] = ofKind.flatMap(({ run, details }) =>
+      details.map((one) => run + one),
+    );
+    const count = ofKind.reduce((sum, one) => sum + one.count, 0);
+    return element(
+      "details",
+      {},
+      element("summary", {}, `${first}${count > 1 ? ` (${count} of this kind)` : ""}.`),
+      others.map((detail) => element("p", {}, `Also: ${detail}.`)),
+      [...new Set(ofKind.map(({ advice }) => advice))].map((advice) => element("p", {}, advice)),
+    );
+  });
   byId("warnings").hidden = !items.length;
   refill(
     byId("warnings"),

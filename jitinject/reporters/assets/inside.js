@@ -27,6 +27,7 @@ export function divideSelf(measure, method) {
       measure.addTally(rows.get(key).amount, run, tally);
     }
   });
+  for (const { amount } of rows.values()) amount.isOverhead = profile.methods[method].isOverhead;
   return [...rows.values()];
 }
 

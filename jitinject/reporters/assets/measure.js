@@ -12,6 +12,8 @@ export class Amount {
   baseSamples = 0;
   /** Where a side has repeats, what each run has added to the weights. */
   ofRuns = null;
+  /** Whether it lies under a heading such as JIT compilation. */
+  isOverhead = false;
 
   /** Good for a figure, but not for a verdict: the runs are not kept apart. */
   static sum(amounts) {

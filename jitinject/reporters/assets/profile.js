@@ -50,7 +50,8 @@ function readMethods({ methods, headingCount, ambiguous, compilations, tiers }) 
     namesakes.set(text, count);
     const key = count > 1 ? `${text} (${count})` : text;
     const isHeading = number >= firstHeading;
-    return { name, binary, key, isHeading, isAmbiguous: false, compilations: [] };
+    const isOverhead = number > firstHeading + FOLDED;
+    return { name, binary, key, isHeading, isOverhead, isAmbiguous: false, compilations: [] };
   });
   for (const number of ambiguous) read[number].isAmbiguous = true;
   for (const [number, tier, count, times] of compilations) {

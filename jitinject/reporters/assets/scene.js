@@ -81,7 +81,11 @@ const measureOf = remembered((profile, { tallies }, folding, range, against, isP
 /** The sums that the tables and the panel share. */
 const sumsOf = remembered((measure, event, compare) => {
   const methods = measure.sumBy(null, (node) => measure.tree.method[node]);
-  for (const row of methods) row.method = row.key;
+  for (const row of methods) {
+    row.method = row.key;
+    row.self.isOverhead = measure.profile.methods[row.key].isOverhead;
+    row.total.isOverhead = row.self.isOverhead;
+  }
   const figures = measure.hasBase
     ? new Comparison(measure, event, methods, compare)
     : new Figures(measure, event);
