@@ -75,7 +75,7 @@ function labelOf(name, figure, arrow, width) {
 
 /** Among many `invoke`s, the start of each one's class is what tells them apart. */
 function squeezed(short, bare, width) {
-  const letters = Math.floor(width / LETTER) - bare.length - 2;
+  const letters = Math.floor(width / LETTER) - bare.length - 4; // the dots are wide
   return letters < FEWEST_LETTERS ? bare : `${short.slice(0, letters)}…${bare}`;
 }
 
