@@ -85,6 +85,8 @@ def record(
 
         opened = _opened(new[0], request.methods, files, scratch) if len(new) == 1 else None
         side_band = opened.survey.side_band if opened else _side_band(new)
+        for warning in call_graphs.unforeseen_jvm(launch, side_band):
+            warn(warning)
         ours = {one.pid for one in side_band}
         if any(option.name in OTHER_TARGETS for option in options):
             ours = {*pids, *(leftovers.started_by_perf(side_band) if launch.command else ())}

@@ -7,10 +7,11 @@ unwinds them, which it can do for Python but not for a JIT without unwind tables
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from jitinject.report import Kind
+from jitinject.perfdata.sideband import Mapping, SideBand
+from jitinject.report import Kind, Notice, notice
 from jitinject.runtimes import cpython, jvm
 from jitinject.runtimes.runtime import Launch, Runtime
 
@@ -43,6 +44,19 @@ def for_command(launch: Launch) -> Launch:
 def for_processes(launch: Launch, running: Collection[Runtime]) -> Launch:
     """Returns `launch` with the call graph for processes of these runtimes."""
     return _chosen(launch, running, has_others=False)
+
+
+def unforeseen_jvm(launch: Launch, side_band: Iterable[SideBand]) -> Iterator[Notice]:
+    """Warns of a JVM that would have got copied stacks, had the command given it away."""
+    files = (one.name for one in side_band if isinstance(one, Mapping))
+    is_wanted = launch.methods and _can_unwind() and not launch.call_graph
+    if is_wanted and any(name.endswith(b"/libjvm.so") for name in files):
+        yield notice(
+            Kind.UNNAMED_INTERPRETED,
+            "Java stacks were recorded by frame pointers, since the command did not look like Java",
+            "Interpreted methods show as Interpreter, so their callees lack true callers. "
+            f"Record again with: --call-graph dwarf,{jvm.STACK_COPY} -z -F 249",
+        )
 
 
 def is_unwound(launch: Launch) -> bool:

@@ -13,7 +13,10 @@ from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.source import Source
 
-LAUNCHERS = ("java", "javac", "mvn", "mvnw", "gradle", "gradlew", "kotlin", "scala", "sbt")
+LAUNCHERS = (
+    "java", "javac", "javadoc", "jshell", "mvn", "mvnw", "gradle", "gradlew", "ant",
+    "kotlin", "kotlinc", "scala", "scalac", "sbt", "groovy", "clojure", "lein",
+)  # fmt: skip
 FRAME_POINTERS = "-XX:+PreserveFramePointer"
 
 

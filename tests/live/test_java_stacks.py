@@ -218,6 +218,14 @@ def test_a_jvm_that_nobody_prepared_gets_whole_stacks(tmp_path, name, collector)
     assert kinds(report) == {"inexact-lines"}
 
 
+def test_a_jvm_that_was_not_foreseen_is_warned_of(tmp_path):
+    (tmp_path / "words").write_text("java -version")
+    command = ["xargs", "--arg-file=words", "nice"]
+    report = record(tmp_path, "--methods", "--tidy", "--no-cache", "--", *command)
+    (warning,) = (one for one in report["warnings"] if one["kind"] == "unnamed-interpreted")
+    assert "--call-graph dwarf,65528" in warning["advice"]
+
+
 def test_virtual_threads_are_whole_or_warned_of(tmp_path):
     (tmp_path / "Switching.java").write_text(
         """public class Switching {
