@@ -58,7 +58,7 @@ int main(int count, char **words) {
 """
 OURS = [JITINJECT, "record", "-q", "--json", "--no-cache", "--wall"]
 EVERY_STACK = (
-    "record -q -N -B -z -m 16M --call-graph dwarf,32768 -F 499 --switch-events "
+    "record -o perf.data -q -N -B -z -m 16M --call-graph dwarf,32768 -F 499 --switch-events "
     "-e cpu-clock -e context-switches/period=1/"
 )
 
@@ -97,7 +97,7 @@ def _run(recorder, command, folder):
     """Returns the seconds that the program says it took, the recording's size, and the report."""
     with tidied(folder):
         report = call(*recorder, *command, cwd=folder)
-        size = sum(path.stat().st_size for path in folder.glob("perf.data"))
+        size = (folder / "perf.data").stat().st_size
         return float((folder / "seconds").read_text()), size, report
 
 
