@@ -78,8 +78,8 @@ def measure(inputs, choice, rounds):
         call("gcc", "-O2", "-x", "c", "-o", "turns", "-", input=PROGRAM.encode(), cwd=folder)
         for rate in RATES:
             turns = rate // 10 if inputs.small else 2 * rate
-            command = ["./turns", turns, 1 / rate - SWITCH]
-            alone = [_run([tool("env")], command, folder)[0] for _ in range(rounds)]
+            command = [folder / "turns", turns, 1 / rate - SWITCH]
+            alone = [_run([], command, folder)[0] for _ in range(rounds)]
             for label, words in recorders.items():
                 if choice.wants(f"{rate:,}", label):
                     runs = [_run([*words, "--"], command, folder) for _ in range(rounds)]
@@ -97,7 +97,7 @@ def _run(recorder, command, folder):
     """Returns the seconds that the program says it took, the recording's size, and the report."""
     with tidied(folder):
         report = call(*recorder, *command, cwd=folder)
-        size = (folder / "perf.data").stat().st_size
+        size = (folder / "perf.data").stat().st_size if recorder else 0
         return float((folder / "seconds").read_text()), size, report
 
 
