@@ -18,7 +18,9 @@ for _ in range(int(sys.argv[1])):
     for path in sorted(pathlib.Path(ast.__file__).parent.glob("*.py")):
         ast.unparse(ast.parse(path.read_bytes()))
 """
-PYTHON_ROUNDS = 4
+PYTHON_ROUNDS = 8
+PATIENCE = 1.5
+"""perf script is stopped when it has taken so many times as long as the page."""
 TIMED = ["sh", "-c", 'date +%s.%N >began; "$@" || exit; date +%s.%N >ended', "sh"]
 """Notes when the program itself began and ended, whatever has started it."""
 
@@ -36,7 +38,7 @@ def prepare(inputs, choice):
 def measure(inputs, choice, rounds):
     table = Table(
         "program", "alone", "recorded", "a minute of one thread", "to the page",
-        "of the recorded time", "perf script", "of its time",
+        "of the recorded time", "perf script", "perf script --no-inline",
     )  # fmt: skip
     for workload in filter(choice.wants, WORKLOADS):
         folder = _folder(inputs, workload)
@@ -50,13 +52,13 @@ def measure(inputs, choice, rounds):
                 recorded.append(_record(command, folder))
                 if not number:
                     size = _bytes_per_busy_minute(folder)
-                    script = commands.perf_script("6.1", "--no-inline", recording="perf.data")
-                    perfs = run(script, folder).seconds
+                    patience = PATIENCE * recorded[0].seconds_to_page
+                    perfs = [_perf_script(folder, patience, *one) for one in ([], ["--no-inline"])]
         program, to_page = map(median, zip(*recorded, strict=True))
         table.row(
             workload, seconds(median(alone)), f"{program / median(alone) - 1:+.0%}",
             megabytes(size), seconds(to_page), f"{to_page / program:.0%}",
-            seconds(perfs), f"{to_page / perfs:.0%}",
+            *perfs,
         )  # fmt: skip
 
 
@@ -79,6 +81,13 @@ def _record(command, folder):
     now = time.time()
     ended = _time_in(folder, "ended")
     return Recorded(ended - _time_in(folder, "began"), now - ended)
+
+
+def _perf_script(folder, patience, *options):
+    script = commands.perf_script("6.1", *options, recording="perf.data")
+    limited = ["sh", "-c", f'timeout {patience} "$@" || [ $? = 124 ]', "sh", *script]
+    taken = run(limited, folder).seconds
+    return seconds(taken) if taken < patience else f"over {seconds(patience)}"
 
 
 def _time_in(folder, name):

@@ -8,6 +8,7 @@ import struct
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from jitinject.arrays import ADDRESS_LIMIT
 from jitinject.unwinding import rules
 from jitinject.unwinding.rules import CFA, NOTHING, PRESERVED, RIP, RSP, WORD, Rule, Stop, Value
 
@@ -99,19 +100,24 @@ def parse_common(body: bytes) -> Common:
     return Common(code_factor, data_factor, encoding, bool(letters), b"S" in letters, program)
 
 
-def rule_at(common: Common, program: bytes, start: int, address: int) -> Rule:
-    """The rule for an address in a function that begins at `start`."""
+def rule_at(common: Common, program: bytes, start: int, address: int) -> tuple[Rule, range]:
+    """Returns the rule for an address in a function that begins at `start`, and where it holds."""
     row = _Row(common, address, start)
     row.run(common.program)
     row.initial = row.saved.copy()
     row.run(program)
+    end = row.location if row.location > address else ADDRESS_LIMIT
+    return _rule_of(row), range(0) if row.is_for_one_address else range(row.begins, end)
+
+
+def _rule_of(row: "_Row") -> Rule:
     return_address = row.saved.get(RIP)
     if return_address == NOTHING:
         return rules.OUTERMOST
     if not row.base or not return_address:
         return rules.UNKNOWN
     preserved = tuple(row.saved.get(one, Value(one)) or NOTHING for one in PRESERVED)
-    caller = Stop.INTERRUPTED if common.is_signal_frame else Stop.CALLED_OTHER
+    caller = Stop.INTERRUPTED if row.common.is_signal_frame else Stop.CALLED_OTHER
     return Rule(row.base, return_address, preserved, caller=caller)
 
 
@@ -122,6 +128,8 @@ class _Row:
     common: Common
     address: int
     location: int
+    begins: int = 0
+    is_for_one_address: bool = False
     base: Value | None = None
     saved: dict[int, Value | None] = field(default_factory=dict)
     initial: dict[int, Value | None] = field(default_factory=dict)
@@ -130,6 +138,7 @@ class _Row:
     def run(self, program: bytes) -> None:
         reader = Reader(program)
         while reader.at < len(program) and self.location <= self.address:
+            self.begins = self.location
             operation = reader.byte()
             kind = operation >> 6
             low_bits = operation & 0x3F
@@ -192,6 +201,7 @@ class _Row:
     def _evaluate(self, expression: bytes) -> Value | None:
         """Knows a register plus an offset, the word there, and the entries of a PLT."""
         if (expression[:6], expression[7:]) == _IN_A_PLT:
+            self.is_for_one_address = True
             has_pushed = self.address & 15 >= expression[6] - 0x30
             return Value(RSP, WORD + WORD * has_pushed)
         reader = Reader(expression)

@@ -99,5 +99,5 @@ def _rule_in_table(body: Body, size: int, offset: int) -> Rule | None:
         if 0 <= address - frame.start < frame.size:
             with suppress(*call_frames.NONSENSE):
                 common = call_frames.parse_common(frame.common)
-                return call_frames.rule_at(common, frame.rules, frame.start, address)
+                return call_frames.rule_at(common, frame.rules, frame.start, address)[0]
     return None

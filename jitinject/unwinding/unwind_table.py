@@ -41,6 +41,8 @@ class UnwindTable:
     def __init__(self, file: Source) -> None:
         """Raises `Unavailable` for a file whose headers cannot be read."""
         self._commons: dict[int, Common] = {}
+        self._latest: dict[int, tuple[Rule, range]] = {}
+        """For each function the last rule found. Most of a function's addresses share one."""
         self._data = b""
         self._address = 0
         try:
@@ -65,10 +67,14 @@ class UnwindTable:
         try:
             if (row := int(self._starts.searchsorted(np.int64(address), "right")) - 1) < 0:
                 return None
+            if row in self._latest and address in self._latest[row][1]:
+                return self._latest[row][0]
             entry = self._entry(int(self._places[row]))
             if not 0 <= address - entry.start < entry.size:
                 return None
-            return call_frames.rule_at(entry.common, entry.program, entry.start, address)
+            rule, valid = call_frames.rule_at(entry.common, entry.program, entry.start, address)
+            self._latest[row] = rule, range(valid.start, min(valid.stop, entry.start + entry.size))
+            return rule
         except (*NONSENSE, OverflowError):
             return UNKNOWN
 

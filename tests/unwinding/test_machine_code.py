@@ -55,7 +55,8 @@ def test_rules_are_those_that_readelf_works_out(libc):
     for entry in run("readelf", "-wN", "-wF", libc).decode().split("\n\n"):
         if not (found := re.match(r".* FDE .*\.\.(\w+)\n +LOC (.*)\n", entry)):
             continue
-        for row in entry[found.end() :].splitlines():
+        rows = entry[found.end() :].splitlines()
+        for row in [*rows, *rows[::-1]]:  # A remembered rule must not be used beyond either end.
             address, *cells = re.sub(r" \(\w+\)", "", row).split()
             cells = dict(zip(found[2].split(), cells, strict=True))
             register, _, offset = cells["CFA"].partition("+")
