@@ -18,35 +18,40 @@ from elfgen.layouts import (
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class SectionKind:
     name: str
     type: int = SectionType.PROGBITS
     flags: int = 0
     align: int = 1
 
 
-Kinds = tuple[Kind, ...]
+Kinds = tuple[SectionKind, ...]
 
-TEXT = Kind(".text", flags=SectionFlag.ALLOC | SectionFlag.EXECINSTR)
-EH_FRAME_HDR = Kind(".eh_frame_hdr", flags=SectionFlag.ALLOC, align=4)
-EH_FRAME = Kind(".eh_frame", flags=SectionFlag.ALLOC, align=4)
-SYMTAB = Kind(".symtab", SectionType.SYMTAB, align=8)
+TEXT = SectionKind(".text", flags=SectionFlag.ALLOC | SectionFlag.EXECINSTR)
+EH_FRAME_HDR = SectionKind(".eh_frame_hdr", flags=SectionFlag.ALLOC, align=4)
+EH_FRAME = SectionKind(".eh_frame", flags=SectionFlag.ALLOC, align=4)
+SYMTAB = SectionKind(".symtab", SectionType.SYMTAB, align=8)
 
 # A file begins with one of these four,
-WITHOUT_CODE = (Kind(".absent_text", SectionType.NOBITS, SectionFlag.ALLOC),)
+WITHOUT_CODE = (SectionKind(".absent_text", SectionType.NOBITS, SectionFlag.ALLOC),)
 CODE = (TEXT,)
 WITH_TABLES = (TEXT, EH_FRAME_HDR, EH_FRAME)
-MIRRORED = (TEXT, EH_FRAME_HDR, Kind(".eh_frame", align=4), Kind(".unwind_mirror", align=4))
+MIRRORED = (
+    TEXT,
+    EH_FRAME_HDR,
+    SectionKind(".eh_frame", align=4),
+    SectionKind(".unwind_mirror", align=4),
+)
 """For stacks that will be unwound. libdw finds `.eh_frame` by name, so it is not loaded here: the
 module would reach into the next one, and perf then drops one of the two for good."""
 # and goes on with these.
 ALWAYS = (
     SYMTAB,
-    Kind(".strtab", SectionType.STRTAB),
-    *(Kind(f".debug_{name}") for name in ("info", "line", "aranges", "abbrev")),
-    Kind(".note.gnu.build-id", SectionType.NOTE, align=4),
-    Kind(".shstrtab", SectionType.STRTAB),
-    Kind(".comment"),
+    SectionKind(".strtab", SectionType.STRTAB),
+    *(SectionKind(f".debug_{name}") for name in ("info", "line", "aranges", "abbrev")),
+    SectionKind(".note.gnu.build-id", SectionType.NOTE, align=4),
+    SectionKind(".shstrtab", SectionType.STRTAB),
+    SectionKind(".comment"),
 )
 
 

@@ -19,7 +19,7 @@ HEADER_ENCODINGS = bytes([1, PCREL | SDATA4, UDATA4, DATAREL | SDATA4])
 _NONSENSE = (IndexError, KeyError, ValueError, struct.error)
 
 
-class Frame(NamedTuple):
+class UnwindEntry(NamedTuple):
     """How to unwind through `size` bytes from `start` on."""
 
     start: int
@@ -35,7 +35,7 @@ class _Common(NamedTuple):
     augmented: bool
 
 
-def frames_of(function: Function, elf: Layouts) -> list[Frame]:
+def frames_of(function: Function, elf: Layouts) -> list[UnwindEntry]:
     """The function's frames at their addresses in the file; none if its tables make no sense."""
     try:
         frames = list(_parse(function.eh_frame, (function.size + 7) & ~7, elf))
@@ -43,7 +43,7 @@ def frames_of(function: Function, elf: Layouts) -> list[Frame]:
         return []
     base = TEXT_OFFSET + function.offset
     return [
-        Frame(base + start, min(size, function.size - start), common, rules)
+        UnwindEntry(base + start, min(size, function.size - start), common, rules)
         for start, size, common, rules in _onto_code(frames, function.size)
     ]
 
@@ -58,7 +58,7 @@ def tables_by_start(table: bytes, address: int, elf: Layouts) -> dict[int, bytes
     return tables
 
 
-def _onto_code(frames: list[Frame], size: int) -> list[Frame]:
+def _onto_code(frames: list[UnwindEntry], size: int) -> list[UnwindEntry]:
     """Corrects for a JIT whose pointers assume another place, as LLVM's do."""
     if all(0 <= frame.start < size for frame in frames):
         return frames
@@ -68,7 +68,7 @@ def _onto_code(frames: list[Frame], size: int) -> list[Frame]:
     return [fitting[0]._replace(start=0)] if len(fitting) == 1 else []
 
 
-def _parse(table: bytes, address: int, elf: Layouts) -> Iterator[Frame]:
+def _parse(table: bytes, address: int, elf: Layouts) -> Iterator[UnwindEntry]:
     commons: dict[int, _Common] = {}
     at = 0
     while at + 8 <= len(table):
@@ -90,7 +90,7 @@ def _parse(table: bytes, address: int, elf: Layouts) -> Iterator[Frame]:
             if common.encoding & 0x70 == PCREL:
                 start += address + at + 8
             if size > 0:
-                yield Frame(start, size, common.body, body[rules:])
+                yield UnwindEntry(start, size, common.body, body[rules:])
         at += 4 + length
 
 
@@ -127,7 +127,7 @@ def _pointer_format(encoding: int, elf: Layouts) -> str:
     return POINTER_FORMATS[encoding & 0x0F] if encoding & 0x0F else elf.word.lower()
 
 
-def write_tables(frames: Sequence[Frame], address: int, elf: Layouts) -> tuple[bytes, bytes]:
+def write_tables(frames: Sequence[UnwindEntry], address: int, elf: Layouts) -> tuple[bytes, bytes]:
     """`.eh_frame_hdr` as it reads at `address`, and the `.eh_frame` that follows it directly."""
     header_size = _header_size(len(frames))
     header = bytearray(HEADER_ENCODINGS)

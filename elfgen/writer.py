@@ -184,7 +184,7 @@ def _loaded_sections(module: Module) -> _Loaded:
     text, holes = _text(module.functions, size)
     if not text:
         return _Loaded(WITHOUT_CODE, [b""], [], size)  # zeroes would be shown as instructions
-    frames: list[unwind.Frame] = []
+    frames: list[unwind.UnwindEntry] = []
     for function in module.functions:
         if function.eh_frame:
             frames += unwind.frames_of(function, elf)

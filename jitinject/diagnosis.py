@@ -56,7 +56,7 @@ class UnnamedRange:
 
 
 @dataclass(frozen=True)
-class Method:
+class SampledMethod:
     pid: int
     name: str
     samples: int
@@ -127,12 +127,14 @@ class Diagnosis:
         ranges = (one for selection in self._selections for one in self._unnamed_in(selection))
         return nlargest(LISTED, ranges, key=attrgetter("samples"))
 
-    def hottest(self) -> list[Method]:
+    def hottest(self) -> list[SampledMethod]:
         totals: Counter[tuple[int, str]] = Counter()
         for selection in self._selections:
             for name, samples in self._methods_in(selection):
                 totals[selection.space.process.pid, name] += samples
-        return [Method(*key, samples) for key, samples in totals.most_common(LISTED) if samples]
+        return [
+            SampledMethod(*key, samples) for key, samples in totals.most_common(LISTED) if samples
+        ]
 
     def _mapped_code(self, offsets: SampledOffsets) -> Iterator[_MappedCode]:
         hottest = set(nlargest(CANDIDATES, offsets, key=lambda mapping: offsets[mapping].total()))

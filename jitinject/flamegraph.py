@@ -15,7 +15,7 @@ from jitinject.profile.comparison import Comparison, compare
 from jitinject.profile.jit_findings import Finding
 from jitinject.profile.pools import idle_pools
 from jitinject.profile.selection import Choice, selected
-from jitinject.profile.study import Frames, Study
+from jitinject.profile.study import FrameChoice, Study
 from jitinject.profile.waiters import Waiter, waiters_of
 from jitinject.profiling import ProfileReader
 from jitinject.report import Kind, Notice, Progress, no_progress, notice
@@ -83,7 +83,7 @@ def flamegraph(
         read = [reader.read(name, dumps, pids) for name in inputs]
         read += [reader.read(name) for name in bases]
     profiles, accesses = zip(*read, strict=True)
-    choice = Choice(pids, event, time_range, Frames(frames) if frames else None)
+    choice = Choice(pids, event, time_range, FrameChoice(frames) if frames else None)
     study = selected(profiles[: len(inputs)], profiles[len(inputs) :], choice)
     access = accesses[0] if len(set(accesses)) == 1 else Access()
     return draw(study, output, access, began, fail_above), study

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jitinject import runtimes
-from jitinject.diagnosis import Diagnosis, Method, ProcessFindings, UnnamedRange
+from jitinject.diagnosis import Diagnosis, ProcessFindings, SampledMethod, UnnamedRange
 from jitinject.discovery.catalog import discover
 from jitinject.errors import JitinjectError, Unavailable, explained
 from jitinject.jitdump.dump import Dump, is_dump
@@ -41,7 +41,7 @@ class RecordingFindings:
     """Those that have a name, or will after a rewrite."""
     processes: list[ProcessFindings]
     unnamed: list[UnnamedRange]
-    hottest: list[Method]
+    hottest: list[SampledMethod]
     warnings: tuple[Notice, ...]
 
 

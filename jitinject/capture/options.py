@@ -8,7 +8,7 @@ from typing import NamedTuple
 _DECLARED = re.compile(r"^ {4}(?:(-\w)(?:, )?| {4})(--[\w-]+)?( <|\[=?<)?", re.MULTILINE)
 
 
-class Value(Enum):
+class TakesValue(Enum):
     NONE = auto()
     REQUIRED = auto()
     """In the same word, or else the next."""
@@ -19,7 +19,7 @@ class Value(Enum):
 class Declaration(NamedTuple):
     name: str
     """The long name, if it has one."""
-    value: Value
+    value: TakesValue
 
 
 class Option(NamedTuple):
@@ -41,7 +41,7 @@ def grammar_in(usage: str) -> Grammar:
     """Reads the options from the text of `perf record -h`, since each build has others."""
     grammar = {}
     for short, long, opening in _DECLARED.findall(usage):
-        value = {"": Value.NONE, " <": Value.REQUIRED}.get(opening, Value.OPTIONAL)
+        value = {"": TakesValue.NONE, " <": TakesValue.REQUIRED}.get(opening, TakesValue.OPTIONAL)
         for name in filter(None, (short, long)):
             grammar[name] = Declaration(long or short, value)
     return grammar
@@ -72,20 +72,22 @@ def _long(word: str, rest: Iterator[str], grammar: Grammar, exact: Container[str
     name, equals, value = word.partition("=")
     longer = [one for one in grammar if one.startswith(name) and one not in exact]
     meant = [name] if name in grammar else longer
-    declared = grammar[meant[0]] if len(meant) == 1 else Declaration(name, Value.OPTIONAL)
+    declared = grammar[meant[0]] if len(meant) == 1 else Declaration(name, TakesValue.OPTIONAL)
     if equals:
         return Option(declared.name, value)
-    return Option(declared.name, next(rest, None) if declared.value is Value.REQUIRED else None)
+    return Option(
+        declared.name, next(rest, None) if declared.value is TakesValue.REQUIRED else None
+    )
 
 
 def _cluster(word: str, rest: Iterator[str], grammar: Grammar) -> Iterator[Option]:
     for after, letter in enumerate(word[1:], 2):
-        name, value = grammar.get(f"-{letter}", Declaration(f"-{letter}", Value.OPTIONAL))
-        if value is Value.NONE:
+        name, value = grammar.get(f"-{letter}", Declaration(f"-{letter}", TakesValue.OPTIONAL))
+        if value is TakesValue.NONE:
             yield Option(name)
         else:
             yield Option(
-                name, word[after:] or (next(rest, None) if value is Value.REQUIRED else None)
+                name, word[after:] or (next(rest, None) if value is TakesValue.REQUIRED else None)
             )
             return
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jitinject.cli import flamegraph, terminal
-from jitinject.cli.rewrite import Options, rewrite
+from jitinject.cli.rewrite import RewriteOptions, rewrite
 from jitinject.errors import JitinjectError
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ class Afterwards:
     told: Sequence["Notice"]
     """The warnings that the user had before the recording."""
     advice: Mapping[str, str]
-    chosen: Options
+    chosen: RewriteOptions
 
     def finish(self, recording: Path, result: Path, page: Path | None) -> int:
         """Rewrites and draws a recording. Returns the exit code for a command that succeeded."""
-        chosen: Options = {**self.chosen, "input": recording, "output": result}
+        chosen: RewriteOptions = {**self.chosen, "input": recording, "output": result}
         drawing = page and flamegraph.RecordedPage(
             recording, page, self.told, chosen["cache_dir"], chosen["files"]
         )

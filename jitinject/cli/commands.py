@@ -13,7 +13,7 @@ from jitinject.cli.inspect import inspect
 from jitinject.cli.jvm_agent import jvm_agent
 from jitinject.cli.options import PATH
 from jitinject.cli.record import record
-from jitinject.cli.rewrite import Options, rewrite
+from jitinject.cli.rewrite import RewriteOptions, rewrite
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -56,7 +56,7 @@ def jitinject(
     as_json: bool,
     quiet: bool,
     verbose: int,
-    **chosen: Unpack[Options],
+    **chosen: Unpack[RewriteOptions],
 ) -> int:
     """Name the JIT code in a perf recording.
 

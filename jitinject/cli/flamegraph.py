@@ -28,7 +28,7 @@ REGRESSED = 3
 _SECONDS = r" *(?:(\d{1,9}\.?\d{0,9}|\.\d{1,9})s?)? *"
 
 
-class Options(TypedDict):
+class DrawingOptions(TypedDict):
     """The keywords of `flamegraph` that the command passes on as they are."""
 
     bases: tuple[str, ...]
@@ -105,7 +105,7 @@ def flamegraph(
     as_json: bool,
     quiet: bool,
     verbose: int,
-    **chosen: Unpack[Options],
+    **chosen: Unpack[DrawingOptions],
 ) -> int:
     """Draw a recording as one page that opens in any browser.
 

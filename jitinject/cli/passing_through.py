@@ -29,12 +29,12 @@ class PassingThrough(click.Command):
         return super().parse_args(ctx, [*words, "--", *command] if command else words)
 
     def _grammar(self, ctx: click.Context) -> "Grammar":
-        from jitinject.capture.options import Declaration, Value
+        from jitinject.capture.options import Declaration, TakesValue
 
         grammar: Grammar = {}
         for option in self.get_params(ctx):
             if isinstance(option, click.Option):
-                value = Value.NONE if option.is_flag or option.count else Value.REQUIRED
+                value = TakesValue.NONE if option.is_flag or option.count else TakesValue.REQUIRED
                 for names in (option.opts, option.secondary_opts):
                     grammar |= {name: Declaration(max(names, key=len), value) for name in names}
         return grammar

@@ -11,7 +11,7 @@ import click
 from jitinject.cli import flamegraph, options, terminal
 from jitinject.cli.afterwards import Afterwards, better_advice, where_they_are
 from jitinject.cli.passing_through import PassingThrough
-from jitinject.cli.rewrite import Options
+from jitinject.cli.rewrite import RewriteOptions
 from jitinject.cli.startup import load_numpy
 from jitinject.cli.terminal import WrongCall
 from jitinject.errors import explained
@@ -69,7 +69,7 @@ def record(
     as_json: bool,
     quiet: bool,
     verbose: int,
-    **chosen: Unpack[Options],
+    **chosen: Unpack[RewriteOptions],
 ) -> int:
     """Record a command with perf, then rewrite the recording.
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from jitinject.store.files import Files
 
 
-class Options(TypedDict, total=False):
+class RewriteOptions(TypedDict, total=False):
     """The keywords of `inject` that a command sets."""
 
     input: str | PathLike[str]
@@ -49,7 +49,7 @@ def rewrite(
     *,
     told: Sequence["Notice"] = (),
     advice: Mapping[str, str] | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[RewriteOptions],
 ) -> int:
     """Returns the exit code.
 

@@ -24,7 +24,7 @@ DEEPEST = 1024
 OFFSET_BITS = 32
 
 
-class Frames(NamedTuple):
+class InlinedFrames(NamedTuple):
     """One row for each frame; those of one question come from the innermost outwards."""
 
     questions: Ints
@@ -37,7 +37,9 @@ class Frames(NamedTuple):
     """For each record. The questions about the others have no frames."""
 
 
-def frames_at(records: Sequence[bytes], asked: Ints, offsets: Ints, formats: Layouts) -> Frames:
+def frames_at(
+    records: Sequence[bytes], asked: Ints, offsets: Ints, formats: Layouts
+) -> InlinedFrames:
     """Returns the frames at the byte `offsets[i]` of the code of `records[asked[i]]`."""
     tables = _Tables(records, formats)
     questions = np.flatnonzero(tables.sound[asked])
@@ -59,7 +61,7 @@ def frames_at(records: Sequence[bytes], asked: Ints, offsets: Ints, formats: Lay
     questions, positions = questions[wanted], positions[wanted]
     lines = tables.lines[positions] * has_line[questions]
     names, files = tables.names[positions], tables.files[positions]
-    return Frames(questions, names, files, lines, tables.strings, tables.sound)
+    return InlinedFrames(questions, names, files, lines, tables.strings, tables.sound)
 
 
 class _Tables:

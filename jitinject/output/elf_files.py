@@ -15,7 +15,7 @@ from jitinject.symbols.functions import Loss
 from jitinject.symbols.losses import report_losses
 
 
-class Batch(NamedTuple):
+class BuiltFiles(NamedTuple):
     names: list[str]
     contents: list[Sparse]
     build_ids: bytes
@@ -28,7 +28,7 @@ class Stored(NamedTuple):
     build_ids: bytes
 
 
-def build(plan: Plan, prefix: bytes, order: str) -> Iterator[Batch]:
+def build(plan: Plan, prefix: bytes, order: str) -> Iterator[BuiltFiles]:
     """Only reads, so that it can run in a worker. `prefix` is the folder, as mappings spell it."""
     for numbers in plan.files.batches():
         names = plan.files.names(np.array(numbers))
@@ -37,13 +37,17 @@ def build(plan: Plan, prefix: bytes, order: str) -> Iterator[Batch]:
             features.build_id_record(prefix + name.encode(), image.build_id, order)
             for name, image in zip(names, images, strict=True)
         )
-        yield Batch(
+        yield BuiltFiles(
             names, [image.content for image in images], build_ids, plan.readers.take_losses()
         )
 
 
 def store(
-    batches: Iterable[Batch], total: int, folder: ElfFolder, notices: Notices, progress: Progress
+    batches: Iterable[BuiltFiles],
+    total: int,
+    folder: ElfFolder,
+    notices: Notices,
+    progress: Progress,
 ) -> Stored:
     done, size, build_ids, losses = 0, 0, bytearray(), set[Loss | Notice]()
     for batch in batches:

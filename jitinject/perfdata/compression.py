@@ -84,7 +84,7 @@ def records_with_copies(recording: Recording) -> Iterator[Parts]:
         records.clear()
 
 
-def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.Frame]:
+def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.FramedRecord]:
     """Yields each outer record whenever `step` more of its bytes have gone to `events`."""
     stream = events.stream
     unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)
@@ -105,7 +105,7 @@ def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.Frame]:
         start = frame.end
 
 
-def _packed_part(frame: framing.Frame, order: str) -> bytes:
+def _packed_part(frame: framing.FramedRecord, order: str) -> bytes:
     if frame.type == Record.COMPRESSED:
         return frame.record[BODY:]
     (size,) = struct.unpack_from(order + "Q", frame.record, BODY)

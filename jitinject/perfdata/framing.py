@@ -8,14 +8,14 @@ from jitinject.perfdata import layouts
 from jitinject.source import CHUNK, Source
 
 
-class Frame(NamedTuple):
+class FramedRecord(NamedTuple):
     type: int
     record: bytes
     payload: Source | None
     end: int
 
 
-def frames(stream: Source, order: str) -> Iterator[Frame]:
+def frames(stream: Source, order: str) -> Iterator[FramedRecord]:
     """The stream's records, up to its end or the first one that is incomplete or impossible."""
     header = struct.Struct(order + layouts.RECORD_HEADER)
     at, buffer, buffer_at = 0, b"", 0
@@ -33,7 +33,7 @@ def frames(stream: Source, order: str) -> Iterator[Frame]:
         at += size + payload_size
         if at > stream.size:
             return
-        yield Frame(kind, record, payload, at)
+        yield FramedRecord(kind, record, payload, at)
 
 
 def record(kind: int, body: bytes, order: str) -> bytes:

@@ -24,7 +24,7 @@ class SampledCode(NamedTuple):
     """Code without hits is to be shown too."""
 
 
-class ElfFiles(Protocol):
+class PlannedFiles(Protocol):
     """Planned files, known by their number. Their content stays on disk until it is written."""
 
     def __len__(self) -> int: ...
@@ -38,7 +38,7 @@ class ElfFiles(Protocol):
 
 
 class Placement(NamedTuple):
-    files: ElfFiles
+    files: PlannedFiles
     mappings: list[Array]
     """For each selection its `NEW_MAPPING`s, in order of time."""
     loads: list[int]

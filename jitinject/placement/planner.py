@@ -9,7 +9,7 @@ from elfgen.writer import Module
 from jitinject.arrays import Array
 from jitinject.perfdata.new_mappings import in_one_table, of_elf_files
 from jitinject.placement.forks import Inheritance
-from jitinject.placement.layout import ElfFiles, Layout, SampledCode
+from jitinject.placement.layout import Layout, PlannedFiles, SampledCode
 from jitinject.placement.redirects import Redirects
 from jitinject.placement.region_map import Range, trim_remaps
 from jitinject.symbols.functions import Readers
@@ -24,7 +24,7 @@ class ProcessPlan(NamedTuple):
 
 
 class Plan(NamedTuple):
-    files: ElfFiles
+    files: PlannedFiles
     readers: Readers
     mirrors: dict[int, int]
     """`Module.mirror`, by the number of the file."""

@@ -20,7 +20,7 @@ from jitinject.arrays.repeats import Repeats
 from jitinject.perfdata.chains import KEEP, Stacks
 from jitinject.perfdata.processes import Process
 from jitinject.sampling.addresses import Owned
-from jitinject.sampling.hits import named_owners, steady_answers
+from jitinject.sampling.hits import named_owners, steady_occupants
 from jitinject.timeline.space import AddressSpace
 
 DEPENDS_ON_TIME = -1
@@ -50,7 +50,7 @@ class ProcessRedirects:
         """Most addresses that have several owners still have one for a whole window."""
         repeats = Repeats(addresses)
         first, last = (np.full(len(repeats.values), time) for time in (times.min(), times.max()))
-        steady, answers = steady_answers(self.space, repeats.values, first, last)
+        steady, answers = steady_occupants(self.space, repeats.values, first, last)
         of_value = np.full(len(steady), DEPENDS_ON_TIME)
         of_value[steady] = self._rows_of(repeats.values[steady], named_owners(answers))
         rows = repeats.spread(of_value)

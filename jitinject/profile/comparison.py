@@ -11,7 +11,7 @@ import numpy as np
 
 from jitinject.arrays import Mask
 from jitinject.profile.statistics import Side, Yardstick, yardstick_for
-from jitinject.profile.study import Frames, Study
+from jitinject.profile.study import FrameChoice, Study
 from jitinject.profile.sums import Amounts, Sums
 
 
@@ -47,7 +47,7 @@ class Comparison:
     """The points by which the method that is hardest to judge must grow, for that to count."""
 
 
-def compare(study: Study, frames: Frames, fail_above: float | None) -> Comparison:
+def compare(study: Study, frames: FrameChoice, fail_above: float | None) -> Comparison:
     comparer = _Comparer(study, study.sums(frames))
     now, base = comparer.sides([one.own for one in comparer.sums])
     is_method = ~study.groups.is_heading

@@ -11,7 +11,7 @@ from jitinject.profile.roles import HEADINGS
 from jitinject.symbols.frames import Method
 
 if TYPE_CHECKING:
-    from jitinject.profile.pairing.rules import Match
+    from jitinject.profile.pairing.rules import Counterparts
 
 OF_THE_BASE = " [base]"
 """Follows the name of a function that is gone, if another function of the input now has it."""
@@ -51,17 +51,17 @@ def _paired(inputs: Sequence[Profile], bases: Sequence[Profile]) -> Groups:
     """Returns the groups without the headings."""
     # A single run need not load these.
     from jitinject.profile.pairing.files import FileNumbers
-    from jitinject.profile.pairing.functions import Side, sample_count
-    from jitinject.profile.pairing.rules import Match, matches
+    from jitinject.profile.pairing.functions import Version, sample_count
+    from jitinject.profile.pairing.rules import Counterparts, matches
 
     files = FileNumbers()
     fewest_samples = min(sample_count(runs) for runs in (inputs, bases) if runs)
-    new = Side(inputs, files, fewest_samples)
-    old = Side(bases, files, fewest_samples)
+    new = Version(inputs, files, fewest_samples)
+    old = Version(bases, files, fewest_samples)
     found = matches(old.functions, new.functions)
     matched = {function for match in found for function in (*match.old, *match.new)}
-    found += [Match([], [one]) for one in new.functions if one not in matched]
-    found += [Match([one], []) for one in old.functions if one not in matched]
+    found += [Counterparts([], [one]) for one in new.functions if one not in matched]
+    found += [Counterparts([one], []) for one in old.functions if one not in matched]
 
     numbers = {one: number for number, match in enumerate(found) for one in match.old + match.new}
     in_use = {function.method for function in new.functions}
@@ -72,7 +72,7 @@ def _paired(inputs: Sequence[Profile], bases: Sequence[Profile]) -> Groups:
     )
 
 
-def _name(match: "Match", in_use: set[Method]) -> Method:
+def _name(match: "Counterparts", in_use: set[Method]) -> Method:
     method = max(match.new or match.old, key=lambda function: function.samples).method
     if len(match.new) > 1:
         return method._replace(name=f"{method.name} and {len(match.new) - 1} more")

@@ -12,7 +12,7 @@ from jitinject.errors import JitinjectError
 from jitinject.profile.gaps import with_gaps
 from jitinject.profile.pools import idle_threads
 from jitinject.profile.profile import Profile
-from jitinject.profile.study import Frames, Study
+from jitinject.profile.study import FrameChoice, Study
 from jitinject.waits.marks import State
 
 WALL_CLOCK = "wall-clock"
@@ -29,7 +29,7 @@ class Choice:
     event: str | None = None
     time_range: tuple[float, float] | None = None
     """Seconds from the first sample of each run."""
-    frames: Frames | None = None
+    frames: FrameChoice | None = None
 
 
 def selected(inputs: Sequence[Profile], bases: Sequence[Profile], choice: Choice) -> Study:

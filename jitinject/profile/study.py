@@ -16,7 +16,7 @@ from jitinject.profile.source_view import source_view
 from jitinject.profile.sums import Sums
 
 
-class Frames(StrEnum):
+class FrameChoice(StrEnum):
     """The values of `--frames`."""
 
     SOURCE = "source"
@@ -31,9 +31,9 @@ class Study:
     """Repeats of what it is compared with, if anything."""
     event: str
     """The event that is shown first, or alone."""
-    frames: Frames | None = None
+    frames: FrameChoice | None = None
     """What the user asked for. Without that, each output has its own default."""
-    _sums: dict[Frames, list[Sums]] = field(default_factory=dict, init=False, repr=False)
+    _sums: dict[FrameChoice, list[Sums]] = field(default_factory=dict, init=False, repr=False)
     _source_views: list[Profile] = field(default_factory=list, init=False, repr=False)
 
     @property
@@ -50,16 +50,16 @@ class Study:
         return [findings_of(profile, self.event) for profile in self.inputs]
 
     @property
-    def frames_for_people(self) -> Frames:
+    def frames_for_people(self) -> FrameChoice:
         """The page and the terminal open on source frames when there are any."""
         has_source = any(profile.roles.has_source for profile in self.inputs)
-        return self.frames or (Frames.SOURCE if has_source else Frames.ALL)
+        return self.frames or (FrameChoice.SOURCE if has_source else FrameChoice.ALL)
 
     @property
-    def frames_for_programs(self) -> Frames:
-        return self.frames or Frames.ALL
+    def frames_for_programs(self) -> FrameChoice:
+        return self.frames or FrameChoice.ALL
 
-    def sums(self, frames: Frames) -> list[Sums]:
+    def sums(self, frames: FrameChoice) -> list[Sums]:
         """Returns the sums of each run. With waits, they are of the threads that worked."""
         if frames not in self._sums:
             pairs = zip(self.shown(frames), self._counted, self.groups.of_methods, strict=True)
@@ -77,9 +77,9 @@ class Study:
             counted.append(rows)
         return counted
 
-    def shown(self, frames: Frames) -> list[Profile]:
+    def shown(self, frames: FrameChoice) -> list[Profile]:
         """Returns all runs with these frames."""
-        if frames is Frames.ALL:
+        if frames is FrameChoice.ALL:
             return self.runs
         if not self._source_views:
             self._source_views.extend(map(source_view, self.runs))

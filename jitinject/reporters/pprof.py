@@ -23,7 +23,7 @@ from jitinject.profile.profile import Profile
 from jitinject.profile.selection import CLOCK, WALL_CLOCK
 from jitinject.profile.study import Study
 from jitinject.reporters.protobuf import (
-    Rows,
+    Messages,
     nested_field,
     number_field,
     side_by_side,
@@ -43,7 +43,7 @@ NANOSECONDS = "nanoseconds"
 COUNT = "count"
 
 
-class Field(IntEnum):
+class ProfileField(IntEnum):
     """The fields of the message `Profile`. Those of the smaller messages are named where used."""
 
     SAMPLE_TYPE = 1
@@ -124,7 +124,7 @@ class _Encoder:
         self._mappings.of([self._strings[WITHOUT_BINARY]])
         self._location_count = 0
 
-    def fields(self) -> Iterator[Rows]:
+    def fields(self) -> Iterator[Messages]:
         study = self._study
         yield from self._head()
         runs = study.shown(study.frames_for_programs)[: len(study.inputs)]
@@ -134,33 +134,38 @@ class _Encoder:
             yield from self._samples(run, stacks)
         yield self._function_table()
         yield self._mapping_table()
-        yield nested_field(Field.STRING_TABLE, texts(self._strings))
+        yield nested_field(ProfileField.STRING_TABLE, texts(self._strings))
 
-    def _head(self) -> Iterator[Rows]:
+    def _head(self) -> Iterator[Messages]:
         inputs = self._study.inputs
         main = self._types[1]
-        for field, types in ((Field.SAMPLE_TYPE, self._types), (Field.PERIOD_TYPE, [main])):
+        for field, types in (
+            (ProfileField.SAMPLE_TYPE, self._types),
+            (ProfileField.PERIOD_TYPE, [main]),
+        ):
             name = number_field(1, self._strings.of(one.name for one in types))
             unit = number_field(2, self._strings.of(one.unit for one in types))
             yield nested_field(field, name, unit)
-        yield number_field(Field.DEFAULT_SAMPLE_TYPE, self._strings.of([main.name]))
+        yield number_field(ProfileField.DEFAULT_SAMPLE_TYPE, self._strings.of([main.name]))
 
         samples = inputs[0].samples_of(main.event)
         periods = samples.weight[samples.state == State.RUNNING]
-        yield number_field(Field.PERIOD, np.array([periods.sum() // max(len(periods), 1)]).clip(0))
+        yield number_field(
+            ProfileField.PERIOD, np.array([periods.sum() // max(len(periods), 1)]).clip(0)
+        )
         ranges = [run.metadata.time_range or (0, run.duration / 1e9) for run in inputs]
         seconds = sum(end - start for start, end in ranges)
-        yield _time_field(Field.DURATION_NANOS, seconds)
+        yield _time_field(ProfileField.DURATION_NANOS, seconds)
         if began := inputs[0].metadata.began:
             yield _time_field(
-                Field.TIME_NANOS, datetime.fromisoformat(began).timestamp() + ranges[0][0]
+                ProfileField.TIME_NANOS, datetime.fromisoformat(began).timestamp() + ranges[0][0]
             )
 
         warnings = (f"warning: {one.details[0]}" for run in inputs for one in run.warnings)
         comments = filter(None, dict.fromkeys([inputs[0].metadata.command, *warnings]))
-        yield number_field(Field.COMMENT, self._strings.of(comments))
+        yield number_field(ProfileField.COMMENT, self._strings.of(comments))
 
-    def _locations(self, run: Profile, groups: Ints) -> tuple[_Stacks, Rows]:
+    def _locations(self, run: Profile, groups: Ints) -> tuple[_Stacks, Messages]:
         """`groups` are those of the run's methods."""
         tree = run.tree
         is_inlined = (run.frames.rows["code"] == Code.INLINED)[tree.labels]
@@ -180,7 +185,7 @@ class _Encoder:
         lines = nested_field(4, function_id, line).grouped(counts)
         own_id = number_field(1, ids[examples])
         mapping_id = number_field(2, mappings[tree.labels[examples]])
-        return stacks, nested_field(Field.LOCATION, own_id, mapping_id, lines)
+        return stacks, nested_field(ProfileField.LOCATION, own_id, mapping_id, lines)
 
     def _ids_of_frames(self, run: Profile, groups: Ints) -> tuple[Ints, Ints]:
         """Returns the id of each frame's function, and that of its mapping."""
@@ -193,7 +198,7 @@ class _Encoder:
         binaries = self._strings.of(method.binary or WITHOUT_BINARY for method in methods)
         return functions + 1, self._mappings.of(binaries.tolist())[method_of_frame] + 1
 
-    def _samples(self, run: Profile, stacks: _Stacks) -> Iterator[Rows]:
+    def _samples(self, run: Profile, stacks: _Stacks) -> Iterator[Messages]:
         """Adds up the samples that have the same stack, thread and state."""
         samples = run.samples
         keys = (samples.node.astype(np.int64) * len(run.threads) + samples.thread) * len(State)
@@ -212,7 +217,9 @@ class _Encoder:
             locations = stacks.location[_paths(own.node, stacks.caller, lengths[first:end])]
             location_id = nested_field(1, varints(locations).grouped(lengths[first:end]))
             value = nested_field(2, all_values.grouped(np.full(len(starts), len(values))))
-            yield nested_field(Field.SAMPLE, location_id, value, self._labels(run, own, threads))
+            yield nested_field(
+                ProfileField.SAMPLE, location_id, value, self._labels(run, own, threads)
+            )
 
     def _thread_labels(self, run: Profile) -> Array:
         """Returns a row for each thread: the strings of its name and its process's, pid and tid."""
@@ -220,7 +227,7 @@ class _Encoder:
         rows = [(strings[one.name], strings[one.process], one.pid, one.tid) for one in run.threads]
         return np.array(rows, np.int64).clip(0)
 
-    def _labels(self, run: Profile, samples: SampleTable, threads: Array) -> Rows:
+    def _labels(self, run: Profile, samples: SampleTable, threads: Array) -> Messages:
         text = 2
         number = 3
         names, processes, pids, tids = threads[samples.thread].T
@@ -239,24 +246,24 @@ class _Encoder:
             encoded.append(nested_field(3, key, number_field(field, values)))
         return side_by_side(*encoded)
 
-    def _function_table(self) -> Rows:
+    def _function_table(self) -> Messages:
         """With a `system_name`, pprof would take names for C++, and cut `<module>` out of them."""
         names, files = np.array(list(self._functions), np.int64).T
         own_id = number_field(1, np.arange(len(names)) + 1)
         name = number_field(2, names)
         filename = number_field(4, files)
-        return nested_field(Field.FUNCTION, own_id, name, filename)
+        return nested_field(ProfileField.FUNCTION, own_id, name, filename)
 
-    def _mapping_table(self) -> Rows:
+    def _mapping_table(self) -> Messages:
         """Each says that its frames are complete, so that no reader looks for the binary."""
         binaries = np.array(list(self._mappings))
         own_id = number_field(1, np.arange(len(binaries)) + 1)
         filename = number_field(5, binaries)
         has_all = [number_field(field, np.ones_like(binaries)) for field in (7, 8, 9, 10)]
-        return nested_field(Field.MAPPING, own_id, filename, *has_all)
+        return nested_field(ProfileField.MAPPING, own_id, filename, *has_all)
 
 
-def _time_field(field: Field, seconds: float) -> Rows:
+def _time_field(field: ProfileField, seconds: float) -> Messages:
     nanoseconds = min(max(round(seconds * 1e9), 0), np.iinfo(np.int64).max)
     return number_field(field, np.array([nanoseconds]))
 

@@ -17,22 +17,22 @@ MORE = 0x80
 """Set in each byte of a varint except the last."""
 
 
-class Rows(NamedTuple):
+class Messages(NamedTuple):
     """A string of bytes for each message, end to end."""
 
     data: Bytes
     sizes: Ints
 
-    def grouped(self, counts: Array) -> "Rows":
+    def grouped(self, counts: Array) -> "Messages":
         """Joins the next `counts[i]` rows into row `i`, as for a repeated field."""
         ends = np.append(0, np.cumsum(self.sizes))[np.cumsum(counts)]
-        return Rows(self.data, np.diff(ends, prepend=0))
+        return Messages(self.data, np.diff(ends, prepend=0))
 
     def __bytes__(self) -> bytes:
         return self.data.tobytes()
 
 
-def varints(values: Array) -> Rows:
+def varints(values: Array) -> Messages:
     """Encodes numbers that are not negative."""
     width = max(-(-int(values.max(initial=0)).bit_length() // 7), 1)
     digits = np.empty((len(values), width), np.uint8)
@@ -45,34 +45,34 @@ def varints(values: Array) -> Rows:
         sizes += goes_on
         values = higher
     digits[:, -1] = values
-    return Rows(digits[is_used], sizes)
+    return Messages(digits[is_used], sizes)
 
 
-def texts(values: Iterable[str]) -> Rows:
+def texts(values: Iterable[str]) -> Messages:
     encoded = [text.encode(errors="replace") for text in values]
     sizes = np.fromiter(map(len, encoded), np.int64)
-    return Rows(np.frombuffer(b"".join(encoded), np.uint8), sizes)
+    return Messages(np.frombuffer(b"".join(encoded), np.uint8), sizes)
 
 
-def number_field(field: int, values: Array) -> Rows:
+def number_field(field: int, values: Array) -> Messages:
     return side_by_side(_tags(field, VARINT, len(values)), varints(values))
 
 
-def nested_field(field: int, *parts: Rows) -> Rows:
+def nested_field(field: int, *parts: Messages) -> Messages:
     """Encodes a field that holds a message with these fields, a text, or packed numbers."""
     sizes = np.sum([part.sizes for part in parts], axis=0)
     return side_by_side(_tags(field, LENGTH_DELIMITED, len(sizes)), varints(sizes), *parts)
 
 
-def side_by_side(*parts: Rows) -> Rows:
+def side_by_side(*parts: Messages) -> Messages:
     """Row `i` of the result is row `i` of each part in turn."""
     sizes = np.column_stack([part.sizes for part in parts])
     owners = np.repeat(np.tile(np.arange(len(parts), dtype=np.uint8), len(sizes)), sizes.ravel())
     data = np.empty(len(owners), np.uint8)
     for number, part in enumerate(parts):
         data[owners == number] = part.data
-    return Rows(data, sizes.sum(axis=1))
+    return Messages(data, sizes.sum(axis=1))
 
 
-def _tags(field: int, wire_type: int, count: int) -> Rows:
+def _tags(field: int, wire_type: int, count: int) -> Messages:
     return varints(np.full(count, field << 3 | wire_type))

@@ -11,7 +11,7 @@ import numpy as np
 
 from jitinject.arrays import Array, Mask
 from jitinject.profile.branches import branches_of
-from jitinject.profile.study import Frames, Study
+from jitinject.profile.study import FrameChoice, Study
 from jitinject.profile.sums import Sums
 from jitinject.waits.marks import State
 
@@ -52,7 +52,7 @@ class Change:
 
 
 class Summary:
-    def __init__(self, study: Study, frames: Frames) -> None:
+    def __init__(self, study: Study, frames: FrameChoice) -> None:
         sums = study.sums(frames)
         self._methods = study.groups.methods
         self._is_heading = study.groups.is_heading

@@ -36,7 +36,7 @@ _GUARD = re.compile(rb"\)]}'[^\n\r]*")
 """A map may begin with a line that keeps browsers from running it."""
 
 
-class Origin(NamedTuple):
+class SourcePosition(NamedTuple):
     source: str
     """A URL, mostly one relative to the map."""
     line: int
@@ -65,7 +65,7 @@ class SourceMap:
         self._places = places
         self._origins = origins
 
-    def origin(self, line: int, column: int) -> Origin | None:
+    def origin(self, line: int, column: int) -> SourcePosition | None:
         """Returns the origin of the last segment that begins on this line, here or earlier."""
         place = _place(line, column)
         row = int(self._places.searchsorted(place, "right")) - 1
@@ -75,7 +75,9 @@ class SourceMap:
         if number == NONE or not (source := _below(*self._sources[number])):
             return None
         own_name = None if name == NONE else self._names[name]
-        return Origin(source, source_line, source_column, own_name, self._places[row] == place)
+        return SourcePosition(
+            source, source_line, source_column, own_name, self._places[row] == place
+        )
 
     def only_source(self) -> str | None:
         """Returns the source of a script that has just one."""

@@ -43,7 +43,7 @@ _POSITION = re.compile(rb"(\d{0,10})O(-?\d{1,10})(?:I(\d{1,10}))?")
 _NO_NAME = b"<unknown>"
 
 
-class Extent(NamedTuple):
+class LogExtent(NamedTuple):
     offset: int
     size: int
 
@@ -51,12 +51,12 @@ class Extent(NamedTuple):
 class Script(NamedTuple):
     written_name: bytes
     """With the log's escapes; empty for evaluated code."""
-    text: Extent | None
+    text: LogExtent | None
     """None if it is too large."""
 
 
 @dataclass(eq=False, slots=True)
-class Function:
+class LoggedFunction:
     """A function of the program. One without a script was compiled before the log began."""
 
     script: Script | None = None
@@ -67,19 +67,19 @@ class Function:
     column: int = 0
 
 
-class Code(NamedTuple):
+class LoggedCode(NamedTuple):
     """One compilation of a function."""
 
-    function: Function
-    tables: Extent
-    inlined: Sequence[Function]
+    function: LoggedFunction
+    tables: LogExtent
+    inlined: Sequence[LoggedFunction]
     line: int
     column: int
     """As in the name of this code. For a top level from a cache, V8 first gives a wrong column."""
 
 
 class Position(NamedTuple):
-    function: Function
+    function: LoggedFunction
     offset: int | None
     """In the text of the function's script."""
 
@@ -91,11 +91,11 @@ class DamagedTables(Exception):
 class V8Log:
     def __init__(self, file: Source) -> None:
         self.file = file
-        self.code: dict[tuple[int, int], list[Code]] = defaultdict(list)
+        self.code: dict[tuple[int, int], list[LoggedCode]] = defaultdict(list)
         """By address and size, in order of time."""
         self._scripts: dict[bytes, Script] = {}
-        self._functions: dict[bytes, Function] = {}
-        self._tables: dict[Extent, Tables] = {}
+        self._functions: dict[bytes, LoggedFunction] = {}
+        self._tables: dict[LogExtent, Tables] = {}
         created = None
         for offset, line, is_whole in _lines(file):
             if line.startswith(b"code-creation,"):
@@ -104,17 +104,17 @@ class V8Log:
                 if created and created["address"] == info["address"]:
                     self._add_code(created, info, offset)
             elif script := _SCRIPT.match(line):
-                text = Extent(offset + script.end(), len(line) - script.end())
+                text = LogExtent(offset + script.end(), len(line) - script.end())
                 name = b"" if script["name"] == _NO_NAME else script["name"]
                 self._scripts[script["script"]] = Script(name, text if is_whole else None)
             elif move := _MOVE.fullmatch(line):
-                self._functions[move["new"]] = self._functions.pop(move["old"], Function())
+                self._functions[move["new"]] = self._functions.pop(move["old"], LoggedFunction())
 
     def text(self, script: Script) -> ScriptText | None:
         """Returns a script as it was compiled."""
         return script.text and ScriptText(_unescaped(self.file.read(*script.text)))
 
-    def tables(self, code: Code) -> "Tables":
+    def tables(self, code: LoggedCode) -> "Tables":
         if code.tables not in self._tables:
             self._tables[code.tables] = Tables(code, self.file.read(*code.tables))
         return self._tables[code.tables]
@@ -130,25 +130,27 @@ class V8Log:
         is_awaited = function and not function.script and script.written_name.startswith(b"node:")
         is_known = function and (function.script, function.start) == (script, start)
         if not function or not (is_awaited or (is_known and function.name == name)):
-            function = self._functions[created["function"]] = Function()
+            function = self._functions[created["function"]] = LoggedFunction()
         function.script = script
         function.name = name
         function.start = start
         function.line = int(created["line"])
         function.column = int(created["column"])
         inlined = [
-            self._functions.setdefault(address, Function())
+            self._functions.setdefault(address, LoggedFunction())
             for address in info["functions"].split(b"S0x")[1:]
         ]
-        tables = Extent(offset + info.start("tables"), info.end("tables") - info.start("tables"))
+        tables = LogExtent(offset + info.start("tables"), info.end("tables") - info.start("tables"))
         place = int(created["address"], 16), int(created["size"])
-        self.code[place].append(Code(function, tables, inlined, function.line, function.column))
+        self.code[place].append(
+            LoggedCode(function, tables, inlined, function.line, function.column)
+        )
 
 
 class Tables:
     """The positions and inlinings of one piece of code. Only those asked for are decoded."""
 
-    def __init__(self, code: Code, written: bytes) -> None:
+    def __init__(self, code: LoggedCode, written: bytes) -> None:
         positions, _, inlinings = written.partition(b",")
         self._code = code
         self._positions = positions.split(b"C")[1:]

@@ -6,7 +6,14 @@ from jitinject.jitdump.text import as_path, on_one_line
 from jitinject.runtimes.origins import Origins, TracedScript
 from jitinject.runtimes.script_text import ScriptText
 from jitinject.runtimes.script_urls import url_in
-from jitinject.runtimes.v8_log import LONGEST_NAME, Function, Position, Script, V8Log, script_name
+from jitinject.runtimes.v8_log import (
+    LONGEST_NAME,
+    LoggedFunction,
+    Position,
+    Script,
+    V8Log,
+    script_name,
+)
 
 _DENO_IMPORT = "import { createRequire as __internalCreateRequire"
 """Deno imports a CommonJS file through a script of its own that bears the file's name."""
@@ -36,7 +43,7 @@ class LoggedScripts:
         self._origins = origins
         self._scripts: dict[tuple[V8Log, Script], _Compiled] = {}
         self._by_content: dict[tuple[bytes, str | None], _Compiled] = {}
-        self._methods: dict[Function, bytes] = {}
+        self._methods: dict[LoggedFunction, bytes] = {}
 
     def frame(self, log: V8Log, position: Position) -> SourceFrame | None:
         """Returns None for a function that was compiled before the log began."""
@@ -75,7 +82,7 @@ class LoggedScripts:
         return _Compiled(name, path, text, traced)
 
 
-def _method(function: Function, script: _Compiled) -> bytes:
+def _method(function: LoggedFunction, script: _Compiled) -> bytes:
     """Returns the stable name, which is the one that the dump's name for the function gives."""
     name = on_one_line(function.name)
     if script.text and script.traced:

@@ -8,7 +8,7 @@ that changed hands are asked about one by one.
     code       a at 0x100 throughout;  b at 0x200, replaced by c at time 5
     hits       0x110 at 1    0x208 at 2    0x130 at 4    0x110 at 8    0x208 at 9
     cells      0x100         0x200         0x100         0x100         0x200
-    answers    0x100: a at 1 and at 9, so a for its three hits;  0x200: b at 2, c at 9
+    occupants    0x100: a at 1 and at 9, so a for its three hits;  0x200: b at 2, c at 9
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ from jitinject.perfdata.samples import Samples
 from jitinject.sampling.addresses import Owned
 from jitinject.sampling.fields import HitField, fields_of
 from jitinject.sampling.selection import Selection
-from jitinject.timeline.space import AddressSpace, Answers
+from jitinject.timeline.space import AddressSpace, Occupants
 
 
 def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address: bool) -> None:
@@ -47,11 +47,11 @@ def _resolve_cells(
     space, named = selection.space, []
 
     def take_steady(cells: Hits) -> Mask:
-        steady, answers = steady_answers(space, cells.keys, cells.first, cells.last)
-        selection.add(cells.where(steady), answers)
-        named.append(cells.keys[steady][answers.named])
+        steady, occupants = steady_occupants(space, cells.keys, cells.first, cells.last)
+        selection.add(cells.where(steady), occupants)
+        named.append(cells.keys[steady][occupants.named])
         for field in fields if by_address and steady.any() else ():
-            selection.addresses.add(field.addresses_in(cells.keys[steady], named_owners(answers)))
+            selection.addresses.add(field.addresses_in(cells.keys[steady], named_owners(occupants)))
         return steady
 
     cells = cells.where(~take_steady(cells))
@@ -65,22 +65,22 @@ def _resolve_cells(
     np.maximum.at(cells.last, cell_of_hit, single.last)
     left = np.flatnonzero(~take_steady(cells)[cell_of_hit])
     single = single.where(left)
-    answers = space.resolve(single.keys, single.first)
-    selection.add(single._replace(keys=cells.keys[cell_of_hit[left]]), answers)
+    occupants = space.resolve(single.keys, single.first)
+    selection.add(single._replace(keys=cells.keys[cell_of_hit[left]]), occupants)
     if by_address:
-        selection.addresses.add(Owned(single.keys, named_owners(answers)))
-    return distinct(joined([*named, cells.keys[cell_of_hit[left[answers.named]]]]))
+        selection.addresses.add(Owned(single.keys, named_owners(occupants)))
+    return distinct(joined([*named, cells.keys[cell_of_hit[left[occupants.named]]]]))
 
 
-def named_owners(answers: Answers) -> Ints:
+def named_owners(occupants: Occupants) -> Ints:
     """`NOBODY` also for a range that code has moved out of."""
-    return np.where(answers.named, answers.owner, NOBODY)
+    return np.where(occupants.named, occupants.owner, NOBODY)
 
 
-def steady_answers(
+def steady_occupants(
     space: AddressSpace, addresses: Ints, first: Ints, last: Ints
-) -> tuple[Mask, Answers]:
-    """Which addresses are steady from their first time to their last, and the answers for those."""
+) -> tuple[Mask, Occupants]:
+    """Which addresses are steady from their first time to their last, and the occupants for those."""
     both = space.resolve(np.repeat(addresses, 2), np.column_stack([first, last]).ravel())
     steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
-    return steady, Answers._make(column[::2][steady] for column in both)
+    return steady, Occupants._make(column[::2][steady] for column in both)

@@ -8,7 +8,7 @@ from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.tally import Hits, Tally
 from jitinject.sampling.addresses import HitAddresses, Owned
 from jitinject.sampling.stacks import StackCounts
-from jitinject.timeline.space import AddressSpace, Answers
+from jitinject.timeline.space import AddressSpace, Occupants
 
 
 class Totals(NamedTuple):
@@ -68,12 +68,12 @@ class Selection:
         hits = self.code.total()
         return self.space.placements(hits.keys[hits.samples >= samples])
 
-    def add(self, cells: Hits, answers: Answers) -> None:
-        owned, native = answers.owner != NOBODY, answers.native != NOBODY
-        self.code.add(cells._replace(keys=answers.owner).where(owned & ~native))
+    def add(self, cells: Hits, occupants: Occupants) -> None:
+        owned, native = occupants.owner != NOBODY, occupants.native != NOBODY
+        self.code.add(cells._replace(keys=occupants.owner).where(owned & ~native))
         self.native.add(cells.where(native))
-        in_jit_memory = cells._replace(samples=cells.samples * answers.anonymous)
-        self.unnamed.add(in_jit_memory.where(~answers.named & ~native))
-        self.binaries.add(cells._replace(keys=answers.native).where(native))
-        self.named_samples += int(cells.samples[answers.named].sum())
-        self.late_samples += int(cells.samples[answers.late].sum())
+        in_jit_memory = cells._replace(samples=cells.samples * occupants.anonymous)
+        self.unnamed.add(in_jit_memory.where(~occupants.named & ~native))
+        self.binaries.add(cells._replace(keys=occupants.native).where(native))
+        self.named_samples += int(cells.samples[occupants.named].sum())
+        self.late_samples += int(cells.samples[occupants.late].sum())

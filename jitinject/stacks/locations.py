@@ -15,8 +15,8 @@ from jitinject.arrays import NEVER, Array, Ints, distinct, joined
 from jitinject.arrays.numbering import KeyNumbering
 from jitinject.arrays.overlaps import Overlaps
 from jitinject.arrays.ownership import NOBODY
-from jitinject.sampling.hits import steady_answers
-from jitinject.timeline.space import AddressSpace, Answers
+from jitinject.sampling.hits import steady_occupants
+from jitinject.timeline.space import AddressSpace, Occupants
 
 LOCATION = np.dtype([("memory", "i8"), ("address", "i8"), ("content", "i8"), ("time", "i8")])
 """`memory` is the number of a process, or the negative `Context` of the kernel and the like.
@@ -128,8 +128,12 @@ class Locator:
         found = self._latest[entries]
         changing = np.flatnonzero((self._since[entries] > times) | (self._until[entries] < times))
         if self._space and len(changing):
-            answers = self._space.resolve(self._addresses.keys[entries[changing]], times[changing])
-            found[changing] = self._numbered(entries[changing], _contents(answers), times[changing])
+            occupants = self._space.resolve(
+                self._addresses.keys[entries[changing]], times[changing]
+            )
+            found[changing] = self._numbered(
+                entries[changing], _contents(occupants), times[changing]
+            )
         return found
 
     def _refresh(self, entries: Ints, first: Ints, last: Ints) -> None:
@@ -142,10 +146,10 @@ class Locator:
         rest = np.arange(len(entries))
         for until in (np.full(len(entries), NEVER - 1), last):
             addresses = self._addresses.keys[entries[rest]]
-            steady, answers = steady_answers(self._space, addresses, first[rest], until[rest])
+            steady, occupants = steady_occupants(self._space, addresses, first[rest], until[rest])
             rows = rest[steady]
             own = entries[rows]
-            self._latest[own] = self._numbered(own, _contents(answers), first[rows])
+            self._latest[own] = self._numbered(own, _contents(occupants), first[rows])
             self._since[own] = first[rows]
             self._until[own] = until[rows]
             rest = rest[~steady]
@@ -164,7 +168,7 @@ class Locator:
         return locations
 
 
-def _contents(answers: Answers) -> Ints:
-    contents = np.where(answers.anonymous, ANONYMOUS, UNMAPPED)
-    contents = np.where(answers.native == NOBODY, contents, FIRST_FILE - answers.native)
-    return np.where(answers.named, answers.owner, contents)
+def _contents(occupants: Occupants) -> Ints:
+    contents = np.where(occupants.anonymous, ANONYMOUS, UNMAPPED)
+    contents = np.where(occupants.native == NOBODY, contents, FIRST_FILE - occupants.native)
+    return np.where(occupants.named, occupants.owner, contents)

@@ -14,7 +14,7 @@ from jitinject.jitdump.code import CodeFile
 from jitinject.jitdump.text import on_one_line
 from jitinject.report import Kind, Notice, notice
 from jitinject.runtimes import node
-from jitinject.runtimes.v8_log import Code, DamagedTables, V8Log
+from jitinject.runtimes.v8_log import DamagedTables, LoggedCode, V8Log
 from jitinject.runtimes.v8_scripts import LoggedScripts, SourceFrame
 from jitinject.store.files import Identity
 
@@ -83,7 +83,7 @@ class LoggedFrames:
         self._logs = logs
         self._scripts = scripts
         self._warn = warn
-        self._code: dict[tuple[int, int], list[tuple[V8Log, Code]]] = defaultdict(list)
+        self._code: dict[tuple[int, int], list[tuple[V8Log, LoggedCode]]] = defaultdict(list)
         for log in self._logs:
             for place, compilations in log.code.items():
                 self._code[place] += [(log, code) for code in compilations]
@@ -105,7 +105,7 @@ class LoggedFrames:
                 self._warn(self._lack)
 
     def _stacks_in(
-        self, log: V8Log, code: Code, questions: Ints, offsets: Ints
+        self, log: V8Log, code: LoggedCode, questions: Ints, offsets: Ints
     ) -> Iterator[tuple[list[int], list[SourceFrame]]]:
         tables = log.tables(code)
         rows = np.array([tables.row_at(offset) for offset in offsets.tolist()])
@@ -113,7 +113,7 @@ class LoggedFrames:
             frames = (self._scripts.frame(log, position) for position in tables.stack(row))
             yield questions[own].tolist(), [frame for frame in frames if frame]
 
-    def _logged(self, load: int, name: bytes) -> tuple[V8Log, Code] | None:
+    def _logged(self, load: int, name: bytes) -> tuple[V8Log, LoggedCode] | None:
         """Finds a load in the logs. Code that took an equal one's place is told by its order."""
         place = int(self._file.addresses[load]), int(self._file.sizes[load])
         if not (candidates := self._code.get(place)):

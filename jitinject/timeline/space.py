@@ -33,7 +33,7 @@ PLACEMENT = np.dtype(
 )
 
 
-class Answers(NamedTuple):
+class Occupants(NamedTuple):
     """What `AddressSpace.resolve` has found, with a row for each address."""
 
     owner: Ints
@@ -85,7 +85,7 @@ class AddressSpace:
         """Cuts ranges into cells. Returns each part's range number, start and end."""
         return ranges.cut_at_all(starts, ends, [table.edges for table in self._tables])
 
-    def resolve(self, addresses: Ints, times: Ints) -> Answers:
+    def resolve(self, addresses: Ints, times: Ints) -> Occupants:
         changed = self.mappings.last_mapped(is_file, addresses, times)
         owner = np.full(len(addresses), NOBODY)
         named = np.zeros(len(addresses), np.bool_)
@@ -100,7 +100,7 @@ class AddressSpace:
 
         native = np.full(len(addresses), NOBODY)
         anonymous = np.zeros(len(addresses), np.bool_)
-        answers = Answers(owner, named, np.zeros_like(named), changed, native, anonymous)
+        occupants = Occupants(owner, named, np.zeros_like(named), changed, native, anonymous)
         rest = np.flatnonzero(~named)
         if len(rest):
             mapping, in_file = self.mappings.at(addresses[rest], times[rest])
@@ -108,12 +108,12 @@ class AddressSpace:
             anonymous[rest] = (mapping != NOBODY) & ~in_file
             rest = rest[~in_file]
         if len(rest):
-            rest = self._give_to_late_loads(answers, rest, addresses[rest], times[rest])
-            self._give_to_fallbacks(answers, rest, addresses, times)
-        return answers
+            rest = self._give_to_late_loads(occupants, rest, addresses[rest], times[rest])
+            self._give_to_fallbacks(occupants, rest, addresses, times)
+        return occupants
 
     def _give_to_late_loads(
-        self, answers: Answers, free: Ints, addresses: Ints, times: Ints
+        self, occupants: Occupants, free: Ints, addresses: Ints, times: Ints
     ) -> Ints:
         """`free` are the numbers of questions without an answer. Returns those that remain."""
         soonest = times + LATE_WINDOW + 1
@@ -127,20 +127,20 @@ class AddressSpace:
                 heirs[sooner] = np.where(is_code, number << ROW_BITS | rows, NOBODY)
                 soonest[sooner] = layer.births[rows]
         taken = free[heirs != NOBODY]
-        answers.owner[taken] = heirs[heirs != NOBODY]
-        answers.named[taken] = answers.late[taken] = True
+        occupants.owner[taken] = heirs[heirs != NOBODY]
+        occupants.named[taken] = occupants.late[taken] = True
         remaining: Ints = free[heirs == NOBODY]
         return remaining
 
     def _give_to_fallbacks(
-        self, answers: Answers, free: Ints, addresses: Ints, times: Ints
+        self, occupants: Occupants, free: Ints, addresses: Ints, times: Ints
     ) -> None:
         for number, (layer, _) in enumerate(self.layers):
             if layer.fallback and len(free):
                 rows = layer.ownership.owner(addresses[free], times[free])
                 taken = rows != NOBODY
-                answers.owner[free[taken]] = number << ROW_BITS | rows[taken]
-                answers.named[free[taken]] = True
+                occupants.owner[free[taken]] = number << ROW_BITS | rows[taken]
+                occupants.named[free[taken]] = True
                 free = free[~taken]
 
     def placements(self, owners: Ints) -> np.ndarray[tuple[int], np.dtype[np.void]]:

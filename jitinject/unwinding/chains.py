@@ -13,15 +13,15 @@ from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.walk import Window
 from jitinject.unwinding.interpreted import InterpretedMethods
 from jitinject.unwinding.made_up import INTERPRETER_LEVEL, UNKNOWN_LEVEL, MadeUpCode
-from jitinject.unwinding.outcome import LAST_FRAMES, Outcome
+from jitinject.unwinding.outcome import LAST_FRAMES, EndingCounts
 from jitinject.unwinding.rules import WORD, Ending
 from jitinject.unwinding.unwinder import ProcessStacks, WalkedWindow
-from jitinject.unwinding.walking import Frames
+from jitinject.unwinding.walking import WalkedFrames
 
 
 class ChainWriter:
     def __init__(self, survey: Survey, catalog: Catalog) -> None:
-        self.outcome = Outcome()
+        self.outcome = EndingCounts()
         self._processes = list(survey.processes)
         self._catalog = catalog
         self._methods: dict[Process, InterpretedMethods] = {}
@@ -70,7 +70,7 @@ class ChainWriter:
         last_frames = self._last_frames[endings[unfinished]]
         return np.append(frames.samples, unfinished), np.append(frames.addresses, last_frames)
 
-    def _name_interpreted(self, process: Process, frames: Frames, times: Ints) -> None:
+    def _name_interpreted(self, process: Process, frames: WalkedFrames, times: Ints) -> None:
         """Replaces the addresses of the interpreted frames."""
         if process not in self._methods:
             lineage = [one for one, _ in process.lineage()]

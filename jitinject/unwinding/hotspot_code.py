@@ -17,9 +17,9 @@ from jitinject.unwinding.rules import (
     RDX,
     RSP,
     WORD,
+    Contribution,
     Ending,
     Rule,
-    Shows,
     Stop,
     Value,
 )
@@ -59,7 +59,7 @@ def regular_rule(layout: FrameLayout, offset: int) -> Rule:
     """The rule for a return address in a method that has called another Java method."""
     if offset in (layout.deopt_at, layout.method_handle_deopt_at):
         original = rules.word_at(RSP, layout.slot)
-        return Rule(Value(RSP), original, shows=Shows.NOTHING, caller=Stop.CALLED_JAVA)
+        return Rule(Value(RSP), original, shows=Contribution.NOTHING, caller=Stop.CALLED_JAVA)
     return _fixed_frame(layout.frame_size)._replace(caller=Stop.CALLED_JAVA)
 
 
@@ -100,7 +100,7 @@ def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: 
     if _RESUMES_VIRTUAL_THREAD.search(name):
         # A return to this stub stands in for the callers, which are still in the heap.
         is_barrier = not offset and stop != Stop.INTERRUPTED
-        shows = Shows.NOTHING if is_barrier else Shows.ADDRESS
+        shows = Contribution.NOTHING if is_barrier else Contribution.ADDRESS
         return Rule(shows=shows, ending=Ending.VIRTUAL_THREAD)
     if _ADAPTER.match(name):
         if stop != Stop.INTERRUPTED:  # It has called the JVM, and keeps its own `rsp` in `r13`.

@@ -17,8 +17,8 @@ from jitinject.unwinding.rules import (
     RBX,
     RSP,
     WORD,
+    Contribution,
     Rule,
-    Shows,
     Stop,
     Value,
     word_at,
@@ -54,7 +54,7 @@ class Interpreter:
             rules.with_frame_pointer(word_at(RBP)),
             method=word_at(RBP, -3 * WORD),
             bytecode=word_at(RBP, bytecode_slot),
-            shows=Shows.INTERPRETED_METHOD,
+            shows=Contribution.INTERPRETED_METHOD,
             caller=Stop.CALLED_JAVA,
         )
         self._irregular: dict[int, Rule] = {}

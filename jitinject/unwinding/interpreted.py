@@ -7,7 +7,7 @@ from jitinject.arrays.ownership import NOBODY, Ownership
 from jitinject.discovery.dump_uses import DumpUse
 from jitinject.jitdump.jvm_methods import JvmMethods
 from jitinject.unwinding.made_up import MadeUpCode
-from jitinject.unwinding.walking import Frames
+from jitinject.unwinding.walking import WalkedFrames
 
 OFFSET_BITS = 17
 """A method has less than 64 kB of bytecode."""
@@ -26,7 +26,7 @@ class InterpretedMethods:
         self._ownership = Ownership(starts, starts + 1, births[self._by_birth])
         self._addresses: dict[int, int] = {}
 
-    def addresses_of(self, frames: Frames, times: Ints) -> tuple[Ints, Mask]:
+    def addresses_of(self, frames: WalkedFrames, times: Ints) -> tuple[Ints, Mask]:
         """A made-up address for each interpreted frame, and whether its method is known."""
         addresses = frames.addresses.copy()
         if not len(self._by_birth):

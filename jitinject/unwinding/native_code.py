@@ -25,7 +25,7 @@ CODE_AROUND = 16 << 10
 TRACED = 200
 
 
-class Binaries:
+class UnwindTables:
     """Reads each binary's table once, when a stack first reaches it."""
 
     def __init__(self, recording: Recording, files: FileLayer, caches: Sequence[Path]) -> None:
@@ -71,7 +71,7 @@ class Binaries:
 
 
 class _Binary:
-    def __init__(self, binaries: Binaries, mapping: Mapping, pid: int) -> None:
+    def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
         self._content = partial(binaries.content, mapping, pid)
         self._table: UnwindTable | None = None
         self._pieces: dict[int, bytes] = {}

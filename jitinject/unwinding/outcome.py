@@ -23,7 +23,7 @@ _UNFINISHED = [Ending.UNKNOWN_CALLER, Ending.NO_BINARY, Ending.UNTOUCHED_PAGE]
 
 
 @dataclass
-class Outcome:
+class EndingCounts:
     """All counts are of samples."""
 
     endings: Ints = field(default_factory=lambda: np.zeros(len(Ending), np.int64))

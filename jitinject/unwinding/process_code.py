@@ -10,13 +10,17 @@ from jitinject.arrays.repeats import GOLDEN_RATIO
 from jitinject.timeline.space import ROW_BITS, ROW_MASK, AddressSpace
 from jitinject.unwinding import rules
 from jitinject.unwinding.jit_code import JitCode
-from jitinject.unwinding.native_code import Binaries
+from jitinject.unwinding.native_code import UnwindTables
 from jitinject.unwinding.rules import Rule, RuleTable, Stop
 
 
 class ProcessCode:
     def __init__(
-        self, space: AddressSpace, files: Sequence[JitCode], binaries: Binaries, table: RuleTable
+        self,
+        space: AddressSpace,
+        files: Sequence[JitCode],
+        binaries: UnwindTables,
+        table: RuleTable,
     ) -> None:
         """`files` are those of the catalog."""
         self.space = space

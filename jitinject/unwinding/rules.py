@@ -63,7 +63,7 @@ class Stop(IntEnum):
     CALLED_OTHER = 2
 
 
-class Shows(IntEnum):
+class Contribution(IntEnum):
     """What a frame adds to the call chain."""
 
     ADDRESS = 0
@@ -80,7 +80,7 @@ class Rule(NamedTuple):
     method: Value = NOTHING
     bytecode: Value = NOTHING
     """These two are of a frame of the JVM's interpreter."""
-    shows: Shows = Shows.ADDRESS
+    shows: Contribution = Contribution.ADDRESS
     caller: Stop = Stop.CALLED_OTHER
     ending: Ending = Ending.NOT_YET
     or_frame_pointer: bool = False
@@ -98,7 +98,7 @@ FRAMELESS = Rule(Value(RSP, WORD), word_at(RSP))
 FRAME_POINTER = Rule(Value(RBP, 2 * WORD), word_at(RBP, WORD), with_frame_pointer(word_at(RBP)))
 OUTERMOST = Rule(ending=Ending.FINISHED)
 UNKNOWN = Rule(ending=Ending.UNKNOWN_CALLER)
-NO_CODE = Rule(shows=Shows.NO_CODE, ending=Ending.UNKNOWN_CALLER)
+NO_CODE = Rule(shows=Contribution.NO_CODE, ending=Ending.UNKNOWN_CALLER)
 
 STACK_POINTER = slice(0, 1)
 CALLERS_REGISTERS = slice(1, 2 + len(PRESERVED))

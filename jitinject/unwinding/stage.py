@@ -25,7 +25,7 @@ from jitinject.timeline.history import Timeline
 from jitinject.timeline.layers import made_up_layer
 from jitinject.unwinding.batches import batches
 from jitinject.unwinding.chains import ChainWriter
-from jitinject.unwinding.native_code import Binaries
+from jitinject.unwinding.native_code import UnwindTables
 from jitinject.unwinding.unwinder import Unwinder, WalkedWindow
 from jitinject.workers import from_a_fork
 
@@ -55,7 +55,7 @@ def unwind(
     With `pids`, the samples of other processes get no user chain.
     """
     recording = surveyed.recording
-    unwinder = Unwinder(surveyed, catalog, timeline, Binaries(recording, files, caches), pids)
+    unwinder = Unwinder(surveyed, catalog, timeline, UnwindTables(recording, files, caches), pids)
     writer = ChainWriter(surveyed, catalog)
     low_memory = any(extent.starts is None for extent in surveyed.extents)
     forks = min(workers, MOST_FORKS, surveyed.samples // SAMPLES_FOR_A_FORK)

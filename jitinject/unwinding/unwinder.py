@@ -16,7 +16,7 @@ from jitinject.source import Source
 from jitinject.timeline.history import Timeline
 from jitinject.unwinding import rules
 from jitinject.unwinding.jit_code import JitCode
-from jitinject.unwinding.native_code import Binaries
+from jitinject.unwinding.native_code import UnwindTables
 from jitinject.unwinding.process_code import ProcessCode
 from jitinject.unwinding.rules import RIP, RuleTable
 from jitinject.unwinding.walking import Copies, Walked, walk
@@ -55,7 +55,7 @@ class Unwinder:
         survey: Survey,
         catalog: Catalog,
         timeline: Timeline,
-        binaries: Binaries,
+        binaries: UnwindTables,
         pids: frozenset[int] | None,
     ) -> None:
         self._survey = survey

@@ -7,7 +7,18 @@ import numpy as np
 from jitinject.arrays import Array, Ints, Mask
 from jitinject.unwinding import rules
 from jitinject.unwinding.process_code import ProcessCode
-from jitinject.unwinding.rules import CFA, PRESERVED, R13, RBP, RIP, RSP, WORD, Ending, Shows, Stop
+from jitinject.unwinding.rules import (
+    CFA,
+    PRESERVED,
+    R13,
+    RBP,
+    RIP,
+    RSP,
+    WORD,
+    Contribution,
+    Ending,
+    Stop,
+)
 
 DEEPEST = 4096
 """The largest copy holds so many of the smallest frames."""
@@ -30,7 +41,7 @@ class Copies(NamedTuple):
     times: Ints
 
 
-class Frames(NamedTuple):
+class WalkedFrames(NamedTuple):
     """One row for each frame; those of one sample come from the innermost outwards."""
 
     samples: Ints
@@ -42,12 +53,12 @@ class Frames(NamedTuple):
     live_bytecodes: Ints
     """Of an interrupted frame: the register that mostly has a newer bytecode pointer."""
 
-    def where(self, rows: Ints | Mask) -> "Frames":
-        return Frames._make(column[rows] for column in self)
+    def where(self, rows: Ints | Mask) -> "WalkedFrames":
+        return WalkedFrames._make(column[rows] for column in self)
 
 
 class Walked(NamedTuple):
-    frames: Frames
+    frames: WalkedFrames
     endings: Ints
     in_agent_hook: Mask
 
@@ -58,7 +69,7 @@ def walk(copies: Copies, code: ProcessCode) -> Walked:
     for depth in range(DEEPEST):
         if not walker.step(is_innermost=not depth):
             break
-    frames = Frames(*map(np.concatenate, zip(*walker.levels, strict=True)))
+    frames = WalkedFrames(*map(np.concatenate, zip(*walker.levels, strict=True)))
     return Walked(frames, walker.endings, walker.in_agent_hook)
 
 
@@ -83,7 +94,7 @@ class _Walker:
             [Ending.CUT, Ending.UNTOUCHED_PAGE],
             Ending.UNKNOWN_CALLER,
         )
-        self.levels: list[Frames] = []
+        self.levels: list[WalkedFrames] = []
         self.endings = np.full(count, Ending.CUT)
         self.in_agent_hook = np.zeros(count, np.bool_)
         # These have a row for each stack that has not ended.
@@ -115,16 +126,18 @@ class _Walker:
 
     def _note_frames(self, flags: Array, is_innermost: bool) -> None:
         self.in_agent_hook[self._samples[flags["is_agent_hook"] != 0]] = True
-        is_interpreted = flags["shows"] == Shows.INTERPRETED_METHOD
+        is_interpreted = flags["shows"] == Contribution.INTERPRETED_METHOD
         state = np.zeros((len(flags), 2), np.int64)
-        shown = flags["shows"] < Shows.NOTHING
+        shown = flags["shows"] < Contribution.NOTHING
         if len(rows := np.flatnonzero(is_interpreted)):
             asked = self._samples[rows], self._registers[rows], self._rules[rows]
             state[rows], excess = self._values(*asked, rules.INTERPRETER_STATE)
             shown[rows] = excess[:, 0] <= 0  # Otherwise its method lies beyond the copy.
         live = self._registers[:, R13] * (self._stops == Stop.INTERRUPTED)
         addresses = self._registers[:, RIP]
-        level = Frames(self._samples, addresses, is_interpreted, state[:, 0], state[:, 1], live)
+        level = WalkedFrames(
+            self._samples, addresses, is_interpreted, state[:, 0], state[:, 1], live
+        )
         self.levels.append(level.where(shown | is_innermost))
 
     def _apply(self, rows: Ints, numbers: Ints) -> _Step:
@@ -156,7 +169,7 @@ class _Walker:
         alive = np.flatnonzero(endings == Ending.NOT_YET)
         times = self._copies.times[samples[alive]]
         callers[alive] = self._code.rules_at(registers[alive, RIP], times, stops[alive])
-        endings[alive[table.flags["shows"][callers[alive]] == Shows.NO_CODE]] = (
+        endings[alive[table.flags["shows"][callers[alive]] == Contribution.NO_CODE]] = (
             Ending.UNKNOWN_CALLER
         )
         return _Step(registers, stops, callers, endings)

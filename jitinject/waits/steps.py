@@ -43,7 +43,7 @@ STEP = np.dtype(
 """`position` is the record's offset in the stream."""
 
 
-class Thread(NamedTuple):
+class ThreadIdentity(NamedTuple):
     pid: int
     name: str
 
@@ -51,7 +51,7 @@ class Thread(NamedTuple):
 class Steps(NamedTuple):
     table: Array
     """Of `STEP`, ordered by thread and then by time."""
-    earlier_threads: dict[int, Thread]
+    earlier_threads: dict[int, ThreadIdentity]
     """By tid, those that were there before the recording."""
     is_timed: bool
     """Whether an earlier rewrite has given the waits their durations."""
@@ -60,7 +60,7 @@ class Steps(NamedTuple):
 def read_steps(survey: Survey, wait_event: Event) -> Steps:
     events = survey.recording.events
     tables = [np.empty(0, STEP)]
-    earlier: dict[int, Thread] = {}
+    earlier: dict[int, ThreadIdentity] = {}
     is_timed = False
     for window in map(survey.window, survey.extents):
         times = stamps(window, events).times
@@ -125,7 +125,7 @@ def _threads(window: Window, events: Events) -> tuple[Array, Array]:
     return pids * (at > 0), tids * (at > 0)
 
 
-def _earlier_threads(window: Window, times: Ints) -> dict[int, Thread]:
+def _earlier_threads(window: Window, times: Ints) -> dict[int, ThreadIdentity]:
     """Finds the threads that were there already. perf lists them in records without a time."""
     shape = struct.Struct(window.order + layouts.COMM)
     threads = {}
@@ -134,5 +134,5 @@ def _earlier_threads(window: Window, times: Ints) -> dict[int, Thread]:
         name = record[shape.size :].partition(b"\0")[0]
         if len(record) > shape.size and name != WAITING_FOR_EXEC:
             *_, pid, tid = shape.unpack_from(record)
-            threads[tid] = Thread(pid, name.decode(errors="replace"))
+            threads[tid] = ThreadIdentity(pid, name.decode(errors="replace"))
     return threads

@@ -12,7 +12,7 @@ from pytest import approx
 
 from jitinject.profile.comparison import compare
 from jitinject.profile.statistics import Side, yardstick_for
-from jitinject.profile.study import Frames
+from jitinject.profile.study import FrameChoice
 from jitinject.profile.sums import Amounts
 from tests.flamegraph.stories import MILLISECOND, Shop
 from tests.page.reader import changed_frames, table
@@ -63,7 +63,7 @@ def library_folder(tmp_path_factory):
 @pytest.mark.parametrize("story", [node, unfinished, lambda _: waiting()])
 def test_self_and_total_agree_in_both_kinds_of_frames(visit, story, library_folder):
     page = visit(story(library_folder))
-    for frames in Frames:
+    for frames in FrameChoice:
         assert sums_on(page, frames=frames.value) == sums_in(page.study, frames)
 
 
@@ -72,7 +72,7 @@ def test_a_range_on_the_page_agrees_with_the_option(visit, draw):
     for start, end in [(0.05, 0.25), (0.3, 0.41)]:
         _, study = draw(waiting(), time_range=(start, end))
         shown = sums_on(page, time=f"{start},{end}")
-        assert by_name(shown, page.study) == by_name(sums_in(study, Frames.SOURCE), study)
+        assert by_name(shown, page.study) == by_name(sums_in(study, FrameChoice.SOURCE), study)
 
 
 def by_name(sums, study):
@@ -103,7 +103,7 @@ def test_the_scale_and_the_verdicts_agree(visit, methods, inputs, bases, edited)
         base=[noisy_run(dice, before, dice.randint(1000, 2000)) for _ in range(bases)],
     )
     shown = figures(page)
-    expected = compare(page.study, Frames.SOURCE, None)
+    expected = compare(page.study, FrameChoice.SOURCE, None)
     names = [method.name for method in page.study.groups.methods]
     changed = [row for row in shown["rows"] if row["trend"] != "same"]
     assert changed
@@ -125,7 +125,7 @@ def test_overhead_that_costs_the_same_in_a_longer_run_has_not_changed(visit, sta
         return story
 
     page = visit(run(600, starting), base=run(200, 300))
-    differences = compare(page.study, Frames.SOURCE, None).differences
+    differences = compare(page.study, FrameChoice.SOURCE, None).differences
     shown = {name: trend for name, trend in changed_frames(page).items() if name != "All"}
     assert shown == {one.name: one.verdict for one in differences} == expected
     expect(table(page).locator(".change-grew, .change-shrank")).to_have_count(2 * len(expected))

@@ -14,10 +14,10 @@ from jitinject.unwinding.rules import (
     RIP,
     RSP,
     WORD,
+    Contribution,
     Ending,
     Rule,
     RuleTable,
-    Shows,
     Stop,
     Value,
     word_at,
@@ -59,7 +59,9 @@ def random_rule(dice):
         preserved=tuple(dice.choice([value(), Value(one)]) for one in PRESERVED),
         method=value(),
         bytecode=value(),
-        shows=dice.choice([Shows.ADDRESS, Shows.INTERPRETED_METHOD, Shows.NOTHING]),
+        shows=dice.choice(
+            [Contribution.ADDRESS, Contribution.INTERPRETED_METHOD, Contribution.NOTHING]
+        ),
         caller=dice.choice(list(Stop)),
         or_frame_pointer=dice.random() < 0.3,
         is_agent_hook=dice.random() < 0.05,
@@ -117,11 +119,11 @@ class PlainWalk:
         for depth in range(walking.DEEPEST):
             rule = self.code.rule(registers[RIP], stop)
             in_hook |= rule.is_agent_hook
-            if rule.shows == Shows.INTERPRETED_METHOD:
+            if rule.shows == Contribution.INTERPRETED_METHOD:
                 method, excess = self.value(rule.method, registers)
                 if excess <= 0 or not depth:
                     frames.append((registers[RIP], method, self.value(rule.bytecode, registers)[0]))
-            elif rule.shows == Shows.ADDRESS or not depth:
+            elif rule.shows == Contribution.ADDRESS or not depth:
                 frames.append((registers[RIP], 0, 0))
             callers = self.step(rule, registers, has_moved)
             if callers in (Ending.UNKNOWN_CALLER, Ending.UNTOUCHED_PAGE) and rule.or_frame_pointer:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
-from jitinject.profile.pairing.functions import Function
+from jitinject.profile.pairing.functions import SampledFunction
 
 
 class Edits:
@@ -13,7 +13,7 @@ class Edits:
     outweighs it, since an edit would have moved that one as well.
     """
 
-    def __init__(self, pairs: Mapping[Function, Function]) -> None:
+    def __init__(self, pairs: Mapping[SampledFunction, SampledFunction]) -> None:
         self._kept_until: dict[Hashable, int] = defaultdict(int)
         for old, new in pairs.items():
             if _has_kept_lines(old, new):
@@ -21,34 +21,34 @@ class Edits:
                 self._kept_until[file] = max(self._kept_until[file], *old.hot_lines)
         self._edited = {_file(old) for old, new in pairs.items() if self._has_moved(old, new)}
 
-    def spare(self, function: Function) -> bool:
+    def spare(self, function: SampledFunction) -> bool:
         """Says whether the function's file is known to be unedited down to its last line."""
         return bool(function.lines) and max(function.lines) < self._kept_until[_file(function)]
 
-    def touch_file_of(self, function: Function) -> bool:
+    def touch_file_of(self, function: SampledFunction) -> bool:
         return _file(function) in self._edited
 
-    def _has_moved(self, old: Function, new: Function) -> bool:
+    def _has_moved(self, old: SampledFunction, new: SampledFunction) -> bool:
         if old.parts.place != new.parts.place:
             return True
         return _has_own_lines(old, new) and _has_own_lines(new, old) and not self.spare(old)
 
 
-def _has_kept_lines(old: Function, new: Function) -> bool:
+def _has_kept_lines(old: SampledFunction, new: SampledFunction) -> bool:
     if not old.hot_lines or not new.hot_lines or _hottest_line(old) != _hottest_line(new):
         return False
     return not _has_own_lines(old, new) and not _has_own_lines(new, old)
 
 
-def _has_own_lines(function: Function, other: Function) -> bool:
+def _has_own_lines(function: SampledFunction, other: SampledFunction) -> bool:
     return any(line not in other.lines for line in function.hot_lines)
 
 
-def _hottest_line(function: Function) -> int:
+def _hottest_line(function: SampledFunction) -> int:
     return max(function.lines, key=function.lines.__getitem__)
 
 
-def _file(function: Function) -> Hashable:
+def _file(function: SampledFunction) -> Hashable:
     if function.parts.path:
         return function.family.file
     return function.source or function.family

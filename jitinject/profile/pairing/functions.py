@@ -36,7 +36,7 @@ Call = tuple[Family, bool]
 
 
 @dataclass(eq=False)
-class Function:
+class SampledFunction:
     """A function in all runs of one side."""
 
     method: Method
@@ -62,17 +62,17 @@ class Function:
         return [line for line, samples in self.lines.items() if samples >= HOT]
 
 
-class Side:
+class Version:
     """The repeats of one program. Their names are equal, except perhaps for the folders."""
 
     def __init__(self, runs: Sequence[Profile], files: FileNumbers, fewest_samples: int) -> None:
-        self._functions: dict[tuple[Family, str], Function] = {}
+        self._functions: dict[tuple[Family, str], SampledFunction] = {}
         self._scale = fewest_samples / (sample_count(runs) or 1)
         self.of_methods = [self._add(run, files) for run in runs]
         """For each run, the function of each method."""
         self.functions = list(self._functions.values())
 
-    def _add(self, run: Profile, files: FileNumbers) -> list[Function]:
+    def _add(self, run: Profile, files: FileNumbers) -> list[SampledFunction]:
         methods = run.frames.methods
         parts = [parts_of(method.name) for method in methods]
         below = run.tree.subtree_sums(np.bincount(run.samples.node, minlength=len(run.tree)))
@@ -86,7 +86,7 @@ class Side:
             family = Family(own.stem, method.binary, numbers.get(own.path, NO_FILE))
             key = family, method.name.replace(own.path, "")
             if key not in self._functions:
-                self._functions[key] = Function(method, own, family)
+                self._functions[key] = SampledFunction(method, own, family)
             self._functions[key].samples += total
             functions.append(self._functions[key])
         for caller, callee, samples in _calls(run, below):
@@ -131,7 +131,7 @@ def _calls(run: Profile, below: Array) -> Iterator[tuple[int, int, float]]:
             yield caller, callee, samples
 
 
-def _add_lines(run: Profile, below: Array, functions: Sequence[Function]) -> None:
+def _add_lines(run: Profile, below: Array, functions: Sequence[SampledFunction]) -> None:
     """A function's source is the file of its hottest line."""
     rows = run.frames.rows
     sums = np.bincount(run.tree.labels, below, len(rows))

@@ -16,38 +16,38 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jitinject.profile.pairing.edits import Edits
-from jitinject.profile.pairing.functions import Call, Family, Function
+from jitinject.profile.pairing.functions import Call, Family, SampledFunction
 from jitinject.profile.pairing.stretches import Anchor, Anchors, Stretch
 
 FAINTER_BY = 4
 """A function counts in an order unless it has this many times fewer samples than any hot one."""
 
-Pair = tuple[Function, Function]
+Pair = tuple[SampledFunction, SampledFunction]
 
 
-class Match(NamedTuple):
+class Counterparts(NamedTuple):
     """Functions of the base and of the input that are compared as one."""
 
-    old: list[Function]
-    new: list[Function]
+    old: list[SampledFunction]
+    new: list[SampledFunction]
     is_ambiguous: bool = False
 
 
-def matches(old: Sequence[Function], new: Sequence[Function]) -> list[Match]:
+def matches(old: Sequence[SampledFunction], new: Sequence[SampledFunction]) -> list[Counterparts]:
     """Returns the functions that have counterparts. None is in two matches."""
     pairing = _Pairing(old, new)
     pairing.pair_by_name()
     pairing.pair_by_lines()
     pairing.pair_hot_functions()
     groups = list(pairing.pair_the_rest())
-    return [*(Match([one], [other]) for one, other in pairing.pairs.items()), *groups]
+    return [*(Counterparts([one], [other]) for one, other in pairing.pairs.items()), *groups]
 
 
 class _Pairing:
-    def __init__(self, old: Sequence[Function], new: Sequence[Function]) -> None:
-        self.pairs: dict[Function, Function] = {}
-        self._paired: set[Function] = set()
-        self._families: dict[Family, Match] = defaultdict(lambda: Match([], []))
+    def __init__(self, old: Sequence[SampledFunction], new: Sequence[SampledFunction]) -> None:
+        self.pairs: dict[SampledFunction, SampledFunction] = {}
+        self._paired: set[SampledFunction] = set()
+        self._families: dict[Family, Counterparts] = defaultdict(lambda: Counterparts([], []))
         for function in old:
             self._families[function.family].old.append(function)
         for function in new:
@@ -77,12 +77,12 @@ class _Pairing:
                     stretch.old = self._unpaired(stretch.old)
                     stretch.new = self._unpaired(stretch.new)
 
-    def pair_the_rest(self) -> Iterator[Match]:
+    def pair_the_rest(self) -> Iterator[Counterparts]:
         """Pairs cold functions, and yields the groups of those that cannot be told apart."""
         anchors = Anchors(self.pairs.items())
         edits = Edits(self.pairs)
         for family in self._open_families():
-            strays = Match([], [])
+            strays = Counterparts([], [])
             for stretch in anchors.stretches(family.old, family.new):
                 is_edited = any(map(edits.touch_file_of, stretch.members))
                 is_steady = stretch.is_steady if stretch.after else not is_edited
@@ -90,28 +90,28 @@ class _Pairing:
                 old = self._unpaired(stretch.old)
                 new = self._unpaired(stretch.new)
                 if old and new and _is_in_doubt(old, new, is_steady):
-                    yield Match(old, new, is_ambiguous=True)
+                    yield Counterparts(old, new, is_ambiguous=True)
                 else:
                     strays.old.extend(one for one in old if one.is_hot)
                     strays.new.extend(one for one in new if one.is_hot)
             yield from _with_common_calls(strays)
 
-    def _open_families(self) -> Iterator[Match]:
+    def _open_families(self) -> Iterator[Counterparts]:
         """Yields the unpaired functions of each family that has some on both sides."""
         for family in self._families.values():
             if (old := self._unpaired(family.old)) and (new := self._unpaired(family.new)):
-                yield Match(old, new)
+                yield Counterparts(old, new)
 
     def _add(self, pairs: Iterable[Pair]) -> None:
         for old, new in pairs:
             self.pairs[old] = new
             self._paired.update((old, new))
 
-    def _unpaired(self, functions: Sequence[Function]) -> list[Function]:
+    def _unpaired(self, functions: Sequence[SampledFunction]) -> list[SampledFunction]:
         return [one for one in functions if one not in self._paired]
 
 
-def _by_name(family: Match) -> Iterator[Pair]:
+def _by_name(family: Counterparts) -> Iterator[Pair]:
     """An edit changes a function's checksum, and a new overload gives a Java method parameters."""
     first = family.old[0].parts
     if first.place and first.is_anonymous:
@@ -127,13 +127,13 @@ def _by_name(family: Match) -> Iterator[Pair]:
         yield from ((one, by_method[one.method]) for one in family.old if one.method in by_method)
 
 
-def _may_be_same(old: Function, new: Function) -> bool:
+def _may_be_same(old: SampledFunction, new: SampledFunction) -> bool:
     """Two overloads are two functions."""
     parameters = {old.parts.parameters, new.parts.parameters}
     return len(parameters - {""}) < 2
 
 
-def _is_namesake(old: Function, new: Function, anchors: Anchors) -> bool:
+def _is_namesake(old: SampledFunction, new: SampledFunction, anchors: Anchors) -> bool:
     """Whether the only functions of a name are two of one file, each sampled on one side only."""
     if not (old.parts.path and old.parts.place):
         return False
@@ -150,19 +150,19 @@ def _is_namesake(old: Function, new: Function, anchors: Anchors) -> bool:
 
 def _by_calls(stretch: Stretch) -> Iterator[Pair]:
     if len(stretch.old) > 1 or len(stretch.new) > 1:
-        candidates = Match(stretch.old, stretch.new)
+        candidates = Counterparts(stretch.old, stretch.new)
         pairs = _by_own_mark(candidates, lambda one: one.hot_calls, lambda one: one.calls)
         yield from (pair for pair in pairs if _may_be_same(*pair))
 
 
 def _by_own_mark(
-    candidates: Match,
-    clear_marks: Callable[[Function], Iterable[Hashable]],
-    all_marks: Callable[[Function], Iterable[Hashable]],
+    candidates: Counterparts,
+    clear_marks: Callable[[SampledFunction], Iterable[Hashable]],
+    all_marks: Callable[[SampledFunction], Iterable[Hashable]],
 ) -> list[Pair]:
     """Pairs functions that clearly have a mark of which no rival has a trace."""
 
-    def owners(functions: Sequence[Function]) -> dict[Hashable, Function]:
+    def owners(functions: Sequence[SampledFunction]) -> dict[Hashable, SampledFunction]:
         counts = Counter(mark for one in functions for mark in all_marks(one))
         return {mark: one for one in functions for mark in clear_marks(one) if counts[mark] == 1}
 
@@ -216,11 +216,11 @@ def _by_order(stretch: Stretch) -> Iterator[Pair]:
         yield from pairs
 
 
-def _keeps_line(old: Function, new: Function, anchor: Anchor) -> bool:
+def _keeps_line(old: SampledFunction, new: SampledFunction, anchor: Anchor) -> bool:
     return anchor.moved(old.parts.place)[0] == new.parts.place[0]
 
 
-def _have_other_calls(old: Function, new: Function) -> bool:
+def _have_other_calls(old: SampledFunction, new: SampledFunction) -> bool:
     return bool(old.hot_calls and new.hot_calls) and old.calls.keys().isdisjoint(new.calls)
 
 
@@ -236,7 +236,9 @@ def _cold_by_place(stretch: Stretch, is_steady: bool) -> list[Pair]:
     return _without_rivals(pair for anchor in anchors for pair in stretch.landings(anchor).items())
 
 
-def _is_in_doubt(old: Sequence[Function], new: Sequence[Function], is_steady: bool) -> bool:
+def _is_in_doubt(
+    old: Sequence[SampledFunction], new: Sequence[SampledFunction], is_steady: bool
+) -> bool:
     """Whether what is left in a stretch may hold the same function under two names."""
     members = [*old, *new]
     if members[0].parts.place:
@@ -244,18 +246,20 @@ def _is_in_doubt(old: Sequence[Function], new: Sequence[Function], is_steady: bo
     return len({bool(one.parts.parameters) for one in members}) > 1
 
 
-def _with_common_calls(strays: Match) -> Iterator[Match]:
+def _with_common_calls(strays: Counterparts) -> Iterator[Counterparts]:
     """Groups hot functions that may have moved far, or changed their parameters or their source."""
 
-    def related(functions: Sequence[Function], others: Sequence[Function]) -> list[Function]:
+    def related(
+        functions: Sequence[SampledFunction], others: Sequence[SampledFunction]
+    ) -> list[SampledFunction]:
         calls: set[Call] = {call for one in others for call in one.calls}
         return [one for one in functions if not (one.calls and calls.isdisjoint(one.calls))]
 
     old = related(strays.old, strays.new)
     new = related(strays.new, strays.old)
     if old and new:
-        yield Match(old, new, is_ambiguous=True)
+        yield Counterparts(old, new, is_ambiguous=True)
 
 
-def _lines(function: Function) -> Iterable[int]:
+def _lines(function: SampledFunction) -> Iterable[int]:
     return function.lines

@@ -13,7 +13,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jitinject.profile.pairing.functions import Function
+from jitinject.profile.pairing.functions import SampledFunction
 
 Place = tuple[int, ...]
 
@@ -49,11 +49,11 @@ class Stretch:
 
     before: Anchor
     after: Anchor | None
-    old: list[Function] = field(default_factory=list)
-    new: list[Function] = field(default_factory=list)
+    old: list[SampledFunction] = field(default_factory=list)
+    new: list[SampledFunction] = field(default_factory=list)
 
     @property
-    def members(self) -> list[Function]:
+    def members(self) -> list[SampledFunction]:
         return [*self.old, *self.new]
 
     @property
@@ -61,20 +61,20 @@ class Stretch:
         """Whether it is known to be as long as it was."""
         return bool(self.after and self.before.agrees_with(self.after))
 
-    def landings(self, anchor: Anchor) -> dict[Function, Function]:
+    def landings(self, anchor: Anchor) -> dict[SampledFunction, SampledFunction]:
         """Returns the pairs that there are if all has moved with the anchor."""
         at_place = {one.parts.place: one for one in self.new}
         found = ((one, at_place.pop(anchor.moved(one.parts.place), None)) for one in self.old)
         return {old: new for old, new in found if new}
 
 
-def scope_of(function: Function) -> Hashable:
+def scope_of(function: SampledFunction) -> Hashable:
     """Places can only be compared within a scope."""
     return function.family.file if function.parts.path else function.family
 
 
 class Anchors:
-    def __init__(self, pairs: Iterable[tuple[Function, Function]]) -> None:
+    def __init__(self, pairs: Iterable[tuple[SampledFunction, SampledFunction]]) -> None:
         of_scope = defaultdict(list)
         for old, new in pairs:
             if old.parts.place:
@@ -82,7 +82,7 @@ class Anchors:
         self._by_old = {scope: sorted([START, *own]) for scope, own in of_scope.items()}
         self._by_new = {scope: sorted(own, key=_new_place) for scope, own in self._by_old.items()}
 
-    def around(self, function: Function) -> tuple[Anchor, Anchor | None]:
+    def around(self, function: SampledFunction) -> tuple[Anchor, Anchor | None]:
         """Returns the anchors before and after a function of the base, other than itself."""
         place = function.parts.place
         anchors = self._by_old.get(scope_of(function), [START])
@@ -90,7 +90,9 @@ class Anchors:
         before = anchors[at - 2] if at > 1 and anchors[at - 1].old == place else anchors[at - 1]
         return before, anchors[at] if at < len(anchors) else None
 
-    def stretches(self, old: Sequence[Function], new: Sequence[Function]) -> Iterator[Stretch]:
+    def stretches(
+        self, old: Sequence[SampledFunction], new: Sequence[SampledFunction]
+    ) -> Iterator[Stretch]:
         """Divides functions of one family."""
         found: dict[Anchor, Stretch] = {}
         for function in sorted(old, key=_place):
@@ -103,7 +105,7 @@ class Anchors:
         return iter(found.values())
 
 
-def _place(function: Function) -> Place:
+def _place(function: SampledFunction) -> Place:
     return function.parts.place
 
 
