@@ -13,7 +13,8 @@ from elfgen.layouts import Layouts
 from elfgen.lines import UNKNOWN_FILE, Opcode, encode_rows
 from elfgen.model import Function
 
-VERSION, RANGES_VERSION = 4, 2
+VERSION = 4
+RANGES_VERSION = 2
 LENGTH_SIZE = 4
 """A length leaves itself out."""
 UNKNOWN_PATH = b"??"
@@ -45,7 +46,8 @@ class Form(IntEnum):
     SEC_OFFSET = 0x17
 
 
-UNIT, SUBPROGRAM = 1, 2
+UNIT = 1
+SUBPROGRAM = 2
 # fmt: off
 ABBREVIATIONS = bytes([
     UNIT, Tag.COMPILE_UNIT, True,
@@ -101,7 +103,9 @@ def debug_sections(
     functions: Sequence[Function], starts: Ints, ends: Ints, by_file: ByFile, elf: Layouts
 ) -> list[Pieces]:
     """`.debug_info`, `.debug_line` and `.debug_aranges`, each for every file."""
-    shapes, count, rows = _shapes(elf), len(functions), encode_rows(functions)
+    shapes = _shapes(elf)
+    count = len(functions)
+    rows = encode_rows(functions)
     tables = _line_tables(functions, starts, ends, rows.programs, elf)
 
     first_paths = [
@@ -132,7 +136,8 @@ def debug_sections(
 def _line_tables(
     functions: Sequence[Function], starts: Ints, ends: Ints, programs: Pieces, elf: Layouts
 ) -> Pieces:
-    shapes, count = _shapes(elf), len(functions)
+    shapes = _shapes(elf)
+    count = len(functions)
 
     def set_address(addresses: Ints) -> Pieces:
         fields = {"length": 1 + elf.word_size, "opcode": SET_ADDRESS}

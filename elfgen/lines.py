@@ -89,7 +89,10 @@ def _sorted_rows(functions: Sequence[Function]) -> tuple[Ints, Ints, Ints, Ints]
     position = (np.cumsum(sizes) - sizes)[owner[inside]] + offset[inside]
     order = np.argsort(position, kind="stable")
     kept = inside[order[np.diff(position[order], append=-1) != 0]]
-    owner, offset, line, path = owner[kept], offset[kept], line[kept], path[kept]
+    owner = owner[kept]
+    offset = offset[kept]
+    line = line[kept]
+    path = path[kept]
 
     known = (path >= 0) & (path < np.array(path_counts)[owner]) & (line > 0) & (line <= LAST_LINE)
     return owner, offset, line * known, UNKNOWN_FILE + (path + 1) * known
@@ -101,5 +104,6 @@ def _operation(opcode: Opcode, operand: Ints, needed: NDArray[np.bool_], signed:
     while needed.any():
         more = needed & (((operand + 64 if signed else operand) >> 7) != 0)
         columns.append((operand.astype(np.uint8) & 0x7F | more.view(np.uint8) << 7, needed))
-        operand, needed = operand >> 7, more
+        operand = operand >> 7
+        needed = more
     return columns

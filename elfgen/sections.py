@@ -64,7 +64,9 @@ class Template:
         """The comment is left out: it stands last, behind the headers."""
         self._identity = hashlib.sha1(b"%d%s" % (machine, elf.ident), usedforsecurity=False)
         self.names = b"\0"
-        self._machine, self._elf, self._count = machine, elf, 1 + len(kinds)
+        self._machine = machine
+        self._elf = elf
+        self._count = 1 + len(kinds)
         self._addressed = min(len(first), len(WITH_TABLES))
         self._sections = np.zeros(self._count, elf.section)
         for number, kind in enumerate(kinds, 1):
@@ -83,7 +85,8 @@ class Template:
 
         `offsets` and `sizes` have a row for each section, and a column for each file.
         """
-        elf, files = self._elf, len(segments_at)
+        elf = self._elf
+        files = len(segments_at)
         sections_at = segments_at + segment_count * elf.segment.itemsize
         sections = np.tile(self._sections, (files, 1))
         sections["addr"][:, 1 : 1 + self._addressed] = offsets[: self._addressed].T

@@ -27,7 +27,9 @@ class Sparse(NamedTuple):
 
     def runs(self) -> Iterator[tuple[int, memoryview]]:
         """The data between the holes, each with the number of zeroes before it."""
-        data, start, zeroes = memoryview(self.data), 0, 0
+        data = memoryview(self.data)
+        start = 0
+        zeroes = 0
         for hole in self.holes:
             yield zeroes, data[start : hole.before]
             start, zeroes = hole

@@ -13,7 +13,10 @@ from typing import NamedTuple
 from elfgen.layouts import TEXT_OFFSET, Layouts
 from elfgen.model import Function
 
-UDATA4, SDATA4, PCREL, DATAREL = 0x03, 0x0B, 0x10, 0x30
+UDATA4 = 0x03
+SDATA4 = 0x0B
+PCREL = 0x10
+DATAREL = 0x30
 POINTER_FORMATS = {0x02: "H", 0x03: "I", 0x04: "Q", 0x0A: "h", 0x0B: "i", 0x0C: "q"}
 HEADER_ENCODINGS = bytes([1, PCREL | SDATA4, UDATA4, DATAREL | SDATA4])
 _NONSENSE = (IndexError, KeyError, ValueError, struct.error)

@@ -88,7 +88,8 @@ def build(functions: Sequence[Function], target: Target) -> bytes:
 
 def build_all(modules: Sequence[Module]) -> list[Image]:
     """The images of many modules. Those with the same sections are built together, as columns."""
-    loaded, alike = [], defaultdict(list)
+    loaded = []
+    alike = defaultdict(list)
     for number, module in enumerate(modules):
         _check(module.functions)
         loaded.append(_loaded_sections(module))
@@ -133,7 +134,8 @@ def _check(functions: Sequence[Function]) -> None:
 
 
 def _images(modules: Sequence[Module], loaded: Sequence[_Loaded], target: Target) -> list[Image]:
-    elf, kinds = target.layouts, loaded[0].kinds
+    elf = target.layouts
+    kinds = loaded[0].kinds
     template = template_for(kinds, target.machine, elf)
     functions = [function for module in modules for function in module.functions]
     by_file = ByFile([len(module.functions) for module in modules])
@@ -144,13 +146,15 @@ def _images(modules: Sequence[Module], loaded: Sequence[_Loaded], target: Target
     sections += _symbols(functions, starts, ends, by_file, elf)
     sections += dwarf.debug_sections(functions, starts, ends, by_file, elf)
     build_ids = list(map(template.build_id, joined(*sections)))
-    count, notes = len(modules), joined(elf.note, build_ids)
+    count = len(modules)
+    notes = joined(elf.note, build_ids)
     sections += [[dwarf.ABBREVIATIONS] * count, notes, [template.names] * count]
 
     # The plan: where each section goes, and last the headers.
     sizes = _sizes(sections, loaded)
     places = _offsets([*template.aligns, 8], np.vstack([sizes, 0 * sizes[0]]))
-    offsets, segments_at = places[:-1], places[-1]
+    offsets = places[:-1]
+    segments_at = places[-1]
     paddings = (places[1:] - offsets - sizes).tolist()
     sizes[0] = [one.text_size for one in loaded]
     segments = _segments(kinds, offsets, sizes, elf)
@@ -172,7 +176,8 @@ def _sizes(sections: Sequence[Pieces], loaded: Sequence[_Loaded]) -> Ints:
 
 def _offsets(aligns: Sequence[int], sizes: Ints) -> Ints:
     """Where each section goes."""
-    offsets, at = np.empty_like(sizes), np.full(sizes.shape[1], TEXT_OFFSET)
+    offsets = np.empty_like(sizes)
+    at = np.full(sizes.shape[1], TEXT_OFFSET)
     for row, align in enumerate(aligns):
         offsets[row] = at + -at % align
         at = offsets[row] + sizes[row]
@@ -180,7 +185,8 @@ def _offsets(aligns: Sequence[int], sizes: Ints) -> Ints:
 
 
 def _loaded_sections(module: Module) -> _Loaded:
-    elf, size = module.target.layouts, _text_size(module.functions)
+    elf = module.target.layouts
+    size = _text_size(module.functions)
     text, holes = _text(module.functions, size)
     if not text:
         return _Loaded(WITHOUT_CODE, [b""], [], size)  # zeroes would be shown as instructions
@@ -202,7 +208,9 @@ def _loaded_sections(module: Module) -> _Loaded:
 
 def _text(functions: Sequence[Function], size: int) -> tuple[bytes, list[Hole]]:
     """The code, empty if there is none, and the wide gaps that are left out of it."""
-    text, holes, end = bytearray(), [], 0
+    text = bytearray()
+    holes = []
+    end = 0
     for function in functions:
         if function.code:
             gap = function.offset - end

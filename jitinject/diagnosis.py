@@ -84,7 +84,9 @@ class Diagnosis:
     def __init__(
         self, survey: Survey, selections: Sequence[Selection], catalog: Catalog, files: FileLayer
     ) -> None:
-        self._selections, self._catalog, self._files = selections, catalog, files
+        self._selections = selections
+        self._catalog = catalog
+        self._files = files
         spaces = [selection.space for selection in selections]
         offsets = sampled_offsets(survey, spaces)
         self._mapped = {
@@ -147,7 +149,8 @@ class Diagnosis:
                         code.methods = _by_function(counts, functions_in(image))
                     code.unnamed = code.samples - code.methods.total()
             except Unavailable as why:
-                code.lost, code.unnamed = str(why), code.samples
+                code.lost = str(why)
+                code.unnamed = code.samples
             yield code
 
     def _methods_in(self, selection: Selection) -> Iterator[tuple[str, int]]:
@@ -161,7 +164,8 @@ class Diagnosis:
             yield from code.methods.items()
 
     def _unnamed_in(self, selection: Selection) -> Iterator[UnnamedRange]:
-        pid, hits = selection.space.process.pid, selection.unnamed.total()
+        pid = selection.space.process.pid
+        hits = selection.unnamed.total()
         hits = hits.where(np.argsort(-hits.samples, kind="stable")[:LISTED])
         hits = hits.where(hits.samples > 0)
         ends = selection.space.cell_ends(hits.keys)
@@ -175,7 +179,8 @@ class Diagnosis:
                 yield UnnamedRange(pid, mapping.start, mapping.end, code.unnamed, *code.cause())
 
     def _cause(self, selection: Selection, address: int, time: int) -> tuple[str, str]:
-        process, layers = selection.space.process, [layer for layer, _ in selection.space.layers]
+        process = selection.space.process
+        layers = [layer for layer, _ in selection.space.layers]
         lacking = [m for one, _ in process.lineage() for m in self._lacking.get(one, ())]
         if lacking and lacking[0].rivals:
             return lacking[0].rivals, "Say which is right with --dump PID=FILE."
@@ -190,7 +195,8 @@ class Diagnosis:
             runtime = _runtime(process)
             switch = runtime.switch if runtime else "the runtime's jitdump or perf map switched on"
             return "the process wrote no dump", f"Record with `jitinject record`, or with {switch}."
-        where, when = np.array([address]), np.array([time])
+        where = np.array([address])
+        when = np.array([time])
         if any(layer.ownership.owner(where, when)[0] != NOBODY for layer in layers):
             cause = "its code was moved, unmapped, or had several owners at unknown times"
             return cause, "Record with perf record -k mono, if you did not."

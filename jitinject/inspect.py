@@ -67,7 +67,8 @@ def inspected(
 ) -> Iterator[tuple[RecordingFindings | DumpFindings, Iterator[dict[str, Any]]]]:
     """The findings and, for a dump, its records, which are read as they are asked for."""
     with explained(f"inspecting {path}"), ExitStack() as cleanup:
-        files, notices = layer_for_run(cleanup.enter_context(Files())), Notices()
+        files = layer_for_run(cleanup.enter_context(Files()))
+        notices = Notices()
         if dump := _as_dump(path, files):
             yield _of_dump(dump), _records(dump)
             return
@@ -94,11 +95,10 @@ def _as_dump(path: str, files: FileLayer) -> Dump | None:
 def _of_recording(
     path: str, survey: Survey, diagnosis: Diagnosis, notices: Notices
 ) -> RecordingFindings:
-    recording, processes = survey.recording, diagnosis.processes()
-    names, clock = (
-        features.event_names(recording.features, recording.order),
-        recording.events.first.clock,
-    )
+    recording = survey.recording
+    processes = diagnosis.processes()
+    names = features.event_names(recording.features, recording.order)
+    clock = recording.events.first.clock
     return RecordingFindings(
         type="recording",
         path=path,

@@ -103,7 +103,8 @@ class _Stream(io.RawIOBase):
     """A `Source` as a file object, for pyelftools and tarfile."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._position = source, 0
+        self._source = source
+        self._position = 0
 
     def readable(self) -> bool:
         return True

@@ -23,7 +23,8 @@ PIPE_SIZE = 1 << 20
 @contextmanager
 def meanwhile(items: Iterable[T], consume: Callable[[Iterable[T]], None]) -> Iterator[None]:
     """Consumes the items in a thread, which pays where the work is the kernel's."""
-    given_up, errors = threading.Event(), []
+    given_up = threading.Event()
+    errors = []
 
     def work() -> None:
         try:

@@ -31,8 +31,10 @@ class Lookup:
             shared = table[slots] == SEVERAL
             table[slots[~shared]] = values[~shared]
             self._tables.append(table)
-            keys, values = keys[shared], values[shared]
-        self._last_keys, self._last_values = keys, np.append(values, 0)
+            keys = keys[shared]
+            values = values[shared]
+        self._last_keys = keys
+        self._last_values = np.append(values, 0)
 
     def __getitem__(self, keys: Ints) -> Ints:
         """A key that was not given gets any value."""

@@ -28,7 +28,8 @@ class Ownership:
         low, high = (self._segments(bounds).astype(np.int32) for bounds in (starts, ends))
         rows = np.arange(len(births), dtype=np.int32)
         while len(rows):
-            left, right = (low & 1).astype(np.bool_), (high & 1).astype(np.bool_)
+            left = (low & 1).astype(np.bool_)
+            right = (high & 1).astype(np.bool_)
             keys = np.concatenate([low[left], high[right] - 1], dtype=np.int64)
             keys *= self._stride
             keys += np.concatenate([rows[left], rows[right]])
@@ -37,14 +38,17 @@ class Ownership:
             self._levels.append(keys)
             low, high = (low + 1) >> 1, high >> 1
             going_on = low < high
-            low, high, rows = low[going_on], high[going_on], rows[going_on]
+            low = low[going_on]
+            high = high[going_on]
+            rows = rows[going_on]
 
     def _segments(self, addresses: Ints) -> Ints:
         return self.edges.searchsorted(addresses, "right")
 
     def owner(self, addresses: Ints, times: Ints) -> Ints:
         """The last range over each address that was born at its time or before, or `NOBODY`."""
-        born, segments = self.births.searchsorted(times, "right"), self._segments(addresses)
+        born = self.births.searchsorted(times, "right")
+        segments = self._segments(addresses)
         best = np.full(len(addresses), NOBODY)
         for level, keys in enumerate(self._levels):
             node = (segments >> level) * self._stride
@@ -53,7 +57,8 @@ class Ownership:
 
     def successor(self, addresses: Ints, times: Ints) -> Ints:
         """The first range over each address that is born after its time, or `NOBODY`."""
-        born, segments = self.births.searchsorted(times, "right"), self._segments(addresses)
+        born = self.births.searchsorted(times, "right")
+        segments = self._segments(addresses)
         best = np.full(len(addresses), self._stride)
         for level, keys in enumerate(self._levels):
             node = (segments >> level) * self._stride

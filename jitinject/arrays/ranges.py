@@ -12,7 +12,8 @@ def cut(starts: Ints, ends: Ints, edges: Ints) -> tuple[Ints, Ints, Ints]:
     """
     firsts = edges.searchsorted(starts, "right")
     counts = edges.searchsorted(ends, "left") - firsts + 1
-    range_of_part, at = np.repeat(np.arange(len(starts)), counts), runs(firsts, counts)
+    range_of_part = np.repeat(np.arange(len(starts)), counts)
+    at = runs(firsts, counts)
     padded = np.concatenate([[0], edges, ends.max(initial=0)[None]])
     return (
         range_of_part,
@@ -33,7 +34,9 @@ def cut_at_all(starts: Ints, ends: Ints, edges: list[Ints]) -> tuple[Ints, Ints,
 
 def rejoin(range_of_part: Ints, starts: Ints, ends: Ints, keep: Mask) -> tuple[Ints, Ints, Ints]:
     """The kept parts of `cut`, with neighbours from one range made one again."""
-    range_of_part, starts, ends = range_of_part[keep], starts[keep], ends[keep]
+    range_of_part = range_of_part[keep]
+    starts = starts[keep]
+    ends = ends[keep]
     apart = np.ones(len(range_of_part) + 1, np.bool_)
     apart[1:-1] = (range_of_part[1:] != range_of_part[:-1]) | (starts[1:] != ends[:-1])
     return range_of_part[apart[:-1]], starts[apart[:-1]], ends[apart[1:]]

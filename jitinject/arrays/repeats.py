@@ -27,11 +27,13 @@ class Repeats:
             if len(lost):
                 further, slots, lost_again = _hashed(items[lost], GOLDEN_RATIO**attempt)
                 self._slots[lost] = len(table) + slots
-                table, lost = np.append(table, further), lost[lost_again]
+                table = np.append(table, further)
+                lost = lost[lost_again]
         self._slots[lost] = len(table) + np.arange(len(lost))
         table = np.append(table, items[lost])
 
-        self._size, taken = len(table), np.flatnonzero(table != 0)
+        self._size = len(table)
+        taken = np.flatnonzero(table != 0)
         self._taken = taken[np.argsort(table[taken])]
         self.values: Ints = table[self._taken]
         """Ascending, without 0, which is no address. A value may stand twice."""
@@ -56,6 +58,7 @@ def slots_of(items: Ints, multiplier: int, bits: int) -> Ints:
 def _hashed(items: Ints, multiplier: int) -> tuple[Ints, Ints, Ints]:
     """A table, each item's slot in it, and the items that lost their slot to another value."""
     bits = min(len(items).bit_length() + 1, MOST_SLOT_BITS)
-    table, slots = np.zeros(1 << bits, np.int64), slots_of(items, multiplier, bits)
+    table = np.zeros(1 << bits, np.int64)
+    slots = slots_of(items, multiplier, bits)
     table[slots] = items
     return table, slots, np.flatnonzero(table.take(slots) != items)

@@ -17,8 +17,10 @@ from jitinject.arrays import Ints
 
 def fewest_points(after: Ints, until: Ints) -> Ints:
     """The points, ascending. `until` must ascend, and each be later than its `after`."""
-    latest_begin, ends = np.maximum.accumulate(after).data, np.ascontiguousarray(until).data
-    points, unserved = [], 0
+    latest_begin = np.maximum.accumulate(after).data
+    ends = np.ascontiguousarray(until).data
+    points = []
+    unserved = 0
     while unserved < len(ends):
         points.append(ends[unserved])
         unserved = bisect_left(latest_begin, points[-1], unserved + 1)

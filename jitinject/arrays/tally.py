@@ -61,5 +61,6 @@ class Tally:
 
     def total(self) -> Hits:
         if self._unmerged:
-            self._parts, self._unmerged = [merged(self._parts)], 0
+            self._parts = [merged(self._parts)]
+            self._unmerged = 0
         return self._parts[0]

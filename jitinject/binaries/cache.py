@@ -50,7 +50,8 @@ class Entry(NamedTuple):
 
 class Cache:
     def __init__(self, folder: str | os.PathLike[str] | None, size: int = DEFAULT_SIZE) -> None:
-        self.folder, self.size = Path(os.path.abspath(folder or default_folder())), size
+        self.folder = Path(os.path.abspath(folder or default_folder()))
+        self.size = size
         self._entries: dict[str, Entry] = {}
         """Known while the lock is held; the least recently used come first."""
 
@@ -132,7 +133,8 @@ class Cache:
 
     def prune(self, size: int, spare: Container[str] = ()) -> list[Entry]:
         """Removes the least recently used entries until the rest fit into `size`."""
-        total, removed = sum(entry.size for entry in self._entries.values()), []
+        total = sum(entry.size for entry in self._entries.values())
+        removed = []
         for entry in self.entries():
             if total > size and entry.build_id not in spare:
                 self._remove(entry.build_id, entry.file)

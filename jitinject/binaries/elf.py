@@ -96,10 +96,12 @@ def same_build_id(recorded: bytes, actual: bytes) -> bool:
 
 def kernel_build_id() -> bytes:
     with suppress(OSError, struct.error):
-        notes, at = Path("/sys/kernel/notes").read_bytes(), 0
+        notes = Path("/sys/kernel/notes").read_bytes()
+        at = 0
         while at < len(notes):
             name_size, size, kind = struct.unpack_from("III", notes, at)
-            name, at = notes[at + 12 : at + 12 + name_size], at + 12 + (name_size + 3 & ~3)
+            name = notes[at + 12 : at + 12 + name_size]
+            at = at + 12 + (name_size + 3 & ~3)
             if name == b"GNU\0" and kind == NT_GNU_BUILD_ID:
                 return notes[at : at + size][:LONGEST_BUILD_ID]
             at += size + 3 & ~3

@@ -141,7 +141,8 @@ def _candidates(
     ordered = sorted(places, key=lambda place: place.pid is None)
     if cache and wanted.build_id and (kept := cache.file_of(wanted.build_id)):
         ordered.append(Place(kept))
-    files, reasons = [], []
+    files = []
+    reasons = []
     for place in ordered:
         try:
             files.append(layer.find(*place))
@@ -213,7 +214,8 @@ def list_and_cache(
     hit = users_of(hit_mappings(selections, survey), survey.recording)
     mapped = ((one, process.pid) for process in survey.processes for one in process.mappings)
     listed = users_of(mapped if list_all else (), survey.recording)
-    ids, cached = BuildIds(survey.recording), set()
+    ids = BuildIds(survey.recording)
+    cached = set()
     ids.add_kernel()
     hit_names = {wanted.name for wanted in hit}
     with cache.locked() if cache else nullcontext():

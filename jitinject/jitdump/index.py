@@ -135,7 +135,8 @@ class _Collected:
                 these = these[found["tables_size"] > found["eh_frame_hdr_size"]]
             if kind == RecordId.DEBUG_INFO or kind > LAST_STANDARD_ID:
                 whole = sizes[these] >= found.itemsize
-                these, found = these[whole], found[whole]
+                these = these[whole]
+                found = found[whole]
             columns = {"offset": block.offset + starts[these], "size": sizes[these]}
             for name in _COLUMNS[kind]:
                 ceiling = _CEILINGS.get(name)

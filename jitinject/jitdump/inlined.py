@@ -51,16 +51,19 @@ def frames_at(
     while len(questions) and len(levels) < DEEPEST:
         levels.append((questions, positions))
         callers = tables.callers[positions]
-        questions, positions = questions[callers != NONE], callers[callers != NONE]
+        questions = questions[callers != NONE]
+        positions = callers[callers != NONE]
     tables.sound[asked[questions]] = False
     questions, positions = (joined([level[column] for level in levels]) for column in (0, 1))
 
     # Code before the first offset is the compiled function's own, without a line.
     wanted = tables.sound[asked[questions]]
     wanted &= has_line[questions] | (tables.callers[positions] == NONE)
-    questions, positions = questions[wanted], positions[wanted]
+    questions = questions[wanted]
+    positions = positions[wanted]
     lines = tables.lines[positions] * has_line[questions]
-    names, files = tables.names[positions], tables.files[positions]
+    names = tables.names[positions]
+    files = tables.files[positions]
     return InlinedFrames(questions, names, files, lines, tables.strings, tables.sound)
 
 
@@ -89,7 +92,8 @@ class _Tables:
         self._first_rows = np.cumsum(offset_counts) - offset_counts
         if np.any(self._keys[1:] < self._keys[:-1]):
             ascending = np.argsort(self._keys, kind="stable")
-            self._keys, self._positions = self._keys[ascending], self._positions[ascending]
+            self._keys = self._keys[ascending]
+            self._positions = self._positions[ascending]
 
     def _linked(self, numbers: Array, record_of_row: Ints, counts: Ints, lowest: int) -> Ints:
         """From numbers within each record's own table. One outside it makes the record unsound."""

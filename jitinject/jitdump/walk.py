@@ -202,7 +202,8 @@ class Walk:
     def _search_stretch(self, at: int) -> _Searched:
         block = self._block(at, 2 * SEARCHED_AT_ONCE)
         words = unaligned(np.frombuffer(block.data, np.uint8), self._formats.order + "u4")
-        ids, sizes = words[:-4][:SEARCHED_AT_ONCE], words[4:][:SEARCHED_AT_ONCE]
+        ids = words[:-4][:SEARCHED_AT_ONCE]
+        sizes = words[4:][:SEARCHED_AT_ONCE]
         starts = np.flatnonzero((ids <= LAST_STANDARD_ID) & (sizes >= layouts.PREFIX_SIZE))
         starts = starts[(ids[starts] != RecordId.CODE_LOAD) | _convincing(block, starts)]
         headers = np.flatnonzero((ids == layouts.MAGIC) & (sizes < PADDING))

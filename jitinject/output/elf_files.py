@@ -49,7 +49,10 @@ def store(
     notices: Notices,
     progress: Progress,
 ) -> Stored:
-    done, size, build_ids, losses = 0, 0, bytearray(), set[Loss | Notice]()
+    done = 0
+    size = 0
+    build_ids = bytearray()
+    losses = set[Loss | Notice]()
     for batch in batches:
         for name, content in zip(batch.names, batch.contents, strict=True):
             folder.add(name, content)

@@ -29,7 +29,8 @@ class PidFilter(NamedTuple):
         def among(values: Array, wanted: Collection[int]) -> Mask:
             return np.isin(values, list(wanted), kind="sort")
 
-        types, subjects = window.types, window.view("i4").take(2 * window.starts + 2, mode="clip")
+        types = window.types
+        subjects = window.view("i4").take(2 * window.starts + 2, mode="clip")
         general = (types >= Record.HEADER_ATTR) | among(types, ABOUT_THE_SYSTEM)
         own = among(stamps.pids, self.pids) | ((stamps.pids == KERNEL) & (types != Record.SAMPLE))
         described = among(subjects, {KERNEL, *self.family})

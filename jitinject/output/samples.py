@@ -20,7 +20,8 @@ WINDOWS_FOR_A_WORKER = 2
 
 class SampleRewriter:
     def __init__(self, redirects: Redirects, survey: Survey) -> None:
-        self._redirects, self._survey = redirects, survey
+        self._redirects = redirects
+        self._survey = survey
         self.longest_chain = 0
         self.shortened_chains = 0
 
@@ -38,7 +39,8 @@ class SampleRewriter:
 
     def _rewritten(self, extent: Extent) -> Expanded:
         window = self._survey.window(extent)
-        stack_of_word, chains = np.full(len(window.words), KEEP), []
+        stack_of_word = np.full(len(window.words), KEEP)
+        chains = []
         for samples in list(samples_in(window, self._survey.recording.events)):
             if samples.chains:
                 chains.append(samples.chains)
@@ -61,7 +63,8 @@ class SampleRewriter:
         frame_words = runs(samples.chains.firsts[rows], counts) if samples.chains else rows[:0]
         with_ip = rows[:0] if samples.ip_words is None else rows[samples.ip_words[rows] != NO_WORD]
         ip_words = rows[:0] if samples.ip_words is None else samples.ip_words[with_ip]
-        frame_count, ends = len(frame_words), np.cumsum(counts)
+        frame_count = len(frame_words)
+        ends = np.cumsum(counts)
         addresses = window.words.take(np.append(frame_words, ip_words)).astype(np.int64, copy=False)
 
         def times_at(positions: Ints) -> Ints:

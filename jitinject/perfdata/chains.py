@@ -25,8 +25,11 @@ SIZE_FIELD = 3
 class Stacks:
     def __init__(self, frames: Ints, depths: Ints) -> None:
         """Stack by stack, innermost first. `KEEP` has one frame, which is never used."""
-        self.frames, self.depths, self.firsts = frames, depths, np.cumsum(depths) - depths
-        self.innermost, self.is_deep = frames[self.firsts], depths > 1
+        self.frames = frames
+        self.depths = depths
+        self.firsts = np.cumsum(depths) - depths
+        self.innermost = frames[self.firsts]
+        self.is_deep = depths > 1
 
 
 class Chains(NamedTuple):
@@ -49,7 +52,8 @@ def expand(window: Window, chains: Chains, stack_of_word: Ints, stacks: Stacks) 
     np.copyto(words, window.words, where=stack_of_word == KEEP)
     deep = np.flatnonzero(stacks.is_deep.take(stack_of_word))
     deep_stacks = stack_of_word[deep]
-    firsts, extras = stacks.firsts[deep_stacks], stacks.depths[deep_stacks] - 1
+    firsts = stacks.firsts[deep_stacks]
+    extras = stacks.depths[deep_stacks] - 1
 
     inserted_before = np.append(0, np.cumsum(extras))
 

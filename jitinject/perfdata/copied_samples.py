@@ -24,7 +24,10 @@ from jitinject.perfdata.walk import Window
 
 LONGEST_CHAIN = 8000
 """What the new attributes state as their limit."""
-_SAMPLE_TYPE_AT, _FLAGS_AT, _USER_STATE_AT, _MAX_STACK_AT = 24, 40, 80, 108
+_SAMPLE_TYPE_AT = 24
+_FLAGS_AT = 40
+_USER_STATE_AT = 80
+_MAX_STACK_AT = 108
 _EXCLUDE_USER_CHAIN = 1 << 22
 NEEDED_REGISTERS = 0b1_1100_0000
 """rbp, rsp and rip, as perf numbers them."""

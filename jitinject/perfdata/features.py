@@ -43,7 +43,9 @@ def text(features: Features, feature: Feature) -> str:
 
 def command_line(features: Features, order: str) -> list[str]:
     """The words that perf was called with."""
-    section, words, at = features.get(Feature.CMDLINE, b""), [], 4
+    section = features.get(Feature.CMDLINE, b"")
+    words = []
+    at = 4
     while at + 4 <= len(section):
         end = at + 4 + struct.unpack_from(order + "I", section, at)[0]
         words.append(section[at + 4 : end].partition(b"\0")[0].decode(errors="replace"))
@@ -52,7 +54,8 @@ def command_line(features: Features, order: str) -> list[str]:
 
 
 def event_names(features: Features, order: str) -> list[str]:
-    section, names = features.get(Feature.EVENT_DESC, b""), []
+    section = features.get(Feature.EVENT_DESC, b"")
+    names = []
     try:
         count, attribute_size = struct.unpack_from(order + "II", section)
         at = 8
@@ -67,7 +70,8 @@ def event_names(features: Features, order: str) -> list[str]:
 
 
 def build_id_records(features: Features, order: str) -> Iterator[bytes]:
-    section, at = features.get(Feature.BUILD_ID, b""), 0
+    section = features.get(Feature.BUILD_ID, b"")
+    at = 0
     smallest = struct.calcsize(order + layouts.BUILD_ID)
     while at + smallest <= len(section):
         size = struct.unpack_from(order + layouts.RECORD_HEADER, section, at)[2]
@@ -79,7 +83,8 @@ def build_id_records(features: Features, order: str) -> Iterator[bytes]:
 
 def build_ids(features: Features, order: str) -> dict[bytes, bytes]:
     """Build ids by path. Old versions of perf pad a short id with zeroes."""
-    shape, found = struct.Struct(order + layouts.BUILD_ID), {}
+    shape = struct.Struct(order + layouts.BUILD_ID)
+    found = {}
     for record in build_id_records(features, order):
         _, misc, _, _, build_id, length = shape.unpack_from(record)
         name = record[shape.size :].partition(b"\0")[0]

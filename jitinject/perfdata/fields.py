@@ -62,7 +62,9 @@ def _field(
 ) -> Ints | None:
     """The word that holds a field in each of the records."""
     if in_sample:
-        position, base = layout.in_sample(wanted), window.starts
+        position = layout.in_sample(wanted)
+        base = window.starts
     else:
-        position, base = layout.in_trailer(wanted), window.ends
+        position = layout.in_trailer(wanted)
+        base = window.ends
     return None if position is None else base[records] + position

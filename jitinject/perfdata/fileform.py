@@ -29,7 +29,8 @@ def read(file: Source, order: str) -> Recording:
     preamble = _section(file, 0, data_at, "list of events")
     word = features.bitmap_word(bitmap, order)
 
-    stream, sections = file.part(data_at, data_size), {}
+    stream = file.part(data_at, data_size)
+    sections = {}
     numbers = features.parse_bitmap(bitmap, order, word)
     unfinished = data_size == 0 and not _has_table(file, order, data_at, numbers)
     if unfinished:
@@ -123,9 +124,11 @@ def preamble_of(recording: Recording) -> bytes:
     """All that precedes the records. Attributes keep their size: older perfs read no larger."""
     if recording.preamble:
         return recording.preamble
-    order, events = recording.order, recording.events.all
+    order = recording.order
+    events = recording.events.all
     size = max(len(event.attribute) for event in events)
-    ids, entries = bytearray(), bytearray()
+    ids = bytearray()
+    entries = bytearray()
     for event in events:
         extent = (layouts.FILE_HEADER_SIZE + len(ids), len(event.ids))
         entries += struct.pack(f"{order}{size}s{layouts.SECTION}", event.attribute, *extent)
@@ -140,12 +143,14 @@ def preamble_of(recording: Recording) -> bytes:
 
 def closing(recording: Recording, data_size: int, sections: Features) -> tuple[bytes, list[bytes]]:
     """The final header, and what follows the records."""
-    order, preamble = recording.order, preamble_of(recording)
+    order = recording.order
+    preamble = preamble_of(recording)
     fields = list(struct.unpack_from(order + layouts.FILE_HEADER, preamble))
     fields[6] = data_size
     fields[-1] = features.build_bitmap(sections, order, recording.bitmap_word)
     contents = [sections[number] for number in sorted(sections)]
-    table, at = bytearray(), len(preamble) + data_size + layouts.SECTION_SIZE * len(contents)
+    table = bytearray()
+    at = len(preamble) + data_size + layouts.SECTION_SIZE * len(contents)
     for content in contents:
         table += struct.pack(order + layouts.SECTION, at, len(content))
         at += len(content)

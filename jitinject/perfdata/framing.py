@@ -18,11 +18,14 @@ class FramedRecord(NamedTuple):
 def frames(stream: Source, order: str) -> Iterator[FramedRecord]:
     """The stream's records, up to its end or the first one that is incomplete or impossible."""
     header = struct.Struct(order + layouts.RECORD_HEADER)
-    at, buffer, buffer_at = 0, b"", 0
+    at = 0
+    buffer = b""
+    buffer_at = 0
     while at + header.size <= stream.size:
         buffer_end = buffer_at + len(buffer)
         if buffer_end < min(at + layouts.LARGEST_RECORD, stream.size):
-            buffer, buffer_at = stream.read(at, CHUNK), at
+            buffer = stream.read(at, CHUNK)
+            buffer_at = at
         kind, _, size = header.unpack_from(buffer, at - buffer_at)
         record = buffer[at - buffer_at : at - buffer_at + size]
         field = order + layouts.PAYLOAD_SIZE.get(kind, "")

@@ -126,7 +126,8 @@ class Memory:
 
     def at(self, addresses: Ints, times: Ints) -> tuple[Ints, Mask]:
         """The number of the mapping over each address, or `NOBODY`; and whether it is a file's."""
-        numbers, in_file = np.full(len(addresses), NOBODY), np.zeros(len(addresses), np.bool_)
+        numbers = np.full(len(addresses), NOBODY)
+        in_file = np.zeros(len(addresses), np.bool_)
         for (table, until), first in zip(self._tables, self._firsts, strict=False):
             rows = table.ownership(anything).owner(addresses, np.minimum(times, until))
             found = rows != NOBODY

@@ -24,7 +24,8 @@ class _Lane:
     """One stream, and how far it has been read and written."""
 
     def __init__(self, stream: Source, order: str, events: Events, step: int) -> None:
-        self.stream, self._events = stream, events
+        self.stream = stream
+        self._events = events
         self._windows = windows(stream, order, step)
         self.written = 0
         self._ends = self._latest = np.empty(0, np.int64)

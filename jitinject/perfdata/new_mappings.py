@@ -58,27 +58,34 @@ class MappingEncoder:
 
     def __init__(self, survey: Survey, paths_of: Callable[[Array], list[bytes]]) -> None:
         """`paths_of` gives the paths of ELF files by their numbers."""
-        self._survey, self._paths_of = survey, paths_of
-        order, trailer = survey.recording.order, survey.recording.events.first.trailer
+        self._survey = survey
+        self._paths_of = paths_of
+        order = survey.recording.order
+        trailer = survey.recording.events.first.trailer
         self._head = struct.Struct(order + layouts.MMAP2)
-        self._has_pid, self._has_time = Sample.TID in trailer, Sample.TIME in trailer
+        self._has_pid = Sample.TID in trailer
+        self._has_time = Sample.TIME in trailer
         formats = {Sample.TID: "ii", Sample.TIME: "Q"}
         self._trailer = struct.Struct(order + "".join(formats.get(one, "8x") for one in trailer))
 
     def encode(self, mappings: Array) -> list[bytes]:
-        paths, records = iter(self._paths_of(of_elf_files(mappings)["subject"])), []
+        paths = iter(self._paths_of(of_elf_files(mappings)["subject"]))
+        records = []
         for time, pid, shows, subject, start, end, pgoff in mappings.tolist():
-            identity, misc = b"", int(Misc.USER)
+            identity = b""
+            misc = int(Misc.USER)
             if shows == Shows.ELF_FILE:
                 name = next(paths)
             elif shows == Shows.NOTHING:
-                name, pgoff = b"//anon", start
+                name = b"//anon"
+                pgoff = start
             else:
                 recorded = self._survey.record_at(subject)
                 name, identity, misc = file_of(recorded, self._survey.recording.order)
             name += bytes(8 - len(name) % 8)
             size = self._head.size + len(name) + self._trailer.size
-            survivor, record = self._survey.threads.survivor(pid, time), b""
+            survivor = self._survey.threads.survivor(pid, time)
+            record = b""
             for tid in (pid,) if survivor is None else (survivor, pid):
                 head = self._head.pack(
                     Record.MMAP2, misc, size, pid, tid, start, end - start, pgoff,

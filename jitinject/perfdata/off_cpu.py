@@ -42,7 +42,8 @@ def waits_in(window: Window, records: Ints, layout: Layout) -> Waits:
     words = window.view("u4")[1 : 2 * len(window.words) - 1].view(window.words.dtype)
     raw = window.starts[records] + 1 + len(layout.head)
     long_enough = raw + WORDS_BEFORE_CHAIN < window.ends[records]
-    records, raw = records[long_enough], raw[long_enough]
+    records = records[long_enough]
+    raw = raw[long_enough]
     chain = raw + WORDS_BEFORE_CHAIN
     count = words.take(chain - 1, mode="clip").astype(np.int64)
     fits = (count > 1) & (count < window.ends[records] - chain)

@@ -47,7 +47,8 @@ def open_input(
     """
     paths = pieces.earlier_than(Path(name))
     if name == STANDARD_STREAM:
-        recording, access = read_recording(_standard_input(scratch), scratch), Access()
+        recording = read_recording(_standard_input(scratch), scratch)
+        access = Access()
     else:
         recording, access = _read(Path(name), files, scratch, force, to_unwind and not paths)
         if os.path.isdir(name):

@@ -30,9 +30,12 @@ NOT_IN_A_PIPE = (Feature.TRACING_DATA, Feature.BUILD_ID, Feature.AUXTRACE)
 def read(file: Source, order: str, scratch: Scratch) -> Recording:
     """Takes the header records out of the stream."""
     mixed = file.part(layouts.PIPE_HEADER_SIZE, file.size)
-    header, fd, end = _Header(file, order), scratch(), 0
+    header = _Header(file, order)
+    fd = scratch()
+    end = 0
     for window in windows(mixed, order, CHUNK):
-        copied, end = window.offset, window.offset + window.size
+        copied = window.offset
+        end = window.offset + window.size
         for number in np.flatnonzero(np.isin(window.types, HEADER_RECORDS, kind="sort")).tolist():
             start, stop = (window.offset + window.bounds[number : number + 2]).tolist()
             mixed.part(copied, start - copied).copy_to(fd)
@@ -58,7 +61,8 @@ class _Header:
     """What the header records have said so far."""
 
     def __init__(self, file: Source, order: str) -> None:
-        self.file, self.order = file, order
+        self.file = file
+        self.order = order
         self.events: list[Event] = []
         self.sections: Features = {}
         self.build_ids: list[bytes] = []
@@ -83,7 +87,8 @@ class _Header:
     def _count(self, kind: int, size: int) -> None:
         events = len(self.events)
         if kind == Record.HEADER_ATTR:
-            events, self._attribute_bytes = events + 1, self._attribute_bytes + size
+            events = events + 1
+            self._attribute_bytes = self._attribute_bytes + size
         else:
             self._feature_bytes += size
         fileform.check_limits(

@@ -49,7 +49,8 @@ def read_recording(
         streams, clean = compression.unpack(streams, order, trimmer, scratch())
     if recording.form == "directory":
         stream, merged_cleanly = merge.merge(streams, order, recording.events, scratch())
-        streams, clean = [stream], clean and merged_cleanly
+        streams = [stream]
+        clean = clean and merged_cleanly
     undone = (Feature.COMPRESSED, Feature.DIR_FORMAT)
     return replace(
         recording,

@@ -71,7 +71,8 @@ def samples_in(window: Window, events: Events) -> Iterator[Samples]:
             ip_words = window.starts[records] + position
             ips = window.words.take(ip_words, mode="clip").astype(np.int64)
             ip_words[ip_words >= cursor.end] = NO_WORD
-        fields, copies = list(_variable_fields(cursor, layout)), None
+        fields = list(_variable_fields(cursor, layout))
+        copies = None
         abi = np.zeros_like(cursor.at)
         if layout.has(Sample.REGS_USER):
             abi = cursor.word()
@@ -103,7 +104,8 @@ class Cursor:
         return values.clip(0, 1 << 16)
 
     def skip(self, words: Ints | int) -> Field:
-        before, self.at = self.at, np.minimum(self.at + words, self.end)
+        before = self.at
+        self.at = np.minimum(self.at + words, self.end)
         return Field(self.window.words, before, self.at - before)
 
     def counted_words(self) -> Field:
@@ -157,7 +159,8 @@ def _other_threads(window: Window, records: Ints, layout: Layout) -> Ints:
 def _copies(cursor: Cursor, tids: Ints) -> StackCopies:
     copy = cursor.skip(cursor.word() // 8)
     used = np.minimum(8 * copy.counts, cursor.word())
-    starts, is_full = 2 * copy.firsts, (used > 0) & (used == 8 * copy.counts)
+    starts = 2 * copy.firsts
+    is_full = (used > 0) & (used == 8 * copy.counts)
     return StackCopies(cursor.window.view("u4"), starts, starts + used // 4, is_full, tids)
 
 

@@ -125,7 +125,8 @@ def _mapping(record: bytes, order: str, position: int, time: int) -> Mapping:
     if misc & Misc.MMAP_BUILD_ID:
         return Mapping(*extent, name, user, executable, shared, 0, 0, identity[4 : 4 + identity[0]])
     major, minor, inode, _ = struct.unpack(order + layouts.FILE_IDENTITY, identity)
-    device, huge_pages = major << 32 | minor, bool(flags & layouts.MAP_HUGETLB)
+    device = major << 32 | minor
+    huge_pages = bool(flags & layouts.MAP_HUGETLB)
     return Mapping(*extent, name, user, executable, shared, device, inode, huge_pages=huge_pages)
 
 
@@ -137,7 +138,8 @@ def _fork(record: bytes, order: str, position: int, time: int) -> Fork | None:
 
 def _comm(record: bytes, order: str, position: int, time: int) -> Comm | None:
     _, misc, _, pid, tid = struct.unpack_from(order + layouts.COMM, record)
-    name, is_exec = _name(record, order + layouts.COMM), bool(misc & Misc.COMM_EXEC)
+    name = _name(record, order + layouts.COMM)
+    is_exec = bool(misc & Misc.COMM_EXEC)
     return Comm(position, time, pid, name, is_exec) if pid == tid else None
 
 

@@ -57,7 +57,9 @@ Chunk = bytes | memoryview | Source | Payload
 
 
 def splice(survey: Survey, edits: Edits, progress: Progress = no_progress) -> Iterator[Chunk]:
-    stream, positions, placed = survey.recording.stream, sorted(edits.trimmed), 0
+    stream = survey.recording.stream
+    positions = sorted(edits.trimmed)
+    placed = 0
     for extent in survey.extents:
         due = int(edits.times.searchsorted(extent.latest, "right"))
         end = extent.offset + extent.size
@@ -87,9 +89,11 @@ def _around_trimmed(
     survey: Survey, extent: Extent, edits: Edits, trimmed: list[int]
 ) -> Iterator[Chunk]:
     """A window that need not be read."""
-    stream, done = survey.recording.stream, extent.offset
+    stream = survey.recording.stream
+    done = extent.offset
     for position in trimmed:
-        record, parts = survey.record_at(position), edits.trimmed[position]
+        record = survey.record_at(position)
+        parts = edits.trimmed[position]
         yield stream.part(done, position - done)
         yield b"".join(narrowed(record, survey.recording.order, *part) for part in parts)
         done = position + len(record)
@@ -113,7 +117,8 @@ def _edited(
     added = zip(before.tolist(), _encoded(edits, new), strict=True)
 
     # Runs of kept records, cut wherever something goes in between.
-    view, bounds = content.data.data, content.bounds
+    view = content.data.data
+    bounds = content.bounds
     changes = np.flatnonzero(np.diff(keep, append=not keep[-1])) + 1
     cuts = ((number, b"") for number in changes.tolist())
     parts: list[bytes | memoryview] = []

@@ -15,7 +15,8 @@ import numpy as np
 
 from jitinject.arrays import Array, Ints, Mask
 
-AT_CLKTCK, TICKS = 17, 100
+AT_CLKTCK = 17
+TICKS = 100
 
 
 @dataclass(frozen=True)

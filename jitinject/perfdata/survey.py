@@ -78,7 +78,8 @@ class Survey:
         return self.extents[-1].offset + self.extents[-1].size if self.extents else 0
 
     def record_at(self, position: int) -> bytes:
-        stream, shape = self.recording.stream, self.recording.order + layouts.RECORD_HEADER
+        stream = self.recording.stream
+        shape = self.recording.order + layouts.RECORD_HEADER
         size = struct.unpack(shape, stream.read(position, layouts.RECORD_HEADER_SIZE))[2]
         return stream.read(position, size)
 
@@ -94,7 +95,8 @@ class Survey:
 
 def survey(recording: Recording, low_memory: bool, progress: Progress = no_progress) -> Survey:
     """With `low_memory`, later passes find the records again instead of remembering them."""
-    stream, latest = recording.stream, 0
+    stream = recording.stream
+    latest = 0
     result = Survey(recording, has_trace=recording.events.any_has(Sample.AUX))
     for window in windows(stream, recording.order, SMALL_WINDOW if low_memory else WINDOW):
         pids, times = stamps(window, recording.events)

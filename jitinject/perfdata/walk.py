@@ -63,7 +63,8 @@ class Window:
 
 def windows(stream: Source, order: str, size: int) -> Iterator[Window]:
     """The stream's records, up to its end or the first one that is incomplete or impossible."""
-    offset, step = 0, size
+    offset = 0
+    step = size
     while offset + layouts.RECORD_HEADER_SIZE <= stream.size:
         data = stream.read_array(offset, step)
         window = first_window(data, order, offset)
@@ -98,7 +99,8 @@ def first_window(data: Bytes, order: str, offset: int = 0) -> Window | None:
         field = order + layouts.PAYLOAD_SIZE.get(kind, "")
         if layouts.RECORD_HEADER_SIZE + struct.calcsize(field) <= size <= len(data) - end:
             payload = sum(struct.unpack_from(field, data.data, end + layouts.RECORD_HEADER_SIZE))
-            starts, end = np.append(starts, end // 8), end + size
+            starts = np.append(starts, end // 8)
+            end = end + size
     return Window(offset, end + payload, data[:end], starts, order) if end else None
 
 

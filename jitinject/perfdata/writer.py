@@ -81,7 +81,8 @@ def _packed(chunks: Iterable[Chunk], order: str) -> Iterator[Chunk]:
             yield chunk
             continue
         records = chunk.read(0, chunk.size) if isinstance(chunk, Source) else chunk
-        window, done = first_window(np.frombuffer(records, np.uint8), order), 0
+        window = first_window(np.frombuffer(records, np.uint8), order)
+        done = 0
         if window:
             for number in np.flatnonzero(window.types >= Record.HEADER_ATTR).tolist():
                 yield packer.pack(records[done : window.bounds[number]]) + window.record(number)

@@ -54,7 +54,8 @@ class Cluster:
 
     @cached_property
     def cost(self) -> int:
-        since, last = self.spans["since"], np.maximum(self.spans["since"], self.spans["last"])
+        since = self.spans["since"]
+        last = np.maximum(self.spans["since"], self.spans["last"])
         repeats = self.epochs.searchsorted(last, "right") - self.epochs.searchsorted(since, "right")
         return self._cost(1 + repeats, len(self.epochs))
 
@@ -146,7 +147,8 @@ def _bounded(cluster: Cluster) -> list[Cluster]:
 def _cheapened(clusters: list[Cluster]) -> list[Cluster]:
     """Makes the cuts that save most, for as long as the packs stay few."""
     packs = sum(len(cluster.epochs) for cluster in clusters)
-    most_packs, parts = max(FEW_PACKS, 2 * packs), dict.fromkeys(clusters)
+    most_packs = max(FEW_PACKS, 2 * packs)
+    parts = dict.fromkeys(clusters)
     offers = [cut for cluster in clusters for cut in _best_cut(cluster)]
     while offers:
         offers.sort(key=Cut.saving_per_pack)

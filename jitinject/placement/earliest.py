@@ -19,7 +19,8 @@ def last_needed(spans: Array, selection: Selection) -> Ints:
     """By anything: other code, a file, or a hit that has no name."""
     file_starts, file_ends, file_times = selection.space.file_extents
     starts, ends = np.append(file_starts, spans["start"]), np.append(file_ends, spans["end"])
-    since, last = np.append(file_times, spans["since"]), np.append(file_times, spans["last"])
+    since = np.append(file_times, spans["since"])
+    last = np.append(file_times, spans["last"])
     by_time = np.argsort(since, kind="stable")
     covered = np.empty(len(since), np.int64)
     covered[by_time] = last_covered(starts[by_time], ends[by_time], since[by_time], last[by_time])
@@ -51,8 +52,10 @@ def last_hit(spans: Array, cells: Hits) -> Ints:
     """By a hit in one of the `cells`."""
     firsts = cells.keys.searchsorted(spans["start"])
     counts = cells.keys.searchsorted(spans["end"]) - firsts
-    span_of_cell, rows = np.repeat(np.arange(len(spans)), counts), runs(firsts, counts)
-    since, latest = spans["since"][span_of_cell], np.full(len(spans), -1)
+    span_of_cell = np.repeat(np.arange(len(spans)), counts)
+    rows = runs(firsts, counts)
+    since = spans["since"][span_of_cell]
+    latest = np.full(len(spans), -1)
     times = np.where(cells.first[rows] < since, np.minimum(cells.last[rows], since - 1), -1)
     np.maximum.at(latest, span_of_cell, times)
     return latest

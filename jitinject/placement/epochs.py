@@ -57,12 +57,14 @@ def _epochs(cluster: Array, not_before: Ints) -> Iterator[Pack]:
     columns = [cluster[name] for name in ("start", "end", "last", "since", "load")]
     for number, row in enumerate(np.column_stack([*columns, not_before]).tolist()):
         start, end, last, since, load, too_early = row
-        new, at = _Held(start, end, last, number), bisect_left(held, (start,))
+        new = _Held(start, end, last, number)
+        at = bisect_left(held, (start,))
         overlaps = any(one.start < end and start < one.end for one in held[max(at - 1, 0) : at + 1])
         if overlaps or too_early >= began or load == VACATED:
             if held and began < since:
                 yield pack(began, held)
-            held, began = list(_survivors(held, new, since)), since
+            held = list(_survivors(held, new, since))
+            began = since
             at = bisect_left(held, (start,))
         if load == VACATED:
             yield pack(since, [new])

@@ -26,7 +26,8 @@ class Inheritance:
 
     def repairs(self, selection: Selection) -> Array:
         """Mappings for the first moment of a fork, which must come before its other ones."""
-        space, process = selection.space, selection.space.process
+        space = selection.space
+        process = selection.space.process
         cells = np.append(selection.unnamed.total().keys, selection.native.total().keys)
         if not process.parent or not len(cells):
             return in_one_table([])
@@ -50,13 +51,15 @@ class Inheritance:
 
 def _as_recorded(selection: Selection, starts: Array, ends: Array) -> Array:
     """Mappings that show at each range what the recording shows there at the fork."""
-    process, memory = selection.space.process, selection.space.mappings
+    process = selection.space.process
+    memory = selection.space.mappings
     mappings = np.zeros(len(starts), NEW_MAPPING)
     mappings["time"], mappings["pid"] = process.start + 1, process.pid
     mappings["shows"], mappings["start"], mappings["end"] = Shows.NOTHING, starts, ends
     numbers, in_file = memory.at(starts, np.full(len(starts), process.start))
     for row in np.flatnonzero(in_file).tolist():
-        file, mapping = memory[numbers[row]], mappings[row]
+        file = memory[numbers[row]]
+        mapping = mappings[row]
         mapping["shows"], mapping["subject"] = Shows.RECORDED_FILE, file.position
         mapping["pgoff"] = (file.pgoff + int(starts[row]) - file.start) % 2**63
     return mappings

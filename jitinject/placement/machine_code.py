@@ -48,7 +48,8 @@ class MachineCode:
     def content(self, batch: range) -> Iterator[Module]:
         bounds = self.bounds[batch.start : batch.stop + 1]
         rows = self.functions[bounds[0] : bounds[-1]]
-        functions, code_files = self.read(rows), rows["file"].tolist()
+        functions = self.read(rows)
+        code_files = rows["file"].tolist()
         for first, end in pairwise((bounds - bounds[0]).tolist()):
             yield Module(functions[first:end], self.readers[code_files[first]].target)
 
@@ -67,8 +68,10 @@ def without_repeats(pids: Ints, serials: Array, highest: dict[int, int]) -> Arra
     serials = serials.astype(np.uint64)
     for pid, files in groups(pids):
         by_serial = files[np.argsort(serials[files], kind="stable")]
-        repeats, above = np.delete(by_serial, heads(serials[by_serial])), highest.get(pid, 0)
+        repeats = np.delete(by_serial, heads(serials[by_serial]))
+        above = highest.get(pid, 0)
         if above + len(repeats) >= 2**64:
-            repeats, above = files, 0
+            repeats = files
+            above = 0
         serials[np.sort(repeats)] = above + 1 + np.arange(len(repeats), dtype=np.uint64)
     return serials

@@ -76,15 +76,18 @@ def place(sampled: SampledCode) -> Placement:
     frame_addresses = np.append(0, base + SLOT_SIZE * slot_of_frame + IN_SLOT)
     stacks = Stacks(frame_addresses, np.append(1, depths))
 
-    redirects, mappings = {}, []
+    redirects = {}
+    mappings = []
     shares = np.split(stack_of_hit.reshape(2, -1), np.cumsum(list(map(len, named)))[:-1], axis=1)
     for selection, own, rows, share in zip(sampled.selections, hits, named, shares, strict=True):
-        process, mapping = selection.space.process, []
+        process = selection.space.process
+        mapping = []
         if len(rows):
             as_ip, as_return = table = np.full((2, len(own.owners)), KEEP)
             table[:, rows] = share
             redirects[process] = ProcessRedirects(selection.space, own, as_ip, as_return)
-            since, end = int(selection.code.total().first.min()), base + SLOT_SIZE * len(slots)
+            since = int(selection.code.total().first.min())
+            end = base + SLOT_SIZE * len(slots)
             mapping.append((max(since, 1), process.pid, Shows.ELF_FILE, 0, base, end, TEXT_OFFSET))
         mappings.append(np.array(mapping, NEW_MAPPING))
     file = _MethodFile(list(_functions(slots, sources)), sampled.readers.target)
@@ -103,7 +106,8 @@ def _slots(frames: Array) -> tuple[Array, Ints]:
 
 
 def _functions(slots: Array, sources: Sources) -> Iterator[Function]:
-    names, paths = list(sources.methods), list(sources.paths)
+    names = list(sources.methods)
+    paths = list(sources.paths)
     text = np.repeat(np.where(slots["inlined"], INLINED, CALLED).astype(np.uint8), SLOT_SIZE)
     np.copyto(text[TIER_AT::SLOT_SIZE], slots["tier"], where=slots["tier"] != Tier.UNKNOWN)
     methods, files, lines = (slots[column].tolist() for column in ("method", "file", "line"))

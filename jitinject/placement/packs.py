@@ -37,11 +37,14 @@ class _Packs(MachineCode):
 
 def place(sampled: SampledCode) -> Placement:
     contents: list[Array] = []
-    mappings, load_counts = [], []
+    mappings = []
+    load_counts = []
     for selection in sampled.selections:
-        spans, pid = spans_of(selection, sampled.everything), selection.space.process.pid
+        spans = spans_of(selection, sampled.everything)
+        pid = selection.space.process.pid
         packs = packs_of(spans, selection, not sampled.survey.has_trace) if len(spans) else []
-        rows, first_file = [], len(contents)
+        rows = []
+        first_file = len(contents)
         for since, held in packs:
             start, end = held["start"][0], held["end"][-1]
             if held["load"][0] == VACATED:
@@ -62,7 +65,8 @@ def _in_one_table(contents: list[Array]) -> Array:
 
 def _files(contents: list[Array], mappings: Array, sampled: SampledCode) -> MachineCode:
     """Each file has its spans in `contents`, and its one mapping in `mappings`."""
-    spans, counts = _in_one_table(contents), list(map(len, contents))
+    spans = _in_one_table(contents)
+    counts = list(map(len, contents))
     load_of_span, _ = number_loads(spans)
     functions = np.empty(len(spans), FUNCTION)
     functions["file"], functions["load"] = spans["file"], spans["load"]

@@ -29,13 +29,15 @@ from jitinject.viewers.hotspot_reused_addresses import columns
 
 def place(sampled: SampledCode) -> Placement:
     per_process = [_spans(selection, sampled.everything) for selection in sampled.selections]
-    spans, counts = np.concatenate([np.empty(0, SPAN), *per_process]), list(map(len, per_process))
+    spans = np.concatenate([np.empty(0, SPAN), *per_process])
+    counts = list(map(len, per_process))
     is_code = spans["load"] != VACATED
     code = spans if is_code.all() else spans[is_code]
     file_of_span, first_spans = number_loads(code)
 
     # One row for each ELF file: the load that it is named after.
-    loads, origins = np.zeros(len(first_spans), FUNCTION), code["origin"][first_spans]
+    loads = np.zeros(len(first_spans), FUNCTION)
+    origins = code["origin"][first_spans]
     loads["file"], loads["load"] = code["file"][first_spans], code["load"][first_spans]
     loads["column"] = columns(code["start"], code["end"], file_of_span)
     for code_file, own in groups(loads["file"]):
@@ -83,17 +85,20 @@ def _contents(loads: Array, origins: Ints, hot: Mask, unmoved: Mask) -> tuple[Ar
         firsts, counts = neighbourhoods(starts, ends, hot[order], unmoved[order])
         first_neighbours[order], neighbour_counts[order] = own[0] + firsts, counts
     held = by_address[runs(first_neighbours, neighbour_counts)]
-    functions, text_starts = loads[held], origins[by_address[first_neighbours]]
+    functions = loads[held]
+    text_starts = origins[by_address[first_neighbours]]
     functions["offset"] = origins[held] - np.repeat(text_starts, neighbour_counts)
     return functions, np.append(0, np.cumsum(neighbour_counts)), text_starts
 
 
 def _pids_and_indices(loads: Array, readers: Readers) -> tuple[Ints, Array]:
     """Where a process uses an index again, the later load gets one that no load has."""
-    pids, indices = np.empty(len(loads), np.int64), np.empty(len(loads), np.uint64)
+    pids = np.empty(len(loads), np.int64)
+    indices = np.empty(len(loads), np.uint64)
     highest: dict[int, int] = defaultdict(int)
     for code_file, own in groups(loads["file"]):
-        pid, all_indices = readers[code_file].pid, readers[code_file].file.indices
+        pid = readers[code_file].pid
+        all_indices = readers[code_file].file.indices
         pids[own], indices[own] = pid, all_indices[loads["load"][own]]
         highest[pid] = max(highest[pid], int(all_indices.max()))
     return pids, without_repeats(pids, indices, highest)

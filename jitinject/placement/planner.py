@@ -42,7 +42,9 @@ class Plan(NamedTuple):
 
 
 def make_plan(layout: Layout, sampled: SampledCode) -> Plan:
-    placed, processes, repairs = layout(sampled), [], []
+    placed = layout(sampled)
+    processes = []
+    repairs = []
     trimmed = dict(sampled.survey.processes.corrections)
     code_of = {
         selection.space.process: of_elf_files(own)
@@ -62,7 +64,8 @@ def make_plan(layout: Layout, sampled: SampledCode) -> Plan:
         repairs.append(inheritance.repairs(selection))
         repairs.append(hotspot_split_binaries.repairs(selection, own))
 
-    ours, files = in_one_table(placed.mappings), placed.files
+    ours = in_one_table(placed.mappings)
+    files = placed.files
     modules = (module for batch in files.batches() for module in files.content(batch))
     mirrors, of_mirrors = perf_unwind_tables.mirrors(sampled.survey, modules, ours)
     mappings = in_one_table([*repairs, ours, of_mirrors])

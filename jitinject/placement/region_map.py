@@ -48,7 +48,8 @@ def trim_remaps(mappings: Sequence[Mapping], code: Array) -> dict[int, list[Rang
     cuts = np.where(renames, edges.searchsorted(ends) - edges.searchsorted(starts, "right"), 0)
     affordable = (cuts == 0) | (cuts.cumsum() <= CUTS_FOR_RENAMING * len(edges))
     news_of_part, starts, ends = ranges.cut(starts[affordable], ends[affordable], edges)
-    remaps, times = remaps[affordable][news_of_part], times[affordable][news_of_part]
+    remaps = remaps[affordable][news_of_part]
+    times = times[affordable][news_of_part]
     free = live.birth(live.owner(starts, times)) <= files.birth(files.owner(starts, times))
 
     remains: list[list[Range]] = [[] for _ in news]
@@ -95,7 +96,8 @@ class _Announced:
             entries.append((self._starts[first], self._labels[first]))
         for (start, end), label in zip(pairwise(edges), self._labels[first:after], strict=True):
             if new_label is None or label not in stale:
-                renames, label = label is not None, new_label
+                renames = label is not None
+                label = new_label
                 goes_on = news and (news[-1].end, news[-1].renames) == (start, renames)
                 news.append(_News(news.pop().start if goes_on else start, end, renames))
             if not entries or entries[-1][1] != label:

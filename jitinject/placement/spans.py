@@ -37,14 +37,16 @@ SPAN = np.dtype(
 
 def spans_of(selection: Selection, everything: bool) -> Array:
     """In the order in which they are to be mapped. `everything` adds the code without hits."""
-    space, hits = selection.space, selection.code.total()
+    space = selection.space
+    hits = selection.code.total()
     needed = hits
     if everything:
         owners = space.all_owners()
         never = np.full(len(owners), NEVER)
         needed = merged([hits, Hits(owners, never, never, 0 * never)])
     placed = space.placements(needed.keys)
-    births, earliest = placed["birth"], space.process.start + 1
+    births = placed["birth"]
+    earliest = space.process.start + 1
 
     spans = np.empty(len(placed), SPAN)
     for column in ("file", "load", "start", "end"):
@@ -151,7 +153,8 @@ def _harms_nobody(
     if not len(spans):
         return np.empty(0, np.bool_)
     span_of_part, starts, _ = space.cut(spans["start"], spans["end"])
-    since, before = spans["since"][span_of_part], space.resolve(starts, births[span_of_part] - 1)
+    since = spans["since"][span_of_part]
+    before = space.resolve(starts, births[span_of_part] - 1)
     row = hits.keys.searchsorted(before.owner).clip(max=len(hits.keys) - 1)
     still_hit = (hits.keys[row] == before.owner) & (hits.last[row] >= since)
     harmed = (before.owner != owners[span_of_part]) & (still_hit | (before.native != NOBODY))

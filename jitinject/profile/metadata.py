@@ -100,7 +100,8 @@ def _starter_of(command: Sequence[str]) -> tuple[str, ...]:
 
 def deepest_chain(recording: Recording) -> int:
     """The frames after which the kernel cut a call chain; 0 if stacks are no such chains."""
-    events, shape = recording.events, struct.Struct(recording.order + layouts.MAX_STACK)
+    events = recording.events
+    shape = struct.Struct(recording.order + layouts.MAX_STACK)
     if not events.any_has(Sample.CALLCHAIN) or events.any_has(Sample.STACK_USER):
         return 0
     asked = max(shape.unpack_from(one.attribute.ljust(shape.size, b"\0"))[0] for one in events.all)

@@ -77,7 +77,8 @@ def _of_v8(found: re.Match[str]) -> NameParts:
     before_path = _V8_BEFORE_PATH.match(rest)
     name = before_path[1] if before_path else rest.rpartition(" ")[0]
     path = rest[len(name) + 1 :]
-    line, column = int(found["line"]), int(found["column"])
+    line = int(found["line"])
+    column = int(found["column"])
     if not name and line == column == 1:
         return NameParts("JS: top level", path, is_anonymous=True)
     if column > MINIFIED_COLUMN and len(name) <= MINIFIED_LENGTH:

@@ -126,7 +126,8 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _position(offset: dict[str, Any]) -> tuple[int, int]:
-    line, column = offset["line"], offset["column"]
+    line = offset["line"]
+    column = offset["column"]
     if not all(0 <= number < LIMIT and number == int(number) for number in (line, column)):
         raise ValueError
     return int(line), int(column)

@@ -33,7 +33,8 @@ class HitAddresses:
         if len(known.addresses):
             rows = known.addresses.searchsorted(addresses).clip(max=len(known.addresses) - 1)
             new = (known.addresses[rows] != addresses) | (known.owners[rows] != owners)
-            addresses, owners = addresses[new], owners[new]
+            addresses = addresses[new]
+            owners = owners[new]
         if len(addresses):
             self._new.append(Owned(addresses, owners))
             self._new_count += len(addresses)
@@ -44,7 +45,10 @@ class HitAddresses:
         if self._new:
             addresses, owners = map(np.concatenate, zip(self._known, *self._new, strict=True))
             ascending = np.lexsort((owners, addresses))
-            addresses, owners = addresses[ascending], owners[ascending]
+            addresses = addresses[ascending]
+            owners = owners[ascending]
             first = np.append(True, (addresses[1:] != addresses[:-1]) | (owners[1:] != owners[:-1]))
-            self._known, self._new, self._new_count = Owned(addresses[first], owners[first]), [], 0
+            self._known = Owned(addresses[first], owners[first])
+            self._new = []
+            self._new_count = 0
         return self._known

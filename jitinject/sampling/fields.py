@@ -17,7 +17,9 @@ class HitField:
         self, space: AddressSpace, addresses: Ints, per_sample: Ints | None, times: Ints
     ) -> None:
         """Without `per_sample` the addresses are the IPs: one each, and every one is counted."""
-        self._addresses, self._per_sample, self._times = addresses, per_sample, times
+        self._addresses = addresses
+        self._per_sample = per_sample
+        self._times = times
         self.repeats = Repeats(addresses)
         self.cells = space.cells(self.repeats.values)
         """For each different address, the start of its cell."""

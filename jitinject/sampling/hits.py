@@ -2,13 +2,13 @@
 
 Call chains hold tens of millions of hits, but few different addresses, and those fall into still
 fewer cells. Invariant: a cell is *steady* between two times if the address space gives the same
-answer at both, and that answer then holds for every hit between them. So only the hits in cells
+occupant at both, which then holds for every hit between them. So only the hits in cells
 that changed hands are asked about one by one.
 
     code       a at 0x100 throughout;  b at 0x200, replaced by c at time 5
     hits       0x110 at 1    0x208 at 2    0x130 at 4    0x110 at 8    0x208 at 9
     cells      0x100         0x200         0x100         0x100         0x200
-    occupants    0x100: a at 1 and at 9, so a for its three hits;  0x200: b at 2, c at 9
+    occupants  0x100: a at 1 and at 9, so a for its three hits;  0x200: b at 2, c at 9
 """
 
 import numpy as np
@@ -27,7 +27,8 @@ def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address:
     """Adds the samples `rows`, all of one process and in order of time, to its selection."""
     if not len(rows):
         return
-    fields, times = fields_of(selection.space, samples, rows), samples.times[rows]
+    fields = fields_of(selection.space, samples, rows)
+    times = samples.times[rows]
     starts = distinct(joined([field.cells for field in fields]))
     ips_in_cell = np.zeros(len(starts), np.int64)
     if samples.ips is not None:
@@ -44,7 +45,8 @@ def _resolve_cells(
     selection: Selection, cells: Hits, fields: list[HitField], by_address: bool
 ) -> Ints:
     """Returns the cells in which a hit has a name."""
-    space, named = selection.space, []
+    space = selection.space
+    named = []
 
     def take_steady(cells: Hits) -> Mask:
         steady, occupants = steady_occupants(space, cells.keys, cells.first, cells.last)
@@ -80,7 +82,7 @@ def named_owners(occupants: Occupants) -> Ints:
 def steady_occupants(
     space: AddressSpace, addresses: Ints, first: Ints, last: Ints
 ) -> tuple[Mask, Occupants]:
-    """Which addresses are steady from their first time to their last, and the occupants for those."""
+    """Says which addresses are steady from their first time to their last, and what lay there."""
     both = space.resolve(np.repeat(addresses, 2), np.column_stack([first, last]).ravel())
     steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
     return steady, Occupants._make(column[::2][steady] for column in both)

@@ -30,7 +30,8 @@ def select(
 
     `by_address` keeps each address that was hit, and not only each piece of code.
     """
-    scan, processes = _Scan(survey, timeline, pids, with_native, by_address), list(survey.processes)
+    scan = _Scan(survey, timeline, pids, with_native, by_address)
+    processes = list(survey.processes)
     for process in timeline.layers:
         scan.selection_of(process)
     extents = survey.extents if with_native or timeline.layers else []
@@ -60,8 +61,11 @@ class _Scan:
         with_native: bool,
         by_address: bool,
     ) -> None:
-        self._survey, self._timeline = survey, timeline
-        self._pids, self._with_native, self._by_address = pids, with_native, by_address
+        self._survey = survey
+        self._timeline = timeline
+        self._pids = pids
+        self._with_native = with_native
+        self._by_address = by_address
         self.selections: dict[Process, Selection | None] = {}
 
     def selection_of(self, process: Process) -> Selection | None:

@@ -69,7 +69,8 @@ class Selection:
         return self.space.placements(hits.keys[hits.samples >= samples])
 
     def add(self, cells: Hits, occupants: Occupants) -> None:
-        owned, native = occupants.owner != NOBODY, occupants.native != NOBODY
+        owned = occupants.owner != NOBODY
+        native = occupants.native != NOBODY
         self.code.add(cells._replace(keys=occupants.owner).where(owned & ~native))
         self.native.add(cells.where(native))
         in_jit_memory = cells._replace(samples=cells.samples * occupants.anonymous)

@@ -22,7 +22,8 @@ def judge_sums(selections: Iterable[Selection], notices: Notices) -> None:
 
 
 def _successors_hit(selection: Selection) -> int:
-    hits, space = selection.code.total(), selection.space
+    hits = selection.code.total()
+    space = selection.space
     if not len(owners := hits.keys[hits.last == AT_THE_END]):
         return 0
     code = space.placements(owners)

@@ -195,7 +195,8 @@ def _between_markers(words: Ints, firsts: Ints, ends: Ints) -> _Segments:
     markers = np.flatnonzero(words.view(words.dtype.str.replace("i", "u")) >= 2**64 + Context.LEAST)
     chains = firsts.searchsorted(markers, "right") - 1
     inside = (chains >= 0) & (markers < ends[chains])
-    markers, chains = markers[inside], chains[inside]
+    markers = markers[inside]
+    chains = chains[inside]
     order = np.argsort(np.concatenate([firsts, markers + 1]), kind="stable")
     sample = np.concatenate([np.arange(len(firsts)), chains])[order]
     first = np.concatenate([firsts, markers + 1])[order]

@@ -108,7 +108,8 @@ def parse(lines: Iterable[bytes], only_names: bool = False) -> Iterator[PrintedS
     known: dict[bytes, NamedAddress] = {}
     for line in lines:
         if unfinished:
-            line, unfinished = unfinished + line, b""
+            line = unfinished + line
+            unfinished = b""
         elif line[:1] != b"\t" and (head := _HEAD.fullmatch(line)):
             if sample:
                 yield sample

@@ -71,7 +71,8 @@ class ThreadNames:
             starts = np.array([life.start for life in self._lives[tid]])
             for _, within in groups(starts.searchsorted(times[samples], "right")):
                 first = samples[within[0]]
-                pid, time = int(pids[first]), int(times[first])
+                pid = int(pids[first])
+                time = int(times[first])
                 thread = Thread(pid, self._name(pid, time), tid, self._name(tid, time))
                 numbers[samples[within]] = self.numbering[thread]
         return numbers

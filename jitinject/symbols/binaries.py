@@ -28,7 +28,8 @@ class Binaries:
     def __init__(
         self, folder: Path, recording: Recording, mappings: Iterable[Mapping], files: FileLayer
     ) -> None:
-        self.folder, self._files = folder, files
+        self.folder = folder
+        self._files = files
         self._ids = features.build_ids(recording.features, recording.order)
         self._ids |= {mapping.name: mapping.build_id for mapping in mappings if mapping.build_id}
         folder.mkdir()

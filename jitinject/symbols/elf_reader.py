@@ -35,14 +35,18 @@ class ElfReader:
     """Raises `ValueError` or `struct.error` where the file is damaged."""
 
     def __init__(self, image: bytes) -> None:
-        order, word = ">" if image[5] == 2 else "<", "Q" if image[4] == 2 else "I"
-        section, address = _section(image, order, word, b".debug_line"), struct.Struct(order + word)
-        head, at = struct.Struct(order + "IHI"), 0
+        order = ">" if image[5] == 2 else "<"
+        word = "Q" if image[4] == 2 else "I"
+        section = _section(image, order, word, b".debug_line")
+        address = struct.Struct(order + word)
+        head = struct.Struct(order + "IHI")
+        at = 0
         self.functions: dict[int, _Table] = {}
         """By the offset in the file at which the function begins."""
         while at < len(section):
             length, _, header_length = head.unpack_from(section, at)
-            program, end = at + head.size + header_length, at + 4 + length
+            program = at + head.size + header_length
+            end = at + 4 + length
             paths = section[at + head.size + len(LINE_PARAMETERS) : program]
             start = address.unpack_from(section, program + SET_ADDRESS_SIZE)[0]
             set_address = SET_ADDRESS_SIZE + address.size
@@ -76,8 +80,11 @@ class ElfReader:
 
     def _decode(self, function: int) -> tuple[list[int], list[tuple[int, int]], list[str]]:
         paths, program = self.functions[function]
-        distances, rows = [], []
-        distance, file, line = 0, UNKNOWN_FILE, 1
+        distances = []
+        rows = []
+        distance = 0
+        file = UNKNOWN_FILE
+        line = 1
         stream = iter(program)
         for opcode in stream:
             if opcode == _COPY:
@@ -86,7 +93,8 @@ class ElfReader:
                 continue
             operand = shift = 0
             for byte in stream:
-                operand, shift = operand | (byte & 0x7F) << shift, shift + 7
+                operand = operand | (byte & 0x7F) << shift
+                shift = shift + 7
                 if byte < 0x80:
                     break
             if opcode == _ADVANCE_PC:
@@ -100,8 +108,10 @@ class ElfReader:
 
 
 # As plain numbers, which compare three times as fast.
-_COPY, _ADVANCE_PC = Opcode.COPY.value, Opcode.ADVANCE_PC.value
-_ADVANCE_LINE, _SET_FILE = Opcode.ADVANCE_LINE.value, Opcode.SET_FILE.value
+_COPY = Opcode.COPY.value
+_ADVANCE_PC = Opcode.ADVANCE_PC.value
+_ADVANCE_LINE = Opcode.ADVANCE_LINE.value
+_SET_FILE = Opcode.SET_FILE.value
 
 
 def _section(image: bytes, order: str, word: str, wanted: bytes) -> bytes:

@@ -109,7 +109,8 @@ def _sample(locations: Array, pids: Sequence[int], number: int, order: str) -> b
 
 def _frame_of(recording: Recording) -> Recording:
     """Returns all of the small recording except its records."""
-    order, size = recording.order, layouts.SMALLEST_ATTRIBUTE
+    order = recording.order
+    size = layouts.SMALLEST_ATTRIBUTE
     attribute = struct.pack(
         order + layouts.ATTRIBUTE_HEAD + "Q", SOFTWARE_EVENT, size, 0, 1, SAMPLE_TYPE
     )

@@ -45,7 +45,8 @@ def _still_owned(
     layer: Layer, others: list[tuple[Layer, int]], moves: Ints, addresses: Ints
 ) -> Mask:
     """Whether the code of each row of `moves` was the last to come to its address."""
-    loads, times = layer.loads[moves], layer.births[moves]
+    loads = layer.loads[moves]
+    times = layer.births[moves]
     # Records can have the same time, so within the layer their order decides.
     by_order = Ownership(layer.starts, layer.starts + layer.sizes, np.arange(len(layer.starts)))
     rows = by_order.owner(addresses, moves - 1)

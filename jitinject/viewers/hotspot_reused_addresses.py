@@ -24,7 +24,8 @@ def columns(starts: Ints, ends: Ints, load_of_span: Ints) -> Ints:
     first_of_piles, _ = ranges.gaps(starts[by_address], ends[by_address])
     pile_of_span = first_of_piles.searchsorted(np.arange(len(starts)), "right")
     pairs = distinct(pile_of_span << LOAD_BITS | load_of_span[by_address])
-    piles, loads = pairs >> LOAD_BITS, pairs & (1 << LOAD_BITS) - 1
+    piles = pairs >> LOAD_BITS
+    loads = pairs & (1 << LOAD_BITS) - 1
     ranks = np.zeros(load_of_span.max(initial=-1) + 1, np.int64)
     ranks[loads] = np.arange(len(pairs)) - piles.searchsorted(piles)
     in_several_piles = np.flatnonzero(np.bincount(loads) > 1)  # moved, or cut in parts

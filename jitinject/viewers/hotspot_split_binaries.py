@@ -31,14 +31,16 @@ def repairs(selection: Selection, code: Array) -> Array:
 
 
 def _steps(selection: Selection, code: Array) -> Iterator[tuple[int, ...]]:
-    space, hits = selection.space, selection.native.total()
+    space = selection.space
+    hits = selection.native.total()
     for number in selection.binaries.total().keys.tolist():
         binary = space.mappings[number]
         inside = code[(binary.start < code["start"]) & (code["end"] < binary.end)]
         inside = inside[inside["time"] > binary.time]
         if not len(inside) or not 0 < binary.pgoff < ADDRESS_LIMIT:
             continue
-        top, time = int(inside["end"].max()), int(inside["time"].min())
+        top = int(inside["end"].max())
+        time = int(inside["time"].min())
         others = (
             one for one in space.mappings if one is not binary and binary.time <= one.time <= time
         )

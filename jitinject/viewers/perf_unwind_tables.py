@@ -38,7 +38,8 @@ def mirrors(survey: Survey, modules: Iterable[Module], ours: Array) -> tuple[dic
     first = ours[np.unique(ours["subject"], return_index=True)[1]]
     text_starts = (first["start"] - first["pgoff"] + TEXT_OFFSET).tolist()
 
-    distances, placed = {}, {}
+    distances = {}
+    placed = {}
     for number, (module, text) in enumerate(zip(modules, text_starts, strict=True)):
         if not any(function.eh_frame for function in module.functions):
             distances[number] = 0  # an empty table needs no place
