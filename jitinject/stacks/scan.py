@@ -57,7 +57,9 @@ def scan(
             for batch in reader.read(survey.window(extent)):
                 collector.add(batch)
             progress(STEP, done, len(extents))
-        yield LocatedStacks(collector.table(), reader.locations.all(), list(threads.numbering))
+        locations = reader.locations.all()
+        del reader  # Its tables make room for the merge.
+        yield LocatedStacks(collector.table(), locations, list(threads.numbering))
 
     shares = max(min(1 + workers, len(survey.extents) // WINDOWS_FOR_A_WORKER), 1)
     with ExitStack() as forks:
