@@ -7,6 +7,8 @@ a JIT differ by more than that, since it compiles differently each time. This *r
     z = (2√now - 2√base) / √(variance of now + variance of base)
 
 A change counts if |z| is more than chance would reach for any of the methods that are compared.
+The methods share the allowed risk of a false alarm: half of it evenly, and half by their size,
+since the large ones matter most.
 """
 
 import math
@@ -85,27 +87,36 @@ class Yardstick:
     by_unchanged: bool
     """Whether most methods agreed on a scale."""
     run_noise: float
-    threshold: float
+    compared: int
+    """The number of methods."""
 
     def changes(self, now: Side, base: Side) -> Array:
         changes: Array = now.shares * self.stretch - base.shares
         return changes
 
     def beyond_chance(self, now: Side, base: Side) -> Mask:
-        beyond: Mask = np.abs(_scores(now, base, self.stretch, self.run_noise)) > self.threshold
+        scores = _scores(now, base, self.stretch, self.run_noise)
+        beyond: Mask = np.abs(scores) > self._thresholds(now, base)
         return beyond
 
     def smallest_visible(self, now: Side, base: Side) -> Array:
         """Returns for each method the least growth that would be beyond chance."""
-        step = self.threshold * _deviations(now, base, self.stretch, self.run_noise) / 2
+        step = (
+            self._thresholds(now, base) * _deviations(now, base, self.stretch, self.run_noise) / 2
+        )
         growth: Array = (np.sqrt(base.shares) + step) ** 2 - base.shares
         return growth
+
+    def _thresholds(self, now: Side, base: Side) -> Array:
+        risks = FALSE_ALARMS * (1 / self.compared + (now.shares + base.shares) / 2) / 2
+        thresholds: Array = np.sqrt(-2 * np.log(risks))
+        return thresholds
 
 
 def yardstick_for(now: Side, base: Side, has_a_say: Mask) -> Yardstick:
     """Scales the base so that the methods which did not change agree, if they are the majority."""
     sampled = now.samples + base.samples
-    threshold = math.sqrt(2 * math.log(max(int(np.count_nonzero(sampled)), 1) / FALSE_ALARMS))
+    compared = max(int(np.count_nonzero(sampled)), 1)
     small = has_a_say & (sampled < ENOUGH_SAMPLES)
     now = now.with_sum_of(small)
     base = base.with_sum_of(small)
@@ -116,7 +127,7 @@ def yardstick_for(now: Side, base: Side, has_a_say: Mask) -> Yardstick:
     votes[single] = votes[single].clip(max=LOUDEST_VOTE * votes.sum())
     median = _weighted_median(np.arctan2(base.shares, now.shares), votes)
     if not voters.any() or not now.shares[median] or not base.shares[median]:
-        return Yardstick(1.0, False, _run_noise(now, base, 1.0, single), threshold)
+        return Yardstick(1.0, False, _run_noise(now, base, 1.0, single), compared)
     stretch = float(base.shares[median] / now.shares[median])
     run_noise = _run_noise(now, base, stretch, single)
     largest = np.argsort(-votes * (now.shares * base.shares > 0), kind="stable")[:CANDIDATES]
@@ -131,10 +142,10 @@ def yardstick_for(now: Side, base: Side, has_a_say: Mask) -> Yardstick:
 
     agreeing = max(map(agreeing_with, candidates), key=lambda methods: math.fsum(votes[methods]))
     if votes[agreeing].sum() <= votes.sum() / 2:
-        return Yardstick(1.0, False, run_noise, threshold)
+        return Yardstick(1.0, False, run_noise, compared)
     agreeing &= now.shares * base.shares > 0  # small new methods would pull the scale
     stretch = float(base.shares[agreeing].sum() / now.shares[agreeing].sum())
-    return Yardstick(stretch, True, run_noise, threshold)
+    return Yardstick(stretch, True, run_noise, compared)
 
 
 def _weighted_median(values: Array, weights: Array) -> int:

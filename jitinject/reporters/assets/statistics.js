@@ -24,7 +24,7 @@ export function sideOf(shares, samples, counts) {
 export function yardstickFor(pairs, rules) {
   const samplesOf = ({ now, base }) => now.samples + base.samples;
   const compared = Math.max(pairs.filter(samplesOf).length, 1);
-  const threshold = Math.sqrt(2 * Math.log(compared / rules.FALSE_ALARMS));
+  const limits = { compared, falseAlarms: rules.FALSE_ALARMS };
   const methods = pairs.filter((pair) => pair.hasASay);
   const small = methods.filter((pair) => samplesOf(pair) < rules.ENOUGH_SAMPLES);
   const allSmall = {
@@ -38,7 +38,7 @@ export function yardstickFor(pairs, rules) {
   const single = voters.filter((pair) => pair !== allSmall);
   const loudest = rules.LOUDEST_VOTE * sum(voters.map(sizeOf));
   const voteOf = (pair) => (pair === allSmall ? sizeOf(pair) : Math.min(sizeOf(pair), loudest));
-  const byShares = (runNoise) => ({ stretch: 1, byUnchanged: false, runNoise, threshold });
+  const byShares = (runNoise) => ({ stretch: 1, byUnchanged: false, runNoise, ...limits });
 
   const median = weightedMedian(
     voters,
@@ -63,11 +63,12 @@ export function yardstickFor(pairs, rules) {
   const inBoth = agreeing.filter(({ now, base }) => now.share && base.share);
   const stretch =
     sum(inBoth.map(({ base }) => base.share)) / sum(inBoth.map(({ now }) => now.share));
-  return { stretch, byUnchanged: true, runNoise, threshold };
+  return { stretch, byUnchanged: true, runNoise, ...limits };
 }
 
-export function isBeyondChance(pair, { stretch, runNoise, threshold }) {
-  return Math.abs(score(pair, stretch, runNoise)) > threshold;
+export function isBeyondChance(pair, { stretch, runNoise, compared, falseAlarms }) {
+  const risk = (falseAlarms * (1 / compared + (pair.now.share + pair.base.share) / 2)) / 2;
+  return Math.abs(score(pair, stretch, runNoise)) > Math.sqrt(-2 * Math.log(risk));
 }
 
 function sumOf(sides) {
