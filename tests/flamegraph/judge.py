@@ -66,6 +66,6 @@ def rows(profile):
 def by_product(path, perf="perf", caches=(), workers=0):
     weights = Counter()
     for event, thread, frames, weight in rows(read(path, perf, caches, workers)):
-        names = (re.sub(r"^\[.*\]$", NO_NAME, frame.method.name) for frame in frames)
+        names = (re.sub(r"^\[(?!stack ).*\]$", NO_NAME, frame.method.name) for frame in frames)
         weights[event, thread.pid, thread.tid, tuple(names)] += weight
     return weights

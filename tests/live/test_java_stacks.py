@@ -69,7 +69,10 @@ def trials(can_record, tmp_path_factory):
     def recorded(name, collector):
         folder = tmp_path_factory.mktemp("trials")
         command = [jdk(name), collector, *arguments]
-        report = record(folder, "--methods", "--tidy", "--no-cache", "-F", "999", "--", *command)
+        options = ["--methods", "--tidy", "--no-cache", "-F", "999"]
+        if (name, collector) == JVMS[0]:  # perf 7.3 cannot always read what 6.1 has compressed
+            options += ["--call-graph", "dwarf,65528", "-m", "32M"]
+        report = record(folder, *options, "--", *command)
         return folder / "perf.jit.data", report
 
     return recorded
