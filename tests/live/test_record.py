@@ -155,6 +155,7 @@ def test_containers_that_each_had_a_jit_1_dump_get_their_own(as_root, tmp_path, 
     assert report.exact and report.named_samples == report.jit_samples > 1000
 
 
+@pytest.mark.alone
 def test_a_live_containers_dump_is_read_through_its_root(as_root, tmp_path, rewritten):
     (tmp_path / "mnt").mkdir()
     php = workloads.switched_on("php", workloads.program("php", tmp_path, "60"), tmp_path)

@@ -66,6 +66,7 @@ def test_dumps_stay_and_are_listed_and_only_our_logs_go(tmp_path):
 
 
 @pytest.mark.parametrize("scope", [[], ["-a"]], ids=["command", "system"])
+@pytest.mark.alone
 def test_tidy_gathers_the_dumps_where_a_later_rewrite_finds_them(as_root, tmp_path, scope):
     (first := tmp_path / "first").mkdir()
     (first / "jit-1.dump").write_text("from before")
@@ -93,6 +94,7 @@ def test_tidy_leaves_what_a_living_process_writes(tmp_path):
         os.kill(pid, signal.SIGKILL)
 
 
+@pytest.mark.alone
 def test_tidy_leaves_the_dump_of_a_process_that_another_started(as_root, tmp_path):
     node = workloads.switched_on("node", workloads.program("node", tmp_path, 0.1), tmp_path)
     os.mkfifo(tmp_path / "turn")

@@ -40,7 +40,9 @@ def assert_names(recording, output, perf, pid=None):
 
 
 @pytest.mark.parametrize("perf", PERFS)
-@pytest.mark.parametrize("way", [*WAYS, *PRIVILEGED])
+@pytest.mark.parametrize(
+    "way", [*WAYS, *(pytest.param(way, marks=pytest.mark.alone) for way in PRIVILEGED)]
+)
 def test_each_way_of_recording(request, recorded, rewritten, way, perf):
     if way in PRIVILEGED:
         request.getfixturevalue("as_root")
