@@ -144,7 +144,7 @@ def test_native_stacks_are_those_that_perf_finds(trials):
     for sample in java.samples_in(view.with_name("perf.data"), "perf-newest"):
         theirs = in_user_code(sample)
         is_native = all(frame.file.startswith("/") and ".map" not in frame.file for frame in theirs)
-        is_whole = theirs and re.fullmatch(r"_*clone3?", theirs[-1].name)
+        is_whole = [frame.name for frame in theirs[-2:-1]] == ["start_thread"]
         if is_native and is_whole and not WITHOUT_TABLE.match(theirs[0].name):
             for own, other in zip(in_user_code(ours[sample[:3]]), theirs, strict=True):
                 assert own.file == other.file and (own.address - other.address) % PAGE <= 1

@@ -31,7 +31,8 @@ def executable(path, text):
 
 
 def test_each_function_has_its_share_of_the_scripts_own_clock(tmp_path):
-    command = workloads.program("cpython", tmp_path, 3, source="shares.py")
+    """It runs long enough for the import of numpy, whose stacks are deeper, not to matter."""
+    command = workloads.program("cpython", tmp_path, 6, source="shares.py")
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
     done = cli("record", "--", *command, cwd=tmp_path, env=environment)
     for name, share in json.loads(done.stdout).items():
