@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from pytest import approx
 
 from jitinject.profile.comparison import compare
-from jitinject.profile.statistics import Side, yardstick_for
+from jitinject.profile.statistics import FALSE_ALARMS, Side, yardstick_for
 from jitinject.profile.study import FrameChoice
 from jitinject.profile.sums import Amounts
 from tests.flamegraph.stories import MILLISECOND, Shop
@@ -169,5 +169,5 @@ def test_the_yardstick_agrees_in_many_cases(page):
     ):
         now, base = map(side, case)
         expected = yardstick_for(now, base, np.arange(len(beyond)) > 0)
-        assert list(shown.values()) == approx(list(astuple(expected)))
+        assert list(shown.values()) == approx([*astuple(expected), FALSE_ALARMS])
         assert beyond == expected.beyond_chance(now, base).tolist()
