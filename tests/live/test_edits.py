@@ -10,6 +10,7 @@ from fixtures import workloads
 from tests.live.checks import cli
 
 PROGRAMS = workloads.PROGRAMS / "steps"
+CALLS_THE_STEPS = re.compile(r"JS:round |JS: .*:1:1$|py::<module>")
 WITHOUT_CHECK = ("check(parse", "(parse")
 
 
@@ -61,9 +62,11 @@ def compared(base, now):
 
 
 def own_differences(summary):
-    """A longer run also spends a smaller part on starting and compiling."""
+    """Returns those of the steps. A longer run also spends a smaller part on starting and
+    compiling, and that is all the self time of the code that only calls the steps."""
     differences = summary["comparison"]["differences"]
-    return [one for one in differences if re.search(r"^Steps\.|/(steps|rounds)\.", one["name"])]
+    own = [one for one in differences if re.search(r"^Steps\.|/(steps|rounds)\.", one["name"])]
+    return [one for one in own if not CALLS_THE_STEPS.match(one["name"])]
 
 
 @pytest.mark.parametrize("runtime", CASES)
