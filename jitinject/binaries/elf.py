@@ -21,10 +21,19 @@ _OUR_NOTE = re.compile(rb"GNU\0(.{20})\0\.(?:absent_)?text\0", re.DOTALL)
 """In our own files the note stands right before the names of the sections."""
 
 
-def _parsed(file: Source) -> Any:
+def parsed(file: Source) -> Any:
     from elftools.elf.elffile import ELFFile  # 80 ms to import
 
     return ELFFile(file.as_stream())
+
+
+def program_headers(elf: Any) -> Iterator[Any]:
+    """Reads the headers alone: `iter_segments` would parse the whole dynamic section first."""
+    if elf.num_segments() + elf.num_sections() > MOST_HEADERS:
+        raise ValueError("too many headers")
+    for number in range(elf.num_segments()):
+        elf.stream.seek(elf["e_phoff"] + number * elf["e_phentsize"])
+        yield elf.structs.Elf_Phdr.parse_stream(elf.stream)
 
 
 class Symbol(NamedTuple):
@@ -38,7 +47,7 @@ def functions_in(file: Source) -> list[Symbol]:
     with suppress(Exception):  # pyelftools answers a malformed file with errors of any type
         return sorted(
             Symbol(one["st_value"], one["st_value"] + one["st_size"], one.name)
-            for one in _parsed(file).get_section_by_name(".symtab").iter_symbols()
+            for one in parsed(file).get_section_by_name(".symtab").iter_symbols()
             if one["st_info"]["type"] == "STT_FUNC"
         )
     return []
@@ -47,7 +56,7 @@ def functions_in(file: Source) -> list[Symbol]:
 def is_whole(file: Source) -> bool:
     """Whether it is an ELF file that reaches as far as its headers say."""
     with suppress(Exception):  # as above
-        elf = _parsed(file)
+        elf = parsed(file)
         at, size = elf["e_shoff"], elf["e_shentsize"]
         headers = (file.read(at + size * number, size) for number in range(elf["e_shnum"]))
         sections = map(elf.structs.Elf_Shdr.parse, headers)  # `iter_sections` would read them too
@@ -65,7 +74,7 @@ def build_id_of(file: Source) -> bytes:
     if tail.endswith(SIGNATURE) and (note := _OUR_NOTE.search(tail)):
         return note[1]  # an archive takes thousands of these, and pyelftools 2 ms for each
     try:
-        notes = (note for note in _notes(_parsed(file)) if note["n_type"] == "NT_GNU_BUILD_ID")
+        notes = (note for note in _notes(parsed(file)) if note["n_type"] == "NT_GNU_BUILD_ID")
         return next((bytes.fromhex(note["n_desc"])[:LONGEST_BUILD_ID] for note in notes), b"")
     except Exception as error:  # pyelftools answers a malformed file with errors of any type
         if isinstance(error, OSError) and error.errno in EXHAUSTED:
@@ -74,14 +83,9 @@ def build_id_of(file: Source) -> bytes:
 
 
 def _notes(elf: Any) -> Iterator[Any]:
-    """Reads the headers alone: `iter_segments` would parse the whole dynamic section first."""
     from elftools.elf.notes import iter_notes
 
-    if elf.num_segments() + elf.num_sections() > MOST_HEADERS:
-        raise ValueError("too many headers")
-    for number in range(elf.num_segments()):
-        elf.stream.seek(elf["e_phoff"] + number * elf["e_phentsize"])
-        segment = elf.structs.Elf_Phdr.parse_stream(elf.stream)
+    for segment in program_headers(elf):
         if segment.p_type == "PT_NOTE" and segment.p_filesz <= LARGEST_NOTES:
             yield from iter_notes(elf, segment.p_offset, segment.p_filesz)
     for section in elf.iter_sections("SHT_NOTE"):

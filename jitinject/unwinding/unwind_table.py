@@ -3,13 +3,13 @@
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from elfgen.unwind import HEADER_ENCODINGS
 from jitinject.arrays import Ints
-from jitinject.binaries.elf import MOST_HEADERS
+from jitinject.binaries.elf import parsed, program_headers
 from jitinject.errors import EXHAUSTED, Unavailable
 from jitinject.source import Source
 from jitinject.unwinding import call_frames
@@ -131,11 +131,10 @@ class UnwindTable:
 
 def _layout_of(file: Source) -> tuple[list[Segment], Segment | None, Segment | None]:
     """The loaded segments; `.eh_frame_hdr` if it has the usual form, and otherwise `.eh_frame`."""
-    from elftools.elf.elffile import ELFFile  # 80 ms to import
-
-    elf: Any = ELFFile(file.as_stream())
-    if elf.num_segments() + elf.num_sections() > MOST_HEADERS or elf["e_machine"] != "EM_X86_64":
+    elf = parsed(file)
+    if elf["e_machine"] != "EM_X86_64":
         raise ValueError("not a binary that we can unwind")
+    headers = list(program_headers(elf))
 
     def segments(kind: str) -> list[Segment]:
         return [
@@ -144,9 +143,6 @@ def _layout_of(file: Source) -> tuple[list[Segment], Segment | None, Segment | N
             if one.p_type == kind
         ]
 
-    # `iter_segments` would read the dynamic section too.
-    places = (elf["e_phoff"] + elf["e_phentsize"] * number for number in range(elf.num_segments()))
-    headers = [elf.structs.Elf_Phdr.parse(file.read(at, elf["e_phentsize"])) for at in places]
     index = next(iter(segments("PT_GNU_EH_FRAME")), None)
     section = None
     has_index = index and file.read(index.offset, 4) == HEADER_ENCODINGS
