@@ -10,6 +10,7 @@ import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,13 +36,15 @@ class Before:
     folders: tuple[Path, ...]
     """Where runtimes usually write."""
     files: frozenset[Path]
+    """Without the dumps and maps of ended processes, which the next one with that pid rewrites."""
     time: int
     """By the clock of files, for other folders."""
 
     @classmethod
     def look(cls, folders: Iterable[Path], time: int) -> "Before":
         folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
-        return cls(folders, frozenset(path for one in folders for path in _listing(one)), time)
+        files = (path for one in folders for path in _listing(one))
+        return cls(folders, frozenset(filterfalse(_is_of_an_ended_process, files)), time)
 
     def size_if_new(self, path: Path) -> int | None:
         with suppress(OSError):
@@ -157,6 +160,11 @@ def _open_elsewhere() -> set[str]:
                 with suppress(OSError):
                     paths.add(os.readlink(descriptor))
     return paths
+
+
+def _is_of_an_ended_process(path: Path) -> bool:
+    named = _OF_A_PID.fullmatch(path.name)
+    return named is not None and not _is_alive(int(named[1]))
 
 
 def _is_alive(pid: int) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ from pathlib import Path
 from jitinject import runtimes
 from jitinject.capture.keeper import executable_files
 from jitinject.discovery.markers import is_dump_path
+from jitinject.discovery.perf_maps import is_older
 from jitinject.errors import JitinjectError, Unavailable
 from jitinject.perfdata.sideband import DELETED
 from jitinject.report import Kind, Notice
@@ -18,6 +20,9 @@ from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.source import Source
 from jitinject.store.files import FileLayer, Files, layer_for_run
 from jitinject.store.roots import pid_in_container
+
+START_TIME = 19
+"""Its place among the fields of /proc/PID/stat that follow the name."""
 
 
 def process_of(pid: int) -> int:
@@ -33,7 +38,7 @@ def process_of(pid: int) -> int:
 def checked(pid: int, launch: Launch) -> Launch:
     """Returns `launch` with a warning if the process will get no names."""
     mapped = executable_files(pid)
-    has_map = os.path.exists(f"/proc/{pid}/root/tmp/perf-{pid_in_container(pid) or pid}.map")
+    has_map = _has_perf_map(pid)
     if not has_map:
         launch = replace(launch, warnings=(*launch.warnings, *without_dump.in_process(mapped)))
     if not (runtime := runtimes.running_in(mapped)) or runtime.attach:
@@ -64,6 +69,17 @@ def attach(pid: int, launch: Launch) -> list[Notice]:
             with suppress(Unavailable):
                 flaws += runtimes.flaws_of(_opened(path, pid, layer_for_run(files)), pid)
     return flaws
+
+
+def _has_perf_map(pid: int) -> bool:
+    """A map that is older than the process was left by an earlier one with the same pid."""
+    try:
+        status = os.stat(f"/proc/{pid}/root/tmp/perf-{pid_in_container(pid) or pid}.map")
+        ticks = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[START_TIME]
+    except OSError:
+        return False
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    return not is_older(status, booted + int(ticks) / os.sysconf("SC_CLK_TCK"))
 
 
 def _opened(path: bytes, pid: int, files: FileLayer) -> Source:

@@ -76,7 +76,8 @@ def discover(
         warn_if_lacking(match, notices)
     clocks = clocks_of(catalog.matches, survey, notices)
     catalog.dumps += dump_uses(matches, clocks, catalog.number, survey.earliest, files, notices)
-    _add_perf_maps(catalog, [one for one in processes if one not in left_alone], finder, notices)
+    rewritten = [one for one in processes if one not in left_alone]
+    _add_perf_maps(catalog, rewritten, survey, finder, notices)
     _find_memory_in_files(catalog, survey, files)
 
     for file in catalog.files:
@@ -109,7 +110,7 @@ def _rivals_of(
 
 
 def _add_perf_maps(
-    catalog: Catalog, processes: list[Process], finder: Finder, notices: Notices
+    catalog: Catalog, processes: list[Process], survey: Survey, finder: Finder, notices: Notices
 ) -> None:
     own = {m.claim.process: OwnDump(m.dump, m.claim.inner_pid) for m in catalog.matches if m.dump}
     of_forks = {
@@ -120,7 +121,7 @@ def _add_perf_maps(
     for process in processes:
         if process.pid in of_forks and (process not in own or not process.start):
             own[process] = of_forks[process.pid]
-    for process, perf_map in find_perf_maps(processes, own, finder, notices):
+    for process, perf_map in find_perf_maps(processes, own, survey, finder, notices):
         catalog.perf_maps.append(PerfMapUse(process, catalog.number(perf_map, process.pid)))
 
 

@@ -13,6 +13,7 @@ from jitinject.arrays import NEVER
 from jitinject.discovery import clocks
 from jitinject.discovery.clocks import MILLISECOND, SECOND, Clock
 from jitinject.jitdump.dump import Dump
+from jitinject.jitdump.perfmap import PerfMap
 from jitinject.perfdata.memory import anything, could_be_arena, is_arena
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.survey import Survey
@@ -60,7 +61,7 @@ def fit(
         distance = abs(clock.at(clocks.beginning(dump)) - marker_time)
     if not len(dump.loads):
         return Fit(Clock(), Addresses.SAY_NOTHING, distance if distance <= PROMPT else NEVER)
-    addresses = _addresses(dump, process)
+    addresses = addresses_of(dump, process)
     possible = addresses != Addresses.ELSEWHERE
     if clock:
         begins = clock.at(clocks.beginning(dump))
@@ -75,9 +76,9 @@ def fit(
     return Fit(None, addresses) if same_run and possible else None
 
 
-def _addresses(dump: Dump, process: Process) -> Addresses:
-    step = max(len(dump.addresses) // LOADS_ASKED, 1)
-    addresses = np.append(dump.addresses[:LOADS_ASKED], dump.addresses[::step])
+def addresses_of(file: Dump | PerfMap, process: Process) -> Addresses:
+    step = max(len(file.addresses) // LOADS_ASKED, 1)
+    addresses = np.append(file.addresses[:LOADS_ASKED], file.addresses[::step])
     memory = process.memory()
     if memory.ever(is_arena, addresses).any():
         return Addresses.IN_ITS_ARENAS

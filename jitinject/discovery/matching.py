@@ -129,7 +129,7 @@ class _Search:
             match.tried[str(place)] = str(why)
             return None
         vouched = place in finder.assigned(Dump, claim.process.pid)
-        vouched |= claim.marker is not None and claim.marker.inode == finder.inode(place)
+        vouched |= claim.marker is not None and claim.marker.inode == finder.status(place).st_ino
         process = claim.process
         survey = self._survey
         if isinstance(dump, Dump) and (found := fit(dump, process, claim.time, survey, vouched)):

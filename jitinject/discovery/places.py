@@ -131,8 +131,8 @@ class Finder:
         alike.append(Dump(file))
         return alike[-1]
 
-    def inode(self, place: Place) -> int:
-        return self._files.find(*place).status.st_ino
+    def status(self, place: Place) -> os.stat_result:
+        return self._files.find(*place).status
 
     def assigned(self, kind: type, pid: int) -> list[Place]:
         """Returns the files that the user gave as PID=FILE."""
@@ -156,7 +156,7 @@ class Finder:
         return [*self.assigned(PerfMap, pid), *self._offered.get((PerfMap, pid), [])]
 
     def perf_map_places(self, pid: int, own: OwnDump | None) -> Iterator[Place]:
-        """A map holds nothing to check it by. So one that bears a container's pid is taken only
+        """A map holds little to check it by. So one that bears a container's pid is taken only
         from inside that container, or from beside the dump that has proved to be its own, and
         `/tmp`, where other runs leave theirs, comes last."""
         yield from self.given_perf_maps(pid)

@@ -20,12 +20,19 @@ def start_of(survey: Survey) -> float | None:
     return None
 
 
-def end_of(survey: Survey, path: str) -> float:
-    """In seconds. perf notes the wall clock only with `-k`; else the file's own time must do."""
+def at(survey: Survey, moment: int) -> float | None:
+    """Converts a time of the recording to seconds. perf notes the wall clock only with `-k`."""
     recording = survey.recording
     with suppress(struct.error):
         section = recording.features.get(Feature.CLOCK_DATA, b"")
         _, _, wall, own = struct.unpack_from(recording.order + CLOCK_DATA, section)
         if recording.events.timed:
-            return float(wall + survey.latest - own) / 1e9
+            return float(wall + moment - own) / 1e9
+    return None
+
+
+def end_of(survey: Survey, path: str) -> float:
+    """In seconds. Where perf did not note the wall clock, the file's own time must do."""
+    if (end := at(survey, survey.latest)) is not None:
+        return end
     return os.stat(path).st_mtime if os.path.exists(path) else time.time()

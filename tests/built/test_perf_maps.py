@@ -1,6 +1,7 @@
 """`perf-PID.map`, beside a dump and alone."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from tests.builders.story import ARENA, ARENA_SIZE, CHILD, PID, Story
 from tests.built.viewer import stacks_in
 
 A, B = ARENA + 0xA000, ARENA + 0xB000
+CLOCK_DATA = 29
 MAP = f"perf-{PID}.map"
 CLEAN = f"{A:x} 1f0 first one\n{B:x} a0 zweite Größe\n"
 
@@ -114,15 +116,38 @@ def test_a_forks_own_map_wins_however_far_down_it_is(bench, alone, pack):
     assert bench.names(alone, pack=pack) == alone.expected
 
 
-def test_a_map_beside_the_recording_beats_one_in_tmp(bench):
+@pytest.fixture
+def in_tmp():
+    """A story whose process began just now, and the place of its map in /tmp."""
     pid = os.getpid()  # so that no other process has this map
-    story, stale = Story(), Path(f"/tmp/perf-{pid}.map")
+    story, path = Story(), Path(f"/tmp/perf-{pid}.map")
+    clocks = story.recording.pack("IIQQ", 1, 1, time.time_ns(), story.now)
+    story.recording.features[CLOCK_DATA] = clocks
     story.exec(pid)
     story.map(ARENA, ARENA_SIZE, pid=pid)
     story.sample(A, "first one", pid)
-    story.beside[stale.name] = CLEAN.encode()
-    stale.write_text(f"{A:x} 100 stale\n")
-    try:
-        assert bench.names(story) == story.expected
-    finally:
-        stale.unlink()
+    yield story, path
+    path.unlink()
+
+
+def test_a_map_beside_the_recording_beats_one_in_tmp(bench, in_tmp):
+    story, path = in_tmp
+    story.beside[path.name] = CLEAN.encode()
+    path.write_text(f"{A:x} 100 stale\n")
+    assert bench.names(story) == story.expected
+
+
+def test_a_map_in_tmp_that_is_older_than_its_process_counts_only_if_it_is_given(bench, in_tmp):
+    story, path = in_tmp
+    path.write_text(CLEAN)
+    assert bench.inject(story).named_samples == 1
+    os.utime(path, (0, time.time() - 3600))
+    assert bench.inject().named_samples == 0 and "no-marker" in bench.warnings
+    assert bench.inject(dumps=[path]).named_samples == 1
+
+
+def test_a_map_in_tmp_of_other_memory_does_not_hide_that_names_are_switched_off(bench, in_tmp):
+    story, path = in_tmp
+    path.write_text(f"{ARENA + 2 * ARENA_SIZE:x} 100 stale\n")
+    bench.inject(story)
+    assert "no-marker" in bench.warnings

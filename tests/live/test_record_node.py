@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,17 @@ def test_a_node_without_a_dump_is_said_beforehand_to_get_no_names(tmp_path):
     assert "node --perf-prof" in before_perf(done.stderr)
     assert "not-switched-on" in kinds(json.loads(done.stdout))
     assert b"jitinject record" not in done.stderr
+
+
+def test_the_map_of_an_earlier_process_with_its_pid_does_not_hide_that(tmp_path):
+    with running(workloads.program("node", tmp_path, 60), 0.2) as process:
+        stale = Path(f"/tmp/perf-{process.pid}.map")
+        stale.write_text("7000 100 stale\n")
+        os.utime(stale, (0, time.time() - 3600))
+        done = cli("record", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
+        stale.unlink()
+    assert "node --perf-prof" in before_perf(done.stderr)
+    assert {"not-switched-on", "no-marker"} <= kinds(json.loads(done.stdout))
 
 
 def test_dumps_stay_and_are_listed_and_only_our_logs_go(tmp_path):
