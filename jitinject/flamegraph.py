@@ -9,7 +9,6 @@ from pathlib import Path
 from jitinject.binaries.cache import Cache
 from jitinject.capture.perf import find_perf
 from jitinject.errors import JitinjectError, explained
-from jitinject.output.destination import STANDARD_OUTPUT
 from jitinject.perfdata.opening import STANDARD_STREAM
 from jitinject.profile.comparison import Comparison, compare
 from jitinject.profile.jit_findings import Finding
@@ -23,7 +22,7 @@ from jitinject.reporters import reporter_for
 from jitinject.reporters.summary import Change, HotLine, HotMethod, Summary
 from jitinject.store.atomic import Access, StagedFile
 from jitinject.store.files import Files, layer_for_run
-from jitinject.store.replacing import Output, check_output
+from jitinject.store.replacing import STANDARD_OUTPUT, Output, check_output
 from jitinject.symbols.binaries import perfs_cache
 
 

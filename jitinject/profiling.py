@@ -14,7 +14,6 @@ from pathlib import Path
 
 from jitinject.discovery.catalog import Catalog
 from jitinject.discovery.markers import injected_files
-from jitinject.output.destination import Destination
 from jitinject.perfdata import wall_clock
 from jitinject.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.perfdata.opening import STANDARD_STREAM, Input, open_input
@@ -22,7 +21,6 @@ from jitinject.preparation import Prepared, Run, for_methods, prepare
 from jitinject.profile.building import Builder, Tools
 from jitinject.profile.profile import Profile
 from jitinject.report import Kind, Notice, Notices, Progress, no_progress
-from jitinject.rewrite import Settings, rewrite
 from jitinject.stacks.scan import has_plain_chains
 from jitinject.store.atomic import Access
 from jitinject.store.files import Files, layer_for_run
@@ -103,6 +101,9 @@ class ProfileReader:
 
 def _rewritten_for_perf(prepared: Prepared, name: str, folder: Path, run: Run) -> Path:
     """perf needs ELF files for the JIT code in the stacks that only it can put together."""
+    from jitinject.output.destination import Destination  # most recordings do without these
+    from jitinject.rewrite import Settings, rewrite
+
     output = str(folder / "perf.jit.data")
     settings = Settings(methods=True, pids=prepared.only.pids if prepared.only else ())
     with ExitStack() as cleanup:

@@ -1,6 +1,5 @@
 """Ways to use more cores. Nothing here runs unless the caller has allowed workers."""
 
-import ctypes
 import os
 import pickle
 import signal
@@ -14,6 +13,7 @@ from itertools import islice, takewhile
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from jitinject.errors import OutOfMemory
+from jitinject.heap import give_back_free_memory
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -51,7 +51,7 @@ def from_a_fork(items: Iterator[T]) -> Iterator[Iterator[T]]:
 
     What making them changes in memory is lost.
     """
-    _give_back_free_memory()
+    give_back_free_memory()  # or parent and child would each fill those pages, and double them
     reading, writing = os.pipe()
     with suppress(OSError):
         fcntl(writing, F_SETPIPE_SZ, PIPE_SIZE)
@@ -88,12 +88,6 @@ def in_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> Iter
 
     with ThreadPoolExecutor(1 + workers) as pool:
         yield results()
-
-
-def _give_back_free_memory() -> None:
-    """Parent and child would each fill the heap's free pages, and so double them."""
-    with suppress(AttributeError):  # only glibc has this
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _produce(items: Iterator[T], reading: int, writing: int) -> NoReturn:

@@ -9,20 +9,22 @@ follow it directly, which turns sums over subtrees and over paths into running s
     a f         end     6  5  3  5  5  6
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, Mask, heads, runs, stable_order
+from jitinject.arrays import Array, Ints, Mask, heads, joined, runs, stable_order
 from jitinject.arrays.overlaps import common_ends
 
 NO_NODE = -1
 DEPTH = np.uint16
 NUMBER = np.int32
 """The type of labels and of the numbers of nodes."""
+FEWEST_IN_A_TURN = 1 << 21
+_COLUMNS = (NUMBER, DEPTH, NUMBER, NUMBER)
 
 
 class Outline(NamedTuple):
@@ -52,26 +54,31 @@ class Outline(NamedTuple):
 
         Siblings are in the order of their labels.
         """
-        by_depth = np.argsort(self.depths, kind="stable").astype(NUMBER)
-        bounds = np.append(0, np.cumsum(np.bincount(self.depths))).tolist()
-        own_levels = [by_depth[first:end] for first, end in pairwise(bounds)]
+        counts = np.bincount(self.depths)
+        # Bytes are sorted twice as fast.
+        depths = self.depths.astype(np.min_scalar_type(len(counts)), copy=False)
+        by_depth = np.argsort(depths, kind="stable")
         # A first child follows its parent. Other nodes have the parent of the last in their level.
-        is_first = np.ones(len(self.depths) + 1, np.bool_)
-        np.greater(self.depths[1:], self.depths[:-1], out=is_first[1:-1])
+        is_first = np.ones(len(depths) + 1, np.bool_)
+        np.greater(depths[1:], depths[:-1], out=is_first[1:-1])
         is_first[-1] = False
+        own_labels = self.labels.take(by_depth)
+        is_parent = is_first[1:].take(by_depth)
+        is_first = is_first.take(by_depth)
+        own_levels = [slice(*bounds) for bounds in pairwise([0, *np.cumsum(counts).tolist()])]
         levels = []
-        numbers_in_levels = []
+        own_numbers = own_labels  # Each level's numbers take the place of its labels.
         parents = np.zeros(1, NUMBER)
         for nodes in own_levels:
-            own_parents = parents.take(np.cumsum(is_first.take(nodes)) - 1)
-            level, own_numbers = _Level.of_pairs(own_parents, self.labels.take(nodes))
-            parents = own_numbers[is_first[1:].take(nodes)]
+            own_parents = parents.take(np.cumsum(is_first[nodes]) - 1)
+            level, own_numbers[nodes] = _Level.of_pairs(own_parents, own_labels[nodes])
+            parents = own_numbers[nodes][is_parent[nodes]]
             levels.append(level)
-            numbers_in_levels.append(own_numbers)
         tree, places = _depth_first(levels)
+        for nodes, own in zip(own_levels, places, strict=True):
+            own_numbers[nodes] = own.take(own_numbers[nodes])
         numbers = np.empty(len(self.labels), NUMBER)
-        for nodes, own_numbers, own in zip(own_levels, numbers_in_levels, places, strict=True):
-            numbers.put(nodes, own.take(own_numbers))
+        numbers[by_depth] = own_numbers
         return tree, numbers
 
 
@@ -86,20 +93,6 @@ class Tree:
 
     def __len__(self) -> int:
         return len(self.labels)
-
-    @classmethod
-    def side_by_side(cls, trees: Sequence["Tree"]) -> "Tree":
-        """Returns the nodes of one tree after those of the other. Equal paths are not merged."""
-        firsts = accumulate(map(len, trees), initial=0)
-        placed = list(zip(trees, firsts, strict=False))
-        return cls(
-            labels=np.concatenate([tree.labels for tree in trees]),
-            depths=np.concatenate([tree.depths for tree in trees]),
-            parents=np.concatenate(
-                [np.where(one.depths, one.parents + first, NO_NODE) for one, first in placed]
-            ),
-            ends=np.concatenate([tree.ends + first for tree, first in placed]),
-        )
 
     def outline(self, new_labels: Array | None = None) -> Outline:
         """Returns the nodes for merging, with `new_labels[label]` in place of each label."""
@@ -116,7 +109,8 @@ class Tree:
         """Adds up the small whole values of each node and of all above it."""
         changes = np.zeros(len(self) + 1, NUMBER)
         changes[:-1] = values
-        np.subtract.at(changes, self.ends, values.astype(NUMBER, copy=False))
+        nodes = np.flatnonzero(values) if 2 * np.count_nonzero(values) < len(self) else slice(None)
+        np.subtract.at(changes, self.ends[nodes], values[nodes].astype(NUMBER, copy=False))
         return np.cumsum(changes[:-1], dtype=NUMBER)
 
     def nearest(self, wanted: Mask) -> Array:
@@ -180,6 +174,40 @@ class Tree:
         )
 
 
+def merged_in_turns(parts: Iterable[tuple[Outline, Array]]) -> tuple[Tree, Array]:
+    """Merges outlines a few at a time, so that memory follows the result and not their sum.
+
+    Each comes with some of its nodes. Returns the tree, and the numbers of all those nodes in it.
+    """
+    tree = Tree(*(np.empty(0, kind) for kind in _COLUMNS))
+    turns = []
+    remaining = iter(parts)
+    while turn := _taken(remaining, max(2 * len(tree), FEWEST_IN_A_TURN)):
+        outlines = [tree.outline(), *(outline for outline, _ in turn)]
+        firsts = np.cumsum([len(outline.labels) for outline in outlines]).tolist()
+        nodes = joined([own + first for (_, own), first in zip(turn, firsts, strict=False)])
+        whole = Outline.joined(outlines)
+        del turn, outlines, tree  # They make room for the merge.
+        tree, numbers = whole.merged()
+        turns.append((numbers[: firsts[0]].copy(), numbers[nodes]))
+    # From the last turn back to the first, `final` says what became of each node of its tree.
+    final = np.arange(len(tree), dtype=NUMBER)
+    found = []
+    for of_earlier_tree, nodes in reversed(turns):
+        found.append(final[nodes])
+        final = final[of_earlier_tree]
+    return tree, joined(found[::-1])
+
+
+def _taken(parts: Iterator[tuple[Outline, Array]], nodes: int) -> list[tuple[Outline, Array]]:
+    """Takes parts until they have so many nodes."""
+    taken = []
+    while nodes > 0 and (part := next(parts, None)):
+        taken.append(part)
+        nodes -= len(part[0].labels)
+    return taken
+
+
 class _Level(NamedTuple):
     """The distinct nodes of one depth, sorted by parent and then by label."""
 
@@ -206,7 +234,7 @@ def _depth_first(levels: Sequence[_Level]) -> tuple[Tree, list[Array]]:
     for depth in reversed(range(1, len(levels))):
         np.add.at(sizes[depth - 1], levels[depth].parents, sizes[depth])
     count = sum(map(len, sizes))
-    tree = Tree(*(np.empty(count, kind) for kind in (NUMBER, DEPTH, NUMBER, NUMBER)))
+    tree = Tree(*(np.empty(count, kind) for kind in _COLUMNS))
     places = [np.array([NO_NODE], NUMBER)]
     for depth, (level, size) in enumerate(zip(levels, sizes, strict=True)):
         before = np.cumsum(size, dtype=NUMBER) - size

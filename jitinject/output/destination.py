@@ -13,9 +13,9 @@ from jitinject.report import Kind, Notices
 from jitinject.store.atomic import Access, uninterrupted
 from jitinject.store.elf_folder import ElfFolder
 from jitinject.store.recording_folder import StagedRecording
+from jitinject.store.replacing import STANDARD_OUTPUT
 from jitinject.viewers.perf_special_paths import mapped_prefix
 
-STANDARD_OUTPUT = 1
 ELF_DIR_OF_A_PIPE = Path("perf.jit.pipe.elf")
 LONGEST_PREFIX = 4000
 """With a file's name, it must fit a mapping's PATH_MAX."""

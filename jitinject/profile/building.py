@@ -1,7 +1,7 @@
 """Builds a profile from a recording: first its stacks, and then their names."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from jitinject.arrays import Array
-from jitinject.arrays.tree import DEPTH, Tree
+from jitinject.arrays.tree import DEPTH, Outline, Tree, merged_in_turns
 from jitinject.errors import JitinjectError
+from jitinject.heap import give_back_free_memory
 from jitinject.perfdata import features
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.survey import Survey
@@ -23,7 +24,7 @@ from jitinject.stacks.perf_script import PerfScript
 from jitinject.stacks.printed import read_printed
 from jitinject.stacks.scan import LocatedStacks, scan
 from jitinject.stacks.side_band import read_side_band
-from jitinject.stacks.table import StackTable
+from jitinject.stacks.table import SampleTable, StackTable
 from jitinject.stacks.threads import Thread, ThreadNames
 from jitinject.symbols import questions
 from jitinject.symbols.binaries import Binaries
@@ -75,41 +76,44 @@ class Builder:
         run = self._run
         pids = prepared.only.pids if prepared.only else ()
         found = scan(survey, prepared.timeline, self._threads, pids, run.progress, run.workers)
-        if not len(found.stacks.tree):
+        if not found.parts:
             raise _no_samples(self._name)
         ask_perf = partial(
             questions.ask, self._perf, survey, self._side_band.records, self._folder / "questions"
         )
-        labels = np.flatnonzero(np.bincount(found.stacks.tree.labels))
         resolved = self._resolver.resolve_locations(
-            labels, found.locations, list(survey.processes), prepared.timeline,
+            found.labels(), found.locations, list(survey.processes), prepared.timeline,
             readers, ask_perf, run.workers,
         )  # fmt: skip
         _judge_callers(found, prepared, run.notices)
         names = features.event_names(survey.recording.features, survey.recording.order)
         numbers = range(len(survey.recording.events.all))
         events = [names[n] if n < len(names) else f"event {n + 1}" for n in numbers]
-        return self._profile(found.stacks, resolved, found.threads, events)
+        return self._profile(found.parts, resolved, found.threads, events)
 
     def from_perf_script(self) -> Profile:
         """Has perf print every sample. The recording must be a rewritten one."""
         found = read_printed(
             self._survey, self._file, self._threads, self._perf, self._run.progress
         )
-        if not len(found.stacks.tree):
+        if not found.parts:
             raise _no_samples(self._name)
         resolved = self._resolver.resolve_printed(found.addresses)
-        return self._profile(found.stacks, resolved, found.threads, found.events)
+        return self._profile(found.parts, resolved, found.threads, found.events)
 
     def _profile(
-        self, stacks: StackTable, resolved: ResolvedFrames, threads: list[Thread], events: list[str]
+        self,
+        parts: list[StackTable],
+        resolved: ResolvedFrames,
+        threads: list[Thread],
+        events: list[str],
     ) -> Profile:
-        tree, nodes = _tree_of_frames(stacks.tree, resolved, self._run.notices)
+        tree, samples = _with_frames(parts, resolved, self._run.notices)
         return Profile(
-            metadata=metadata_of(self._survey, self._name, int(stacks.samples.time.min())),
+            metadata=metadata_of(self._survey, self._name, int(samples.time.min())),
             frames=resolved.table,
             tree=tree,
-            samples=stacks.samples._replace(node=nodes[stacks.samples.node]),
+            samples=samples,
             threads=threads,
             events=events,
             lost=self._side_band.lost,
@@ -117,29 +121,51 @@ class Builder:
         )
 
 
-def _tree_of_frames(tree: Tree, resolved: ResolvedFrames, notices: Notices) -> tuple[Tree, Array]:
-    """Puts each label's frames in its place. Returns the new tree, and each node's number there."""
+def _with_frames(parts: list[StackTable], resolved: ResolvedFrames, notices: Notices) -> StackTable:
+    """Puts each label's frames in its place, and makes one table of the parts, which it uses up."""
     _, numbers, counts = resolved
-    per_node = counts.astype(np.int32)[tree.labels]
-    too_many = per_node.sum(dtype=np.int64) > ALWAYS_ALLOWED + MOST_INLINED_PER_NODE * len(tree)
-    if too_many or tree.path_sums(per_node).max() > np.iinfo(DEPTH).max // 4:
+    if _are_too_deep([part.tree for part in parts], counts.astype(np.int32)):
         detail = "the stacks are too deep with all their inlined frames"
         advice = "Inlined methods count as part of their callers."
         notices.add(Kind.SHORTENED_CHAINS, detail, advice)
         numbers = numbers[(np.cumsum(counts) - counts)[counts > 0]]
         counts = np.minimum(counts, 1)
-    outline, last_nodes = tree.expanded(numbers, counts)
-    merged, new_numbers = outline.merged()
-    return merged, new_numbers[last_nodes]
+    tables = [part.samples for part in parts]
+
+    def expanded() -> Iterator[tuple[Outline, Array]]:
+        while parts:
+            tree, samples = parts.pop(0)
+            outline, last_nodes = tree.expanded(numbers, counts)
+            yield outline, last_nodes[samples.node]
+
+    tree, nodes = merged_in_turns(expanded())
+    give_back_free_memory()
+    samples = SampleTable.joined(tables)._replace(node=nodes)
+    tables.clear()
+    give_back_free_memory()
+    return StackTable(tree, samples)
+
+
+def _are_too_deep(trees: Sequence[Tree], frames_of_label: Array) -> bool:
+    allowed = ALWAYS_ALLOWED + MOST_INLINED_PER_NODE * sum(map(len, trees))
+    for tree in trees:
+        frames = frames_of_label[tree.labels]
+        allowed -= int(frames.sum(dtype=np.int64))
+        if allowed < 0 or tree.path_sums(frames).max() > np.iinfo(DEPTH).max // 4:
+            return True
+    return False
 
 
 def _judge_callers(found: LocatedStacks, prepared: Prepared, notices: Notices) -> None:
     """Warns as the rewrite does of a process whose stacks seldom reach its JIT frames."""
-    tree, samples = found.stacks
-    is_jit = (found.locations["content"] >= 0)[tree.labels >> 1]
-    has_jit_callers = ((tree.path_sums(is_jit) > 1) & ~is_jit)[samples.node]
-    all_samples = np.bincount(samples.thread, minlength=len(found.threads))
-    with_callers = np.bincount(samples.thread[has_jit_callers], minlength=len(found.threads))
+    is_jit_label = np.repeat(found.locations["content"] >= 0, 2)
+    all_samples = np.zeros(len(found.threads), np.int64)
+    with_callers = np.zeros(len(found.threads), np.int64)
+    for tree, samples in found.parts:
+        is_jit = is_jit_label[tree.labels]
+        has_jit_callers = ((tree.path_sums(is_jit) > 1) & ~is_jit)[samples.node]
+        all_samples += np.bincount(samples.thread, minlength=len(found.threads))
+        with_callers += np.bincount(samples.thread[has_jit_callers], minlength=len(found.threads))
     pids = np.array([thread.pid for thread in found.threads])
     counts = []
     for process in prepared.timeline.layers:

@@ -24,7 +24,7 @@ SAMPLES_AT_ONCE = 4096
 
 
 class PrintedStacks(NamedTuple):
-    stacks: StackTable
+    parts: list[StackTable]
     addresses: list[tuple[NamedAddress, bool]]
     """For each label: what perf says of the address, and whether it is a return address."""
     threads: list[Thread]
@@ -53,7 +53,7 @@ def read_printed(
         done += len(samples)
         progress(STEP, done, survey.samples)
     names = [name.decode(errors="replace") for name in events]
-    return PrintedStacks(collector.table(), list(addresses), list(threads.numbering), names)
+    return PrintedStacks(collector.parts(), list(addresses), list(threads.numbering), names)
 
 
 def _labels(

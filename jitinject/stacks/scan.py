@@ -2,20 +2,19 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array
+from jitinject.arrays import Array, Ints
 from jitinject.arrays.numbering import Numbering
-from jitinject.arrays.tree import NUMBER, Tree
+from jitinject.arrays.tree import NUMBER
 from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.survey import Extent, Survey
 from jitinject.report import Progress, no_progress
 from jitinject.stacks.chains import ChainReader
 from jitinject.stacks.locations import without_repeats
-from jitinject.stacks.table import SampleTable, StackCollector, StackTable
+from jitinject.stacks.table import StackCollector, StackTable
 from jitinject.stacks.threads import Thread, ThreadNames
 from jitinject.timeline.history import Timeline
 from jitinject.workers import from_a_fork
@@ -29,9 +28,16 @@ STEP = "Reading the stacks"
 class LocatedStacks(NamedTuple):
     """Stacks whose labels are those of `chains.py`."""
 
-    stacks: StackTable
+    parts: list[StackTable]
     locations: Array
     threads: list[Thread]
+
+    def labels(self) -> Ints:
+        """Returns those that the trees hold, in ascending order."""
+        is_held = np.zeros(2 * len(self.locations), np.bool_)
+        for part in self.parts:
+            is_held[part.tree.labels] = True
+        return np.flatnonzero(is_held)
 
 
 def has_plain_chains(survey: Survey) -> bool:
@@ -59,7 +65,7 @@ def scan(
             progress(STEP, done, len(extents))
         locations = reader.locations.all()
         del reader  # Its tables make room for the merge.
-        yield LocatedStacks(collector.table(), locations, list(threads.numbering))
+        yield LocatedStacks(collector.parts(), locations, list(threads.numbering))
 
     shares = max(min(1 + workers, len(survey.extents) // WINDOWS_FOR_A_WORKER), 1)
     with ExitStack() as forks:
@@ -68,26 +74,21 @@ def scan(
             for share in range(1, shares)
         ]
         own = read(survey.extents[::shares], progress)
-        parts = [part for results in (own, *from_workers) for part in results]
-    return _joined(parts)
+        found = [share for results in (own, *from_workers) for share in results]
+    return _joined(found)
 
 
-def _joined(parts: list[LocatedStacks]) -> LocatedStacks:
-    """Gives locations and threads numbers that do not depend on which worker met them first.
-
-    The workers' trees are not merged here, since that happens anyway once they have their frames.
-    """
-    locations, numbers = without_repeats(np.concatenate([part.locations for part in parts]))
-    all_threads = sorted({thread for part in parts for thread in part.threads})
+def _joined(shares: list[LocatedStacks]) -> LocatedStacks:
+    """Gives locations and threads numbers that do not depend on which worker met them first."""
+    locations, numbers = without_repeats(np.concatenate([share.locations for share in shares]))
+    all_threads = sorted({thread for share in shares for thread in share.threads})
     thread_numbers = Numbering[Thread]()
     thread_numbers.of(all_threads)
-    trees: list[Tree] = []
-    tables = []
-    for (tree, samples), own_locations, own_threads in parts:
+    for parts, own_locations, own_threads in shares:
         own_numbers, numbers = np.split(numbers, [len(own_locations)])
         labels = np.column_stack([2 * own_numbers, 2 * own_numbers + 1]).ravel().astype(NUMBER)
-        threads = thread_numbers.of(own_threads).astype(np.int32)[samples.thread]
-        tables.append(samples._replace(thread=threads, node=samples.node + sum(map(len, trees))))
-        trees.append(replace(tree, labels=labels[tree.labels]))
-    stacks = StackTable(Tree.side_by_side(trees), SampleTable.joined(tables))
-    return LocatedStacks(stacks, locations, all_threads)
+        threads = thread_numbers.of(own_threads)
+        for tree, samples in parts:
+            tree.labels[:] = labels[tree.labels]
+            samples.thread[:] = threads[samples.thread]
+    return LocatedStacks([part for share in shares for part in share.parts], locations, all_threads)

@@ -1,4 +1,4 @@
-"""The table of samples, and the tree that holds their stacks."""
+"""The table of samples, and the trees that hold their stacks."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import Array, Ints
-from jitinject.arrays.tree import DEPTH, NUMBER, Outline, Tree
+from jitinject.arrays.tree import NUMBER, Outline, Tree
 from jitinject.stacks.threads import ThreadNames
 
-FEWEST_MERGED = 1 << 21
-"""Fewer new nodes than this wait to be merged into the tree."""
+NODES_OF_A_PART = 1 << 20
+"""So many are merged at once. More would take more memory, and save little."""
 
 
 class Batch(NamedTuple):
@@ -54,14 +54,17 @@ class StackTable(NamedTuple):
 
 
 class StackCollector:
-    """Collects stacks in memory that follows the number of distinct nodes, not that of frames."""
+    """Collects stacks in parts, each with a tree of its own.
+
+    The trees become one only when they have their frames, since far more paths are equal then.
+    """
 
     def __init__(self, threads: ThreadNames) -> None:
         self._threads = threads
-        self._outlines = [Outline(np.empty(0, NUMBER), np.empty(0, DEPTH))]
+        self._parts: list[StackTable] = []
+        self._outlines: list[Outline] = []
+        self._samples: list[SampleTable] = []
         self._nodes = 0
-        kinds: tuple[type, ...] = (np.int64, np.int32, np.int32, np.int64, NUMBER, np.uint8)
-        self._samples = [SampleTable(*(np.empty(0, kind) for kind in kinds))]
 
     def add(self, batch: Batch) -> None:
         threads = self._threads.numbers(batch.pids, batch.tids, batch.times)
@@ -73,18 +76,19 @@ class StackCollector:
         )
         self._outlines.append(batch.outline)
         self._nodes += len(batch.outline.labels)
-        if self._nodes > max(3 * len(self._outlines[0].labels), FEWEST_MERGED):
-            self._merge()
+        if self._nodes >= NODES_OF_A_PART:
+            self._end_part()
 
-    def table(self) -> StackTable:
-        tree = self._merge()
-        self._samples = [SampleTable.joined(self._samples)]
-        return StackTable(tree, self._samples[0])
+    def parts(self) -> list[StackTable]:
+        """Returns none if there were no samples."""
+        if self._nodes:
+            self._end_part()
+        return self._parts
 
-    def _merge(self) -> Tree:
-        self._outlines = [Outline.joined(self._outlines)]
-        tree, numbers = self._outlines[0].merged()
-        self._outlines = [tree.outline()]
-        self._nodes = len(tree)
-        self._samples = [part._replace(node=numbers[part.node]) for part in self._samples]
-        return tree
+    def _end_part(self) -> None:
+        tree, numbers = Outline.joined(self._outlines).merged()
+        samples = SampleTable.joined(self._samples)
+        self._parts.append(StackTable(tree, samples._replace(node=numbers[samples.node])))
+        self._outlines = []
+        self._samples = []
+        self._nodes = 0

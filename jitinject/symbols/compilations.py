@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
-from jitinject.arrays import Array, distinct, groups
+from jitinject.arrays import Array, among, distinct, groups
 from jitinject.jitdump.code import Tier
 from jitinject.jitdump.dump import Dump
 from jitinject.symbols.functions import FunctionReader, Readers
@@ -18,18 +19,23 @@ def namesakes(space: AddressSpace, sampled: Array, readers: Readers) -> Array:
     Only these can be compilations of a sampled method. Naming all loads would take much longer.
     """
     code = space.placements(space.all_owners())
-    parts = [np.empty(0, PLACEMENT)]
+    both = np.concatenate([code, sampled])  # A fork's samples may hit its parent's code.
+    named = []
     wanted: set[bytes] = set()
-    for file, rows in groups(sampled["file"]):
-        wanted.update(_bare_names(readers[file], distinct(sampled["load"][rows]).tolist()))
-    for file, rows in groups(code["file"]):
+    for file, rows in groups(both["file"]):
+        hit = distinct(sampled["load"][sampled["file"] == file])
         if isinstance(readers[file].file, Dump):
-            loads, firsts = np.unique(code["load"][rows], return_index=True)  # moves are no news
-            is_wanted = np.array(
-                [one in wanted for one in _bare_names(readers[file], loads.tolist())]
-            )
-            is_wanted[is_wanted] = readers[file].tiers(loads[is_wanted]) != Tier.INTERPRETED
-            parts.append(code[rows[firsts[is_wanted]]])
+            loads, firsts = np.unique(both["load"][rows], return_index=True)  # moves are no news
+            names = _bare_names(readers[file], loads.tolist())
+            wanted.update(compress(names, among(loads, hit).tolist()))
+            named.append((readers[file], loads, names, rows[firsts]))
+        else:
+            wanted.update(_bare_names(readers[file], hit.tolist()))
+    parts = [np.empty(0, PLACEMENT)]
+    for reader, loads, names, rows in named:
+        is_wanted = np.array([one in wanted for one in names]) & (rows < len(code))
+        is_wanted[is_wanted] = reader.tiers(loads[is_wanted]) != Tier.INTERPRETED
+        parts.append(code[rows[is_wanted]])
     return np.concatenate(parts)
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from jitinject.perfdata.sideband import ARENAS
 from jitinject.stacks.perf_script import UNKNOWN, NamedAddress
@@ -20,10 +20,15 @@ def frames_of(addresses: Sequence[NamedAddress]) -> list[Frame]:
 
 def _frame(symbol: bytes, path: bytes, in_kernel: bool) -> Frame:
     name = symbol.decode(errors="replace")
-    if _JIT_CODE.search(path) or path.startswith(ARENAS):
+    if _is_jit_code(path):
         return Frame(Method(name), Code.JIT) if name else Frame(UNNAMED_JIT_CODE, Code.UNKNOWN)
     if path == UNKNOWN:
         return Frame(NOWHERE, Code.UNKNOWN)
     binary = os.path.basename(path).decode(errors="replace")
     method = Method(name or f"[{binary.strip('[]')}]", binary)
     return Frame(method, Code.KERNEL if in_kernel else Code.NATIVE)
+
+
+@lru_cache
+def _is_jit_code(path: bytes) -> bool:
+    return bool(_JIT_CODE.search(path)) or path.startswith(ARENAS)

@@ -1,11 +1,13 @@
 """The tree of paths and the numbering of keys, against plain Python."""
 
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from jitinject.arrays.numbering import KeyNumbering
-from jitinject.arrays.tree import NO_NODE, Outline
+from jitinject.arrays.tree import NO_NODE, Outline, merged_in_turns
 
 LABELS = st.integers(0, 3)
 PATHS = st.lists(st.lists(LABELS, min_size=1, max_size=6).map(tuple), min_size=1, max_size=12)
@@ -39,6 +41,21 @@ def test_each_path_stands_once_and_in_order(paths):
     below = [sum(other[: len(path)] == path for other in found) for path in found]
     assert tree.subtree_sums(np.ones(len(tree), int)).tolist() == below
     assert tree.path_sums(tree.labels).tolist() == list(map(sum, found))
+
+
+@given(st.lists(PATHS, min_size=1, max_size=6))
+def test_merging_in_turns_gives_the_tree_of_all_paths(parts):
+    with patch("jitinject.arrays.tree.FEWEST_IN_A_TURN", 1):
+        tree, nodes = merged_in_turns((one.outline(), own) for one, own in map(tree_of, parts))
+    paths = [path for part in parts for path in part]
+    found = paths_in(tree)
+    assert found == beginnings(paths)
+    assert [found[node] for node in nodes] == paths
+
+
+def test_paths_may_be_deeper_than_a_byte_counts():
+    paths = [(1,) * 300, (1,) * 257 + (0,), (0,)]
+    assert paths_in(tree_of(paths)[0]) == beginnings(paths)
 
 
 @given(PATHS, LABELS)

@@ -7,7 +7,9 @@ from contextlib import suppress
 import pytest
 
 from jitinject import JitinjectError
+from jitinject.arrays import tree
 from jitinject.perfdata import survey
+from jitinject.stacks import printed, table
 from tests.builders.recording import CONTEXT_KERNEL, CONTEXT_USER, PLAIN, Event, Has
 from tests.builders.story import ARENA, CHILD, FORMS, OTHER, PID, Story, write_files
 from tests.flamegraph.judge import by_perf, by_product, read, rows
@@ -79,6 +81,16 @@ def test_each_stack_weighs_what_perf_script_prints(
 def test_a_worker_finds_the_same_stacks(bench, library, monkeypatch):
     bench.inject(busy_story(library, EVENTS["chains"]))
     monkeypatch.setattr(survey, "WINDOW", 4096)
+    assert by_product(bench.output, workers=1) == by_perf(bench.output)
+
+
+@pytest.mark.parametrize("events", ["chains", "branches, which perf reads"])
+def test_many_parts_give_the_same_stacks(bench, library, monkeypatch, events):
+    bench.inject(busy_story(library, EVENTS[events]))
+    monkeypatch.setattr(survey, "WINDOW", 4096)
+    monkeypatch.setattr(printed, "SAMPLES_AT_ONCE", 40)
+    monkeypatch.setattr(table, "NODES_OF_A_PART", 100)
+    monkeypatch.setattr(tree, "FEWEST_IN_A_TURN", 100)
     assert by_product(bench.output, workers=1) == by_perf(bench.output)
 
 
