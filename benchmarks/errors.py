@@ -112,6 +112,6 @@ def _share_of_audit(recording):
 def _drawn(recording, base=None, frames=None):
     how = {"bases": [str(base)], "fail_above": LIMIT} if base else {}
     output = recording.with_name("drawn.folded")
-    drawn, _ = flamegraph([str(recording)], str(output), frames=frames, **how)
+    drawn = flamegraph([str(recording)], str(output), frames=frames, **how).drawn
     os.remove(output)
     return drawn

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from jitinject.binaries.cache import Cache
 from jitinject.capture.perf import find_perf
@@ -19,16 +20,17 @@ from jitinject.profile.waiters import Waiter, waiters_of
 from jitinject.profiling import ProfileReader
 from jitinject.report import Kind, Notice, Progress, no_progress, notice
 from jitinject.reporters import reporter_for
-from jitinject.reporters.summary import Change, HotLine, HotMethod, Summary
+from jitinject.reporters.summary import Change, HotLine, HotMethod, Overview, Summary
 from jitinject.store.atomic import Access, StagedFile
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.replacing import STANDARD_OUTPUT, Output, check_output
 from jitinject.symbols.binaries import perfs_cache
+from jitinject.workers import from_a_fork
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """The outcome of `flamegraph()`. The field names are the keys of `--json`."""
+    """The figures of an output. The field names are the keys of `--json`."""
 
     input: str
     base: str | None
@@ -54,6 +56,13 @@ class Drawn:
     """By pool, the threads of a recording with waits that the figures above leave out."""
 
 
+class Outcome(NamedTuple):
+    drawn: Drawn
+    overview: Overview | None
+    """None unless it was asked for."""
+    study: Study
+
+
 def flamegraph(
     inputs: Sequence[str],
     output: str,
@@ -64,13 +73,14 @@ def flamegraph(
     time_range: tuple[float, float] | None = None,
     frames: str | None = None,
     fail_above: float | None = None,
+    with_overview: bool = False,
     dumps: Sequence[str] = (),
     cache_dir: str | None = None,
     symfs: str | None = None,
     force: bool = False,
     progress: Progress = no_progress,
     workers: int = 0,
-) -> tuple[Drawn, Study]:
+) -> Outcome:
     """Reads the recordings and writes `output`. `pids` and `dumps` are those of the inputs."""
     began = time.monotonic()
     with explained(f"drawing {inputs[0]} as {output}"), Files() as files:
@@ -85,7 +95,10 @@ def flamegraph(
     choice = Choice(pids, event, time_range, FrameChoice(frames) if frames else None)
     study = selected(profiles[: len(inputs)], profiles[len(inputs) :], choice)
     access = accesses[0] if len(set(accesses)) == 1 else Access()
-    return draw(study, output, access, began, fail_above), study
+    return draw(
+        study, output, access, began,
+        fail_above=fail_above, with_overview=with_overview, workers=workers,
+    )  # fmt: skip
 
 
 def reader_for(
@@ -106,38 +119,56 @@ def _with_symfs(reader: ProfileReader, folder: Path) -> ProfileReader:
 
 
 def draw(
-    study: Study, output: str, access: Access, began: float, fail_above: float | None = None
-) -> Drawn:
+    study: Study,
+    output: str,
+    access: Access,
+    began: float,
+    *,
+    fail_above: float | None = None,
+    with_overview: bool = False,
+    workers: int = 0,
+) -> Outcome:
     """Writes the output, and sums it up. `began` is when the work began, by `time.monotonic`."""
     with explained(f"writing {output}"):
-        _write(output, reporter_for(output)(study), access)
-        summary = Summary(study, study.frames_for_programs)
-        comparison = compare(study, study.frames_for_people, fail_above) if study.bases else None
-        sums = study.sums(study.frames_for_programs)[: len(study.inputs)]
-        inputs = tuple(run.metadata.path for run in study.inputs)
-        bases = tuple(run.metadata.path for run in study.bases)
-        warnings = _once_each(one for run in study.inputs for one in run.warnings)
-        return Drawn(
-            input=inputs[0],
-            base=bases[0] if bases else None,
-            output=output,
-            event=study.event,
-            samples=sum(one.samples for one in sums),
-            weight=sum(one.weight for one in sums),
-            methods=summary.hottest(),
-            changes=summary.changes(),
-            warnings=(*warnings, *_too_few_samples(comparison)),
-            base_warnings=_once_each(one for run in study.bases for one in run.warnings),
-            inputs=inputs,
-            bases=bases,
-            frames=study.frames_for_programs,
-            lines=summary.hot_lines(),
-            findings=study.findings[0],
-            comparison=comparison,
-            waits=waiters_of(study),
-            idle_threads=idle_pools(study.inputs[0]),
-            seconds=round(time.monotonic() - began, 3),
-        )
+        findings = study.findings[0]  # Before the fork, since both sides need what this works out.
+        encoding = reporter_for(output).encode(study)
+        with from_a_fork(encoding) if workers else nullcontext(encoding) as parts:
+            drawn = _summed_up(study, output, findings, fail_above)
+            overview = Overview.of(study) if with_overview else None
+            _write(output, parts, access)
+    return Outcome(replace(drawn, seconds=round(time.monotonic() - began, 3)), overview, study)
+
+
+def _summed_up(
+    study: Study, output: str, findings: tuple[Finding, ...], fail_above: float | None
+) -> Drawn:
+    summary = Summary(study, study.frames_for_programs)
+    comparison = compare(study, study.frames_for_people, fail_above) if study.bases else None
+    sums = study.sums(study.frames_for_programs)[: len(study.inputs)]
+    inputs = tuple(run.metadata.path for run in study.inputs)
+    bases = tuple(run.metadata.path for run in study.bases)
+    warnings = _once_each(one for run in study.inputs for one in run.warnings)
+    return Drawn(
+        input=inputs[0],
+        base=bases[0] if bases else None,
+        output=output,
+        event=study.event,
+        samples=sum(one.samples for one in sums),
+        weight=sum(one.weight for one in sums),
+        methods=summary.hottest(),
+        changes=summary.changes(),
+        warnings=(*warnings, *_too_few_samples(comparison)),
+        base_warnings=_once_each(one for run in study.bases for one in run.warnings),
+        inputs=inputs,
+        bases=bases,
+        frames=study.frames_for_programs,
+        lines=summary.hot_lines(),
+        findings=findings,
+        comparison=comparison,
+        waits=waiters_of(study),
+        idle_threads=idle_pools(study.inputs[0]),
+        seconds=0,
+    )
 
 
 def _once_each(warnings: Iterable[Notice]) -> tuple[Notice, ...]:

@@ -155,7 +155,7 @@ def test_a_profile_has_no_mangled_name(tmp_path, layout, written, shown):
     if layout is not None:
         bench.inject(**layout)
     recording = bench.input if layout is None else bench.output
-    drawn, _ = flamegraph([str(recording)], str(tmp_path / "stacks.folded"))
+    drawn = flamegraph([str(recording)], str(tmp_path / "stacks.folded")).drawn
     assert [method.name for method in drawn.methods] == [shown]
 
 

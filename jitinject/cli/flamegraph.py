@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from jitinject.flamegraph import Drawn
     from jitinject.preparation import Prepared, Run
     from jitinject.profile.profile import Profile
-    from jitinject.profile.study import Study
     from jitinject.report import Notice
+    from jitinject.reporters.summary import Overview
     from jitinject.store.files import Files
 
 REGRESSED = 3
@@ -118,18 +118,16 @@ def flamegraph(
     time_range = None if period is None else _time_range(period)
     load_numpy()
     from jitinject.flamegraph import flamegraph
-    from jitinject.reporters import pprof, reporter_for
+    from jitinject.reporters import reporter_for
 
-    if chosen["bases"] and reporter_for(output) is pprof:
-        raise WrongCall(
-            "--diff does not go with a pprof profile, which holds one side. "
-            "Write one for each side, and compare them with `go tool pprof -diff_base`."
-        )
+    if chosen["bases"] and (why_not := reporter_for(output).why_no_diff):
+        raise WrongCall(f"--diff does not go with {why_not}")
     with terminal.progress_bar(quiet) as progress:
-        drawn, study = flamegraph(
-            inputs, output, **chosen, time_range=time_range, progress=progress, workers=workers()
-        )
-    _tell(drawn, study, quiet, verbose)
+        drawn, overview, _ = flamegraph(
+            inputs, output, **chosen, time_range=time_range,
+            with_overview=not quiet, progress=progress, workers=workers(),
+        )  # fmt: skip
+    _tell(drawn, overview, verbose)
     if as_json:
         terminal.show_json(drawn)
     if not drawn.comparison or not drawn.comparison.regressions:
@@ -216,18 +214,20 @@ class RecordedPage:
         began = time.monotonic() - self._seconds
         with explained(f"drawing {self.recording}"):
             study = selected([self._outcome], [], Choice())
-            drawn = draw(study, str(self.page), Access.like(self.recording.stat()), began)
+            access = Access.like(self.recording.stat())
+            drawn, overview, _ = draw(
+                study, str(self.page), access, began, with_overview=not quiet, workers=workers()
+            )
         untold = tuple(one for one in drawn.warnings if one.kind not in self._told_kinds)
-        _tell(replace(drawn, warnings=untold), study, quiet, verbose)
+        _tell(replace(drawn, warnings=untold), overview, verbose)
 
 
-def _tell(drawn: "Drawn", study: "Study", quiet: bool, verbose: int) -> None:
+def _tell(drawn: "Drawn", overview: "Overview | None", verbose: int) -> None:
     from jitinject.cli.summary import warn
 
     warn(drawn.warnings, verbose > 0)
     if drawn.base_warnings:
         terminal.tell(f"In the base, {', '.join(drawn.bases)}:")
         warn(drawn.base_warnings, verbose > 0)
-    if not quiet:
-        with explained("summing up the profile"):
-            terminal.tell(*hottest.summary(drawn, study))
+    if overview:
+        terminal.tell(*hottest.summary(drawn, overview))

@@ -9,8 +9,7 @@ from jitinject.cli import terminal
 if TYPE_CHECKING:
     from jitinject.flamegraph import Drawn
     from jitinject.profile.comparison import Comparison, Difference
-    from jitinject.profile.study import Study
-    from jitinject.reporters.summary import HotMethod
+    from jitinject.reporters.summary import HotMethod, Overview
 
 LONGEST_NAME = 100
 NAME_WITH_FOLDERS = 70
@@ -27,25 +26,22 @@ _FOLDERS = re.compile(r"(?<=[ :])(?:file://)?/\S*/(?=[^/\s]+/[^/\s]+$)")
 """All of a path but its last folder and its file."""
 
 
-def summary(drawn: "Drawn", study: "Study") -> Iterator[str]:
-    from jitinject.reporters.summary import Summary
-
-    sums = Summary(study, study.frames_for_people)
-    has_waits = study.inputs[0].has_waits
+def summary(drawn: "Drawn", overview: "Overview") -> Iterator[str]:
+    has_waits = overview.has_waits
     heads = STATE_HEADS * has_waits
     yield f"  self   total{heads}  method, and its hottest lines"
-    for method in sums.hottest_methods():
+    for method in overview.methods:
         waits = _seconds_by_state(method, drawn) if has_waits else ""
         shares = f"{method.self_share:6.1%}  {method.total_share:6.1%}{waits}"
         yield f"{shares}  {_name(method)}"
         if lines := _lines(method):
             yield f"{'':{len(shares)}}    {lines}"
-    if branches := sums.branches():
+    if overview.branches:
         yield "The time is spread over many methods. These are the largest parts of the program:"
-        for method in branches:
+        for method in overview.branches:
             yield f"{'':6}  {method.total_share:6.1%}{'':{len(heads)}}  {_name(method)}"
-    if shares_outside := [f"{one:.1%} {name}" for name, one in sums.headings() if one >= VISIBLE]:
-        yield f"Outside the program's own code: {', '.join(shares_outside)}"
+    if outside := [f"{one:.1%} {name}" for name, one in overview.headings if one >= VISIBLE]:
+        yield f"Outside the program's own code: {', '.join(outside)}"
     yield from _waits(drawn)
     if drawn.idle_threads:
         yield _idle(drawn.idle_threads)

@@ -1,27 +1,33 @@
 """The outputs of a profile, with one file for each. The name of the output chooses among them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from jitinject.profile.study import Study
 from jitinject.reporters.folded import folded
 from jitinject.reporters.page import page
-from jitinject.reporters.pprof import pprof
+from jitinject.reporters.pprof import WHY_NO_DIFF, pprof
 
-__all__ = ["pprof", "reporter_for"]
+__all__ = ["reporter_for"]
 
-Reporter = Callable[[Study], Iterable[bytes]]
-"""Gives the bytes of an output."""
 
-BY_SUFFIX: dict[str, Reporter] = {
-    ".folded": folded,
-    ".html": page,
-    ".pb.gz": pprof,
-    ".pprof": pprof,
+class Reporter(NamedTuple):
+    encode: Callable[[Study], Iterator[bytes]]
+    """Gives the bytes of an output."""
+    why_no_diff: str = ""
+    """For an output that cannot show a comparison: what it is, and what to do instead."""
+
+
+BY_SUFFIX = {
+    ".folded": Reporter(folded),
+    ".html": Reporter(page),
+    ".pb.gz": Reporter(pprof, WHY_NO_DIFF),
+    ".pprof": Reporter(pprof, WHY_NO_DIFF),
 }
 
 
 def reporter_for(output: str) -> Reporter:
     """Standard output gets folded stacks, and a name with an unknown suffix gets the page."""
     if output == "-":
-        return folded
-    return next((one for suffix, one in BY_SUFFIX.items() if output.endswith(suffix)), page)
+        return BY_SUFFIX[".folded"]
+    return BY_SUFFIX[next(filter(output.endswith, BY_SUFFIX), ".html")]

@@ -34,6 +34,10 @@ from jitinject.stacks.table import SampleTable
 from jitinject.symbols.frames import Code
 from jitinject.waits.marks import State
 
+WHY_NO_DIFF = (
+    "a pprof profile, which holds one side. "
+    "Write one for each side, and compare them with `go tool pprof -diff_base`."
+)
 QUICK = 1
 """zlib's level."""
 AS_GZIP = 31

@@ -51,6 +51,22 @@ class Change:
     base_self_share: float
 
 
+@dataclass(frozen=True)
+class Overview:
+    """What the terminal shows, in the frames that people see first."""
+
+    methods: tuple[HotMethod, ...]
+    branches: tuple[HotMethod, ...]
+    headings: list[tuple[str, float]]
+    has_waits: bool
+
+    @classmethod
+    def of(cls, study: Study) -> "Overview":
+        sums = Summary(study, study.frames_for_people)
+        has_waits = study.inputs[0].has_waits
+        return cls(sums.hottest_methods(), sums.branches(), sums.headings(), has_waits)
+
+
 class Summary:
     def __init__(self, study: Study, frames: FrameChoice) -> None:
         sums = study.sums(frames)

@@ -30,7 +30,7 @@ def compared(folder, inputs, bases, **how):
         one if isinstance(one, str) else recorded(folder, f"base{n}", one)
         for n, one in enumerate(bases)
     ]
-    return flamegraph(inputs, str(folder / "page.html"), bases=bases, **how)[0]
+    return flamegraph(inputs, str(folder / "page.html"), bases=bases, **how).drawn
 
 
 def verdicts(differences):

@@ -109,9 +109,9 @@ def peak_memory(folder, axis, text, count):
     try:
         bench.inject(methods=True)
         for recording in (bench.input, bench.output):
-            _, study = flamegraph([os.fspath(recording)], os.fspath(folder / "out.html"))
+            study = flamegraph([os.fspath(recording)], os.fspath(folder / "out.html")).study
             for output in ("-", "out.pprof"):
-                deque(reporter_for(output)(study), 0)
+                deque(reporter_for(output).encode(study), 0)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

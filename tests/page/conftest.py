@@ -76,7 +76,7 @@ def draw(tmp_path_factory):
             inputs, bases = (sorted(map(str, work.glob(f"{side}*/perf.data"))) for side in sides)
             page = folder / "page.html"
             cache = str(work / "cache")
-            _, study = flamegraph(inputs, str(page), bases=bases, cache_dir=cache, **options)
+            study = flamegraph(inputs, str(page), bases=bases, cache_dir=cache, **options).study
             shutil.rmtree(work)
             pages[key] = page.as_uri(), study
         return pages[key]
