@@ -30,6 +30,8 @@ class CommandWatch:
 
         Call it often. Where perf is a script, other children can come before the command.
         """
+        if self._fd is not None and not self.has_ended():
+            return
         with suppress(OSError, AttributeError):  # the latter for a Python without pidfd_open
             children = self._children.read_bytes().split()
             if children and int(children[0]) != self._pid:

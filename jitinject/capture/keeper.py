@@ -6,7 +6,6 @@ often while it is young, and less often as it ages.
 
 import os
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,19 +47,18 @@ class _Watched:
 
 
 class Keeper:
-    def __init__(self, files: FileLayer, pids: Collection[int], everyone: bool) -> None:
-        """Watches `pids`, and all processes that start from now on; or `everyone`."""
+    def __init__(self, files: FileLayer, ignored: set[int]) -> None:
+        """Watches all processes except the `ignored` ones."""
         self._files = files
-        self._ignored = set() if everyone else live_pids().difference(pids)
+        self._ignored = ignored
         self._watched: dict[int, _Watched] = {}
         self._finished: dict[Identity, Found] = {}
         """Held files that no longer change, so that a copy would do as well."""
         self.gave_up = False
         """Whether a file was left for want of room."""
 
-    def look(self) -> None:
+    def look(self, live: set[int]) -> None:
         now = time.monotonic()
-        live = live_pids()
         self._ignored &= live
         for pid in self._watched.keys() - live:
             ended = self._watched.pop(pid).growing
@@ -98,7 +96,3 @@ class Keeper:
                 break
             self._files.settle(self._finished.pop(found.identity))
         return not self._files.is_full
-
-
-def live_pids() -> set[int]:
-    return {int(name) for name in os.listdir("/proc") if name.isdigit()}

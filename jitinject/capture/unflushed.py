@@ -18,7 +18,7 @@ from functools import cache
 from pathlib import Path
 
 from jitinject import runtimes
-from jitinject.capture.keeper import executable_files, live_pids
+from jitinject.capture.keeper import executable_files
 from jitinject.discovery.markers import is_dump_path
 from jitinject.runtimes import cpython
 from jitinject.source import write_all
@@ -62,14 +62,13 @@ class _Process:
 class DumpEnds:
     """Watches `pids`, our own descendants and theirs. Call `look` often, and `close` at the end."""
 
-    def __init__(self, pids: Collection[int]) -> None:
-        self._seen = live_pids()
+    def __init__(self, pids: Collection[int], live: set[int]) -> None:
+        self._seen = live
         self._family = {pid: _Process(time.monotonic()) for pid in pids}
         self._streams = 0
 
-    def look(self) -> None:
+    def look(self, live: set[int]) -> None:
         now = time.monotonic()
-        live = live_pids()
         for pid in sorted(live - self._seen):
             if (parent := _parent_of(pid)) == os.getpid() or parent in self._family:
                 self._family[pid] = _Process(now)

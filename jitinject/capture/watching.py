@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 from jitinject.capture import call_graphs, perf
 from jitinject.capture.governor import governed
 from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
+from jitinject.capture.live_pids import LivePids
 from jitinject.capture.options import Option
 from jitinject.capture.plan import OTHER_TARGETS, Request
 from jitinject.capture.unflushed import DumpEnds
@@ -36,24 +37,29 @@ def run_watched(
     files: Files,
     warn: Callable[[Notice], None],
 ) -> perf.Outcome:
-    keeper = Keeper(layer_for_run(files), request.pids, everyone=Option("--all-cpus") in options)
-    watchers = [keeper.look]
+    live_pids = LivePids()
+    earlier = live_pids.now()
+    ignored = set() if Option("--all-cpus") in options else earlier.difference(request.pids)
+    keeper = Keeper(layer_for_run(files), ignored)
+    governor = None
     names = {option.name for option in options}
     copy_size = call_graphs.copy_size(launch.call_graph)
     can_pause = PAUSES_ONE_EVENT in program.grammar and names.isdisjoint(("--control", "--delay"))
 
     def look() -> None:
-        for watcher in watchers:
-            watcher()
+        live = live_pids.now()
+        keeper.look(live)
+        if governor:
+            governor.look()
+        dump_ends.look(live)
 
     with ExitStack() as cleanup:
         if request.wall and copy_size and can_pause:
             is_wide = not names.isdisjoint(set(OTHER_TARGETS) - {"--pid"})
             roots = None if is_wide else request.pids or [os.getpid()]
             governor = cleanup.enter_context(governed(copy_size, roots))
-            watchers.append(governor.look)
             options = [*options, governor.option, Option("--quiet")]  # or perf prints each pause
-        watchers.append(cleanup.enter_context(closing(DumpEnds(request.pids))).look)
+        dump_ends = cleanup.enter_context(closing(DumpEnds(request.pids, earlier)))
         words = program.words([*options, Option("--output", str(request.output))])
         outcome = perf.run(words, launch.command, launch.environment, POLL, look)
     if keeper.gave_up:

@@ -22,9 +22,9 @@ from jitinject.report import Progress, no_progress
 
 WINDOW = 4 << 20
 SMALL_WINDOW = 512 << 10
-NAMING = (*SIDE_BAND, Record.NAMESPACES, Record.KSYMBOL, Record.BPF_EVENT)
+NAMING = np.sort([*SIDE_BAND, Record.NAMESPACES, Record.KSYMBOL, Record.BPF_EVENT])
 """The types of record from which perf learns what lies where."""
-NOTED = np.sort([*NAMING, Record.LOST, Record.LOST_SAMPLES])
+LOSSES = np.sort([Record.LOST, Record.LOST_SAMPLES])
 
 
 class Extent(NamedTuple):
@@ -50,8 +50,10 @@ class Survey:
     samples: int = 0
     sampled_pids: set[int] = field(default_factory=set)
     thread_changes: list[Array] = field(default_factory=list)
-    noted: list[Array] = field(default_factory=list)
-    """The position and the time of each record of a `NOTED` type."""
+    naming: list[Array] = field(default_factory=list)
+    """The position and the time of each record of a `NAMING` type."""
+    losses: list[int] = field(default_factory=list)
+    """The positions of the records that say that others were lost."""
     has_deferred_chains: bool = False
     earliest: int = NEVER
     latest: int = 0
@@ -111,9 +113,10 @@ def survey(recording: Recording, low_memory: bool, progress: Progress = no_progr
         trace = len(window.record(len(times) - 1)) if window.types[-1] == Record.AUXTRACE else 0
         result.has_trace |= trace > 0
         result.thread_changes.append(changes_in(window, times))
-        noted = np.flatnonzero(among(window.types, NOTED))
-        positions = window.offset + 8 * window.starts[noted]
-        result.noted.append(np.column_stack([positions, times[noted]]))
+        positions = window.offset + 8 * window.starts
+        naming = among(window.types, NAMING)
+        result.naming.append(np.column_stack([positions[naming], times[naming]]))
+        result.losses += positions[among(window.types, LOSSES)].tolist()
         result.has_deferred_chains |= Record.CALLCHAIN_DEFERRED in window.types
         real = (times > 0) & (times < AT_THE_END)
         result.earliest = int(times.min(initial=result.earliest, where=real))

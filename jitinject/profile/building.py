@@ -13,6 +13,7 @@ from jitinject.arrays.tree import DEPTH, Outline, Tree, merged_in_turns
 from jitinject.errors import JitinjectError
 from jitinject.heap import give_back_free_memory
 from jitinject.perfdata import features
+from jitinject.perfdata.lost import lost_records
 from jitinject.perfdata.sideband import Mapping
 from jitinject.perfdata.survey import Survey
 from jitinject.preparation import Prepared, Run
@@ -68,7 +69,7 @@ class Builder:
         self._perf = PerfScript(tools.perf, binaries.folder, binaries.options_for_symfs())
         self._side_band = read_side_band(survey)
         starter = starting_programs(survey.recording)
-        self._threads = ThreadNames(self._side_band.records, survey.recording.order, starter)
+        self._threads = ThreadNames(self._side_band, survey.recording.order, starter)
 
     def from_chains(self, prepared: Prepared, readers: Readers) -> Profile:
         """Reads the call chains itself, which is the usual way."""
@@ -79,7 +80,7 @@ class Builder:
         if not found.parts:
             raise _no_samples(self._name)
         ask_perf = partial(
-            questions.ask, self._perf, survey, self._side_band.records, self._folder / "questions"
+            questions.ask, self._perf, survey, self._side_band, self._folder / "questions"
         )
         resolved = self._resolver.resolve_locations(
             found.labels(), found.locations, list(survey.processes), prepared.timeline,
@@ -116,7 +117,7 @@ class Builder:
             samples=samples,
             threads=threads,
             events=events,
-            lost=self._side_band.lost,
+            lost=lost_records(self._survey),
             gaps=self._resolver.gaps,
         )
 

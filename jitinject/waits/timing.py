@@ -7,6 +7,7 @@ import numpy as np
 from jitinject.arrays import Array
 from jitinject.perfdata.events import Event, Layout
 from jitinject.perfdata.layouts import Sample
+from jitinject.perfdata.lost import lost_records
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.survey import Survey, survey
 from jitinject.report import Kind, Notices
@@ -18,7 +19,7 @@ from jitinject.waits.steps import Step, Steps, read_steps
 from jitinject.waits.writing import with_durations
 
 WORTH_A_WARNING = 0.02
-"""Of all waiting time."""
+"""Of all waiting time, or of all samples."""
 MANY_SWITCHES = 10_000
 """In a second. Recording one takes microseconds, so from here on the program notices."""
 NAMES_LISTED = 5
@@ -43,6 +44,7 @@ def time_waits(surveyed: Survey, scratch: Scratch, notices: Notices) -> Survey:
     end = max(surveyed.latest, noted_end(recording))
     start = min(surveyed.earliest, end)
     waits = waits_among(steps.table, steps.earlier_threads, start, end)
+    _warn_of_losses(surveyed, notices)
     _warn_of_sleepers(steps, surveyed, notices)
     _warn_of_many_switches(waits, notices)
     waits = with_short_ones_shared(waits)
@@ -60,6 +62,17 @@ def _wait_event(recording: Recording) -> Event | None:
         if is_wait_event(event, recording.order) and says_who_and_when:
             return event
     return None
+
+
+def _warn_of_losses(surveyed: Survey, notices: Notices) -> None:
+    """perf would say so itself, but `record --wall` has to silence it."""
+    if (lost := lost_records(surveyed)) > WORTH_A_WARNING * surveyed.samples:
+        notices.add(
+            Kind.LOST_SAMPLES,
+            f"perf lost {lost:,} records",
+            "Some waits are missing, and busy moments weigh too little. "
+            "Record with a smaller --call-graph dwarf,SIZE, or a larger -m.",
+        )
 
 
 def _warn_of_sleepers(steps: Steps, surveyed: Survey, notices: Notices) -> None:

@@ -23,6 +23,7 @@ PID = 700
 MS = 1_000_000
 START = 5000 * MS
 CLOCK, SWITCHES = 0, 1
+LOST = 2
 SWITCH, OUT, PREEMPT = 14, 0x2000, 0x4000
 
 
@@ -163,6 +164,15 @@ def test_a_lost_return_ends_the_wait_at_the_threads_next_sample_with_a_warning(p
     _, warnings = timed(path)
     assert waits_in(path) == [(PID, 10, 20, True), (PID, 40, 60, True)]
     assert warnings["unknown-waits"].startswith("25% of the waiting time")
+
+
+def test_lost_records_are_a_warning(path):
+    story = Waiting()
+    story.leaves(10, PID)
+    story.returns(20, PID)
+    story.side_band(LOST, story.words(100, 7), START + 30 * MS, PID)
+    path.write_bytes(story.as_file())
+    assert timed(path)[1] == {"lost-samples": "perf lost 7 records"}
 
 
 def test_short_waits_with_a_stack_stand_for_those_of_their_thread_without(path):
