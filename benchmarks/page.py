@@ -18,6 +18,8 @@ WINDOW = {"width": 1440, "height": 900}
 MOVES = 40
 PATIENCE = 120_000
 
+HAS_FRAMES = "() => document.querySelector('.frame') !== null"
+"""Asked at every picture. Waiting for a locator would ask only twice a second."""
 PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 WATCH_PICTURES = """() => {
     let last = performance.now();
@@ -61,7 +63,7 @@ def _visit(browser, page):
     """Opens the page and drags over most of its timeline. Returns the three times, in seconds."""
     with browser.new_page(viewport=WINDOW) as tab:
         tab.goto(page.as_uri(), wait_until="commit")
-        tab.locator(".frame").first.wait_for(timeout=PATIENCE)
+        tab.wait_for_function(HAS_FRAMES, timeout=PATIENCE)
         appeared = _when_painted(tab)
 
         track = tab.locator("#lanes").bounding_box()

@@ -81,16 +81,21 @@ function readColumns(shapes, bytes) {
 
 /** The first `length` bytes are the lowest of each number, and so on. */
 function numbersIn(planes, length) {
-  const low = new Int32Array(length);
   const split = Math.min(planes.length, 3 * length);
-  for (let at = 0, shift = 0; at < split; shift += 8) {
-    for (let row = 0; row < length; row++) low[row] |= planes[at++] << shift;
+  const low = new Int32Array(length);
+  low.set(planes.subarray(0, length));
+  for (let at = length; at < split; at += length) {
+    addPlane(low, planes.subarray(at, at + length), (8 * at) / length);
   }
   if (split === planes.length) return low;
   const high = numbersIn(planes.subarray(split), length);
   const numbers = new Float64Array(length);
   for (let row = 0; row < length; row++) numbers[row] = low[row] + high[row] * 2 ** 24;
   return numbers;
+}
+
+function addPlane(numbers, bytes, shift) {
+  for (let row = 0; row < numbers.length; row++) numbers[row] |= bytes[row] << shift;
 }
 
 function readTree({ stackShared, stackAdded, nodeFrame }) {
