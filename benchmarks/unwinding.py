@@ -37,7 +37,7 @@ def prepare(inputs, choice):
 
 def measure(inputs, choice, rounds):
     table = Table(
-        "program", "alone", "recorded", "a minute of one thread", "to the page",
+        "program", "alone", "recorded", "its range", "a minute of one thread", "to the page",
         "of the recorded time", "perf script", "perf script --no-inline",
     )  # fmt: skip
     for workload in filter(choice.wants, WORKLOADS):
@@ -55,8 +55,11 @@ def measure(inputs, choice, rounds):
                     patience = PATIENCE * recorded[0].seconds_to_page
                     perfs = [_perf_script(folder, patience, *one) for one in ([], ["--no-inline"])]
         program, to_page = map(median, zip(*recorded, strict=True))
+        pairs = zip(recorded, alone, strict=True)
+        costs = sorted(one.program_seconds / without - 1 for one, without in pairs)
         table.row(
-            workload, seconds(median(alone)), f"{program / median(alone) - 1:+.0%}",
+            workload, seconds(median(alone)), f"{median(costs):+.0%}",
+            f"{costs[0]:+.0%} to {costs[-1]:+.0%}",
             megabytes(size), seconds(to_page), f"{to_page / program:.0%}",
             *perfs,
         )  # fmt: skip
