@@ -1,4 +1,8 @@
-"""`--diff` after real edits to real programs, which run from two folders for unequal lengths."""
+"""`--diff` after real edits to real programs, which run from two folders for unequal lengths.
+
+Each step outlasts the time between two samples. Short rounds can fall in step with the sampling,
+which then hits the same step again and again.
+"""
 
 import json
 import re
@@ -7,6 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from fixtures import workloads
+from tests.judges import perf_samples
 from tests.live.checks import cli
 
 PROGRAMS = workloads.PROGRAMS / "steps"
@@ -26,19 +31,25 @@ class Case(NamedTuple):
 CASES = {
     "jvm": Case(
         "Steps.java",
-        1200,
+        50,
         [
-            ("40_000", "4_000"),
+            ("2_000_000", "200_000"),
             ("static int result;", "static int result;\nstatic int price(String x) { return 0; }"),
             ("IntUnaryOperator parse", "IntUnaryOperator unused = x -> x;\nIntUnaryOperator parse"),
         ],
         "Steps.lambda$main$1",
     ),
     "node": Case(
-        "steps.js", 1000, [("40_000", "4_000"), ("// Usage", "// A comment.\n// Usage")], "js:19:3"
+        "steps.js",
+        50,
+        [("2_000_000", "200_000"), ("// Usage", "// A comment.\n// Usage")],
+        "js:19:3",
     ),
     "cpython": Case(
-        "steps.py", 1200, [("4_000", "400"), ("import sys", "# A comment.\nimport sys")], "::parse:"
+        "steps.py",
+        40,
+        [("200_000", "20_000"), ("import sys", "# A comment.\nimport sys")],
+        "::parse:",
     ),
 }
 
@@ -61,6 +72,12 @@ def compared(base, now):
     return json.loads(cli("flamegraph", *words, "-o", now.with_name("diff.folded")).stdout)
 
 
+def samples_in_price(recording):
+    """Returns how often perf sees that step, which no edit touches."""
+    samples = perf_samples(recording.with_name("perf.jit.data"), stacks=True)
+    return sum(any("price" in frame.name for frame in sample.frames) for sample in samples)
+
+
 def own_differences(summary):
     """Returns those of the steps. A longer run also spends a smaller part on starting and
     compiling, and that is all the self time of the code that only calls the steps."""
@@ -78,7 +95,8 @@ def test_only_the_steps_that_were_cut_have_changed(can_record, tmp_path, runtime
     summary = compared(base, now)
 
     assert summary["comparison"]["scaled_by"] == "unchanged"
-    assert 1.5 < summary["comparison"]["factor"] < 6  # about 3, if the machine keeps its speed
+    longer = samples_in_price(now) / samples_in_price(base)  # 3, if the machine kept its speed
+    assert summary["comparison"]["factor"] == pytest.approx(longer, rel=0.1)
     shrunk, gone = own_differences(summary)
     assert case.parse in shrunk["name"] and shrunk["verdict"] == "shrank"
     assert shrunk["points"] / shrunk["base_points"] == pytest.approx(-0.9, abs=0.07)
