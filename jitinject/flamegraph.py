@@ -1,8 +1,8 @@
 """The flame graph: recordings in, and one page or folded stacks out, with a summary."""
 
 import time
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from jitinject.store.atomic import Access, StagedFile
 from jitinject.store.files import Files, layer_for_run
 from jitinject.store.replacing import STANDARD_OUTPUT, Output, check_output
 from jitinject.symbols.binaries import perfs_cache
-from jitinject.workers import from_a_fork
+from jitinject.workers import meanwhile
 
 
 @dataclass(frozen=True)
@@ -130,12 +130,10 @@ def draw(
 ) -> Outcome:
     """Writes the output, and sums it up. `began` is when the work began, by `time.monotonic`."""
     with explained(f"writing {output}"):
-        findings = study.findings[0]  # Before the fork, since both sides need what this works out.
-        encoding = reporter_for(output).encode(study)
-        with from_a_fork(encoding) if workers else nullcontext(encoding) as parts:
+        findings = study.findings[0]  # First, since the output and the summary both need them.
+        with _writing(output, reporter_for(output).encode(study), access, workers):
             drawn = _summed_up(study, output, findings, fail_above)
             overview = Overview.of(study) if with_overview else None
-            _write(output, parts, access)
     return Outcome(replace(drawn, seconds=round(time.monotonic() - began, 3)), overview, study)
 
 
@@ -191,12 +189,20 @@ def _too_few_samples(comparison: Comparison | None) -> tuple[Notice, ...]:
     return (notice(Kind.TOO_FEW_SAMPLES, detail, advice),)
 
 
-def _write(output: str, parts: Iterable[bytes], access: Access) -> None:
-    if output == STANDARD_STREAM:
+@contextmanager
+def _writing(output: str, parts: Iterable[bytes], access: Access, workers: int) -> Iterator[None]:
+    """Writes the output when the block has ended, or meanwhile. A file appears only then."""
+    if output == STANDARD_STREAM:  # A thread that waits for a pipe could not be interrupted.
+        yield
         with open(STANDARD_OUTPUT, "wb", closefd=False) as stream:
             stream.writelines(parts)
         return
     with closing(StagedFile(Path(output), access)) as staged:
         with open(staged.fd, "wb", closefd=False) as stream:
-            stream.writelines(parts)
+            if workers:
+                with meanwhile(parts, stream.writelines):
+                    yield
+            else:
+                yield
+                stream.writelines(parts)
         staged.commit()

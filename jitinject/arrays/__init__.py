@@ -44,7 +44,7 @@ def stable_order(keys: Array) -> Ints:
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + bits > 63:
         return np.argsort(keys, kind="stable")
-    packed = keys.astype(np.int64) << bits
+    packed: Ints = np.left_shift(keys, bits, dtype=np.int64)
     packed |= np.arange(len(keys))
     packed.sort()
     packed &= (1 << bits) - 1

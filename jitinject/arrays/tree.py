@@ -24,6 +24,7 @@ DEPTH = np.uint16
 NUMBER = np.int32
 """The type of labels and of the numbers of nodes."""
 FEWEST_IN_A_TURN = 1 << 21
+ALL = slice(None)
 _COLUMNS = (NUMBER, DEPTH, NUMBER, NUMBER)
 
 
@@ -99,19 +100,22 @@ class Tree:
         labels = self.labels if new_labels is None else new_labels.astype(NUMBER)[self.labels]
         return Outline(labels, self.depths)
 
-    def subtree_sums(self, values: Array) -> Array:
-        """Adds up the values of each node and of all below it."""
-        running = np.append(0, np.cumsum(values))
-        sums: Array = running[self.ends] - running[:-1]
+    def subtree_sums(self, at: Array, values: Array | int = 1, of: Ints | slice = ALL) -> Array:
+        """Adds up, for each of the nodes `of`, the values that lie `at` it or below it."""
+        running = np.zeros(len(self) + 1, np.result_type(values))
+        np.add.at(running[1:], at, values)
+        np.cumsum(running, out=running)
+        sums: Array = running[self.ends[of]]
+        sums -= running[:-1][of]
         return sums
 
     def path_sums(self, values: Array) -> Array:
         """Adds up the small whole values of each node and of all above it."""
         changes = np.zeros(len(self) + 1, NUMBER)
         changes[:-1] = values
-        nodes = np.flatnonzero(values) if 2 * np.count_nonzero(values) < len(self) else slice(None)
+        nodes = np.flatnonzero(values) if 2 * np.count_nonzero(values) < len(self) else ALL
         np.subtract.at(changes, self.ends[nodes], values[nodes].astype(NUMBER, copy=False))
-        return np.cumsum(changes[:-1], dtype=NUMBER)
+        return np.cumsum(changes, out=changes)[:-1]
 
     def nearest(self, wanted: Mask) -> Array:
         """Returns for each node the deepest wanted one on its path, or `NO_NODE`."""
@@ -161,7 +165,7 @@ class Tree:
 
     def holding(self, nodes: Array) -> tuple["Tree", Array]:
         """Returns the tree of only the paths to `nodes`, and the new number of each of them."""
-        tree, numbers = self.only(self.subtree_sums(np.bincount(nodes, minlength=len(self))) > 0)
+        tree, numbers = self.only(self.subtree_sums(nodes) > 0)
         return tree, numbers[nodes]
 
     def with_roots(self, labels: Array) -> "Tree":

@@ -11,6 +11,7 @@ method that the trunk calls, with all below it.
 import numpy as np
 
 from jitinject.arrays import Mask
+from jitinject.arrays.tree import Outline
 from jitinject.profile.sums import Sums
 
 SMALLEST = 0.05
@@ -23,13 +24,16 @@ NEGLIGIBLE = 1e-5
 def branches_of(sums: Sums, is_method: Mask) -> list[int]:
     """Returns the groups of the largest branches. Only those with `is_method` are the program."""
     tree = sums.profile.tree
-    weights = sums.weights_of_nodes * is_method[sums.group_of_frame][tree.labels]
+    weights = sums.weights_of_nodes()
+    weights *= is_method[sums.group_of_frame][tree.labels]
     whole = weights[tree.depths == 0].sum()
     if not whole:
         return []
-    is_heavy = weights > NEGLIGIBLE * whole
-    merged, numbers = tree.only(is_heavy)[0].outline(sums.group_of_frame).merged()
-    shares = np.bincount(numbers, weights[is_heavy]) / whole
+    is_heavy = tree.path_sums(weights <= NEGLIGIBLE * whole) == 0  # and so are all its callers
+    weights = weights[is_heavy]
+    heavy = Outline(sums.group_of_frame[tree.labels[is_heavy]], tree.depths[is_heavy])
+    merged, numbers = heavy.merged()
+    shares = np.bincount(numbers, weights) / whole
     in_trunk = np.append(shares > 0.5, True)  # the last entry is the parent of all roots
     is_branch = ~in_trunk[:-1] & in_trunk[merged.parents]
     of_groups = np.bincount(merged.labels, shares * is_branch)

@@ -25,6 +25,8 @@ class FrameChoice(StrEnum):
 
 @dataclass(frozen=True)
 class Study:
+    """Two threads read it, for the output and the summary, so each cache is set in one step."""
+
     inputs: Sequence[Profile]
     """Repeats of one program."""
     bases: Sequence[Profile]
@@ -34,7 +36,6 @@ class Study:
     frames: FrameChoice | None = None
     """What the user asked for. Without that, each output has its own default."""
     _sums: dict[FrameChoice, list[Sums]] = field(default_factory=dict, init=False, repr=False)
-    _source_views: list[Profile] = field(default_factory=list, init=False, repr=False)
 
     @property
     def runs(self) -> list[Profile]:
@@ -79,8 +80,8 @@ class Study:
 
     def shown(self, frames: FrameChoice) -> list[Profile]:
         """Returns all runs with these frames."""
-        if frames is FrameChoice.ALL:
-            return self.runs
-        if not self._source_views:
-            self._source_views.extend(map(source_view, self.runs))
-        return self._source_views
+        return self.runs if frames is FrameChoice.ALL else self._source_views
+
+    @cached_property
+    def _source_views(self) -> list[Profile]:
+        return list(map(source_view, self.runs))

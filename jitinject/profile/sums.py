@@ -34,23 +34,28 @@ class Sums:
         self._samples = profile.samples if rows.all() else profile.samples.where(rows)
         self.group_of_frame = group_of_method.astype(np.int32)[profile.frames.rows["method"]]
         self._groups = groups
-        self._innermost = profile.tree.labels[self._samples.node]
         self.samples = len(self._samples.node)
         self.weight = int(self._samples.weight.sum())
 
     @cached_property
     def own(self) -> Amounts:
         """The *self* of each group: the samples that fell in its own code."""
-        groups = self.group_of_frame[self._innermost]
         return Amounts(
-            np.bincount(groups, self._samples.weight, self._groups),
-            np.bincount(groups, minlength=self._groups),
+            *(np.bincount(self.group_of_frame, one, self._groups) for one in self._own_of_frames)
         )
+
+    @cached_property
+    def _own_of_frames(self) -> Amounts:
+        innermost = self.profile.tree.labels[self._samples.node]
+        own = Amounts(*np.zeros((2, len(self.group_of_frame)), np.int64))
+        np.add.at(own.weights, innermost, self._samples.weight)  # bincount would copy both
+        np.add.at(own.samples, innermost, 1)
+        return own
 
     def own_in(self, state: State) -> Array:
         """Returns the part of each group's own weight in which a thread was in this state."""
         rows = self._samples.state == state
-        groups = self.group_of_frame[self._innermost[rows]]
+        groups = self.group_of_frame[self.profile.tree.labels[self._samples.node[rows]]]
         return np.bincount(groups, self._samples.weight[rows], self._groups)
 
     def totals(self, wanted: Mask) -> Amounts:
@@ -59,24 +64,18 @@ class Sums:
         nodes = np.flatnonzero(wanted[self.group_of_frame][tree.labels])
         nodes = tree.outermost(nodes, self.group_of_frame[tree.labels[nodes]])
         groups = self.group_of_frame[tree.labels[nodes]]
-        of_nodes = (
-            np.bincount(self._samples.node, one, len(tree)) for one in (self._samples.weight, None)
-        )
-        sums = (
-            np.bincount(groups, tree.subtree_sums(one)[nodes], self._groups) for one in of_nodes
-        )
-        return Amounts(*sums)
+        weights = tree.subtree_sums(self._samples.node, self._samples.weight, nodes)
+        samples = tree.subtree_sums(self._samples.node, 1, nodes)
+        return Amounts(*(np.bincount(groups, one, self._groups) for one in (weights, samples)))
 
-    @cached_property
     def weights_of_nodes(self) -> Array:
-        """The weight of each node, with all that it calls."""
-        tree = self.profile.tree
-        return tree.subtree_sums(np.bincount(self._samples.node, self._samples.weight, len(tree)))
+        """Returns the weight of each node, with all that it calls."""
+        return self.profile.tree.subtree_sums(self._samples.node, self._samples.weight)
 
     def calls(self) -> tuple[Ints, Ints, Array]:
         """Returns each different pair of a caller and a callee, and the weight of those calls."""
         tree = self.profile.tree
-        weights = self.weights_of_nodes
+        weights = self.weights_of_nodes()
         nodes = np.flatnonzero((tree.parents != NO_NODE) & (weights > 0))
         groups = self.group_of_frame[tree.labels].astype(np.int64)
         keys = groups[tree.parents[nodes]] * self._groups + groups[nodes]
@@ -91,7 +90,7 @@ class Sums:
     def lines(self) -> LineSums:
         """A line has a row for each way in which it was reached: inlined or not, and by tier."""
         rows = self.profile.frames.rows
-        weights = np.bincount(self._innermost, self._samples.weight, len(rows))
+        weights = self._own_of_frames.weights
         sampled = np.flatnonzero((weights > 0) & (rows["line"] > 0))
         groups = self.group_of_frame[sampled]
         return LineSums(groups, rows["file"][sampled], rows["line"][sampled], weights[sampled])

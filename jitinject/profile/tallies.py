@@ -16,7 +16,7 @@ MOST_BINS = 500
 class Tallies(NamedTuple):
     """The rows are in the order of their nodes."""
 
-    example: Ints
+    example: Array
     """The number of one of the samples."""
     bin: Array
     samples: Array
@@ -46,20 +46,29 @@ def bins_for(profiles: Sequence[Profile]) -> Bins:
 
 
 def tallies_of(profile: Profile, bins: Bins) -> Tallies:
-    samples = profile.samples
     pieces = _pieces(profile, bins)
-    kinds = (samples.thread.astype(np.int64) * len(profile.events) + samples.event) * len(State)
-    kinds += samples.state
-    keys = samples.node * (kinds.max() + 1) + kinds
-    keys = keys[pieces.example] * MOST_BINS + pieces.bin
-    order = stable_order(keys)
-    firsts = heads(keys[order])
+    order, firsts = _runs_of_equal(_keys(profile)[pieces.example] * MOST_BINS + pieces.bin)
     return Tallies(
+        weight=np.add.reduceat(pieces.weight[order], firsts),
+        samples=np.add.reduceat(pieces.samples[order], firsts, dtype=np.int32),
         example=pieces.example[order[firsts]],
         bin=pieces.bin[order[firsts]],
-        samples=np.add.reduceat(pieces.samples[order], firsts, dtype=np.int32),
-        weight=np.add.reduceat(pieces.weight[order], firsts),
     )
+
+
+def _keys(profile: Profile) -> Ints:
+    """Returns for each sample one number for its node, thread, event and state."""
+    samples = profile.samples
+    kinds = (samples.thread.astype(np.int64) * len(profile.events) + samples.event) * len(State)
+    kinds += samples.state
+    kinds += samples.node * (kinds.max() + 1)
+    return kinds
+
+
+def _runs_of_equal(keys: Ints) -> tuple[Array, Ints]:
+    """Returns the order that sorts the keys, and where in it each different key begins."""
+    order = stable_order(keys).astype(np.int32)
+    return order, heads(keys[order])
 
 
 def _pieces(profile: Profile, all_bins: Bins) -> Tallies:
@@ -69,7 +78,10 @@ def _pieces(profile: Profile, all_bins: Bins) -> Tallies:
     starts = (profile.times - all_bins.start).clip(min=0)
     first_bins = (starts // width).astype(np.int16)
     whole = Tallies(
-        np.arange(len(starts)), first_bins, np.ones(len(starts), np.int8), samples.weight
+        np.arange(len(starts), dtype=np.int32),
+        first_bins,
+        np.ones(len(starts), np.int8),
+        samples.weight,
     )
     if not profile.has_waits:
         return whole

@@ -101,20 +101,23 @@ def encode(study: Study) -> bytes:
 
 def _stack_columns(run: Profile, bins: Bins, events: Numbering[str]) -> dict[str, Array]:
     tallies = tallies_of(run, bins)
-    examples = run.samples.where(tallies.example)
-    is_new = np.diff(examples.node, prepend=-1) > 0
-    nodes = examples.node[is_new]
+    samples = run.samples
+    node, thread, event, state = (
+        one[tallies.example] for one in (samples.node, samples.thread, samples.event, samples.state)
+    )
+    is_new = np.append(True, node[1:] != node[:-1])
+    nodes = node[is_new]
     event_numbers = np.zeros(len(run.events), np.int32)
-    sampled = np.flatnonzero(np.bincount(examples.event))
+    sampled = np.flatnonzero(np.bincount(event))
     event_numbers[sampled] = events.of(run.events[number] for number in sampled)
     return {
         "stackShared": run.tree.depths[np.append(0, nodes[:-1] + 1)],
         "stackAdded": np.diff(nodes, prepend=-1),
         "nodeFrame": run.tree.labels,
         "tallyStack": np.cumsum(is_new, dtype=np.int32) - 1,
-        "tallyThread": examples.thread,
-        "tallyEvent": event_numbers[examples.event],
-        "tallyState": examples.state,
+        "tallyThread": thread,
+        "tallyEvent": event_numbers[event],
+        "tallyState": state,
         "tallyBin": tallies.bin,
         "tallyActivity": run.roles.activities[tallies.example],
         "tallyHeading": run.roles.headings[tallies.example],

@@ -39,7 +39,12 @@ def test_each_path_stands_once_and_in_order(paths):
     assert [found[node] for node in nodes] == paths
     assert tree.depths.tolist() == [len(path) - 1 for path in found]
     below = [sum(other[: len(path)] == path for other in found) for path in found]
-    assert tree.subtree_sums(np.ones(len(tree), int)).tolist() == below
+    assert tree.subtree_sums(np.arange(len(tree))).tolist() == below
+    of_samples = [sum(other[: len(path)] == path for other in paths) for path in found]
+    odd = np.arange(1, len(tree), 2)
+    assert tree.subtree_sums(nodes, np.full(len(nodes), 3), odd).tolist() == [
+        3 * count for count in of_samples[1::2]
+    ]
     assert tree.path_sums(tree.labels).tolist() == list(map(sum, found))
 
 

@@ -2,11 +2,13 @@
 
 import json
 import os
+import resource
 import shutil
 from pathlib import Path
 
 import pytest
 
+from jitinject.flamegraph import flamegraph
 from jitinject.perfdata.kept_warnings import MARK
 from jitinject.perfdata.processes import Processes
 from jitinject.perfdata.sideband import Comm
@@ -170,6 +172,27 @@ def test_it_does_not_replace_an_input(bench):
     bench.inject(shop())
     assert "would replace" in refusal(bench, "-o", "perf.data")
     assert "would replace" in refusal(bench, "--diff", "perf.jit.data", "-o", "perf.jit.data")
+
+
+def test_a_full_disk_leaves_the_earlier_page(bench):
+    bench.write(shop())
+    drawn(bench)
+    half = (bench.folder / "flamegraph.html").stat().st_size // 2
+    said = refusal(bench, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (half,) * 2))
+    assert "flamegraph.html" in said
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_interrupted_summary_leaves_no_output(bench, monkeypatch, workers):
+    def interrupt(study):
+        raise KeyboardInterrupt
+
+    bench.write(shop())
+    before = contents(bench.folder)
+    monkeypatch.setattr("jitinject.flamegraph.waiters_of", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        flamegraph([str(bench.input)], str(bench.folder / "out.folded"), workers=workers)
+    assert contents(bench.folder) == before
 
 
 def test_an_elf_file_that_has_changed_gives_a_warning_and_no_wrong_name(bench):

@@ -75,7 +75,7 @@ class Version:
     def _add(self, run: Profile, files: FileNumbers) -> list[SampledFunction]:
         methods = run.frames.methods
         parts = [parts_of(method.name) for method in methods]
-        below = run.tree.subtree_sums(np.bincount(run.samples.node, minlength=len(run.tree)))
+        below = run.tree.subtree_sums(run.samples.node)
         below = below * self._scale
         nodes = run.tree.outermost(np.arange(len(run.tree)), run.method_of_node)
         totals = np.bincount(run.method_of_node[nodes], below[nodes], len(methods)).tolist()
