@@ -37,8 +37,8 @@ def prepare(inputs, choice):
 
 def measure(inputs, choice, rounds):
     table = Table(
-        "program", "alone", "recorded", "its range", "a minute of one thread", "to the page",
-        "of the recorded time", "perf script", "perf script --no-inline",
+        "program", "alone", "recorded", "its range", "a minute of one thread", "of that, dumps",
+        "to the page", "of the recorded time", "perf script", "perf script --no-inline",
     )  # fmt: skip
     for workload in filter(choice.wants, WORKLOADS):
         folder = _folder(inputs, workload)
@@ -51,7 +51,7 @@ def measure(inputs, choice, rounds):
                 alone.append(_time_in(folder, "ended") - _time_in(folder, "began"))
                 recorded.append(_record(command, folder))
                 if not number:
-                    size = _bytes_per_busy_minute(folder)
+                    recording, dumps = _bytes_per_busy_minute(folder)
                     patience = PATIENCE * recorded[0].seconds_to_page
                     perfs = [_perf_script(folder, patience, *one) for one in ([], ["--no-inline"])]
         program, to_page = map(median, zip(*recorded, strict=True))
@@ -60,7 +60,8 @@ def measure(inputs, choice, rounds):
         table.row(
             workload, seconds(median(alone)), f"{median(costs):+.0%}",
             f"{costs[0]:+.0%} to {costs[-1]:+.0%}",
-            megabytes(size), seconds(to_page), f"{to_page / program:.0%}",
+            megabytes(recording + dumps), megabytes(dumps),
+            seconds(to_page), f"{to_page / program:.0%}",
             *perfs,
         )  # fmt: skip
 
@@ -98,7 +99,8 @@ def _time_in(folder, name):
 
 
 def _bytes_per_busy_minute(folder):
-    """The recording and its dumps, for each minute of processor time that the samples stand for."""
+    """The recording, and its dumps, for each minute of sampled processor time."""
     periods = call("perf", "script", "-i", folder / "perf.jit.data", "-G", "-F", "period").split()
-    files = [folder / "perf.data", *folder.glob("perf.data.*/**/jit-*.dump")]
-    return sum(file.stat().st_size for file in files) * 60e9 / sum(map(int, periods))
+    minutes = sum(map(int, periods)) / 60e9
+    dumps = sum(file.stat().st_size for file in folder.glob("perf.data.*/**/jit-*.dump"))
+    return (folder / "perf.data").stat().st_size / minutes, dumps / minutes
