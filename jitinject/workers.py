@@ -6,10 +6,10 @@ import signal
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from fcntl import F_SETPIPE_SZ, fcntl
-from itertools import islice, takewhile
+from itertools import compress, cycle, islice, takewhile
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from jitinject.errors import OutOfMemory
@@ -69,6 +69,19 @@ def from_a_fork(items: Iterator[T]) -> Iterator[Iterator[T]]:
             with suppress(ChildProcessError, ProcessLookupError):
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
+
+
+@contextmanager
+def in_forks(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[Iterator[R]]:
+    """The results in order. The caller makes half as many as a worker, since it uses them all."""
+    turns = [*range(workers), *range(workers), workers]
+    makers = list(islice(cycle(turns), len(items)))
+    *theirs, own = (
+        map(work, compress(items, [one == maker for one in makers])) for maker in range(workers + 1)
+    )
+    with ExitStack() as forks:
+        shares = [*(forks.enter_context(from_a_fork(share)) for share in theirs), own]
+        yield (next(shares[maker]) for maker in makers)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Builds the planned ELF files, a batch at a time, and puts them into their folder."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,18 +28,16 @@ class Stored(NamedTuple):
     build_ids: bytes
 
 
-def build(plan: Plan, prefix: bytes, order: str) -> Iterator[BuiltFiles]:
+def build(plan: Plan, prefix: bytes, order: str, numbers: range) -> BuiltFiles:
     """Only reads, so that it can run in a worker. `prefix` is the folder, as mappings spell it."""
-    for numbers in plan.files.batches():
-        names = plan.files.names(np.array(numbers))
-        images = list(build_all(list(plan.modules(numbers))))
-        build_ids = b"".join(
-            features.build_id_record(prefix + name.encode(), image.build_id, order)
-            for name, image in zip(names, images, strict=True)
-        )
-        yield BuiltFiles(
-            names, [image.content for image in images], build_ids, plan.readers.take_losses()
-        )
+    names = plan.files.names(np.array(numbers))
+    images = list(build_all(list(plan.modules(numbers))))
+    build_ids = b"".join(
+        features.build_id_record(prefix + name.encode(), image.build_id, order)
+        for name, image in zip(names, images, strict=True)
+    )
+    contents = [image.content for image in images]
+    return BuiltFiles(names, contents, build_ids, plan.readers.take_losses())
 
 
 def store(

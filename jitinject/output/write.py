@@ -18,7 +18,7 @@ from jitinject.perfdata.walk import Window
 from jitinject.perfdata.writer import Writer
 from jitinject.placement.planner import Plan
 from jitinject.report import Kind, Notices, Progress
-from jitinject.workers import from_a_fork, meanwhile
+from jitinject.workers import in_forks, meanwhile
 
 BATCHES_FOR_A_WORKER = 3
 """Fewer do not pay for the fork."""
@@ -44,12 +44,13 @@ def write(
     """`native_ids` are further entries for the build ids."""
     samples = SampleRewriter(plan.redirects, survey) if plan.redirects else None
     writer = Writer(destination.fd, survey.recording, destination.is_pipe, compress)
-    batches = elf_files.build(plan, destination.prefix, survey.recording.order)
+    build = partial(elf_files.build, plan, destination.prefix, survey.recording.order)
+    numbers = plan.files.batches()
     with ExitStack() as helpers:
         rewritten = helpers.enter_context(samples.windows(workers)) if samples else None
         edits = _edits(plan, survey, destination.prefix, only, rewritten)
-        if workers and len(plan.files.batches()) >= BATCHES_FOR_A_WORKER:
-            batches = helpers.enter_context(from_a_fork(batches))
+        forks = min(workers, len(numbers) // BATCHES_FOR_A_WORKER)
+        batches = helpers.enter_context(in_forks(build, numbers, forks))
         store = partial(
             elf_files.store, batches, len(plan.files), destination.folder, notices, progress
         )
