@@ -233,7 +233,7 @@ def test_virtual_threads_are_whole_or_warned_of(tmp_path):
     (tmp_path / "Switching.java").write_text(
         """public class Switching {
             public static void main(String[] args) throws Exception {
-                Runnable work = () -> { for (int i = 0; i < 50_000; i++) Thread.yield(); };
+                Runnable work = () -> { for (int i = 0; i < 1_000_000; i++) Thread.yield(); };
                 Thread first = Thread.ofVirtual().start(work);
                 Thread.ofVirtual().start(work).join();
                 first.join();

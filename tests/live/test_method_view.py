@@ -22,6 +22,8 @@ VIEWERS = {
     "samply": samply_samples,
 }
 REQUESTS = "80000"
+TRUE_POSITIONS = ("-XX:-EliminateAutoBox",)
+"""Without it, HotSpot at times charges the slow loop to a line that boxes a value."""
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +111,7 @@ def service(recorded):
     """Two runs: with the slow method, and with its fix."""
     outputs = []
     for arguments in ([REQUESTS], [REQUESTS, "fixed"]):
-        folder = recorded("jvm", *arguments, source="Svc.java").parent
+        folder = recorded("jvm", *arguments, source="Svc.java", flags=TRUE_POSITIONS).parent
         cli("--methods", cwd=folder)
         outputs.append(folder / "perf.jit.data")
     return outputs

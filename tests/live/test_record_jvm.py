@@ -20,6 +20,8 @@ from tests.live.worked import until_worked
 pytestmark = pytest.mark.usefixtures("can_record")
 
 EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-XX:+PreserveFramePointer"]
+NOT_INLINED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Tax.levy"]
+"""The default layout names the compiled method, which would be `main` once that is hot too."""
 FLAWS = {"inexact-lines", "no-frame-pointers"}
 NOEXEC = 'mount --bind "$0" "$0" && mount -o remount,bind,noexec "$0" && exec "$@"'
 
@@ -40,7 +42,7 @@ def tax():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         workloads.call("javac", "--release", "8", "-d", folder, workloads.PROGRAMS / "Tax.java")
-        yield ["-cp", folder, "Tax"]
+        yield [*NOT_INLINED, "-cp", folder, "Tax"]
 
 
 def attached(process, folder, **options):
