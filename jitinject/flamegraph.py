@@ -10,6 +10,7 @@ from typing import NamedTuple
 from jitinject.binaries.cache import Cache
 from jitinject.capture.perf import find_perf
 from jitinject.errors import JitinjectError, explained
+from jitinject.heap import give_back_free_memory
 from jitinject.perfdata.opening import STANDARD_STREAM
 from jitinject.profile.comparison import Comparison, compare
 from jitinject.profile.jit_findings import Finding
@@ -200,6 +201,7 @@ def _writing(output: str, parts: Iterable[bytes], access: Access, workers: int) 
     with closing(StagedFile(Path(output), access)) as staged:
         with open(staged.fd, "wb", closefd=False) as stream:
             if workers:
+                give_back_free_memory()  # A thread has a heap of its own.
                 with meanwhile(parts, stream.writelines):
                     yield
             else:

@@ -45,7 +45,7 @@ def stable_order(keys: Array) -> Ints:
     if int(keys.max(initial=0)).bit_length() + bits > 63:
         return np.argsort(keys, kind="stable")
     packed: Ints = np.left_shift(keys, bits, dtype=np.int64)
-    packed |= np.arange(len(keys))
+    packed |= np.arange(len(keys), dtype=np.min_scalar_type(-len(keys)))
     packed.sort()
     packed &= (1 << bits) - 1
     return packed

@@ -47,13 +47,11 @@ def bins_for(profiles: Sequence[Profile]) -> Bins:
 
 def tallies_of(profile: Profile, bins: Bins) -> Tallies:
     pieces = _pieces(profile, bins)
-    order, firsts = _runs_of_equal(_keys(profile)[pieces.example] * MOST_BINS + pieces.bin)
-    return Tallies(
-        weight=np.add.reduceat(pieces.weight[order], firsts),
-        samples=np.add.reduceat(pieces.samples[order], firsts, dtype=np.int32),
-        example=pieces.example[order[firsts]],
-        bin=pieces.bin[order[firsts]],
-    )
+    order, firsts = _runs_of_equal(profile, pieces)
+    weight = np.add.reduceat(pieces.weight[order], firsts)
+    samples = np.add.reduceat(pieces.samples[order], firsts, dtype=np.int32)
+    order = order[firsts]
+    return Tallies(pieces.example[order], pieces.bin[order], samples, weight)
 
 
 def _keys(profile: Profile) -> Ints:
@@ -65,10 +63,12 @@ def _keys(profile: Profile) -> Ints:
     return kinds
 
 
-def _runs_of_equal(keys: Ints) -> tuple[Array, Ints]:
-    """Returns the order that sorts the keys, and where in it each different key begins."""
+def _runs_of_equal(profile: Profile, pieces: Tallies) -> tuple[Array, Ints]:
+    """Returns the order that sorts the pieces, and where in it each tally begins."""
+    keys = _keys(profile)[pieces.example] * MOST_BINS + pieces.bin
     order = stable_order(keys).astype(np.int32)
-    return order, heads(keys[order])
+    keys = keys[order]
+    return order, heads(keys)
 
 
 def _pieces(profile: Profile, all_bins: Bins) -> Tallies:
