@@ -23,6 +23,8 @@ _TIER_OF_LEVEL = np.array(
     [Tier.UNKNOWN, Tier.INTERPRETED, *[Tier.BASELINE] * 3, Tier.OPTIMIZED], np.int8
 )
 """By HotSpot's compilation level plus one."""
+NAMES_AT_ONCE = 4096
+"""A name is read together with its code."""
 
 
 def is_dump(file: Source) -> bool:
@@ -65,7 +67,8 @@ class Dump:
         return bool(self.layouts.order == ">")
 
     def names(self, loads: Sequence[int]) -> list[bytes]:
-        records = self._read_loads(np.array(loads, np.int64))
+        batches = np.array_split(np.array(loads, np.int64), 1 + len(loads) // NAMES_AT_ONCE)
+        records = (record for batch in batches for record in self._read_loads(batch))
         return [on_one_line(one[layouts.LOAD_SIZE :].partition(b"\0")[0]) for one in records]
 
     def bodies(self, loads: Ints) -> list[Body]:

@@ -97,9 +97,9 @@ def place(sampled: SampledCode) -> Placement:
 
 def _slots(frames: Array) -> tuple[Array, Ints]:
     """Returns the different frames, method by method, and the number of each frame among them."""
-    in_file = frames["method"] << OFFSET_BITS | frames["file"] + 1
+    in_file = frames["method"].astype(np.int64) << OFFSET_BITS | frames["file"] + 1
     keys = distinct(in_file).searchsorted(in_file) << OFFSET_BITS
-    keys |= frames["line"] << 1 | frames["inlined"]
+    keys |= frames["line"].astype(np.int64) << 1 | frames["inlined"]
     keys = keys * len(Tier) + frames["tier"]
     _, examples, slot_of_frame = np.unique(keys, return_index=True, return_inverse=True)
     return frames[examples], slot_of_frame

@@ -86,6 +86,7 @@ class Builder:
             found.labels(), found.locations, list(survey.processes), prepared.timeline,
             readers, ask_perf, run.workers,
         )  # fmt: skip
+        give_back_free_memory()
         _judge_callers(found, prepared, run.notices)
         names = features.event_names(survey.recording.features, survey.recording.order)
         numbers = range(len(survey.recording.events.all))

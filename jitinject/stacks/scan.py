@@ -9,6 +9,7 @@ import numpy as np
 from jitinject.arrays import Array, Ints
 from jitinject.arrays.numbering import Numbering
 from jitinject.arrays.tree import NUMBER
+from jitinject.heap import give_back_free_memory
 from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.survey import Extent, Survey
 from jitinject.report import Progress, no_progress
@@ -65,7 +66,9 @@ def scan(
             progress(STEP, done, len(extents))
         locations = reader.locations.all()
         del reader  # Its tables make room for the merge.
-        yield LocatedStacks(collector.parts(), locations, list(threads.numbering))
+        parts = collector.parts()
+        give_back_free_memory()
+        yield LocatedStacks(parts, locations, list(threads.numbering))
 
     shares = max(min(1 + workers, len(survey.extents) // WINDOWS_FOR_A_WORKER), 1)
     with ExitStack() as forks:

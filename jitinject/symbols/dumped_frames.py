@@ -6,6 +6,7 @@ import numpy as np
 
 from jitinject.arrays import Array, Ints, groups, joined
 from jitinject.arrays.overlaps import backwards
+from jitinject.heap import give_back_free_memory
 from jitinject.perfdata.processes import Process
 from jitinject.symbols.compilations import namesakes
 from jitinject.symbols.frames import COMPILATION, FRAME, Code, FrameCollector, Method
@@ -38,7 +39,11 @@ def add_dumped_frames(
     loads = np.concatenate(compiled)
     addresses = np.append(locations["address"], loads["start"])
     is_return = np.append(labels & 1, np.zeros(len(loads), np.int64))
-    stacks = jit_stacks(readers, np.concatenate([*sampled, loads]), addresses, is_return)
+    code = np.concatenate([*sampled, loads])
+    sampled.clear()
+    give_back_free_memory()
+    stacks = jit_stacks(readers, code, addresses, is_return)
+    del code, addresses, is_return
     rows = _as_rows(stacks, collector)
     ends = np.cumsum(stacks.depths)
     of_hits, of_loads = np.split(stacks.stack_of_hit, [len(labels)])

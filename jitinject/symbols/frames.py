@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, among, joined
+from jitinject.arrays import Array, Ints, among, distinct, joined
 from jitinject.arrays.numbering import Numbering
 from jitinject.jitdump.code import Tier
 
@@ -116,12 +116,17 @@ class FrameCollector:
 
     def resolved(self, label_count: int) -> ResolvedFrames:
         labels = joined(self._labels)
+        counts = np.bincount(labels, minlength=label_count)
         rows = np.concatenate(self._rows)[np.argsort(labels, kind="stable")]
-        in_file = rows["method"].astype(np.int64) * len(self.files) + rows["file"]
-        keys = np.unique(in_file, return_inverse=True)[1] << 31 | rows["line"]
+        del labels
+        keys = rows["method"].astype(np.int64) * len(self.files) + rows["file"]
+        keys = distinct(keys).searchsorted(keys) << 31 | rows["line"]
         keys = (keys * len(Code) + rows["code"]) * len(Tier) + rows["tier"]
-        _, examples, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        different = distinct(keys)
+        numbers = different.searchsorted(keys)
+        examples = np.empty(len(different), np.int64)
+        examples[numbers] = np.arange(len(numbers))
         order = np.lexsort((self.compilations["time"], self.compilations["method"]))
         whole = FrameTable(rows, list(self.methods), list(self.files), self.compilations[order])
         table = whole.only(examples)
-        return ResolvedFrames(table, numbers, np.bincount(labels, minlength=label_count))
+        return ResolvedFrames(table, numbers, counts)

@@ -3,17 +3,19 @@
 The method view and the flame graph both take their names and lines from here.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from elfgen.lines import LAST_LINE
-from jitinject.arrays import Array, Ints, groups
-from jitinject.symbols.functions import Readers
+from jitinject.arrays import Array, Ints, groups, heads
+from jitinject.symbols.functions import FunctionReader, Readers
 from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, Sources
 
+LOADS_AT_ONCE = 512
 JIT_FRAME = np.dtype(
-    [("method", "i8"), ("file", "i8"), ("line", "i8"), ("inlined", "?"), ("tier", "u1")]
+    [("method", "i4"), ("file", "i4"), ("line", "i4"), ("inlined", "?"), ("tier", "u1")]
 )
 """The method and the file are numbers of `Sources`. A frame without a line has `NO_FILE`."""
 
@@ -51,7 +53,20 @@ def _of_one_file(
     readers: Readers, code_file: int, sources: Sources, keys: Ints
 ) -> tuple[Array, Ints]:
     loads = keys >> OFFSET_BITS
-    found = sources.frames(readers[code_file], loads, keys & (1 << OFFSET_BITS) - 1)
+    offsets = keys & (1 << OFFSET_BITS) - 1
+    batches = pairwise([*heads(loads)[::LOADS_AT_ONCE].tolist(), len(loads)])
+    parts = [
+        _of_loads(readers[code_file], sources, loads[first:end], offsets[first:end])
+        for first, end in batches
+    ]
+    frames, depths = map(np.concatenate, zip(*parts, strict=True))
+    return frames, depths
+
+
+def _of_loads(
+    reader: FunctionReader, sources: Sources, loads: Ints, offsets: Ints
+) -> tuple[Array, Ints]:
+    found = sources.frames(reader, loads, offsets)
     known = (found.files != NO_FILE) & (found.lines > 0) & (found.lines <= LAST_LINE)
     frames = np.zeros(len(found.questions), JIT_FRAME)
     frames["method"] = found.methods
@@ -59,7 +74,7 @@ def _of_one_file(
     frames["line"] = found.lines * known
     frames = frames[np.argsort(found.questions, kind="stable")]
     depths = np.bincount(found.questions)
-    frames["tier"] = np.repeat(readers[code_file].tiers(loads), depths)
+    frames["tier"] = np.repeat(reader.tiers(loads), depths)
     frames["inlined"] = True
     frames["inlined"][np.cumsum(depths) - 1] = False
     return frames, depths

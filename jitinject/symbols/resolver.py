@@ -77,11 +77,13 @@ class Resolver:
         in_elf_files = self._add_from_elf_files(labels, own, processes)
         asked = np.delete(labels, np.append(np.flatnonzero(is_jit), in_elf_files))
         different, location_of_asked = np.unique(asked >> 1, return_inverse=True)
+        in_dumps = own[is_jit]
+        del own  # before the fork, which would keep it
         asking = map(ask_perf, [locations[different]])
         with from_a_fork(asking) if workers else nullcontext(asking) as answers:
             if is_jit.any():
                 add_dumped_frames(
-                    self._collector, labels[is_jit], own[is_jit], processes, timeline, readers
+                    self._collector, labels[is_jit], in_dumps, processes, timeline, readers
                 )
             (names,) = answers
         self._add_named(asked, names.different, names.of_location[location_of_asked])

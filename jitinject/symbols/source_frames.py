@@ -1,7 +1,6 @@
 """Finds the methods that a byte of JIT code belongs to, each with its file and line."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from jitinject.symbols.logged_frames import LoggedFrames
 
 NO_FILE = -1
-LOADS_AT_ONCE = 512
 OFFSET_BITS = 32
 
 
@@ -41,19 +39,18 @@ class Sources:
         """Answers each question `i`, about the byte `offsets[i]` of `loads[i]`. Loads ascend."""
         reader.note_if_without_inlined_frames()
         parts = []
-        for first, end in pairwise([*heads(loads)[::LOADS_AT_ONCE].tolist(), len(loads)]):
-            rest = np.arange(first, end)
-            if reader.logged:
-                found = self._logged(reader.logged, loads[rest], offsets[rest])
-                parts.append(found._replace(questions=rest[found.questions]))
-                rest = np.delete(rest, found.questions)
-            if isinstance(reader.file, Dump) and len(rest):
-                found = self._inlined(reader, reader.file, loads[rest], offsets[rest])
-                parts.append(found._replace(questions=rest[found.questions]))
-                rest = np.delete(rest, found.questions)
-            if len(rest):
-                found = self._plain(reader, loads[rest], offsets[rest])
-                parts.append(found._replace(questions=rest))
+        rest = np.arange(len(loads))
+        if reader.logged:
+            found = self._logged(reader.logged, loads, offsets)
+            parts.append(found)
+            rest = np.delete(rest, found.questions)
+        if isinstance(reader.file, Dump) and len(rest):
+            found = self._inlined(reader, reader.file, loads[rest], offsets[rest])
+            parts.append(found._replace(questions=rest[found.questions]))
+            rest = np.delete(rest, found.questions)
+        if len(rest):
+            found = self._plain(reader, loads[rest], offsets[rest])
+            parts.append(found._replace(questions=rest))
         return SourceFrames(*(joined(list(column)) for column in zip(*parts, strict=True)))
 
     def _logged(self, logged: "LoggedFrames", loads: Ints, offsets: Ints) -> SourceFrames:
