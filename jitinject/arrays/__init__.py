@@ -39,6 +39,16 @@ def distinct(values: Array) -> Array:
     return ordered[heads(ordered)]
 
 
+def numbered(keys: Array) -> tuple[Ints, Ints]:
+    """Numbers the distinct keys in ascending order, in less memory than `np.unique` takes.
+
+    Returns the number of each key, and for each number the position where its key first stands.
+    """
+    firsts = np.argsort(keys, kind="stable")
+    firsts = firsts[heads(keys[firsts])]
+    return keys[firsts].searchsorted(keys), firsts
+
+
 def stable_order(keys: Array) -> Ints:
     """Does `np.argsort` for keys from 0 up, several times as fast: it sorts key and position."""
     bits = len(keys).bit_length()

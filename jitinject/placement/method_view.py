@@ -20,7 +20,7 @@ import numpy as np
 
 from elfgen import TEXT_OFFSET, Function, Lines, Target
 from elfgen.writer import Module
-from jitinject.arrays import ADDRESS_LIMIT, Array, Ints, distinct, heads, joined, ranges
+from jitinject.arrays import ADDRESS_LIMIT, Array, Ints, distinct, heads, joined, numbered, ranges
 from jitinject.arrays.ownership import NOBODY
 from jitinject.errors import JitinjectError
 from jitinject.jitdump.code import MADE_UP_CODE, Tier
@@ -101,7 +101,7 @@ def _slots(frames: Array) -> tuple[Array, Ints]:
     keys = distinct(in_file).searchsorted(in_file) << OFFSET_BITS
     keys |= frames["line"].astype(np.int64) << 1 | frames["inlined"]
     keys = keys * len(Tier) + frames["tier"]
-    _, examples, slot_of_frame = np.unique(keys, return_index=True, return_inverse=True)
+    slot_of_frame, examples = numbered(keys)
     return frames[examples], slot_of_frame
 
 

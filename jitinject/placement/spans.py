@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Array, Ints, Mask, heads, ranges
+from jitinject.arrays import NEVER, Array, Ints, Mask, numbered, ranges
 from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.tally import Hits, merged
 from jitinject.perfdata.memory import anything, is_anonymous, is_file
@@ -79,10 +79,7 @@ def load_keys(rows: Array) -> Ints:
 
 def number_loads(spans: Array) -> tuple[Ints, Ints]:
     """Numbers the different loads. Returns each span's number, and each number's first span."""
-    keys = load_keys(spans)
-    by_key = np.argsort(keys, kind="stable")
-    first_spans = by_key[heads(keys[by_key])]
-    return keys[first_spans].searchsorted(keys), first_spans
+    return numbered(load_keys(spans))
 
 
 def _last_change(space: AddressSpace) -> int:

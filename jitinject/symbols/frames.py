@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, among, distinct, joined
+from jitinject.arrays import Array, Ints, among, distinct, joined, numbered
 from jitinject.arrays.numbering import Numbering
 from jitinject.jitdump.code import Tier
 
@@ -122,10 +122,7 @@ class FrameCollector:
         keys = rows["method"].astype(np.int64) * len(self.files) + rows["file"]
         keys = distinct(keys).searchsorted(keys) << 31 | rows["line"]
         keys = (keys * len(Code) + rows["code"]) * len(Tier) + rows["tier"]
-        different = distinct(keys)
-        numbers = different.searchsorted(keys)
-        examples = np.empty(len(different), np.int64)
-        examples[numbers] = np.arange(len(numbers))
+        numbers, examples = numbered(keys)
         order = np.lexsort((self.compilations["time"], self.compilations["method"]))
         whole = FrameTable(rows, list(self.methods), list(self.files), self.compilations[order])
         table = whole.only(examples)
