@@ -60,13 +60,15 @@ class Kind(StrEnum):
     SLEEPING_THREADS = "sleeping-threads"
     MANY_SWITCHES = "many-switches"
     UNKNOWN_WAITS = "unknown-waits"
+    UNREAD_PIECE = "unread-piece"
+    NOT_COMPRESSED = "not-compressed"
 
 
 OF_THE_RECORDING = (
     *(Kind.NO_MARKER, Kind.NOT_SWITCHED_ON, Kind.NO_KERNEL, Kind.CUT_STACKS, Kind.MISSING_CALLERS),
     *(Kind.NO_FRAME_POINTERS, Kind.INEXACT_LINES, Kind.REAL_ADDRESSES, Kind.NO_INLINED_FRAMES),
     *(Kind.UNFINISHED_STACKS, Kind.UNNAMED_INTERPRETED, Kind.VIRTUAL_THREADS, Kind.AGENT_COST),
-    *(Kind.SLEEPING_THREADS, Kind.MANY_SWITCHES, Kind.UNKNOWN_WAITS),
+    *(Kind.SLEEPING_THREADS, Kind.MANY_SWITCHES, Kind.UNKNOWN_WAITS, Kind.NOT_COMPRESSED),
 )
 """Only recording again mends these."""
 HARMLESS = frozenset({*OF_THE_RECORDING, Kind.ALREADY_INJECTED})

@@ -9,15 +9,17 @@ from jitinject import runtimes
 from jitinject.binaries import cache
 from jitinject.capture import call_graphs, folders, running, wall
 from jitinject.capture.defaults import chosen_call_graph, default_options
-from jitinject.capture.options import Grammar, Option
+from jitinject.capture.options import Grammar, Option, values_of
 from jitinject.capture.programs import commands_behind, programs_behind
 from jitinject.capture.starter import users_environment
 from jitinject.errors import JitinjectError
+from jitinject.report import Kind
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 
 OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
 """With one of these, perf records more than the command, or something else."""
+COMPRESSION = "--compression-level"
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,19 @@ def planned(request: Request) -> Launch:
         programs=programs_behind(command),
         commands=commands_behind(command),
     )
+    if _is_in_pieces(request) and values_of(COMPRESSION, request.perf_options):
+        launch = launch.warning(
+            Kind.NOT_COMPRESSED,
+            "-z is left out, since with --switch-output only the first piece could be read",
+            "The pieces are larger. To limit their space, add --switch-max-files.",
+        )
     if request.pids:
         for pid in request.pids:
             launch = running.checked(pid, launch)
         return call_graphs.for_processes(launch, running.named_runtimes(request.pids))
-    launch = replace(launch, warnings=tuple(without_dump.among_programs(launch.programs)))
+    launch = replace(
+        launch, warnings=(*launch.warnings, *without_dump.among_programs(launch.programs))
+    )
     launch = call_graphs.for_command(launch)
     if command:
         for runtime in runtimes.RUNTIMES:
@@ -71,4 +81,11 @@ def perf_options(request: Request, launch: Launch, grammar: Grammar) -> list[Opt
         options += [option for option in wall.OPTIONS if option not in given]
     if request.pids:
         options.append(Option("--pid", ",".join(map(str, request.pids))))
+    if _is_in_pieces(request):  # perf would run one compressed stream through all of them
+        return [option for option in options if option.name != COMPRESSION]
     return options
+
+
+def _is_in_pieces(request: Request) -> bool:
+    names = {option.name for option in request.perf_options}
+    return not names.isdisjoint(("--switch-output", "--switch-output-event"))

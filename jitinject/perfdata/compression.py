@@ -17,7 +17,8 @@ import numpy as np
 import zstandard
 
 from jitinject.arrays import NEVER
-from jitinject.perfdata import features, fileform, framing, layouts
+from jitinject.errors import JitinjectError
+from jitinject.perfdata import features, fileform, framing, layouts, pieces
 from jitinject.perfdata.layouts import Record
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.trimming import Parts, Trimmer
@@ -89,12 +90,16 @@ def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.FramedReco
     stream = events.stream
     unpacker = zstandard.ZstdDecompressor().stream_writer(events, CHUNK, closefd=False)
     start = 0
+    has_begun = False
     for frame in framing.frames(stream, events.order):
         if frame.type not in _COMPRESSED:
             events.pass_on([(frame.record,)])
         else:
             try:
                 packed = _packed_part(frame, events.order)
+                if not has_begun:
+                    _check_beginning(packed, stream)
+                    has_begun = True
                 for at in range(0, len(packed), step):
                     _feed(unpacker, packed[at : at + step])
                     yield frame
@@ -103,6 +108,15 @@ def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.FramedReco
                 raise fileform.damaged(stream, f"{where} does not unpack ({error})") from None
         yield frame
         start = frame.end
+
+
+def _check_beginning(packed: bytes, stream: Source) -> None:
+    if pieces.is_piece(stream.name) and not packed.startswith(zstandard.FRAME_HEADER):
+        raise JitinjectError(
+            f"{stream.name} is a later piece of a recording with both -z and --switch-output. "
+            "perf compresses all pieces as one stream, so neither it nor jitinject can read this "
+            "one. Record again without -z."
+        )
 
 
 def _packed_part(frame: framing.FramedRecord, order: str) -> bytes:

@@ -62,10 +62,24 @@ def open_input(
             "End perf record with Ctrl-C or SIGTERM, not with SIGKILL.",
         )
     if paths:
-        earlier = (_read(path, files, scratch, force, True)[0] for path in paths)
-        if history := pieces.history_for(surveyed, earlier):
-            surveyed = survey(pieces.continued(history, surveyed, scratch()), low_memory)
+        earlier = _readable(paths, files, scratch, notices, force)
+        surveyed = pieces.continued(surveyed, earlier, scratch, low_memory)
     return Input(surveyed, Path(name).parent, access)
+
+
+def _readable(
+    earlier_pieces: list[Path], files: FileLayer, scratch: Scratch, notices: Notices, force: bool
+) -> Iterator[Survey]:
+    for path in earlier_pieces:
+        try:
+            yield survey(_read(path, files, scratch, force, True)[0], low_memory=True)
+        except JitinjectError as error:
+            notices.add(
+                Kind.UNREAD_PIECE,
+                f"an earlier piece was left out: {error}",
+                "Code and threads that only it describes have no names. "
+                "If it is from another run, move it away.",
+            )
 
 
 def _read(

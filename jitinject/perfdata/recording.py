@@ -1,10 +1,16 @@
 """A recording in the one form that the rest of the program sees, whatever perf wrote."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from jitinject.perfdata.events import Events
 from jitinject.perfdata.features import Features
 from jitinject.source import Source
+
+
+class ThreadIdentity(NamedTuple):
+    pid: int
+    name: str
 
 
 @dataclass(frozen=True)
@@ -29,3 +35,7 @@ class Recording:
     """Of `perf record --kcore`: the copies of the kernel, by their path in the folder."""
     with_copies: Source | None = None
     """The compressed records, if `stream` lacks their copied stacks. Only unwinding reads them."""
+    previous_end: int = 0
+    """Of a later piece of `--switch-output`: the latest time in the pieces before it."""
+    inherited_threads: dict[int, ThreadIdentity] = field(default_factory=dict)
+    """Of such a piece: by tid, the threads that lived at that time."""

@@ -75,6 +75,11 @@ class Survey:
         return self.threads.pid_of if self.recording.events.from_bpf else {}
 
     @property
+    def start(self) -> int:
+        """When the recording began. A later piece also holds records from before that."""
+        return self.recording.previous_end or self.earliest
+
+    @property
     def size(self) -> int:
         """The bytes that whole records take."""
         return self.extents[-1].offset + self.extents[-1].size if self.extents else 0

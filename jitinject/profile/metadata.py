@@ -51,7 +51,7 @@ def metadata_of(survey: Survey, name: str, first_sample: int) -> Metadata:
     began = wall_clock.start_of(survey)
     words = features.command_line(recording.features, recording.order)
     end = max(survey.latest, noted_end(recording))  # the last waits count up to there
-    nanoseconds = max(end - survey.earliest, 0) if recording.events.timed else 0
+    nanoseconds = max(end - survey.start, 0) if recording.events.timed else 0
     return Metadata(
         path=name,
         file=shown_name(name),

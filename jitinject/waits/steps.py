@@ -11,6 +11,7 @@ from jitinject.perfdata import layouts
 from jitinject.perfdata.events import Event, Events
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import Record, Sample
+from jitinject.perfdata.recording import ThreadIdentity
 from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.walk import Window
 from jitinject.waits.marks import misc_of, states_of
@@ -43,11 +44,6 @@ STEP = np.dtype(
 """`position` is the record's offset in the stream."""
 
 
-class ThreadIdentity(NamedTuple):
-    pid: int
-    name: str
-
-
 class Steps(NamedTuple):
     table: Array
     """Of `STEP`, ordered by thread and then by time."""
@@ -60,7 +56,7 @@ class Steps(NamedTuple):
 def read_steps(survey: Survey, wait_event: Event) -> Steps:
     events = survey.recording.events
     tables = [np.empty(0, STEP)]
-    earlier: dict[int, ThreadIdentity] = {}
+    earlier = dict(survey.recording.inherited_threads)
     is_timed = False
     for window in map(survey.window, survey.extents):
         times = stamps(window, events).times
@@ -69,6 +65,8 @@ def read_steps(survey: Survey, wait_event: Event) -> Steps:
         tables.append(_steps_in(window, events, times, is_wait))
         earlier |= _earlier_threads(window, times)
     table = np.concatenate(tables)
+    is_history = table["time"] <= survey.recording.previous_end
+    table = table[~(is_history & (table["step"] == int(Step.BEGAN)))]
     return Steps(table[np.lexsort((table["time"], table["tid"]))], earlier, is_timed)
 
 

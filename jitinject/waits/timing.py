@@ -42,13 +42,13 @@ def time_waits(surveyed: Survey, scratch: Scratch, notices: Notices) -> Survey:
     if not has_switches and not noted_end(recording):  # context switches were only counted
         return surveyed
     end = max(surveyed.latest, noted_end(recording))
-    start = min(surveyed.earliest, end)
+    start = min(surveyed.start, end)
     waits = waits_among(steps.table, steps.earlier_threads, start, end)
     _warn_of_losses(surveyed, notices)
     _warn_of_sleepers(steps, surveyed, notices)
     _warn_of_many_switches(waits, notices)
     waits = with_short_ones_shared(waits)
-    _warn_of_unknown_waits(waits, notices)
+    _warn_of_unknown_waits(waits, recording, notices)
     if not len(waits):
         return surveyed
     low_memory = any(extent.starts is None for extent in surveyed.extents)
@@ -91,11 +91,11 @@ def _warn_of_sleepers(steps: Steps, surveyed: Survey, notices: Notices) -> None:
         Kind.SLEEPING_THREADS,
         f"{names.total():,} thread(s) never woke while recorded: {', '.join(listed)}{more}",
         "They waited all the time, but are not in the profile, since a stack is taken when a wait "
-        "begins. To see where they wait, record the program from its start.",
+        f"begins. {_remedy_for_earlier_waits(surveyed.recording)}",
     )
 
 
-def _warn_of_unknown_waits(waits: Array, notices: Notices) -> None:
+def _warn_of_unknown_waits(waits: Array, recording: Recording, notices: Notices) -> None:
     was_lost = ~waits["began_earlier"] & ~(waits["has_sample"] & waits["is_exact"])
     total = max(int(waits["duration"].sum()), 1)
     if (share := waits["duration"][was_lost].sum() / total) >= WORTH_A_WARNING:
@@ -109,9 +109,14 @@ def _warn_of_unknown_waits(waits: Array, notices: Notices) -> None:
         notices.add(
             Kind.UNKNOWN_WAITS,
             f"{share:.0%} of the waiting time is in waits that began before the recording",
-            "They count from its start, but have no stack. Record for longer, or from the "
-            "program's start.",
+            f"They count from its start, but have no stack. {_remedy_for_earlier_waits(recording)}",
         )
+
+
+def _remedy_for_earlier_waits(recording: Recording) -> str:
+    if recording.previous_end:
+        return "To see where they wait, open an earlier piece, or record without --switch-output."
+    return "To see where they wait, record the program from its start."
 
 
 def _warn_of_many_switches(waits: Array, notices: Notices) -> None:

@@ -5,7 +5,6 @@ import struct
 import pytest
 import zstandard
 
-from jitinject import inject
 from jitinject.source import CHUNK
 from tests.builders import recording as r
 from tests.builders.recording import PLAIN, Event, Has
@@ -117,17 +116,6 @@ def test_the_streams_of_a_long_directory_are_merged_in_rounds(bench, story, monk
             story.sample(A, f"method{turn}")
     assert bench.names(story, form="directory") == story.expected
     assert sum(record.kind == r.ROUND for record in records_in(bench.output)) > 2
-
-
-def test_a_later_piece_finds_its_marker_in_an_earlier_one(bench):
-    story = busy()
-    bench.write(story)
-    bench.input.rename(f"{bench.input}.2026010112000000")
-    story.recording.records.clear()
-    story.sample(A)
-    bench.write(story)
-    inject(bench.input.rename(f"{bench.input}.2026010112000100"), bench.output)
-    assert bench.names() == ["method5"]
 
 
 EVERY_WORD = PLAIN | Has.ADDR | Has.ID | Has.STREAM_ID | Has.CPU | Has.WEIGHT | Has.DATA_SRC

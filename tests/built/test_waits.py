@@ -194,3 +194,31 @@ def test_context_switches_that_were_only_counted_stay_as_they_are(path):
     story.runs(100, PID)
     path.write_bytes(story.as_file())
     assert timed(path) == ([State.RUNNING] * 3, {}) and path.read_bytes() == story.as_file()
+
+
+def test_a_later_piece_counts_or_names_the_waits_that_it_inherits(path):
+    first, second = (path.with_name(f"perf.data.202601011200000{n}") for n in (1, 2))
+    story = Waiting()
+    for tid, name in {701: "woken", 702: "asleep", 703: "gone"}.items():
+        story.fork(START + MS, PID, PID, tid)
+        story.comm(START + 2 * MS, PID, name, tid=tid)
+        story.leaves(10, tid)
+    story.exit(START + 20 * MS, PID, 703)
+    story.runs(100, PID)
+    first.write_bytes(story.as_file())
+    story.records.clear()
+    story.returns(140, 701)
+    story.leaves(150, 701)
+    story.runs(160, PID)
+    second.write_bytes(story.as_file())
+    _, warnings = timed(second)
+    assert waits_in(second) == [(701, 100, 40, False), (701, 150, 10, True)]
+    assert warnings == {
+        "sleeping-threads": "1 thread(s) never woke while recorded: asleep",
+        "unknown-waits": "80% of the waiting time is in waits that began before the recording",
+    }
+    assert run("perf", "script", "-i", second, "-G", "-F", "comm").split().count(b"woken") == 2
+
+    once = second.read_bytes()
+    timed(second)
+    assert second.read_bytes() == once

@@ -153,6 +153,28 @@ def test_attached_a_last_wait_counts_to_the_end_and_sleepers_are_named(as_root, 
     assert sleepers["details"][0].startswith("3 thread(s) never woke")
 
 
+NAPS = """
+import threading, time
+threading.Thread(target=time.sleep, args=[3.5]).start()
+for _ in range(80):
+    time.sleep(0.05)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["-z"]])
+def test_each_piece_is_readable_and_tells_of_a_wait_that_spans_it(as_root, tmp_path, options):
+    command = [need("python3.13"), "-c", NAPS]
+    said = cli("record", "--wall", "--switch-output=1s", *options, *command, cwd=tmp_path).stderr
+    pieces = list(tmp_path.glob("perf.data.*"))
+    assert len(pieces) > 3
+    for piece in pieces:
+        run("perf", "script", "-i", piece, "-G", "-F", "tid")
+        assert (tmp_path / f"perf.jit.data{piece.suffix}").exists()
+    assert b"1 thread(s) never woke" in said and b"waits that began before" in said
+    assert b"found no dump" not in said
+    assert (b"-z is left out" in said) == bool(options)
+
+
 PING_PONG = """
 import os
 there, back = os.pipe(), os.pipe()
