@@ -113,7 +113,7 @@ def _unpacking(events: "_WholeEvents", step: int) -> Iterator[framing.FramedReco
 def _check_beginning(packed: bytes, stream: Source) -> None:
     if pieces.is_piece(stream.name) and not packed.startswith(zstandard.FRAME_HEADER):
         raise JitinjectError(
-            f"{stream.name} is a later piece of a recording with both -z and --switch-output. "
+            f"{stream.name} is a later piece, recorded with both -z and --switch-output. "
             "perf compresses all pieces as one stream, so neither it nor jitinject can read this "
             "one. Record again without -z."
         )
