@@ -32,18 +32,19 @@ EH_FRAME_HDR = SectionKind(".eh_frame_hdr", flags=SectionFlag.ALLOC, align=4)
 EH_FRAME = SectionKind(".eh_frame", flags=SectionFlag.ALLOC, align=4)
 SYMTAB = SectionKind(".symtab", SectionType.SYMTAB, align=8)
 
-# A file begins with one of these four,
+# A file begins with one of these five,
 WITHOUT_CODE = (SectionKind(".absent_text", SectionType.NOBITS, SectionFlag.ALLOC),)
 CODE = (TEXT,)
 WITH_TABLES = (TEXT, EH_FRAME_HDR, EH_FRAME)
-MIRRORED = (
+WITH_UNLOADED_TABLES = (
     TEXT,
-    EH_FRAME_HDR,
+    SectionKind(".eh_frame_hdr", align=4),
     SectionKind(".eh_frame", align=4),
-    SectionKind(".unwind_mirror", align=4),
 )
-"""For stacks that will be unwound. libdw finds `.eh_frame` by name, so it is not loaded here: the
-module would reach into the next one, and perf then drops one of the two for good."""
+"""For stacks that will be unwound. Viewers find the tables by name, so they are not loaded here:
+the module would reach into the next one, and perf's libdw then refuses one of the two for good.
+eu-elflint misses a segment for them, which could only lie in the loaded part."""
+MIRRORED = (*WITH_UNLOADED_TABLES, SectionKind(".unwind_mirror", align=4))
 # and goes on with these.
 ALWAYS = (
     SYMTAB,

@@ -2,6 +2,8 @@
 
 | ELF header | .text | .eh_frame_hdr | .eh_frame | symbols, DWARF, ... | headers | .comment |
 |<---------- one PT_LOAD, address = offset ----->|
+
+In a file for stacks that will be unwound, the segment ends with `.text`.
 """
 
 from collections import defaultdict
@@ -26,6 +28,7 @@ from elfgen.sections import (
     EH_FRAME_HDR,
     MIRRORED,
     WITH_TABLES,
+    WITH_UNLOADED_TABLES,
     WITHOUT_CODE,
     Kinds,
     template_for,
@@ -199,8 +202,10 @@ def _loaded_sections(module: Module) -> _Loaded:
         return _Loaded(CODE, [text], holes, size)
     address = TEXT_OFFSET + size + -size % EH_FRAME_HDR.align
     tables = unwind.write_tables(frames, address, elf)
-    if not frames or module.mirror is None:
+    if module.mirror is None:
         return _Loaded(WITH_TABLES, [text, *tables], holes, size)
+    if not frames:
+        return _Loaded(WITH_UNLOADED_TABLES, [text, *tables], holes, size)
     address += TEXT_OFFSET + module.mirror  # in the addresses that `frames` use
     copy = b"".join(unwind.write_tables(frames, address, elf))
     return _Loaded(MIRRORED, [text, *tables, copy], holes, size)
@@ -248,12 +253,12 @@ def _segments(kinds: Kinds, offsets: Ints, sizes: Ints, elf: Layouts) -> list[Pi
             offset=start, vaddr=start, paddr=start, filesz=in_file, memsz=size,
         )  # fmt: skip
 
-    last_loaded = {WITH_TABLES: 2, MIRRORED: 1}.get(kinds, 0)
+    last_loaded = 2 if kinds is WITH_TABLES else 0
     end = offsets[last_loaded] + sizes[last_loaded]
     if kinds is WITHOUT_CODE:
         return [segment(SegmentType.LOAD, SegmentFlag.READ, 0 * end, end, offsets[0], 1)]
     load = segment(SegmentType.LOAD, LOAD_FLAGS, 0 * end, end, end, 1)
-    if kinds is CODE:
+    if kinds is not WITH_TABLES:
         return [load]
     at, size = offsets[1], sizes[1]
     return [load, segment(SegmentType.GNU_EH_FRAME, SegmentFlag.READ, at, size, size, 4)]

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from elfgen import TEXT_OFFSET, Function, Lines, Machine, Target, build
+from elfgen.writer import Module, build_all
 from tests.builders.dump import eh_frame
 from tests.judges import elflint, run
 
@@ -61,6 +62,17 @@ def test_one_segment_from_offset_0_covers_the_code(tmp_path, code):
     assert (segment["p_offset"], segment["p_vaddr"]) == (0, 0)
     assert segment["p_memsz"] >= TEXT_OFFSET + FUNCTION.size
     assert elflint(tmp_path / "code.so") == ""
+
+
+@pytest.mark.parametrize("table", [FUNCTION.eh_frame, b""])
+def test_for_unwinding_the_segment_ends_with_the_code(tmp_path, table):
+    (image,) = build_all([Module([replace(FUNCTION, eh_frame=table)], X86_64, mirror=-0x1000)])
+    (tmp_path / "code.so").write_bytes(content := image.content.filled())
+    (segment,) = read(content).iter_segments()
+    assert segment["p_memsz"] == TEXT_OFFSET + FUNCTION.size
+    assert len(frames(read(content))) == bool(table)
+    (remark,) = elflint(tmp_path / "code.so").splitlines()
+    assert "does not have a PT_GNU_EH_FRAME" in remark
 
 
 def test_the_build_id_covers_all_content():

@@ -110,6 +110,18 @@ def test_stacks_pass_through_jit_frames(
     assert through_jit_to_main(ours) >= through_jit_to_main(view(theirs))
 
 
+@pytest.mark.parametrize("viewer", PERFS)
+def test_stacks_pass_through_functions_that_lie_side_by_side(
+    recorded, rewritten, monkeypatch, viewer
+):
+    switches = [*workloads.NODE_SWITCHES, "--no-short-builtin-calls"]
+    monkeypatch.setattr(workloads, "NODE_SWITCHES", switches)
+    output, _ = rewritten(recorded("node", source="neighbours.js", options=DWARF))
+    samples = perf_samples(output, viewer, stacks=True)
+    inside = [one for one in samples if any("inner " in frame.name for frame in one.frames)]
+    assert through_jit_to_main(inside) > 0.9 * len(inside) > 100
+
+
 def injected_by_perf(recording, perf, folder):
     """perf reads a dump only at its recorded path, and writes its files beside it."""
     said = run(perf, "script", "-i", recording, "--show-mmap-events", "-F", "pid", "-G").decode()
