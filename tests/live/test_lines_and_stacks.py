@@ -119,7 +119,8 @@ def test_stacks_pass_through_functions_that_lie_side_by_side(
     output, _ = rewritten(recorded("node", source="neighbours.js", options=DWARF))
     samples = perf_samples(output, viewer, stacks=True)
     inside = [one for one in samples if any("inner " in frame.name for frame in one.frames)]
-    assert through_jit_to_main(inside) > 0.9 * len(inside) > 100
+    whole = [one for one in inside if any("run_main_module" in frame.name for frame in one.frames)]
+    assert len(whole) > 0.9 * len(inside) > 100
 
 
 def injected_by_perf(recording, perf, folder):
