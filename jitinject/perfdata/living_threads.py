@@ -1,17 +1,11 @@
 """Follows the threads through the pieces of a recording, to know those that outlive them."""
 
-import struct
-from collections.abc import Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-import numpy as np
-
-from jitinject.perfdata import layouts
-from jitinject.perfdata.fields import stamps
-from jitinject.perfdata.layouts import Record
 from jitinject.perfdata.recording import ThreadIdentity
 from jitinject.perfdata.survey import Survey
+from jitinject.perfdata.thread_records import Named, Started, thread_record
 
 
 class LivingThread(NamedTuple):
@@ -21,31 +15,31 @@ class LivingThread(NamedTuple):
     """These two are its FORK record and its last COMM record, where it has them."""
 
 
+class _Ended(NamedTuple):
+    tid: int
+
+
 def follow(living: dict[int, LivingThread], piece: Survey) -> None:
     """Brings the `living` threads, by tid, from the start of a piece to its end."""
-    order = piece.recording.order
-    comm, change = struct.Struct(order + layouts.COMM), struct.Struct(order + layouts.FORK)
-    for time, record in sorted(thread_records(piece), key=itemgetter(0)):
-        if len(record) < comm.size:
-            continue
-        kind, _, _, pid, tid = comm.unpack_from(record)
-        if kind == Record.COMM:
-            name = record[comm.size :].partition(b"\0")[0].decode(errors="replace")
-            start = living[tid].start if tid in living else b""
-            living[tid] = LivingThread(ThreadIdentity(pid, name), start, record)
-        elif len(record) >= change.size:
-            tid, parent = change.unpack_from(record)[5:7]
-            if kind == Record.EXIT:
-                living.pop(tid, None)
-            elif time:  # otherwise perf made it up, and a COMM record follows
+    for time, change, record in _changes(piece):
+        match change:
+            case Named(pid, tid, name):
+                start = living[tid].start if tid in living else b""
+                living[tid] = LivingThread(ThreadIdentity(pid, name), start, record)
+            case Started(pid, tid, parent) if time:  # else perf made it up, and a name follows
                 name = living[parent].identity.name if parent in living else str(tid)
                 living[tid] = LivingThread(ThreadIdentity(pid, name), record)
+            case _Ended(tid):
+                living.pop(tid, None)
 
 
-def thread_records(piece: Survey) -> Iterator[tuple[int, bytes]]:
-    """Yields the records that start, name or end a thread, each after its time."""
-    for window in map(piece.window, piece.extents):
-        times = stamps(window, piece.recording.events).times
-        is_wanted = np.isin(window.types, (Record.COMM, Record.FORK, Record.EXIT))
-        for number in np.flatnonzero(is_wanted).tolist():
-            yield int(times[number]), window.record(number)
+def _changes(piece: Survey) -> list[tuple[int, Started | Named | _Ended, bytes]]:
+    """Returns each change with its time, in that order, and with its record unless it is an end."""
+    changes: list[tuple[int, Started | Named | _Ended, bytes]] = [
+        (time, change, record)
+        for _, time, record in piece.naming_records()
+        if (change := thread_record(record, piece.recording.order))
+    ]
+    for part in piece.thread_changes:
+        changes += [(time, _Ended(tid), b"") for time, _, tid, is_exit in part.tolist() if is_exit]
+    return sorted(changes, key=itemgetter(0))

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jitinject.perfdata.living_threads import LivingThread, follow, thread_records
+from jitinject.perfdata.living_threads import LivingThread, follow
 from jitinject.perfdata.sideband import Comm, Fork, Mapping
 from jitinject.perfdata.survey import Survey, survey
 from jitinject.source import Source, write_all
@@ -90,7 +90,7 @@ def _of_processes(piece: Survey, history: _History) -> bytes:
 
 def _of_threads(piece: Survey, history: _History) -> bytes:
     """Main threads are left out, since their records are those of their processes."""
-    own = {record for _, record in thread_records(piece)}
+    own = {record for *_, record in piece.naming_records()}
     return b"".join(
         record
         for tid, (identity, start, naming) in history.threads.items()

@@ -1,6 +1,7 @@
 """The first pass over a recording: where its records are, and what the side band says."""
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -89,6 +90,12 @@ class Survey:
         shape = self.recording.order + layouts.RECORD_HEADER
         size = struct.unpack(shape, stream.read(position, layouts.RECORD_HEADER_SIZE))[2]
         return stream.read(position, size)
+
+    def naming_records(self) -> Iterator[tuple[int, int, bytes]]:
+        """Yields each record of a `NAMING` type after its position and its time."""
+        for part in self.naming:
+            for position, time in part.tolist():
+                yield position, time, self.record_at(position)
 
     def window(self, extent: Extent) -> Window:
         order = self.recording.order

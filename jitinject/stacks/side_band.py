@@ -11,8 +11,7 @@ def read_side_band(survey: Survey) -> list[tuple[int, bytes]]:
     order = survey.recording.order
     corrections = survey.processes.corrections
     records = []
-    for position, time in (row for part in survey.naming for row in part.tolist()):
-        record = survey.record_at(position)
+    for position, time, record in survey.naming_records():
         if position in corrections:
             records += [(time, narrowed(record, order, *part)) for part in corrections[position]]
         else:

@@ -1,6 +1,5 @@
 """Finds the thread of each sample. A fork or an exec begins a new thread, whatever its tid."""
 
-import struct
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,13 +11,8 @@ import numpy as np
 
 from jitinject.arrays import Array, Ints, groups
 from jitinject.arrays.numbering import Numbering
-from jitinject.perfdata import layouts
-from jitinject.perfdata.layouts import Misc, Record
+from jitinject.perfdata.thread_records import BEFORE_EXEC, Named, Started, thread_record
 
-BEFORE_EXEC = "perf-exec"
-"""What perf calls the process that is about to become the command."""
-LONGEST_NAME = 64
-"""Bytes. The kernel allows 15, and each fork inherits the name that a damaged record claims."""
 IDLE = 0
 """The tid of a processor that has nothing to do."""
 
@@ -48,19 +42,14 @@ class ThreadNames:
         self.numbering = Numbering[Thread]()
         self._lives: dict[int, list[_Life]] = defaultdict(lambda: [_Life(0, "")])
         self._lives[IDLE] = [_Life(0, "swapper")]
-        fork, comm = (struct.Struct(order + shape) for shape in (layouts.FORK, layouts.COMM))
         for time, record in side_band:
-            kind, misc, size = struct.unpack_from(order + layouts.RECORD_HEADER, record)
-            if kind == Record.FORK and size >= fork.size:
-                tid, parent = fork.unpack_from(record)[5:7]
-                self._lives[tid].append(_Life(time, self._lives[parent][-1].name))
-            elif kind == Record.COMM and size >= comm.size:
-                lives = self._lives[comm.unpack_from(record)[-1]]
-                text = record[comm.size :].partition(b"\0")[0][:LONGEST_NAME]
-                name = text.decode(errors="replace")
-                if misc & Misc.COMM_EXEC:
-                    lives.append(_Life(time, name))
-                lives[-1].name = name
+            match thread_record(record, order):
+                case Started(_, tid, parent):
+                    self._lives[tid].append(_Life(time, self._lives[parent][-1].name))
+                case Named(_, tid, name, is_exec):
+                    if is_exec:
+                        self._lives[tid].append(_Life(time, name))
+                    self._lives[tid][-1].name = name
         for lives in self._lives.values() if starter else ():
             _name_after_command(lives, starter)
 

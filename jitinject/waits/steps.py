@@ -1,18 +1,17 @@
 """Reads what each thread did and when: it ran, left the processor, came back, began or ended."""
 
-import struct
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from jitinject.arrays import Array, Ints, Mask
-from jitinject.perfdata import layouts
 from jitinject.perfdata.events import Event, Events
 from jitinject.perfdata.fields import records_by_layout, stamps
 from jitinject.perfdata.layouts import Record, Sample
 from jitinject.perfdata.recording import ThreadIdentity
 from jitinject.perfdata.survey import Survey
+from jitinject.perfdata.thread_records import BEFORE_EXEC, Named, thread_record
 from jitinject.perfdata.walk import Window
 from jitinject.waits.marks import misc_of, states_of
 
@@ -20,8 +19,6 @@ SWITCH_RECORDS = (14, 15)
 """PERF_RECORD_SWITCH, and its kin in a recording of the whole system."""
 SWITCH_OUT = 1 << 13
 SWITCH_OUT_PREEMPT = 1 << 14
-WAITING_FOR_EXEC = b"perf-exec"
-"""The name of perf's child before it becomes the command."""
 
 
 class Step(IntEnum):
@@ -125,12 +122,9 @@ def _threads(window: Window, events: Events) -> tuple[Array, Array]:
 
 def _earlier_threads(window: Window, times: Ints) -> dict[int, ThreadIdentity]:
     """Finds the threads that were there already. perf lists them in records without a time."""
-    shape = struct.Struct(window.order + layouts.COMM)
     threads = {}
     for number in np.flatnonzero((window.types == int(Record.COMM)) & (times == 0)).tolist():
-        record = window.record(number)
-        name = record[shape.size :].partition(b"\0")[0]
-        if len(record) > shape.size and name != WAITING_FOR_EXEC:
-            *_, pid, tid = shape.unpack_from(record)
-            threads[tid] = ThreadIdentity(pid, name.decode(errors="replace"))
+        named = thread_record(window.record(number), window.order)
+        if isinstance(named, Named) and named.name != BEFORE_EXEC:
+            threads[named.tid] = ThreadIdentity(named.pid, named.name)
     return threads

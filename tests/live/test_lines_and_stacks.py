@@ -83,6 +83,12 @@ def test_annotate_shows_the_real_instructions_with_their_samples(
     assert (tmp_path / "text").read_bytes() == load.code
 
 
+@pytest.fixture
+def node_mapped_once(monkeypatch):
+    switches = [*workloads.NODE_SWITCHES, "--no-short-builtin-calls"]
+    monkeypatch.setattr(workloads, "NODE_SWITCHES", switches)
+
+
 def through_jit_to_main(samples):
     in_jit = [one.frames for one in samples if any("jitted-" in frame.file for frame in one.frames)]
     return sum(any("libc_start" in frame.name for frame in frames) for frames in in_jit)
@@ -91,10 +97,8 @@ def through_jit_to_main(samples):
 @pytest.mark.parametrize("viewer", [*PERFS, "hotspot"])
 @pytest.mark.parametrize("runtime", ["node", "cpython"])
 def test_stacks_pass_through_jit_frames(
-    recorded, rewritten, monkeypatch, tmp_path, runtime, viewer
+    recorded, rewritten, node_mapped_once, tmp_path, runtime, viewer
 ):
-    switches = [*workloads.NODE_SWITCHES, "--no-short-builtin-calls"]
-    monkeypatch.setattr(workloads, "NODE_SWITCHES", switches)
     recording = recorded(runtime, "1.0", options=DWARF)
 
     def view(path):
@@ -112,10 +116,8 @@ def test_stacks_pass_through_jit_frames(
 
 @pytest.mark.parametrize("viewer", PERFS)
 def test_stacks_pass_through_functions_that_lie_side_by_side(
-    recorded, rewritten, monkeypatch, viewer
+    recorded, rewritten, node_mapped_once, viewer
 ):
-    switches = [*workloads.NODE_SWITCHES, "--no-short-builtin-calls"]
-    monkeypatch.setattr(workloads, "NODE_SWITCHES", switches)
     output, _ = rewritten(recorded("node", source="neighbours.js", options=DWARF))
     samples = perf_samples(output, viewer, stacks=True)
     inside = [one for one in samples if any("inner " in frame.name for frame in one.frames)]
