@@ -10,6 +10,7 @@ from pathlib import Path
 from jitinject.capture.call_graphs import copy_size
 from jitinject.capture.options import Grammar, Option, values_of
 
+COMPRESSION = "--compression-level"
 BUILD_IDS_IN_MAPPINGS = (5, 12)
 """The first kernel that can do it."""
 COPYING_RATE = 499
@@ -54,13 +55,13 @@ def default_options(
     if not chosen_call_graph(given):
         options.append(Option("--call-graph", call_graph or "fp"))
         if size := copy_size(call_graph):
-            options.append(Option("--compression-level"))
+            options.append(Option(COMPRESSION))
             options += _buffer(size * (COPIES_BUFFERED_WITH_WAITS if wall else COPIES_BUFFERED))
             if not values_of("--count", given) and not _TRACEPOINT.search(events):
                 rate = LARGE_COPYING_RATE if size > LARGE_COPY else COPYING_RATE
                 options.append(Option("--freq", str(rate)))
     elif wall and (size := copy_size(call_graph)):
-        options += [Option("--compression-level"), *_buffer(size * COPIES_BUFFERED_WITH_WAITS)]
+        options += [Option(COMPRESSION), *_buffer(size * COPIES_BUFFERED_WITH_WAITS)]
     named = {option.name for option in given}
     return [option for option in options if option.name in grammar and option.name not in named]
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from jitinject import runtimes
 from jitinject.discovery.markers import is_dump_path
 from jitinject.perfdata.sideband import Comm, Fork, Mapping, SideBand
+from jitinject.perfdata.thread_records import BEFORE_EXEC
 from jitinject.runtimes import v8_files
 
 _OF_A_PID = re.compile(r"(?:jit|perf|perfinfo)-(\d+)\.(?:dump|map)")
@@ -60,7 +61,8 @@ def started_by_perf(side_band: Sequence[SideBand]) -> set[int]:
 
     perf lists the command last of what runs at the start.
     """
-    waiting = [one for one in side_band if isinstance(one, Comm) and one.name == b"perf-exec"]
+    name = BEFORE_EXEC.encode()
+    waiting = [one for one in side_band if isinstance(one, Comm) and one.name == name]
     family = set([one.pid for one in waiting if not one.time][-1:])
     for fork in sorted((one for one in side_band if isinstance(one, Fork)), key=lambda f: f.time):
         if fork.parent in family:

@@ -8,7 +8,7 @@ from pathlib import Path
 from jitinject import runtimes
 from jitinject.binaries import cache
 from jitinject.capture import call_graphs, folders, running, wall
-from jitinject.capture.defaults import chosen_call_graph, default_options
+from jitinject.capture.defaults import COMPRESSION, chosen_call_graph, default_options
 from jitinject.capture.options import Grammar, Option, values_of
 from jitinject.capture.programs import commands_behind, programs_behind
 from jitinject.capture.starter import users_environment
@@ -19,7 +19,7 @@ from jitinject.runtimes.runtime import Launch
 
 OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
 """With one of these, perf records more than the command, or something else."""
-COMPRESSION = "--compression-level"
+IN_PIECES = ("--switch-output", "--switch-output-event")
 
 
 @dataclass(frozen=True)
@@ -87,5 +87,4 @@ def perf_options(request: Request, launch: Launch, grammar: Grammar) -> list[Opt
 
 
 def _is_in_pieces(request: Request) -> bool:
-    names = {option.name for option in request.perf_options}
-    return not names.isdisjoint(("--switch-output", "--switch-output-event"))
+    return any(values_of(name, request.perf_options) for name in IN_PIECES)
