@@ -1,9 +1,11 @@
 """Finds on a page what a reader sees there."""
 
 import re
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
+from playwright.sync_api import TimeoutError as NotYet
 
 MINUS = "\N{MINUS SIGN}"
 
@@ -87,6 +89,15 @@ def go_back(page):
             history.back();
         })"""
     )
+
+
+def wheel_down_to(page, locator):
+    """Turns the wheel until the element is drawn: a busy Chromium drops a turn in a hundred."""
+    for _ in range(5):
+        page.mouse.wheel(0, 5000)
+        with suppress(NotYet):
+            locator.wait_for(timeout=2000)
+            return
 
 
 def resize(page, across, down):

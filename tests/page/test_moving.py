@@ -18,6 +18,7 @@ from tests.page.reader import (
     resize,
     table,
     view_of,
+    wheel_down_to,
     width,
 )
 
@@ -39,7 +40,7 @@ def test_zoom_and_the_ways_back(page):
 def test_a_deep_stack_scrolls(visit):
     page = visit(stories.Shop().run("down:1 " * 100 + "bottom:1", 1))
     frame(page, "All").hover()
-    page.mouse.wheel(0, 5000)
+    wheel_down_to(page, frame(page, "bottom"))
     expect(frame(page, "bottom")).to_be_in_viewport()
 
 
