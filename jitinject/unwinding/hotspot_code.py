@@ -70,7 +70,8 @@ def method_rule(layout: FrameLayout, code: bytes, offset: int, stop: Stop) -> Ru
     if 0 <= layout.stubs_at <= offset:
         starts = (offset, offset - LOAD_METHOD_SIZE)
         if any(code.startswith(LOAD_METHOD, start) for start in starts):
-            return rules.FRAMELESS._replace(caller=Stop.CALLED_JAVA)
+            # The stub has the name of the method that called it, so the two make one frame.
+            return _fixed_frame(WORD + layout.frame_size)._replace(caller=Stop.CALLED_JAVA)
     trace = Trace(offset)
     if not _reaches_exit(trace, code, layout.complete_at):
         trace.registers[RSP] = trace.plus(RSP, layout.frame_size - 2 * WORD)

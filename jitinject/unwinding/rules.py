@@ -94,7 +94,6 @@ def with_frame_pointer(saved: Value) -> tuple[Value, ...]:
     return (saved, *UNCHANGED[1:])
 
 
-FRAMELESS = Rule(Value(RSP, WORD), word_at(RSP))
 FRAME_POINTER = Rule(Value(RBP, 2 * WORD), word_at(RBP, WORD), with_frame_pointer(word_at(RBP)))
 OUTERMOST = Rule(ending=Ending.FINISHED)
 UNKNOWN = Rule(ending=Ending.UNKNOWN_CALLER)

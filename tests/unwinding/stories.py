@@ -65,8 +65,11 @@ COPYING = Event(PLAIN | Has.CALLCHAIN | Has.REGS_USER | Has.STACK_USER, register
 
 FRAME_SIZE = 48
 METHOD_CODE = bytes.fromhex("55 4883ec20 e800000000 7500 4883c420 5d c3 e800000000")
+METHOD_CODE += bytes.fromhex("48bb0000000000000000 e900010000")
 PUSHED, COMPLETE, CALLED, LEAVING, POPPING, RETURNING, DEOPT = 1, 5, 10, 12, 16, 17, 18
 """push rbp; sub rsp, 32; call; jne; add rsp, 32; pop rbp; ret; and the handler's call."""
+CALL_STUB = (23, 33)
+"""mov rbx, METHOD; jmp: the method calls these to reach the interpreter."""
 INTERPRETER_ENTRY = bytes.fromhex("488b5308 0fb74a34 58 4c8d74ccf8 50 55 488bec 4155 6a00 53")
 INTERPRETER_CODE = INTERPRETER_ENTRY.ljust(0x100, b"\x90")
 INTERPRETING = ARENA + 0x80
@@ -173,6 +176,13 @@ class Stack:
             self.words.append(self.registers["bp"])
         elif COMPLETE <= at <= LEAVING:
             self._fixed_frame()
+        return self
+
+    def in_call_stub(self, name, at):
+        """A compiled frame that has called a stub in its own code."""
+        self.compiled(name)
+        self.words.append(self.registers["ip"])
+        self.registers["ip"] += at - CALLED
         return self
 
     def deoptimized(self, name):

@@ -76,6 +76,13 @@ def test_code_without_a_whole_frame_keeps_its_direct_caller(bench, jvm, perf):
     assert unwound(bench, jvm, perf=perf) == jvm.expected
 
 
+def test_a_method_in_its_own_call_stub_is_not_its_own_caller(bench, jvm):
+    for caller in (stories.Stack.interpreted, stories.Stack.compiled):
+        for at in stories.CALL_STUB:
+            jvm.take(caller(jvm.thread(), "main").in_call_stub("tax", at))
+    assert unwound(bench, jvm) == [["Shop.tax", "Shop.main", "start"]] * 4
+
+
 @pytest.mark.slow
 def test_interpreted_frames_have_their_lines_and_their_tier(bench, jvm):
     jvm.take(jvm.thread().interpreted("main", 12).compiled("price").interpreted("price", 39))

@@ -52,7 +52,8 @@ def random_rule(dice):
         return Value(register, dice.choice([-16, -8, 0, 3, 8, 16, 1 << 30]), dice.random() < 0.7)
 
     if dice.random() < 0.15:
-        return dice.choice([rules.OUTERMOST, rules.FRAME_POINTER, rules.FRAMELESS, rules.UNKNOWN])
+        frameless = Rule(Value(RSP, WORD), rules.word_at(RSP))
+        return dice.choice([rules.OUTERMOST, rules.FRAME_POINTER, frameless, rules.UNKNOWN])
     return Rule(
         stack_pointer=value() if dice.random() < 0.15 else Value(RSP, WORD * dice.randrange(4)),
         return_address=value() if dice.random() < 0.15 else word_at(CFA, -WORD),
