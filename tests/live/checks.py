@@ -1,6 +1,7 @@
 """What the tests on real recordings ask again and again."""
 
 import functools
+import re
 import subprocess
 import sys
 
@@ -43,6 +44,11 @@ def assert_perf_names_all(recording, output, perf="perf"):
         assert (old[:3], old.frames[0].address) == (new[:3], new.frames[0].address)
         if (old.tid, old.time) not in names and old.name != UNKNOWN:
             assert new.name == old.name
+
+
+def is_spin(name):
+    """The hot function of hot.js and Hot.java, and not one of the kernel's spin locks."""
+    return bool(re.search(r"^JS:[~^+*]?spin |\bHot\.spin\b", name))
 
 
 def names_in(samples):

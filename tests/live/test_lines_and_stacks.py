@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from fixtures import workloads
 from tests.judges import PERFS, hotspot_samples, perf_samples, run
-from tests.live.checks import DWARF, expected, truth_in
+from tests.live.checks import DWARF, expected, is_spin, truth_in
 from tests.truth import loads_in
 
 REPORTED_LATE = 500_000_000
@@ -47,7 +47,7 @@ def test_viewers_show_the_hot_line(recorded, rewritten, runtime, pack):
     for perf, more in zip(PERFS, ([], ["--addr2line-style", "addr2line"]), strict=True):
         said = run(perf, "report", "-i", output, *flat, *more)
         assert said.split()[1].decode() == hot_line(runtime)
-    in_spin = [one.frames[0] for one in hotspot_samples(output) if "spin" in one.name]
+    in_spin = [one.frames[0] for one in hotspot_samples(output) if is_spin(one.name)]
     line, share = hottest(Path(frame.line).name for frame in in_spin)
     assert line == hot_line(runtime) and share > 0.7
 

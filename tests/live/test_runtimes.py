@@ -7,7 +7,7 @@ import pytest
 
 from fixtures import workloads
 from tests.judges import PERFS, elflint, hotspot_samples, perf_samples, run
-from tests.live.checks import DWARF, assert_perf_names_all, expected, names_in
+from tests.live.checks import DWARF, assert_perf_names_all, expected, is_spin
 from tests.truth import share_right
 
 RECORDINGS = Path(workloads.__file__).with_name("recordings")
@@ -65,27 +65,27 @@ def test_forked_python_workers_inherit_code(recorded, rewritten):
 
 
 @pytest.mark.parametrize(
-    ("runtime", "switches", "name"),
+    ("runtime", "switches"),
     [
-        ("node", ["--perf-basic-prof"], "spin"),
-        ("jvm", ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"], "Hot.spin"),
+        ("node", ["--perf-basic-prof"]),
+        ("jvm", ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"]),
     ],
 )
 def test_a_perf_map_alone_serves_and_is_then_not_needed(
-    can_record, tmp_path, rewritten, runtime, switches, name
+    can_record, tmp_path, rewritten, runtime, switches
 ):
     first, *rest = workloads.program(runtime, tmp_path, "1")
     run(
         "perf", "record", "-o", "perf.data", "-N", "-g", "--", first, *switches, *rest, cwd=tmp_path
     )
     before = perf_samples(tmp_path / "perf.data")
+    by_the_map = {(one.tid, one.time) for one in before if is_spin(one.name)}
     output, report = rewritten(tmp_path / "perf.data")
     shutil.move(report.processes[0].dumps[0], tmp_path / "gone")
-    assert report.named_samples > 500
+    assert report.named_samples >= len(by_the_map) > 500
     for after in (
         perf_samples(output),
         perf_samples(output, "perf-newest"),
         hotspot_samples(output),
     ):
-        assert sum(name in one.name for one in after) >= sum(name in one.name for one in before)
-        assert any(name in found for found in names_in(after))
+        assert by_the_map <= {(one.tid, one.time) for one in after if is_spin(one.name)}
