@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -181,11 +182,12 @@ def test_300_processes_open_each_file_once_with_few_descriptors(as_root, tmp_pat
     php = workloads.switched_on("php", workloads.program("php", tmp_path, "0.01"), tmp_path)
     many = ["sh", "-c", 'for i in $(seq 300); do "$@"; done', "sh", *php]
     options = ["-o", "perf.data", "-N", "-B", "-k", "mono", "-g"]
+    began = time.time()
     workloads.call("perf", "record", *options, "--", *many, cwd=tmp_path)
     traced = ["strace", "-f", "-y", "-e", "trace=open,openat,openat2", "-o", "trace"]
     limited = ["sh", "-c", 'ulimit -n 64 && exec "$@"', "sh", sys.executable, "-m", "jitinject"]
     report = json.loads(workloads.call(*traced, *limited, "--cache", "--json", cwd=tmp_path))
-    workloads.gather(tmp_path / "perf.data", tmp_path)
+    workloads.gather(tmp_path / "perf.data", tmp_path, began)
     assert len([one for one in report["processes"] if one["named_samples"]]) >= 290
 
     lines = (tmp_path / "trace").read_text().splitlines()

@@ -1,8 +1,8 @@
 """The stable names of two real runs, which compile the same methods in another order."""
 
 import re
-import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -23,12 +23,12 @@ JAVA = {
 
 def names_of_a_run(folder, command):
     """Those in the dump, and those in the perf map."""
+    began = time.time()
     with subprocess.Popen(list(map(str, command)), cwd=folder) as process:
         pass
     assert process.returncode == 0
-    for left in (Path(f"/tmp/jit-{process.pid}.dump"), Path(f"/tmp/perf-{process.pid}.map")):
-        if left.exists():
-            shutil.move(left, folder)
+    left = [Path(f"/tmp/jit-{process.pid}.dump"), Path(f"/tmp/perf-{process.pid}.map")]
+    workloads.move_new(left, folder, began)
     (dump,), perf_map = folder.rglob(f"jit-{process.pid}.dump"), folder / f"perf-{process.pid}.map"
     lines = perf_map.read_text().splitlines() if perf_map.exists() else []
     return [load.name for load in loads_in(dump)], [line.split(" ", 2)[2] for line in lines]
