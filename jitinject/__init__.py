@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from jitinject.rewrite import inject
     from jitinject.store.files import Files
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Files", "JitinjectError", "Notice", "ProcessReport", "Report", "inject"]
 
 _HOMES = {

@@ -33,9 +33,9 @@ OPTIONS = {
     "": f"-i/--input=perf.data -o/--output=perf.jit.data {REWRITING} --pid= -z/--compress "
     f"-b/--build-ids --buildid-all --cache {CACHING} {TELLING} -f/--force -j/--jit --version",
     "record": f"-o/--output=perf.data -p/--pid= -a/--all-cpus {REWRITING} --cache/--no-cache "
-    f"--tidy --flamegraph= {CACHING} {TELLING}",
+    f"--tidy --flamegraph= --wall {CACHING} {TELLING}",
     "flamegraph": "-i/--input=perf.data -o/--output=flamegraph.html --diff= --pid= -e/--event= "
-    f"--dump= --cache-dir= {TELLING} -f/--force",
+    f"--frames= --time= --fail-above= --symfs= --dump= --cache-dir= {TELLING} -f/--force",
     "inspect": "--dump= --records --json -v/--verbose -f/--force",
     "archive": "-i/--input=perf.jit.data -o/--output=perf.jit.tar.gz --cache-dir= "
     f"{TELLING} -f/--force",
@@ -58,7 +58,9 @@ WARNINGS = (
     "unknown-clock missing-binary changed-binary not-cached unknown-pid untimed-waits "
     "not-switched-on not-kept no-kernel cut-stacks missing-callers no-frame-pointers "
     "inexact-lines lost-samples unnamed-code real-addresses no-inlined-frames bad-inlined-frames "
-    "unused-source-map shortened-chains"
+    "unused-source-map shortened-chains unfinished-stacks unnamed-interpreted virtual-threads "
+    "agent-cost unused-log too-few-samples sleeping-threads many-switches unknown-waits "
+    "unread-piece not-compressed"
 )
 
 # Arguments in their order; `=` marks one that may be left out, and `*` begins the keywords.
@@ -145,6 +147,12 @@ def version_2():
         yield folder
 
 
+@pytest.fixture
+def version_3():
+    with unpacked(release.RELEASES / "cdeba46.tar.gz") as folder:
+        yield folder
+
+
 def unpack(archive, folder):
     subprocess.run(["tar", "xf", archive, "--no-same-owner", "-C", folder], check=True)
 
@@ -188,6 +196,43 @@ def test_the_keys_and_options_of_the_flame_graph(stored):
     sums = [line.split()[-2:] for line in (stored / "out.folded").read_text().splitlines()]
     of_base, of_input = (sum(map(int, column)) for column in zip(*sums, strict=True))
     assert of_input == found["weight"] and abs(of_base - of_input) <= len(sums)
+
+
+@pytest.mark.slow
+def test_the_keys_and_the_exit_code_of_a_regression(tmp_path):
+    for name, samples in (("base", 500), ("input", 1500)):
+        story = Story()
+        story.start()
+        for number, count in enumerate((samples, 1000, 1000, 1000)):
+            story.load(f"method{number}", ARENA + 0x1000 * number, lines=[(0, 7, "/app/a.js")])
+            for _ in range(count):
+                story.sample(ARENA + 0x1000 * number)
+        write_files(tmp_path / name, story.files())
+    words = "-i input/perf.data --diff base/perf.data --frames all --time 0, --fail-above 5 --json"
+    found = json.loads(cli("flamegraph", *words.split(), code=3, cwd=tmp_path).stdout)
+    assert not missing("inputs bases frames lines findings comparison waits idle_threads", found)
+    assert not missing("blocked_share preempted_share", found["methods"][0])
+    assert not missing("file line self_share", found["lines"][0])
+    comparison = found["comparison"]
+    keys = "frames scaled_by factor differences fail_above regressions smallest_visible"
+    assert not missing(keys, comparison)
+    for (grown,) in (comparison["differences"], comparison["regressions"]):
+        assert not missing("name binary verdict measure points base_points ambiguous", grown)
+        assert (grown["name"], grown["verdict"], grown["measure"]) == ("method0", "grew", "self")
+
+
+@pytest.mark.slow
+def test_the_keys_of_a_finding(tmp_path):
+    story = Story()
+    story.start()
+    story.load("Builtin:Call", ARENA)
+    story.load("JS:~cold /app/a.js:1:1", ARENA + 0x1000)
+    for _ in range(1000):
+        story.sample(ARENA + 0x1000, period=1_000_000)
+    write_files(tmp_path, story.files())
+    (finding,) = answer(tmp_path, "flamegraph")["findings"]
+    assert not missing("kind text method seconds", finding)
+    assert finding["kind"] == "never-optimized"
 
 
 def test_the_keys_of_a_recordings_findings(stored):
@@ -356,3 +401,36 @@ def test_a_stored_dump_of_the_agent_gives_names_and_lines(version_2):
     (spin,) = drawn["methods"]
     assert (spin["name"], spin["self_share"]) == ("Hot.spin", 1)
     assert ("Hot.java", 5) in [(line["file"], line["line"]) for line in spin["lines"]]
+
+
+@pytest.mark.slow
+def test_a_stored_method_view_has_its_waits(version_3):
+    found = answer(version_3, "flamegraph", "-i", "waits/perf.jit.data", "--frames", "source")
+    wait = found["waits"][0]
+    assert (wait["name"], wait["file"], wait["line"]) == ("Shop.backOff", "Shop.java", 11)
+    assert wait["seconds"] == pytest.approx(0.3, abs=0.001)
+    assert (found["event"], sum(found["idle_threads"].values())) == ("wall-clock", 18)
+
+
+@pytest.mark.slow
+def test_a_stored_recording_with_copied_stacks_is_unwound_and_timed(version_3):
+    """This holds without the JVM's binaries, which a later Debian no longer has."""
+
+    def weights(recording):
+        words = ["flamegraph", "-q", "-i", recording, "-o", "-"]
+        lines = cli(*words, cwd=version_3 / "waits").stdout.decode().splitlines()
+        rows = [line.rpartition(" ") for line in lines]
+        in_price = sum(int(row[2]) for row in rows if row[0].endswith("Shop.main;Shop.price"))
+        return in_price, sum(int(row[2]) for row in rows)
+
+    in_price, whole = weights("perf.data")
+    assert (in_price, whole) == weights("perf.jit.data")
+    assert in_price > 0.25e9
+
+
+@pytest.mark.slow
+def test_a_stored_archive_is_drawn_with_symfs(version_3):
+    shutil.rmtree(version_3 / "methods.data.elf")
+    unpack(version_3 / "methods.tar.gz", version_3)
+    words = ["-i", "methods/perf.jit.data", "--symfs", "methods/root"]
+    assert folded_stacks(version_3, *words) == [["outer", "inner"]]
