@@ -7,12 +7,15 @@ from benchmarks import commands
 from benchmarks.inputs import WORKLOADS
 from benchmarks.tables import Table, megabytes
 from benchmarks.timing import run, tidied
-from tests.judges import PERFS, hotspot_samples, perf_samples
+from tests.judges import HOTSPOTS, PERFS, hotspot_samples, perf_samples
 from tests.live.checks import expected
 from tests.truth import share_right
 
 LAYOUTS = {"default": False, "--pack": True}
-VIEWS = (*(partial(perf_samples, perf=perf) for perf in PERFS), hotspot_samples)
+VIEWS = (
+    *(partial(perf_samples, perf=perf) for perf in PERFS),
+    *(partial(hotspot_samples, hotspot=hotspot) for hotspot in HOTSPOTS),
+)
 
 
 def prepare(inputs, choice):
@@ -22,8 +25,8 @@ def prepare(inputs, choice):
 
 
 def measure(inputs, choice, rounds):
-    heads = ("ELF files", "their disk space", "perf 6.1", "perf 7.3", "hotspot", "its memory")
-    table = Table("workload", "layout", *heads)
+    viewers = ("perf 6.1", "perf 7.3", "hotspot 1.3", "hotspot 1.6")
+    table = Table("workload", "layout", "ELF files", "their disk space", *viewers, "memory")
     for workload in WORKLOADS:
         if layouts := _layouts(workload, choice):
             folder = inputs.workload(workload)

@@ -20,6 +20,9 @@ BUILD_ID_SIZE = 20
 ET_DYN = 3
 NT_GNU_BUILD_ID = 3
 GLOBAL_FUNCTION = 0x12
+SHN_ABS = 0xFFF1
+LOCAL_SYMBOLS = 3
+"""The null symbol and two sentinels precede the functions."""
 
 
 class Machine(IntEnum):
@@ -50,15 +53,18 @@ class SectionType(IntEnum):
     STRTAB = 3
     NOTE = 7
     NOBITS = 8
+    DYNSYM = 11
 
 
 class SectionFlag(IntFlag):
     ALLOC = 2
     EXECINSTR = 4
+    COMPRESSED = 0x800
 
 
 class SegmentType(IntEnum):
     LOAD = 1
+    NOTE = 4
     GNU_EH_FRAME = 0x6474E550
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from elfgen.columns import Ints, Pieces, as_pieces, packed
 from elfgen.layouts import (
     ET_DYN,
+    LOCAL_SYMBOLS,
     MACHINE_FLAGS,
     SIGNATURE,
     Layouts,
@@ -32,19 +33,11 @@ EH_FRAME_HDR = SectionKind(".eh_frame_hdr", flags=SectionFlag.ALLOC, align=4)
 EH_FRAME = SectionKind(".eh_frame", flags=SectionFlag.ALLOC, align=4)
 SYMTAB = SectionKind(".symtab", SectionType.SYMTAB, align=8)
 
-# A file begins with one of these five,
+# A file begins with one of these four,
 WITHOUT_CODE = (SectionKind(".absent_text", SectionType.NOBITS, SectionFlag.ALLOC),)
 CODE = (TEXT,)
 WITH_TABLES = (TEXT, EH_FRAME_HDR, EH_FRAME)
-WITH_UNLOADED_TABLES = (
-    TEXT,
-    SectionKind(".eh_frame_hdr", align=4),
-    SectionKind(".eh_frame", align=4),
-)
-"""For stacks that will be unwound. Viewers find the tables by name, so they are not loaded here:
-the module would reach into the next one, and perf's libdw then refuses one of the two for good.
-eu-elflint misses a segment for them, which could only lie in the loaded part."""
-MIRRORED = (*WITH_UNLOADED_TABLES, SectionKind(".unwind_mirror", align=4))
+MIRRORED = (*WITH_TABLES, SectionKind(".unwind_mirror", align=4))
 # and goes on with these.
 ALWAYS = (
     SYMTAB,
@@ -71,9 +64,9 @@ class Template:
         self._addressed = min(len(first), len(WITH_TABLES))
         self._sections = np.zeros(self._count, elf.section)
         for number, kind in enumerate(kinds, 1):
-            # The symbols' names follow them, and only the null symbol is local.
+            # The symbols' names follow them.
             link, info, entry = (
-                (number + 1, 1, elf.symbol.itemsize) if kind is SYMTAB else (0, 0, 0)
+                (number + 1, LOCAL_SYMBOLS, elf.symbol.itemsize) if kind is SYMTAB else (0, 0, 0)
             )
             head = (len(self.names), kind.type, kind.flags)
             self._sections[number] = (*head, 0, 0, 0, link, info, kind.align, entry)

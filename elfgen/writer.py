@@ -2,12 +2,11 @@
 
 | ELF header | .text | .eh_frame_hdr | .eh_frame | symbols, DWARF, ... | headers | .comment |
 |<---------- one PT_LOAD, address = offset ----->|
-
-In a file for stacks that will be unwound, the segment ends with `.text`.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,8 @@ from elfgen import dwarf, unwind
 from elfgen.columns import ByFile, Ints, Pieces, joined, lengths, packed
 from elfgen.layouts import (
     GLOBAL_FUNCTION,
+    LOCAL_SYMBOLS,
+    SHN_ABS,
     SIGNATURE,
     TEXT_OFFSET,
     Layouts,
@@ -28,7 +29,6 @@ from elfgen.sections import (
     EH_FRAME_HDR,
     MIRRORED,
     WITH_TABLES,
-    WITH_UNLOADED_TABLES,
     WITHOUT_CODE,
     Kinds,
     template_for,
@@ -202,10 +202,8 @@ def _loaded_sections(module: Module) -> _Loaded:
         return _Loaded(CODE, [text], holes, size)
     address = TEXT_OFFSET + size + -size % EH_FRAME_HDR.align
     tables = unwind.write_tables(frames, address, elf)
-    if module.mirror is None:
+    if module.mirror is None or not frames:
         return _Loaded(WITH_TABLES, [text, *tables], holes, size)
-    if not frames:
-        return _Loaded(WITH_UNLOADED_TABLES, [text, *tables], holes, size)
     address += TEXT_OFFSET + module.mirror  # in the addresses that `frames` use
     copy = b"".join(unwind.write_tables(frames, address, elf))
     return _Loaded(MIRRORED, [text, *tables, copy], holes, size)
@@ -239,8 +237,22 @@ def _symbols(
         elf.symbol, len(functions), name=1 + by_file.offsets(names),
         info=GLOBAL_FUNCTION, shndx=1, value=starts, size=ends - starts,
     )  # fmt: skip
-    null_symbol = bytes(elf.symbol.itemsize)
-    return [joined(null_symbol, by_file.sections(symbols)), joined(b"\0", by_file.sections(names))]
+    table = joined(_local_symbols(elf), by_file.sections(symbols))
+    return [table, joined(b"\0", by_file.sections(names))]
+
+
+@cache
+def _local_symbols(elf: Layouts) -> bytes:
+    """The null symbol, and two sentinels without a name, a type or a section, which no tool shows.
+
+    hotspot 1.6 sorts a file's symbols by their distance from its mapping's start. That of the null
+    symbol wraps around, so it comes last. `PerfAddressCache::findSymbol` then bisects the list by
+    value, and takes that 0 for a value below the address. Two higher values keep it away.
+    """
+    symbols = np.zeros(LOCAL_SYMBOLS, elf.symbol)
+    highest = (1 << 8 * elf.word_size) - 1
+    symbols["value"][1:], symbols["shndx"][1:] = (highest - 1, highest), SHN_ABS
+    return symbols.tobytes()
 
 
 def _segments(kinds: Kinds, offsets: Ints, sizes: Ints, elf: Layouts) -> list[Pieces]:
@@ -253,12 +265,17 @@ def _segments(kinds: Kinds, offsets: Ints, sizes: Ints, elf: Layouts) -> list[Pi
             offset=start, vaddr=start, paddr=start, filesz=in_file, memsz=size,
         )  # fmt: skip
 
-    last_loaded = 2 if kinds is WITH_TABLES else 0
-    end = offsets[last_loaded] + sizes[last_loaded]
+    code_end = offsets[0] + sizes[0]
+    nothing = 0 * code_end
     if kinds is WITHOUT_CODE:
-        return [segment(SegmentType.LOAD, SegmentFlag.READ, 0 * end, end, offsets[0], 1)]
-    load = segment(SegmentType.LOAD, LOAD_FLAGS, 0 * end, end, end, 1)
-    if kinds is not WITH_TABLES:
-        return [load]
-    at, size = offsets[1], sizes[1]
-    return [load, segment(SegmentType.GNU_EH_FRAME, SegmentFlag.READ, at, size, size, 4)]
+        return [segment(SegmentType.LOAD, SegmentFlag.READ, nothing, code_end, offsets[0], 1)]
+    if kinds is CODE:
+        return [segment(SegmentType.LOAD, LOAD_FLAGS, nothing, code_end, code_end, 1)]
+    tables_end = offsets[2] + sizes[2]
+    return [
+        segment(SegmentType.LOAD, LOAD_FLAGS, nothing, tables_end, tables_end, 1),
+        # To libdw a module ends with its last PT_LOAD. With its tables it would reach into the
+        # next method, and viewers mix up modules that overlap.
+        segment(SegmentType.LOAD, SegmentFlag.READ, code_end, nothing, nothing, 1),
+        segment(SegmentType.GNU_EH_FRAME, SegmentFlag.READ, offsets[1], sizes[1], sizes[1], 4),
+    ]

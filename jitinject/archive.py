@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from jitinject.binaries import layout, natives
+from jitinject.binaries.build_ids import build_id_of
 from jitinject.binaries.cache import Cache
-from jitinject.binaries.elf import build_id_of
 from jitinject.binaries.natives import Binary
 from jitinject.discovery import markers
 from jitinject.discovery.catalog import Catalog

@@ -12,7 +12,7 @@ import numpy as np
 
 from jitinject import runtimes
 from jitinject.arrays.ownership import NOBODY
-from jitinject.binaries.elf import Symbol, functions_in
+from jitinject.binaries.elf_file import ElfFile, Symbol
 from jitinject.discovery.catalog import Catalog
 from jitinject.discovery.matching import Match
 from jitinject.errors import Unavailable
@@ -146,7 +146,8 @@ class Diagnosis:
                 found = self._files.find(mapping.name)
                 if mapping in hottest:
                     with self._files.lend(found) as image:
-                        code.methods = _by_function(counts, functions_in(image))
+                        functions = ElfFile(image).symbols().functions().listed()
+                    code.methods = _by_function(counts, functions)
                     code.unnamed = code.samples - code.methods.total()
             except Unavailable as why:
                 code.lost = str(why)

@@ -30,6 +30,7 @@ from jitinject.store.scratch import scratch_files
 from jitinject.symbols.binaries import perfs_cache
 from jitinject.symbols.functions import Readers
 from jitinject.symbols.naming import MethodNaming
+from jitinject.viewers.hotspot_nested_modules import leave_to_binaries
 
 StrPath = str | os.PathLike[str]
 
@@ -129,8 +130,11 @@ def rewrite(
     store = settings.cache
     with_native = bool(settings.build_ids or settings.all_build_ids or store)
     layout = _layout(survey, settings.pack, settings.methods, notices)
+    timeline = prepared.timeline
+    if layout is not method_view.place:
+        timeline = leave_to_binaries(timeline, survey.recording, run.files)
     selections = select(
-        survey, prepared.timeline, run.progress, pids=settings.pids, with_native=with_native,
+        survey, timeline, run.progress, pids=settings.pids, with_native=with_native,
         by_address=layout is method_view.place, workers=run.workers,
     )  # fmt: skip
     jitted = [selection for selection in selections if selection.space.layers]
@@ -153,7 +157,7 @@ def rewrite(
         plan, survey, destination, notices, run.progress, only=prepared.only,
         native_ids=b"".join(natives.build_ids), compress=settings.compress, workers=run.workers,
     )  # fmt: skip
-    processes = summary.of_processes(jitted, prepared.catalog, prepared.timeline, plan)
+    processes = summary.of_processes(jitted, prepared.catalog, timeline, plan)
     return Report(
         input=input,
         output=output,

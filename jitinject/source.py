@@ -100,7 +100,7 @@ class Source:
 
 
 class _Stream(io.RawIOBase):
-    """A `Source` as a file object, for pyelftools and tarfile."""
+    """A `Source` as a file object, for tarfile."""
 
     def __init__(self, source: Source) -> None:
         self._source = source

@@ -15,6 +15,8 @@ import pytest
 from fixtures import workloads
 
 PERFS = ("perf", "perf-newest")
+HOTSPOTS = ("hotspot-perfparser", "hotspot-perfparser-newest")
+ELFLINTS = ("eu-elflint", "eu-elflint-newest")
 UNKNOWN = "[unknown]"
 
 
@@ -81,11 +83,35 @@ def _frame_in(line):
     return frame and Frame(int(frame[1], 16), frame[2], frame[3])
 
 
-def hotspot_samples(path, *options, **how):
-    """What hotspot's parser makes of each sample."""
+_TWICE_HERE = re.compile(r"^\./\./")
+"""How hotspot 1.6 spells the folder of a relative path."""
+
+
+def hotspot_samples(path, hotspot, *options, **how):
+    """What the parser of one of the `HOTSPOTS` makes of each sample."""
     with tempfile.NamedTemporaryFile() as output:
-        run("hotspot-perfparser", "--input", path, "--output", output.name, *options, **how)
+        run(hotspot, "--input", path, "--output", output.name, *options, **how)
         return list(_hotspot_events(Path(output.name).read_bytes()))
+
+
+def in_hotspots(path, *options, **how):
+    return [hotspot_samples(path, hotspot, *options, **how) for hotspot in HOTSPOTS]
+
+
+def agreed_by_hotspots(path, what, *options, **how):
+    """`what` of each sample, which must be the same in every hotspot."""
+    old, new = (list(map(what, samples)) for samples in in_hotspots(path, *options, **how))
+    assert old == new, [pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]][:5]
+    return new
+
+
+def hotspot_names(path, *options, **how):
+    return agreed_by_hotspots(path, lambda sample: sample.name, *options, **how)
+
+
+def hotspot_lines(path):
+    """The lines of each sample's frames."""
+    return agreed_by_hotspots(path, lambda sample: [frame.line for frame in sample.frames])
 
 
 def _hotspot_events(stream):
@@ -97,7 +123,9 @@ def _hotspot_events(stream):
         while holder not in symbols and locations[holder][3] != -1:
             holder = locations[holder][3]
         name, binary = (strings[string] for string in symbols.get(holder, (-1, -1)))
-        return Frame(address, name or UNKNOWN, binary, f"{strings[file]}:{line}")
+        return Frame(
+            address, name or UNKNOWN, binary, f"{_TWICE_HERE.sub('./', strings[file])}:{line}"
+        )
 
     at = 16
     while at < len(stream):
@@ -119,7 +147,11 @@ def _hotspot_events(stream):
 
 
 def elflint(*files):
-    """What eu-elflint objects to; empty if nothing."""
-    words = [need("eu-elflint"), "--gnu-ld", "--quiet", *map(str, files)]
-    done = subprocess.run(words, capture_output=True, text=True, errors="replace")
-    return f"exit {done.returncode}: {done.stdout}{done.stderr}" if done.returncode else ""
+    """What the old and the newest eu-elflint object to; empty if nothing."""
+    complaints = ""
+    for linter in ELFLINTS:
+        words = [need(linter), "--gnu-ld", "--quiet", *map(str, files)]
+        done = subprocess.run(words, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            complaints += f"{linter}, exit {done.returncode}: {done.stdout}{done.stderr}"
+    return complaints

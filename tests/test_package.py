@@ -47,7 +47,6 @@ def test_help_loads_no_heavy_library(flag):
         "numpy",
         "construct",
         "rich",
-        "elftools",
         "zstandard",
     }
 

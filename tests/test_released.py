@@ -22,7 +22,7 @@ from jitinject.cli.commands import jitinject as main_command
 from jitinject.report import Kind
 from tests.builders.story import ARENA, PID, Story, write_files
 from tests.built.bench import COMMAND, contents
-from tests.judges import PERFS, UNKNOWN, hotspot_samples, perf_samples
+from tests.judges import HOTSPOTS, PERFS, UNKNOWN, hotspot_samples, perf_samples
 from tests.live.checks import cli
 
 # `=` marks an option that takes a value, and is followed by its default.
@@ -362,7 +362,7 @@ def test_a_stored_archive_is_opened(stored):
     assert answer(stored, "inspect", recording)["processes"][0]["injected"]
     for perf in PERFS:
         assert names(perf_samples(recording, perf, options=["--symfs", root])) == release.NAMES
-    shown = hotspot_samples(recording, "--sysroot", root, "--debug", root / ".debug")
+    shown = hotspot_samples(recording, HOTSPOTS[0], "--sysroot", root, "--debug", root / ".debug")
     assert names(shown) == release.NAMES
 
 

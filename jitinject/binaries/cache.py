@@ -15,7 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from jitinject.binaries import elf, layout
+from jitinject.binaries import layout
+from jitinject.binaries.elf_file import ElfFile
 from jitinject.errors import EXHAUSTED, JitinjectError, Unavailable
 from jitinject.source import Source
 
@@ -59,11 +60,11 @@ class Cache:
         """The binary, if the folder holds the whole of it."""
         entry = self.folder / layout.link_path(build_id)
         for path in (entry / "elf", entry / "vdso", entry):  # old versions of perf link to the file
-            with suppress(OSError):
+            with suppress(OSError, Unavailable):
                 if path.is_file():
                     with path.open("rb") as file:
                         content = Source(str(path), file.fileno(), path.stat().st_size)
-                        return path if elf.is_whole(content) else None
+                        return path if ElfFile(content).is_whole() else None
         return None
 
     @contextmanager

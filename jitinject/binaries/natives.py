@@ -8,7 +8,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jitinject.binaries import elf, layout
+from jitinject.binaries import build_ids, layout
 from jitinject.binaries.cache import Cache
 from jitinject.discovery.markers import DUMP_NAME, is_injected
 from jitinject.discovery.places import Place, places_of
@@ -108,10 +108,10 @@ def visit(
             continue
         try:
             with files.lend(found) as content:
-                build_id = elf.build_id_of(content)
+                build_id = build_ids.build_id_of(content)
                 for wanted in asking:
                     missing[wanted] = CHANGED
-                    if not wanted.build_id or elf.same_build_id(wanted.build_id, build_id):
+                    if not wanted.build_id or build_ids.same_build_id(wanted.build_id, build_id):
                         del missing[wanted]
                         yield Binary(wanted.name, build_id, content)
         except Unavailable as why:
@@ -157,10 +157,10 @@ def _vdso(wanted: Wanted, recording: Recording) -> Iterator[Binary]:
     if not wanted.build_id and not recorded_here(recording):
         return
     with open(nameless_file(), "wb") as copy, suppress(Unavailable):
-        write_all(copy.fileno(), image := elf.own_vdso())
+        write_all(copy.fileno(), image := build_ids.own_vdso())
         content = Source("[vdso]", copy.fileno(), len(image))
-        build_id = elf.build_id_of(content)
-        if not wanted.build_id or elf.same_build_id(wanted.build_id, build_id):
+        build_id = build_ids.build_id_of(content)
+        if not wanted.build_id or build_ids.same_build_id(wanted.build_id, build_id):
             yield Binary(wanted.name, build_id, content)
 
 
@@ -178,7 +178,7 @@ class BuildIds:
 
     def add_kernel(self) -> None:
         if recorded_here(self._recording):
-            self.add(KERNEL, elf.kernel_build_id())
+            self.add(KERNEL, build_ids.kernel_build_id())
 
     def records(self) -> list[bytes]:
         """A name that stands for several binaries is left to the ids in its mappings."""
@@ -246,7 +246,7 @@ def _is_at(name: bytes, build_id: bytes, files: FileLayer) -> bool:
         return True
     try:
         with files.lend(files.find(name)) as content:
-            return elf.same_build_id(build_id, elf.build_id_of(content))
+            return build_ids.same_build_id(build_id, build_ids.build_id_of(content))
     except Unavailable:
         return False
 

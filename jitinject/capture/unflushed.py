@@ -17,11 +17,14 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from elfgen.layouts import SectionType
 from jitinject import runtimes
+from jitinject.binaries.elf_file import ElfFile
 from jitinject.capture.keeper import executable_files
 from jitinject.discovery.markers import is_dump_path
+from jitinject.errors import Unavailable
 from jitinject.runtimes import cpython
-from jitinject.source import write_all
+from jitinject.source import Source, write_all
 from jitinject.store.roots import pid_in_container
 
 STREAM = struct.Struct("=I 28x Q Q 56x Q i")
@@ -187,13 +190,8 @@ class _Library:
 @cache
 def _list_offset(libc: _Library) -> int:
     """Returns where a 64-bit glibc keeps the first of its streams; 0 for any other library."""
-    from elftools.elf.elffile import ELFFile  # slow to import
-    from elftools.elf.hash import GNUHashSection
-
-    with open(libc.path, "rb") as file, suppress(Exception):  # pyelftools raises errors of any type
-        elf = ELFFile(file)
-        table = elf.get_section_by_name(".gnu.hash")
-        if elf.elfclass == 64 and isinstance(table, GNUHashSection):
-            symbol = table.get_symbol(ALL_STREAMS)
-            return int(symbol["st_value"]) if symbol else 0
+    with open(libc.path, "rb") as file, suppress(Unavailable):
+        elf = ElfFile(Source("", file.fileno(), os.fstat(file.fileno()).st_size))
+        if elf.is_wide:
+            return elf.symbols(SectionType.DYNSYM).address_of(ALL_STREAMS.encode()) or 0
     return 0

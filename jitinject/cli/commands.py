@@ -1,11 +1,12 @@
 """The main command. Commands import their use case only when they run, for a quick `--help`."""
 
+import os
 from typing import Unpack
 
 import click
 
 from jitinject import __version__
-from jitinject.cli import options
+from jitinject.cli import options, perf_inject
 from jitinject.cli.archive import archive
 from jitinject.cli.cache import cache
 from jitinject.cli.flamegraph import flamegraph
@@ -46,12 +47,14 @@ from jitinject.cli.rewrite import RewriteOptions, rewrite
 @options.quiet
 @options.verbose
 @options.force
-@click.option("-j", "--jit", is_flag=True, expose_value=False, help="Accepted, as by perf inject.")
+@click.option("-j", "--jit", is_flag=True, help="In a pipe, be a filter, as perf inject is.")
+@perf_inject.other_options
 @click.version_option(__version__, message="%(prog)s %(version)s")
 @click.pass_context
 def jitinject(
     context: click.Context,
     /,
+    jit: bool,
     strict: bool,
     as_json: bool,
     quiet: bool,
@@ -63,11 +66,19 @@ def jitinject(
     Without a command, merges the jitdumps that the recording announces into its events, and
     writes an ELF file for each sampled method. Open the result in perf report or hotspot.
     """
+    typed = {
+        name
+        for name in context.params
+        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+    }
     if command := context.invoked_subcommand:
-        sources = map(context.get_parameter_source, context.params)
-        if click.core.ParameterSource.COMMANDLINE in sources:
+        if typed:
             raise click.UsageError(f"options go after the command: jitinject {command} [OPTIONS]")
         return 0
+    if jit and "input" not in typed and perf_inject.is_fed():
+        chosen["input"] = "-"
+    if jit and chosen["input"] == "-" and not ("output" in typed or as_json or os.isatty(1)):
+        chosen["output"] = "-"
     if as_json and chosen["output"] == "-":
         raise click.UsageError("--json and -o - both want standard output.")
     return rewrite(strict, as_json, quiet, verbose, **chosen)

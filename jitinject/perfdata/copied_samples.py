@@ -19,7 +19,7 @@ from jitinject.perfdata.events import Event, Events, Layout
 from jitinject.perfdata.fields import records_by_layout
 from jitinject.perfdata.layouts import Context, Feature, Sample
 from jitinject.perfdata.recording import Recording
-from jitinject.perfdata.samples import Cursor, skip_counters, skip_raw
+from jitinject.perfdata.samples import Cursor, skip_counters, skip_raw, skip_registers
 from jitinject.perfdata.walk import Window
 
 LONGEST_CHAIN = 8000
@@ -102,8 +102,8 @@ def _of_layout(window: Window, records: Ints, layout: Layout) -> CopiedSamples:
     if layout.has(Sample.RAW):
         skip_raw(cursor)
     state_starts = cursor.at
-    abis = cursor.word()
-    abis *= cursor.skip(layout.user_registers * (abis != 0)).counts == layout.user_registers
+    abis, registers = skip_registers(cursor, layout)
+    abis *= registers.counts == layout.user_registers
     copy = cursor.skip(cursor.word() // 8)
     used = np.minimum(copy.counts, cursor.word(copy.counts > 0) // 8)
     masks = np.full(len(records), layout.user_register_mask & (1 << 63) - 1)

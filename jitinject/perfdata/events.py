@@ -9,11 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import Array, Ints, groups
+from jitinject.errors import JitinjectError
 from jitinject.perfdata import layouts
 from jitinject.perfdata.layouts import Flag, Sample
 
 BPF_OUTPUT = (1, 10)
 """The type and config of the software event through which BPF programs write."""
+
+
+def unknown_layout(what: str) -> JitinjectError:
+    return JitinjectError(
+        f"cannot read the recording: {what}, which this jitinject does not know. "
+        "Unless it is damaged, upgrade jitinject, or record without perf's newest options."
+    )
 
 
 class Event(NamedTuple):
@@ -90,6 +98,9 @@ class Events:
         self.all = tuple(events)
         each = [Layout.parse(event.attribute, order) for event in events]
         self.layouts = list(dict.fromkeys(each))
+        for name, known in layouts.KNOWN_BITS.items():
+            if (bits := max(getattr(layout, name) for layout in self.layouts)) >> known:
+                raise unknown_layout(f"an event's {name} has the bit {bits.bit_length() - 1}")
         self.first = each[0]
         # As in perf, the first event says where ids are, and unknown ids belong to it.
         self.id_field = Sample.IDENTIFIER if self.first.has(Sample.IDENTIFIER) else Sample.ID

@@ -39,6 +39,6 @@ def frames(stream: Source, order: str) -> Iterator[FramedRecord]:
         yield FramedRecord(kind, record, payload, at)
 
 
-def record(kind: int, body: bytes, order: str) -> bytes:
+def record(kind: int, body: bytes, order: str, misc: int = 0) -> bytes:
     size = layouts.RECORD_HEADER_SIZE + len(body)
-    return struct.pack(order + layouts.RECORD_HEADER, kind, 0, size) + body
+    return struct.pack(order + layouts.RECORD_HEADER, kind, misc, size) + body

@@ -190,4 +190,16 @@ class Flag(IntEnum):
     USE_CLOCKID = 25
 
 
-REGS_ABI_32 = 1
+class Abi(IntEnum):
+    """Bits of the word before a sample's registers, which is 0 if it has none."""
+
+    BITS_32 = 1
+    BITS_64 = 2
+    SIMD = 4
+    """The number and words of vectors follow the registers, then of predicates, and then both."""
+
+
+MOST_SIMD = 64
+"""No processor has more such registers, or more words in one."""
+KNOWN_BITS = {"sample_type": 25, "read_format": 5, "branch_sample_type": 20}
+"""How many bits of these fields Linux 7.3 defines. A later one may move a sample's other parts."""

@@ -126,4 +126,6 @@ def _opening(recording: Recording, sections: Features) -> Iterator[bytes]:
         size = struct.pack(order + "I4x", len(tracing))
         yield framing.record(Record.HEADER_TRACING_DATA, size, order) + tracing
     for record in features.build_id_records(sections, order):
-        yield struct.pack(order + "I", Record.HEADER_BUILD_ID) + record[4:]
+        misc = struct.unpack_from(order + layouts.RECORD_HEADER, record)[1]
+        body = record[BODY:] + bytes(-len(record) % 8)  # perf 7.3 aborts at any other size
+        yield framing.record(Record.HEADER_BUILD_ID, body[:room], order, misc)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.arrays import Array, Ints, Mask, runs
-from jitinject.perfdata.events import Events, Layout
+from jitinject.perfdata.events import Events, Layout, unknown_layout
 from jitinject.perfdata.fields import records_by_layout, stamps
-from jitinject.perfdata.layouts import REGS_ABI_32, Branch, Read, Record, Sample
+from jitinject.perfdata.layouts import MOST_SIMD, Abi, Branch, Read, Record, Sample
 from jitinject.perfdata.off_cpu import waits_in
 from jitinject.perfdata.stack_copies import StackCopies
 from jitinject.perfdata.walk import Window
@@ -75,11 +75,11 @@ def samples_in(window: Window, events: Events) -> Iterator[Samples]:
         copies = None
         abi = np.zeros_like(cursor.at)
         if layout.has(Sample.REGS_USER):
-            abi = cursor.word()
-            fields.append(cursor.skip(layout.user_registers * (abi != 0))._replace(unwound=True))
+            abi, registers = skip_registers(cursor, layout)
+            fields.append(registers._replace(unwound=True))
         if layout.has(Sample.STACK_USER):
             copies = _copies(cursor, _other_threads(window, records, layout))
-            fields += _stack(window, copies, narrow=abi == REGS_ABI_32)
+            fields += _stack(window, copies, narrow=abi == Abi.BITS_32)
         chain = fields[0] if layout.has(Sample.CALLCHAIN) else None
         yield Samples(pids[records], times[records], ips, fields, ip_words, chain, copies)
     deferred = np.flatnonzero(window.types == Record.CALLCHAIN_DEFERRED)
@@ -122,6 +122,20 @@ def _variable_fields(cursor: Cursor, layout: Layout) -> Iterator[Field]:
         skip_raw(cursor)
     if layout.has(Sample.BRANCH_STACK):
         yield from _branches(cursor, layout.branch_sample_type)
+
+
+def skip_registers(cursor: Cursor, layout: Layout) -> tuple[Ints, Field]:
+    """Returns each sample's width as an `Abi`, or 0 if it has no registers, and those."""
+    abi = cursor.word()
+    if (abi >= 2 * Abi.SIMD).any():
+        raise unknown_layout(f"its samples have registers of the kind {abi.max():#x}")
+    registers = cursor.skip(layout.user_registers * (abi != 0))
+    if (has_simd := abi >= Abi.SIMD).any():
+        shape = np.array([cursor.word(has_simd) for _ in range(4)])
+        if shape.max() > MOST_SIMD:
+            raise unknown_layout("its samples have SIMD registers in another form than Linux 7.3's")
+        cursor.skip(shape[0] * shape[1] + shape[2] * shape[3])
+    return abi & ~Abi.SIMD, registers
 
 
 def skip_raw(cursor: Cursor) -> None:

@@ -10,7 +10,7 @@ import struct
 from jitinject.perfdata import layouts
 from jitinject.perfdata.copied_samples import holds_copies
 from jitinject.perfdata.events import Events, Layout
-from jitinject.perfdata.layouts import Record, Sample
+from jitinject.perfdata.layouts import Abi, Record, Sample
 
 WORD = 8
 LEAST_ROOM = 1024
@@ -61,7 +61,10 @@ class Trimmer:
         at = self._head_size
         if self._has_chain:
             at += WORD * (1 + self._word_at(record, at))
-        at += WORD * (1 + self._registers * (self._word_at(record, at) != 0))
+        abi = self._word_at(record, at)
+        if abi >= Abi.SIMD:
+            return (record,)
+        at += WORD * (1 + self._registers * (abi != 0))
         start = at + WORD
         end = start + self._word_at(record, at)
         if end % WORD or end + WORD > len(record) or end == start:

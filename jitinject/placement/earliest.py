@@ -9,7 +9,7 @@ last needed for something else, or -1. A span that is mapped after all of them h
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, runs
+from jitinject.arrays import NEVER, Array, Ints, runs
 from jitinject.arrays.ownership import NOBODY, Ownership
 from jitinject.arrays.tally import Hits
 from jitinject.sampling.selection import Selection
@@ -17,20 +17,41 @@ from jitinject.sampling.selection import Selection
 
 def last_needed(spans: Array, selection: Selection) -> Ints:
     """By anything: other code, a file, or a hit that has no name."""
-    file_starts, file_ends, file_times = selection.space.file_extents
-    starts, ends = np.append(file_starts, spans["start"]), np.append(file_ends, spans["end"])
-    since = np.append(file_times, spans["since"])
-    last = np.append(file_times, spans["last"])
-    by_time = np.argsort(since, kind="stable")
-    covered = np.empty(len(since), np.int64)
-    covered[by_time] = last_covered(starts[by_time], ends[by_time], since[by_time], last[by_time])
+    stacked, place_of_span = _stacked(spans, selection)
     hits = [last_hit(spans, tally.total()) for tally in (selection.unnamed, selection.native)]
-    latest: Ints = np.maximum.reduce([covered[len(file_times) :], *hits])
+    latest: Ints = np.maximum.reduce([last_covered(*stacked)[place_of_span], *hits])
     return latest
 
 
+def first_covered(spans: Array, selection: Selection) -> Ints:
+    """The other way round: when a later span or file first covers some of each span."""
+    (starts, ends, since, _), place_of_span = _stacked(spans, selection)
+    old, new = _pairs(starts, ends)
+    earliest = np.full(len(starts), NEVER)
+    np.minimum.at(earliest, old, since[new])
+    return earliest[place_of_span]
+
+
+def _stacked(spans: Array, selection: Selection) -> tuple[list[Ints], Ints]:
+    """Start, end, `since` and `last` of files and spans in order of time; and each span's row."""
+    starts, ends, times = selection.space.file_extents
+    files = {"start": starts, "end": ends, "since": times, "last": times}
+    by_time = np.argsort(np.append(times, spans["since"]), kind="stable")
+    stacked = [np.append(values, spans[name])[by_time] for name, values in files.items()]
+    return stacked, np.argsort(by_time)[len(times) :]
+
+
 def last_covered(starts: Ints, ends: Ints, since: Ints, last: Ints) -> Ints:
-    """By the ranges that it covers. Those come before it, and are needed until their `last`.
+    """By the ranges that it covers. Those come before it, and are needed until their `last`."""
+    old, new = _pairs(starts, ends)
+    latest = np.full(len(starts), -1)
+    np.maximum.at(latest, new, np.maximum(since, last)[old])
+    np.minimum(latest, since - 1, out=latest)
+    return latest
+
+
+def _pairs(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Each old range with each new one that lies directly on it.
 
     What a new range covers of an old one begins at the new one's start, at the old one's start,
     or at the end of a range that came between them. So three questions find all such pairs.
@@ -42,10 +63,7 @@ def last_covered(starts: Ints, ends: Ints, since: Ints, last: Ints) -> Ints:
         [numbers, stack.successor(starts, numbers), stack.successor(ends, numbers)]
     )
     are_pairs = (old != NOBODY) & (new != NOBODY)
-    latest = np.full(len(starts), -1)
-    np.maximum.at(latest, new[are_pairs], np.maximum(since, last)[old[are_pairs]])
-    np.minimum(latest, since - 1, out=latest)
-    return latest
+    return old[are_pairs], new[are_pairs]
 
 
 def last_hit(spans: Array, cells: Hits) -> Ints:

@@ -4,7 +4,8 @@
     files       0 holds a                 1 holds b
     mappings    file 0 at 0x100           file 1 at 0x100      file 0 at 0x300
 
-For hotspot's sake, a file may also hold its load's neighbours, and be mapped early.
+For hotspot's sake code may be mapped early, and a *run* of spans that touch shares one file, which
+is named after the first.
 """
 
 from collections import defaultdict
@@ -13,9 +14,9 @@ from itertools import pairwise
 import numpy as np
 
 from elfgen import TEXT_OFFSET
-from jitinject.arrays import Array, Ints, Mask, among, distinct, groups, joined, runs
-from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows, of_elf_files
-from jitinject.placement.earliest import last_needed
+from jitinject.arrays import Array, Ints, Mask, distinct, groups, joined, numbered, runs
+from jitinject.perfdata.new_mappings import NEW_MAPPING, Shows
+from jitinject.placement.earliest import first_covered, last_needed
 from jitinject.placement.layout import Placement, SampledCode
 from jitinject.placement.machine_code import MachineCode, without_repeats
 from jitinject.placement.spans import SPAN, load_keys, number_loads, spans_of
@@ -23,76 +24,92 @@ from jitinject.sampling.selection import Selection
 from jitinject.symbols.functions import FUNCTION, Readers
 from jitinject.timeline.layers import VACATED
 from jitinject.viewers.hotspot_dropped_modules import common_times
-from jitinject.viewers.hotspot_overlapping_modules import HOT, neighbourhoods
+from jitinject.viewers.hotspot_overlapping_modules import follow_closely, touch_others, uncut
 from jitinject.viewers.hotspot_reused_addresses import columns
 
 
 def place(sampled: SampledCode) -> Placement:
-    per_process = [_spans(selection, sampled.everything) for selection in sampled.selections]
-    spans = np.concatenate([np.empty(0, SPAN), *per_process])
-    counts = list(map(len, per_process))
-    is_code = spans["load"] != VACATED
-    code = spans if is_code.all() else spans[is_code]
-    file_of_span, first_spans = number_loads(code)
+    per_process = [_in_runs(_spans(one, sampled.everything), one) for one in sampled.selections]
+    spans = np.concatenate([np.empty(0, SPAN), *(own for own, _ in per_process)])
+    firsts = np.flatnonzero(joined([~joins for _, joins in per_process]))
+    counts = np.diff(firsts, append=len(spans))
+    run_counts = [np.count_nonzero(~joins) for _, joins in per_process]
 
-    # One row for each ELF file: the load that it is named after.
-    loads = np.zeros(len(first_spans), FUNCTION)
-    origins = code["origin"][first_spans]
-    loads["file"], loads["load"] = code["file"][first_spans], code["load"][first_spans]
-    loads["column"] = columns(code["start"], code["end"], file_of_span)
-    for code_file, own in groups(loads["file"]):
-        loads["size"][own] = sampled.readers[code_file].file.sizes[loads["load"][own]]
-    unmoved = np.bincount(file_of_span, code["origin"] != origins[file_of_span], len(loads)) == 0
-    functions, bounds, text_starts = _contents(loads, origins, _are_hot(loads, sampled), unmoved)
-
-    mappings = np.zeros(len(spans), NEW_MAPPING)
-    mappings["pid"] = np.repeat([one.space.process.pid for one in sampled.selections], counts)
-    mappings["time"], mappings["start"], mappings["end"] = (
-        spans["since"],
-        spans["start"],
-        spans["end"],
-    )
+    mappings = np.zeros(len(firsts), NEW_MAPPING)
+    mappings["pid"] = np.repeat([one.space.process.pid for one in sampled.selections], run_counts)
+    mappings["time"], mappings["start"] = spans["since"][firsts], spans["start"][firsts]
+    mappings["end"] = spans["end"][firsts + counts - 1]
+    mappings["pgoff"] = TEXT_OFFSET + (spans["start"] - spans["origin"])[firsts] * (counts == 1)
+    is_code = spans["load"][firsts] != VACATED
     mappings["shows"] = np.where(is_code, Shows.ELF_FILE, Shows.NOTHING)
-    mappings["subject"][is_code] = file_of_span
-    mappings["pgoff"] = TEXT_OFFSET + spans["start"] - spans["origin"]
-    mappings["pgoff"][is_code] += (origins - text_starts)[file_of_span]
+    code = spans[spans["load"] != VACATED]
+    files, mappings["subject"][is_code] = _files(code, counts[is_code], sampled.readers)
 
-    pids, indices = _pids_and_indices(loads, sampled.readers)
-    files = MachineCode(functions, bounds, "jitted-%d-%d.so", pids, indices, sampled.readers)
-    shares = [mappings[first:end] for first, end in pairwise(np.cumsum([0, *counts]))]
-    return Placement(files, shares, [len(distinct(of_elf_files(own)["subject"])) for own in shares])
+    shares = [mappings[first:end] for first, end in pairwise(np.cumsum([0, *run_counts]))]
+    loads = [len(distinct(load_keys(own[own["load"] != VACATED]))) for own, _ in per_process]
+    return Placement(files, shares, loads)
 
 
 def _spans(selection: Selection, everything: bool) -> Array:
-    """Where all hits are known and nothing else matters, code is mapped ahead of its time."""
+    """Code is mapped ahead of its time; with `everything`, only if it is to share a file."""
     spans = spans_of(selection, everything)
-    if not everything and len(spans) and spans["since"][0] < spans["since"][-1]:
-        spans["since"] = common_times(spans["since"], last_needed(spans, selection))
+    if len(spans) and spans["since"][0] < spans["since"][-1]:
+        needed = last_needed(spans, selection)
+        if everything:
+            may_move = touch_others(spans["start"], spans["end"])
+            needed = np.where(may_move, needed, spans["since"] - 1)
+        spans["since"] = common_times(spans["since"], needed)
     return spans
 
 
-def _are_hot(loads: Array, sampled: SampledCode) -> Mask:
-    hot = joined([load_keys(selection.hot_code(HOT)) for selection in sampled.selections])
-    return among(load_keys(loads), np.sort(hot))
+def _in_runs(spans: Array, selection: Selection) -> tuple[Array, Mask]:
+    """The spans in an order in which they can be mapped, and whether each joins the one before."""
+    order = np.lexsort((spans["start"], spans["since"]))
+    by_address = spans[order]
+    joins = follow_closely(by_address)
+    if not joins.any():
+        return spans, joins
+    # A run also covers the gaps between its spans, so each is tried with the gap before it.
+    wide = by_address.copy()
+    wide["start"][joins] = by_address["end"][np.flatnonzero(joins) - 1]
+    wide = wide[np.argsort(order)]
+    harms = last_needed(wide, selection) >= wide["since"] - 1
+    cut_at = np.where(harms, -1, first_covered(wide, selection))
+    joins = uncut(joins, by_address["last"], cut_at[order])
+    # Spans of one time may overlap, and must then stay in their order.
+    run_of_span = np.cumsum(~joins) - 1
+    places = np.argsort(order[~joins][run_of_span], kind="stable")
+    return by_address[places], joins[places]
 
 
-def _contents(loads: Array, origins: Ints, hot: Mask, unmoved: Mask) -> tuple[Array, Ints, Ints]:
-    """The functions of all files, their bounds, and the address of each file's first code."""
-    by_address, first_neighbours, neighbour_counts = np.empty((3, len(loads)), np.int64)
-    for _, own in groups(loads["file"]):  # consecutive rows
-        by_address[own] = order = own[np.argsort(origins[own], kind="stable")]
-        starts, ends = origins[order], origins[order] + loads["size"][order]
-        firsts, counts = neighbourhoods(starts, ends, hot[order], unmoved[order])
-        first_neighbours[order], neighbour_counts[order] = own[0] + firsts, counts
-    held = by_address[runs(first_neighbours, neighbour_counts)]
-    functions = loads[held]
-    text_starts = origins[by_address[first_neighbours]]
-    functions["offset"] = origins[held] - np.repeat(text_starts, neighbour_counts)
-    return functions, np.append(0, np.cumsum(neighbour_counts)), text_starts
+def _files(spans: Array, counts: Ints, readers: Readers) -> tuple[MachineCode, Ints]:
+    """The files for runs of so many spans, and the number of each run's file."""
+    firsts = np.cumsum(counts) - counts
+    load_of_span, _ = number_loads(spans)
+    functions = np.zeros(len(spans), FUNCTION)
+    functions["file"], functions["load"] = spans["file"], spans["load"]
+    functions["column"] = columns(spans["start"], spans["end"], load_of_span)[load_of_span]
+    functions["offset"] = spans["start"] - np.repeat(spans["start"][firsts], counts)
+    for code_file, own in groups(spans["file"]):
+        functions["size"][own] = readers[code_file].file.sizes[spans["load"][own]]
+    shared = np.flatnonzero(np.repeat(counts > 1, counts))
+    functions["skipped"][shared] = (spans["start"] - spans["origin"])[shared]
+    functions["size"][shared] = (spans["end"] - spans["start"])[shared]
+
+    keys = load_keys(spans[firsts])
+    contents: dict[bytes, int] = {}
+    for run in np.flatnonzero(counts > 1).tolist():
+        content = functions[firsts[run] : firsts[run] + counts[run]].tobytes()
+        keys[run] = -1 - contents.setdefault(content, len(contents))
+    file_of_run, examples = numbered(keys)
+    held = functions[runs(firsts[examples], counts[examples])]
+    bounds = np.append(0, np.cumsum(counts[examples]))
+    pids, indices = _pids_and_indices(held[bounds[:-1]], readers)
+    return MachineCode(held, bounds, "jitted-%d-%d.so", pids, indices, readers), file_of_run
 
 
 def _pids_and_indices(loads: Array, readers: Readers) -> tuple[Ints, Array]:
-    """Where a process uses an index again, the later load gets one that no load has."""
+    """Where a process uses an index again, the later file gets one that no load has."""
     pids = np.empty(len(loads), np.int64)
     indices = np.empty(len(loads), np.uint64)
     highest: dict[int, int] = defaultdict(int)

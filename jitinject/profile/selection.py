@@ -1,7 +1,6 @@
 """Selects the samples of a profile that are shown, for `--pid`, `--event` and `--time`."""
 
 import math
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,18 +8,12 @@ import numpy as np
 
 from jitinject.arrays import NEVER, Array, Mask
 from jitinject.errors import JitinjectError
+from jitinject.profile.events import CLOCK, CYCLES, WALL_CLOCK, is_meant, joined_over_cores, plain
 from jitinject.profile.gaps import with_gaps
 from jitinject.profile.pools import idle_threads
 from jitinject.profile.profile import Profile
 from jitinject.profile.study import FrameChoice, Study
 from jitinject.waits.marks import State
-
-WALL_CLOCK = "wall-clock"
-"""Our name for the running time and the waits of `record --wall` together."""
-CLOCK = re.compile("(cpu|task)-clock")
-"""The events whose periods are nanoseconds of running time."""
-
-_PRECISION = re.compile(r"(?<=[:/])[a-zA-Z]*$")
 
 
 @dataclass(frozen=True)
@@ -36,6 +29,9 @@ def selected(inputs: Sequence[Profile], bases: Sequence[Profile], choice: Choice
     """The first input decides which events and processes the other runs show."""
 
     def in_range(profile: Profile) -> Profile:
+        joined = joined_over_cores(profile.events)
+        if not choice.event or any(is_meant(name, choice.event) for name in joined):
+            profile = replace(profile, events=joined)
         if profile.has_waits:
             profile = replace(profile, idle_threads=idle_threads(profile))
             profile = _with_waits(profile) if choice.event in (None, WALL_CLOCK) else profile
@@ -62,6 +58,8 @@ def _with_waits(profile: Profile) -> Profile:
     """Makes one event of the waits and the running time, which both count nanoseconds."""
     waits = set(profile.samples.event[profile.samples.state != State.RUNNING].tolist())
     clocks = [number for number, name in enumerate(profile.events) if CLOCK.match(name)]
+    if not clocks and any(map(CYCLES.match, profile.events)):
+        return profile  # The waits alone are not the whole time, and cannot be added to cycles.
     joined = {*waits, *clocks[:1]}
     events = [
         WALL_CLOCK if number in joined else name for number, name in enumerate(profile.events)
@@ -106,10 +104,9 @@ def _of_processes(profile: Profile, pids: Collection[int]) -> Profile:
 
 
 def _of_event(profile: Profile, name: str) -> Profile:
-    """`name` may leave out what follows the event's own name, such as `:u`."""
     sampled = profile.sampled_events()
     named = [one for one in sampled if one == name] or [
-        one for one in sampled if re.match(rf"{re.escape(name)}[:/]", one)
+        one for one in sampled if is_meant(one, name)
     ]
     if len(named) != 1:
         what = "several events" if named else "no samples of an event"
@@ -123,9 +120,9 @@ def _of_event(profile: Profile, name: str) -> Profile:
 
 def _comparable(base: Profile, profile: Profile, by_process: bool) -> Profile:
     """Keeps the samples of `base` that have a counterpart in `profile`, and names events alike."""
-    names = {_without_precision(name): name for name in profile.sampled_events()}
+    names = {plain(name): name for name in profile.sampled_events()}
     names |= {name: name for name in profile.sampled_events()}
-    events = [names.get(one) or names.get(_without_precision(one), one) for one in base.events]
+    events = [names.get(one) or names.get(plain(one), one) for one in base.events]
     wanted = np.array([name in names.values() for name in events])[base.samples.event]
     if not wanted.any():
         raise JitinjectError(
@@ -142,11 +139,6 @@ def _comparable(base: Profile, profile: Profile, by_process: bool) -> Profile:
                 "Leave out --pid, or choose another base."
             )
     return _only(replace(base, events=events), wanted)
-
-
-def _without_precision(event: str) -> str:
-    """perf adds as much precision as the machine offers: `cycles:ppp` is `cycles`."""
-    return _PRECISION.sub(lambda letters: re.sub("[pPH]", "", letters[0]), event).removesuffix(":")
 
 
 def _only(profile: Profile, rows: Mask) -> Profile:

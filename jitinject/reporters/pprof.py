@@ -19,8 +19,8 @@ import numpy as np
 from jitinject.arrays import Array, Ints, heads, stable_order
 from jitinject.arrays.numbering import Numbering
 from jitinject.arrays.tree import NO_NODE, NUMBER
+from jitinject.profile.events import CLOCK, CYCLES, WALL_CLOCK, clock_rate
 from jitinject.profile.profile import Profile
-from jitinject.profile.selection import CLOCK, WALL_CLOCK
 from jitinject.profile.study import Study
 from jitinject.reporters.protobuf import (
     Messages,
@@ -72,6 +72,8 @@ class SampleType(NamedTuple):
     event: str
     is_weighted: bool = True
     with_waits: bool = True
+    rate: float | None = None
+    """The cycles of a nanosecond, for a time that is estimated from cycles."""
 
 
 class _Stacks(NamedTuple):
@@ -95,11 +97,16 @@ def pprof(study: Study) -> Iterator[bytes]:
 def sample_types(study: Study) -> list[SampleType]:
     """The first counts the samples of the study's event, and the second has their weights.
 
-    Servers know processor time as `cpu` and wall-clock time as `wall`.
+    Servers know processor time as `cpu` and wall-clock time as `wall`, and split names at colons.
     """
     first = study.inputs[0]
+    events = dict.fromkeys([study.event, *first.sampled_events()])
+    has_clock = any(event == WALL_CLOCK or CLOCK.match(event) for event in events)
     types = {"samples": SampleType("samples", COUNT, study.event, is_weighted=False)}
-    for event in dict.fromkeys([study.event, *first.sampled_events()]):
+    for event in events:
+        if CYCLES.match(event) and not has_clock and "cpu" not in types:
+            rate = clock_rate(first.samples_of(event))
+            types["cpu"] = SampleType("cpu", NANOSECONDS, event, rate=rate)
         if event == WALL_CLOCK:
             types["wall"] = SampleType("wall", NANOSECONDS, event)
             types["cpu"] = SampleType("cpu", NANOSECONDS, event, with_waits=False)
@@ -109,7 +116,8 @@ def sample_types(study: Study) -> list[SampleType]:
             is_time = CLOCK.match(event) or (
                 first.has_waits and first.samples_of(event).state.any()
             )
-            types[event] = SampleType(event, NANOSECONDS if is_time else COUNT, event)
+            name = event.replace(":", "_")
+            types[event] = SampleType(name, NANOSECONDS if is_time else COUNT, event)
     return list(types.values())
 
 
@@ -153,7 +161,7 @@ class _Encoder:
         yield number_field(ProfileField.DEFAULT_SAMPLE_TYPE, self._strings.of([main.name]))
 
         samples = inputs[0].samples_of(main.event)
-        periods = samples.weight[samples.state == State.RUNNING]
+        periods = _values(inputs[0], samples.where(samples.state == State.RUNNING), main)
         yield number_field(
             ProfileField.PERIOD, np.array([periods.sum() // max(len(periods), 1)]).clip(0)
         )
@@ -166,7 +174,12 @@ class _Encoder:
             )
 
         warnings = (f"warning: {one.details[0]}" for run in inputs for one in run.warnings)
-        comments = filter(None, dict.fromkeys([inputs[0].metadata.command, *warnings]))
+        estimates = (
+            f"cpu is estimated from {one.event}, at {one.rate:.2f} GHz"
+            for one in self._types
+            if one.rate
+        )
+        comments = filter(None, dict.fromkeys([inputs[0].metadata.command, *estimates, *warnings]))
         yield number_field(ProfileField.COMMENT, self._strings.of(comments))
 
     def _locations(self, run: Profile, groups: Ints) -> tuple[_Stacks, Messages]:
@@ -277,7 +290,7 @@ def _values(run: Profile, samples: SampleTable, kind: SampleType) -> Ints:
     if not kind.with_waits:
         counted &= samples.state == State.RUNNING
     values: Ints = counted * (samples.weight if kind.is_weighted else np.int64(1))
-    return values
+    return np.rint(values / kind.rate).astype(np.int64) if kind.rate else values
 
 
 def _same_inlining(labels: Array, parents: Array, line_counts: Array) -> tuple[Array, Ints]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jitinject.arrays import Array
 from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.tally import Hits, Tally
 from jitinject.sampling.addresses import HitAddresses, Owned
@@ -62,11 +61,6 @@ class Selection:
         self.named_samples += totals.named_samples
         self.late_samples += totals.late_samples
         self.stacks.add_counts(totals.stacks)
-
-    def hot_code(self, samples: int) -> Array:
-        """The placements that at least so many samples' IPs hit."""
-        hits = self.code.total()
-        return self.space.placements(hits.keys[hits.samples >= samples])
 
     def add(self, cells: Hits, occupants: Occupants) -> None:
         owned = occupants.owner != NOBODY

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jitinject.binaries import layout
-from jitinject.binaries.elf import build_id_of, same_build_id
+from jitinject.binaries.build_ids import build_id_of, same_build_id
 from jitinject.errors import Unavailable
 from jitinject.perfdata import features
 from jitinject.perfdata.recording import Recording

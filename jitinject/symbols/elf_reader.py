@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elfgen.dwarf import AFTER_PATH, END_SEQUENCE, LINE_PARAMETERS, UNKNOWN_PATH
-from elfgen.layouts import layouts_for
+from elfgen.layouts import GLOBAL_FUNCTION, layouts_for
 from elfgen.lines import UNKNOWN_FILE, Opcode
 
 SET_ADDRESS_SIZE = 3
@@ -55,7 +55,8 @@ class ElfReader:
         self._decoded = cache(self._decode)
         self.image = image
         shape = layouts_for(8 * address.size, order == ">").symbol
-        symbols = np.frombuffer(_section(image, order, word, b".symtab"), shape)[1:]
+        symbols = np.frombuffer(_section(image, order, word, b".symtab"), shape)
+        symbols = symbols[symbols["info"] == GLOBAL_FUNCTION]
         self._starts = symbols["value"].tolist()
         self._sizes = symbols["size"].tolist()
         self._name_offsets = dict(zip(self._starts, symbols["name"].tolist(), strict=True))

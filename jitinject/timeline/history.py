@@ -1,9 +1,12 @@
 """Keeps the JIT code of every process as layers, on the recording's clock."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from copy import copy
 
-from jitinject.arrays import NEVER
+from jitinject.arrays import NEVER, Mask
 from jitinject.discovery.catalog import Catalog
+from jitinject.perfdata.memory import Memory
 from jitinject.perfdata.processes import Process, Processes
 from jitinject.timeline.dump_layers import deal
 from jitinject.timeline.layers import Layer, perf_map_layer
@@ -25,6 +28,20 @@ class Timeline:
     def add_made_up(self, process: Process, layer: Layer) -> None:
         """Lets a process see made-up code, even if its JIT code is mapped already."""
         self.layers[process].append((layer, NEVER))
+
+    def without(self, unwanted: Callable[[Memory, Layer], Mask]) -> "Timeline":
+        """Returns a copy that lacks some rows of its layers. Forks go on sharing theirs."""
+        kept: dict[Layer, Layer] = {}
+        other = copy(self)
+        other.layers = defaultdict(list)
+        for process, layers in self.layers.items():
+            for layer, until in layers:
+                if layer not in kept:
+                    rows = unwanted(process.memory(), layer)
+                    kept[layer] = layer.rows(~rows) if rows.any() else layer
+                if len(kept[layer].loads):
+                    other.layers[process].append((kept[layer], until))
+        return other
 
     def _add_vacancies(self) -> None:
         finished: dict[Layer, Layer] = {}

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from elfgen.layouts import Machine, SegmentType
 from elfgen.unwind import HEADER_ENCODINGS
 from jitinject.arrays import Ints
-from jitinject.binaries.elf import parsed, program_headers
-from jitinject.errors import EXHAUSTED, Unavailable
+from jitinject.binaries.elf_file import ElfFile
+from jitinject.errors import Unavailable
 from jitinject.source import Source
 from jitinject.unwinding import call_frames
 from jitinject.unwinding.call_frames import NONSENSE, Common, Reader
@@ -45,12 +46,7 @@ class UnwindTable:
         """For each function the last rule found. Most of a function's addresses share one."""
         self._data = b""
         self._address = 0
-        try:
-            self._segments, index, section = _layout_of(file)
-        except Exception as error:  # pyelftools answers a malformed file with errors of any type
-            if isinstance(error, OSError) and error.errno in EXHAUSTED:
-                raise
-            raise Unavailable("it is a damaged ELF file") from None
+        self._segments, index, section = _layout_of(file)
         self._starts = self._places = np.empty(0, np.int64)
         with suppress(*NONSENSE, OverflowError):
             if index:
@@ -131,21 +127,16 @@ class UnwindTable:
 
 def _layout_of(file: Source) -> tuple[list[Segment], Segment | None, Segment | None]:
     """The loaded segments; `.eh_frame_hdr` if it has the usual form, and otherwise `.eh_frame`."""
-    elf = parsed(file)
-    if elf["e_machine"] != "EM_X86_64":
-        raise ValueError("not a binary that we can unwind")
-    headers = list(program_headers(elf))
+    elf = ElfFile(file)
+    if elf.machine != Machine.X86_64:
+        raise Unavailable("it is for another machine")
 
-    def segments(kind: str) -> list[Segment]:
-        return [
-            Segment(one.p_offset, one.p_filesz, one.p_vaddr)
-            for one in headers
-            if one.p_type == kind
-        ]
+    def segments(kind: SegmentType) -> list[Segment]:
+        return [*map(Segment._make, elf.segments_of(kind)[["offset", "filesz", "vaddr"]].tolist())]
 
-    index = next(iter(segments("PT_GNU_EH_FRAME")), None)
+    index = next(iter(segments(SegmentType.GNU_EH_FRAME)), None)
     section = None
     has_index = index and file.read(index.offset, 4) == HEADER_ENCODINGS
-    if not has_index and (found := elf.get_section_by_name(".eh_frame")):
-        section = Segment(found["sh_offset"], found["sh_size"], found["sh_addr"])
-    return segments("PT_LOAD"), index if has_index else None, section
+    if not has_index and (found := elf.section(b".eh_frame")) is not None:
+        section = Segment(*found[["offset", "size", "addr"]].item())
+    return segments(SegmentType.LOAD), index if has_index else None, section

@@ -8,7 +8,7 @@ from jitinject.arrays import Ints, groups
 from jitinject.discovery.catalog import Catalog
 from jitinject.perfdata.copied_samples import CopiedSamples, copied_samples, without_copies
 from jitinject.perfdata.fields import stamps
-from jitinject.perfdata.layouts import REGS_ABI_32
+from jitinject.perfdata.layouts import Abi
 from jitinject.perfdata.processes import Process
 from jitinject.perfdata.survey import Survey
 from jitinject.perfdata.walk import Window
@@ -100,7 +100,7 @@ def _copies(window: Window, samples: CopiedSamples, rows: Ints, times: Ints) -> 
             if mask >> bit & 1:
                 before = (mask & (1 << bit) - 1).bit_count()
                 registers[own, register] = window.words[firsts + before]
-    is_wide = samples.abis[rows] != REGS_ABI_32
+    is_wide = samples.abis[rows] != Abi.BITS_32
     sizes = samples.copy_sizes[rows] * is_wide
     is_full = samples.is_full[rows] & is_wide
     return Copies(window.words, samples.copy_starts[rows], sizes, is_full, registers, times)

@@ -1,40 +1,46 @@
-"""hotspot 1.3, `PerfSymbolTable::module`: the code before a file's header loses its name.
+"""hotspot 1.3 and 1.6, `PerfSymbolTable::module`: code that touches other code gets wrong names.
 
-To libdw a module begins at its ELF header, which overlaps the end of the code before it. Asked
-about an address there, it may answer with the wrong module, and hotspot then leaves that address
-without a name for good. It does accept any module with the right base. So where code with samples
-ends this close to other code, their files all get the same content, and thereby the same base.
+To libdw a module begins at its ELF header, which overlaps the end of the code before it. hotspot
+then takes one file for the other: 1.3 leaves the address without a name, and 1.6 gives it the
+neighbour's. So code that lies this close together shares one file, and one mapping.
 
-    memory     |--- a, hot ---|-- b --|      |-- c --|
-    a.so    |hd|--- a --------|-- b --|                    mapped over a
-    b.so    |hd|--- a --------|-- b --|                    mapped over b
-    c.so                                  |hd|-- c --|
+    memory     |--- a ---|-- b --|      |-- c --|
+    a.so    |hd|--- a ---|-- b --|
+    c.so                             |hd|-- c --|
+
+hotspot finds symbols by their distance from a mapping's start, so nothing may cut such a mapping
+while it is needed.
 """
 
 import numpy as np
 
 from elfgen import TEXT_OFFSET
-from jitinject.arrays import Ints, Mask, heads
+from jitinject.arrays import NEVER, Array, Ints, Mask, heads, ranges
 
-HOT = 1
-"""Even one overlap disorders libdw's table, and can cost the code around it a name."""
-LARGEST_GROUP = 16
 WIDEST_MEMBER = 1 << 20
 
 
-def neighbourhoods(starts: Ints, ends: Ints, hot: Mask, fixed: Mask) -> tuple[Ints, Ints]:
-    """For code sorted by address: the first of each one's group, and the group's size.
+def touch_others(starts: Ints, ends: Ints) -> Mask:
+    reach = TEXT_OFFSET + 1
+    near = ranges.overlapping(starts - reach, ends + reach, starts, ends)
+    touching: Mask = near > ranges.overlapping(starts, ends, starts, ends)
+    return touching
 
-    Only code that is `fixed`, and the sole owner of its addresses, can share a file.
-    """
-    before = np.append(0, np.maximum.accumulate(ends)[:-1])
-    alone = (before <= starts) & (ends <= np.append(starts[1:], ends[-1:]))
-    can_share = fixed & alone & (ends - starts <= WIDEST_MEMBER)
-    at_risk_until = np.maximum.accumulate((ends + TEXT_OFFSET) * (hot & can_share))
-    joins = np.append(False, (starts[1:] < at_risk_until[:-1]) & can_share[1:] & can_share[:-1])
 
-    numbers = np.arange(len(starts))
-    chain_starts = np.maximum.accumulate(numbers * ~joins)
-    firsts = numbers - (numbers - chain_starts) % LARGEST_GROUP
-    sizes = np.diff(heads(firsts), append=len(firsts))
-    return firsts, np.repeat(sizes, sizes)
+def follow_closely(spans: Array) -> Mask:
+    """For spans in order of time and then of address: whether each can join the one before."""
+    gaps = spans["start"][1:] - spans["end"][:-1]
+    fits = (spans["load"] >= 0) & (spans["end"] - spans["start"] <= WIDEST_MEMBER)
+    is_close = (gaps >= 0) & (gaps <= TEXT_OFFSET) & (np.diff(spans["since"]) == 0)
+    return np.append(False, is_close & fits[1:] & fits[:-1])[: len(spans)]
+
+
+def uncut(joins: Mask, last: Ints, cut_at: Ints) -> Mask:
+    """Parts the runs that would be cut while they are needed, around the spans that are cut."""
+    if not len(joins):
+        return joins
+    run_of_span = np.cumsum(~joins) - 1
+    needed_until = np.maximum.reduceat(last, heads(run_of_span))[run_of_span]
+    is_cut = cut_at <= np.minimum(needed_until, NEVER - 1)
+    kept: Mask = joins & ~is_cut & ~np.roll(is_cut, 1)
+    return kept

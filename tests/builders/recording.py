@@ -143,11 +143,11 @@ class Recording:
     def sample(
         self, time, pid, ip, *,
         callers=(), branches=(), stack=(), registers=(), bits=64, raw=b"1234", tid=None, event=0,
-        period=1000, chain=None, room=16,
+        period=1000, chain=None, room=16, simd=(),
     ):  # fmt: skip
         """`chain` is a whole call chain, with its markers, in place of one with `callers`.
 
-        `room` is the unused part of the stack's copy, in bytes.
+        `room` is the unused part of the stack's copy, in bytes. `simd` follows the registers.
         """
         layout = self.events[event]
         head = "IDENTIFIER IP TID TIME ADDR ID STREAM_ID CPU PERIOD"
@@ -166,7 +166,8 @@ class Recording:
             body += bytes(8 * len(branches) * bool(layout.branch_type & BRANCH_COUNTERS))
         if Has.REGS_USER in layout.has:
             values = [*registers, *[0] * layout.registers.bit_count()]
-            body += self.words(bits // 32, *values[: layout.registers.bit_count() * bool(bits)])
+            values = values[: layout.registers.bit_count() * bool(bits)]
+            body += self.words(bits // 32 | 4 * bool(simd), *values, *simd)
         if Has.STACK_USER in layout.has:
             used = self.pack(f"{len(stack)}{'I' if bits == 32 else 'Q'}", *stack)
             copy = padded(used) + bytes(room)

@@ -1,6 +1,7 @@
 """The ELF files, as other programs read them."""
 
 import io
+import re
 import struct
 from dataclasses import replace
 
@@ -56,23 +57,30 @@ def test_every_machine(tmp_path, target):
 
 
 @pytest.mark.parametrize("code", [FUNCTION.code, None])
-def test_one_segment_from_offset_0_covers_the_code(tmp_path, code):
+def test_the_first_segment_begins_at_offset_0_and_covers_the_code(tmp_path, code):
     (tmp_path / "code.so").write_bytes(image := build([replace(FUNCTION, code=code)], X86_64))
-    (segment,) = read(image).iter_segments("PT_LOAD")
+    segment = next(read(image).iter_segments("PT_LOAD"))
     assert (segment["p_offset"], segment["p_vaddr"]) == (0, 0)
     assert segment["p_memsz"] >= TEXT_OFFSET + FUNCTION.size
     assert elflint(tmp_path / "code.so") == ""
 
 
+@pytest.mark.parametrize("mirror", [None, -0x1000])
 @pytest.mark.parametrize("table", [FUNCTION.eh_frame, b""])
-def test_for_unwinding_the_segment_ends_with_the_code(tmp_path, table):
-    (image,) = build_all([Module([replace(FUNCTION, eh_frame=table)], X86_64, mirror=-0x1000)])
+def test_a_valid_file_whose_last_segment_ends_with_the_code(tmp_path, table, mirror):
+    (image,) = build_all([Module([replace(FUNCTION, eh_frame=table)], X86_64, mirror=mirror)])
     (tmp_path / "code.so").write_bytes(content := image.content.filled())
-    (segment,) = read(content).iter_segments()
-    assert segment["p_memsz"] == TEXT_OFFSET + FUNCTION.size
+    *_, last = read(content).iter_segments("PT_LOAD")
+    assert last["p_vaddr"] + last["p_memsz"] == TEXT_OFFSET + FUNCTION.size
     assert len(frames(read(content))) == bool(table)
-    (remark,) = elflint(tmp_path / "code.so").splitlines()
-    assert "does not have a PT_GNU_EH_FRAME" in remark
+    assert elflint(tmp_path / "code.so") == ""
+
+
+def test_no_tool_lists_a_symbol_but_the_functions(tmp_path):
+    (tmp_path / "code.so").write_bytes(build([FUNCTION], X86_64))
+    symbols = read((tmp_path / "code.so").read_bytes()).get_section_by_name(".symtab")
+    assert [one.name for one in symbols.iter_symbols() if one.name] == ["method"]
+    assert re.findall(rb"<(.*)>:", run("objdump", "-d", tmp_path / "code.so")) == [b"method"]
 
 
 def test_the_build_id_covers_all_content():
@@ -116,7 +124,7 @@ def test_broken_tables_never_cost_the_name(changes):
     for at, value in changes:
         table[at] = value
     elf = read(build([replace(FUNCTION, eh_frame=bytes(table))], X86_64))
-    assert elf.get_section_by_name(".symtab").get_symbol(1).name == "method"
+    assert elf.get_section_by_name(".symtab").get_symbol_by_name("method")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Code is mapped at few times, since each of them can cost hotspot all its modules."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pytest
@@ -13,18 +13,18 @@ from jitinject.placement.earliest import last_covered
 from tests.builders.recording import Event, Has
 from tests.builders.story import ARENA, SECOND, Story
 from tests.built.viewer import mappings_in
-from tests.judges import hotspot_samples
+from tests.judges import agreed_by_hotspots, hotspot_names, hotspot_samples
 
 
 def mapping_times(bench):
     return sorted({mapping.time for mapping in mappings_in(bench.output, "jitted-")})
 
 
-def fill(story, generation):
+def fill(story, generation, size=0x100):
     """Each method runs before the next is put directly behind it. Returns the first one's time."""
     first = story.now + SECOND // 1000
     for number in range(10):
-        story.load(f"{generation}{number}", ARENA + 0x100 * number)
+        story.load(f"{generation}{number}", ARENA + 0x100 * number, size)
         story.sample(ARENA + 0x100 * number + 8, f"{generation}{number}")
     return first
 
@@ -33,7 +33,7 @@ def test_only_the_reuse_of_an_address_takes_a_further_time(bench, story, perf):
     times = [fill(story, generation) for generation in ("old", "new")]
     assert bench.names(story, perf) == story.expected
     assert mapping_times(bench) == times
-    assert [sample.name for sample in hotspot_samples(bench.output)] == story.expected
+    assert hotspot_names(bench.output) == story.expected
 
 
 def test_code_does_not_name_a_hit_from_before_its_time(bench, story):
@@ -47,9 +47,41 @@ def test_code_does_not_name_a_hit_from_before_its_time(bench, story):
 
 
 def test_all_code_is_mapped_at_its_own_time(bench, story):
-    fill(story, "f")
+    fill(story, "f", size=0x80)
     bench.inject(story, all_code=True)
     assert len(mapping_times(bench)) == 10
+
+
+@pytest.mark.parametrize("all_code", [False, True])
+@pytest.mark.parametrize("gap", [0, 8, 64, 65])
+def test_code_that_lies_close_together_keeps_its_names_and_callers(bench, story, gap, all_code):
+    starts = [ARENA + (0x20 + gap) * number for number in range(40)]
+    for number, start in enumerate(starts):
+        story.load(f"f{number}", start, 0x20)
+    for callee, caller in pairwise(starts):
+        story.sample(callee + 0x1F, callers=[caller + 0x1F])
+    bench.inject(story, all_code=all_code)
+    stacks = agreed_by_hotspots(bench.output, lambda one: [frame.name for frame in one.frames])
+    assert stacks == [[f"f{number}", f"f{number + 1}"] for number in range(39)]
+
+
+def test_new_code_amid_such_code_costs_it_no_name(bench, story, hotspot):
+    fill(story, "f")
+    story.load("new", ARENA + 0x440, 0x80)
+    for offset, name in [(0x448, "new"), (0x308, "f3"), (0x708, "f7"), (0x908, "f9")]:
+        story.sample(ARENA + offset, name)
+    bench.inject(story)
+    assert [one.name for one in hotspot_samples(bench.output, hotspot)[-4:]] == story.expected[-4:]
+
+
+def test_code_that_a_binary_names_is_left_to_it(bench, story, library, pack):
+    story.map(ARENA + 0x1000, 0x1000, **library)
+    story.load("Builtin:native", ARENA + 0x1000, 0x1000)
+    story.load("method", ARENA)
+    story.sample(ARENA + 0x1008, "native")
+    story.sample(ARENA, "method")
+    assert bench.names(story, pack=pack) == hotspot_names(bench.output) == story.expected
+    assert bench.names(story, methods=True) == ["Builtin:native", "method"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from tests.builders.dump import Dump
 from tests.builders.recording import PLAIN, Event, Has
 from tests.builders.story import ARENA, CHILD, FORMS, OTHER, PID, Story
 from tests.built.viewer import mappings_in, records_in, stacks_in, symbols_in
-from tests.judges import UNKNOWN, elflint, hotspot_samples, perf_samples, run
+from tests.judges import UNKNOWN, elflint, hotspot_lines, perf_samples, run
 
 A, B, NOWHERE = ARENA + 0x1000, ARENA + 0x2000, ARENA + 0x9000
 LOOKUP = {
@@ -58,7 +58,7 @@ def test_inlined_frames_are_ordinary_frames(bench, perf, form):
 
 def test_each_frame_has_its_own_line(bench):
     bench.inject(told(), methods=True)
-    first, second = ([f.line for f in one.frames] for one in hotspot_samples(bench.output))
+    first, second = hotspot_lines(bench.output)
     assert first == ["./Map.java:571", "./Map.java:556", "./Names.java:88", "./Attr.java:301"]
     assert (second[0], second[-1]) == ("./Map.java:557", "./Attr.java:300")
     assert elflint(*bench.elf_files()) == ""

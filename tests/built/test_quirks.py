@@ -9,7 +9,7 @@ from elfgen import TEXT_OFFSET
 from tests.builders.dump import Dump
 from tests.builders.recording import PLAIN, Event, Has
 from tests.builders.story import ARENA, MARKER, PID, Story
-from tests.judges import elflint, hotspot_samples, run
+from tests.judges import elflint, hotspot_lines, run
 
 A, B = ARENA + 0x1000, ARENA + 0x2000
 
@@ -36,7 +36,7 @@ def test_every_viewer_shows_the_line(bench, story, pack):
     words = ["-F", "ip,srcline", "--full-source-path", "-G"]
     shown = run("perf", "script", "-i", bench.output, *words).decode().split()
     assert [word for word in shown if ".js" in word] == expected
-    assert [one.frames[0].line for one in hotspot_samples(bench.output)][1:] == expected
+    assert [lines[0] for lines in hotspot_lines(bench.output)][1:] == expected
 
 
 def test_mono_has_version_2_a_short_header_size_and_no_marker(bench):

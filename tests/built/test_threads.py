@@ -1,7 +1,7 @@
 """A process may outlive its main thread."""
 
 from tests.builders.story import ARENA, PID
-from tests.judges import hotspot_samples
+from tests.judges import hotspot_names
 
 FIRST, SECOND, LATE = PID + 100, PID + 101, PID + 102
 
@@ -24,4 +24,4 @@ def test_code_is_named_after_the_main_thread_has_exited(bench, story, perf, pack
     story.recording.exit(story.tick(), PID, FIRST)
     run("only the late one", LATE)
     assert bench.names(story, perf, pack=pack) == story.expected
-    assert [sample.name for sample in hotspot_samples(bench.output)] == story.expected
+    assert hotspot_names(bench.output) == story.expected

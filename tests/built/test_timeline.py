@@ -6,7 +6,7 @@ from jitinject import JitinjectError
 from jitinject.timeline.space import LATE_WINDOW
 from tests.builders.story import ARENA, ARENA_SIZE, CHILD, OTHER, PID, SECOND, Story
 from tests.built.viewer import mappings_in, symbols_in
-from tests.judges import hotspot_samples, perf_samples
+from tests.judges import hotspot_names, perf_samples
 
 A, B, C = ARENA + 0x1000, ARENA + 0x2000, ARENA + 0x3000
 
@@ -27,7 +27,7 @@ def test_a_reused_address_has_each_name_in_turn(bench, story, perf, pack):
         story.load(name, A)
         story.sample(A + 8, name)
     assert bench.names(story, perf, pack=pack) == story.expected
-    assert [sample.name for sample in hotspot_samples(bench.output)] == story.expected
+    assert hotspot_names(bench.output) == story.expected
 
 
 def test_what_new_code_leaves_of_old_code_keeps_its_name(bench, story, perf, pack):
@@ -327,7 +327,7 @@ def test_text_that_was_moved_before_perf_attached_keeps_its_names(bench, library
     for address in (0x40_0000, 0x40_0500, 0x40_0FFF):
         story.sample(address, "native")
     assert bench.names(story, perf) == story.expected
-    assert [sample.name for sample in hotspot_samples(bench.output)] == story.expected
+    assert hotspot_names(bench.output) == story.expected
 
 
 def test_memory_where_a_library_was_is_not_taken_for_its_text(bench, story, library):

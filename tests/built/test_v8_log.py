@@ -9,7 +9,7 @@ import pytest
 from jitinject.runtimes import v8_log
 from tests.builders.story import ARENA, PID, Story
 from tests.built.bench import Bench
-from tests.judges import hotspot_samples, perf_samples
+from tests.judges import agreed_by_hotspots, perf_samples
 from tests.test_source_maps import a_map
 
 LOG = f"isolate-0x1-{PID}-v8.log"
@@ -70,8 +70,7 @@ def told(log, offsets=(40,), name=TOTAL, file=LOG):
 
 def stacks(bench, story, **options):
     bench.inject(story, methods=True, **options)
-    samples = hotspot_samples(bench.output)
-    return [[(frame.name, frame.line) for frame in sample.frames] for sample in samples]
+    return agreed_by_hotspots(bench.output, lambda one: [(f.name, f.line) for f in one.frames])
 
 
 @pytest.fixture

@@ -20,8 +20,8 @@ def large(story, monkeypatch):
     monkeypatch.setattr(survey, "WINDOW", 1024)
     monkeypatch.setattr(machine_code, "BATCH_BYTES", 8192)
     for number in range(200):
-        story.load(f"f{number}", ARENA + 0x100 * number)
-        story.sample(ARENA + 0x100 * number, f"f{number}")
+        story.load(f"f{number}", ARENA + 0x200 * number)
+        story.sample(ARENA + 0x200 * number, f"f{number}")
     return story
 
 

@@ -69,8 +69,9 @@ def mappings_in(path, containing=""):
 def symbols_in(path):
     """Start, end and name of each function."""
     with open(path, "rb") as file:
-        symbols = list(ELFFile(file).get_section_by_name(".symtab").iter_symbols())[1:]
-        return [(one["st_value"], one["st_value"] + one["st_size"], one.name) for one in symbols]
+        symbols = list(ELFFile(file).get_section_by_name(".symtab").iter_symbols())
+    symbols = [one for one in symbols if one["st_info"]["type"] == "STT_FUNC"]
+    return [(one["st_value"], one["st_value"] + one["st_size"], one.name) for one in symbols]
 
 
 def stacks_in(path):

@@ -17,7 +17,7 @@ from tests.builders.recording import Event
 from tests.builders.story import ARENA, OTHER, PID, Story, write_files
 from tests.built.bench import contents
 from tests.flamegraph.stories import HOSTILE, Shop, fixed_shop, hostile_shop, shop
-from tests.judges import hotspot_samples, need, run
+from tests.judges import hotspot_names, need, run
 
 pytestmark = pytest.mark.slow
 
@@ -243,7 +243,7 @@ def test_viewers_do_not_see_the_kept_warnings(bench, perf):
     bench.inject(with_a_missing_dump())
     assert MARK in bench.output.read_bytes()
     assert b"# perf version : 6.1\n" in run(perf, "report", "--header-only", "-i", bench.output)
-    assert len(hotspot_samples(bench.output)) == 905
+    assert len(hotspot_names(bench.output)) == 905
     bench.inject(shop())
     assert MARK not in bench.output.read_bytes()
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+from tests.built.viewer import mappings_in
 from tests.judges import UNKNOWN, perf_samples
 from tests.truth import Truth, loads_in, right_names, share_right
 
@@ -29,9 +30,27 @@ def truth_in(folder):
 
 @functools.cache
 def expected(recording, perf="perf"):
-    """The samples of the input, and the right names of those in JIT code."""
+    """The samples of the input, and the right names of those in JIT code.
+
+    V8's builtins lie in a binary, and keep the names that this gives them.
+    """
     samples, truth = perf_samples(recording, perf), truth_in(recording.parent)
-    return samples, right_names(samples, lambda pid: truth)
+    names = right_names(samples, lambda pid: truth)
+    for sample in samples:
+        if sample.name.startswith("Builtins_") and not _is_copy(recording, sample):
+            names.pop((sample.tid, sample.time), None)
+    return samples, names
+
+
+def _is_copy(recording, sample):
+    """Whether the sample is in V8's second mapping of its builtins, and not in the loader's."""
+    mapped = _mappings_in(recording, sample.frames[0].file)
+    loaders = max(mapped, key=lambda mapping: mapping.size).size
+    address = sample.frames[0].address
+    return any(0 <= address - one.start < one.size < loaders for one in mapped)
+
+
+_mappings_in = functools.cache(mappings_in)
 
 
 def assert_perf_names_all(recording, output, perf="perf"):

@@ -15,7 +15,7 @@ import pytest
 
 import jitinject
 from fixtures import workloads
-from tests.judges import PERFS, hotspot_samples, perf_samples, run
+from tests.judges import PERFS, in_hotspots, perf_samples, run
 from tests.live.checks import cli, names_in
 
 SPIN = """
@@ -75,7 +75,8 @@ def test_viewers_read_the_cache_when_the_binary_is_gone(native, rewritten, tmp_p
     assert "alpha" in names_in(
         perf_samples(output, perf, before=["--buildid-dir", report.cache_dir])
     )
-    assert "alpha" in names_in(hotspot_samples(output, "--debug", report.cache_dir))
+    for samples in in_hotspots(output, "--debug", report.cache_dir):
+        assert "alpha" in names_in(samples)
 
 
 def test_nothing_is_cached_unasked(native, rewritten, tmp_path):
@@ -223,7 +224,7 @@ def test_an_archive_shows_the_same_names_anywhere(can_record, tmp_path, pack):
         cwd=origin,
     )
     before = {perf: perf_samples(origin / "perf.jit.data", perf) for perf in PERFS}
-    in_hotspot = hotspot_samples(origin / "perf.jit.data")
+    in_hotspot = in_hotspots(origin / "perf.jit.data")
     cli("archive", "-o", tmp_path / "run.tar.gz", cwd=origin)
     shutil.rmtree(origin)
     with tarfile.open(tmp_path / "run.tar.gz") as tar:
@@ -246,8 +247,9 @@ def test_an_archive_shows_the_same_names_anywhere(can_record, tmp_path, pack):
         after = perf_samples(recording, perf, options=for_perf, cwd=folder)
         assert names(after) == names(before[perf])
     for_parser = [word.replace("--debugPaths", "--debug") for word in for_hotspot]
-    after = hotspot_samples(recording, *for_parser, cwd=folder)
-    assert names(after) == names(in_hotspot)
-    assert {"alpha", "without_an_id"} < names_in(after) and any(
-        "$spin" in n for n in names_in(after)
-    )
+    for after, seen in zip(
+        in_hotspots(recording, *for_parser, cwd=folder), in_hotspot, strict=True
+    ):
+        assert names(after) == names(seen)
+        assert {"alpha", "without_an_id"} < names_in(after)
+        assert any("$spin" in name for name in names_in(after))

@@ -37,9 +37,9 @@ def test_perf_names_every_sample(busy, output_of, perf):
     assert_perf_names_all(busy(), output, perf)
 
 
-def test_hotspot_names_nearly_every_sample(busy, output_of):
+def test_hotspot_names_nearly_every_sample(busy, output_of, hotspot):
     output, _ = output_of(pack=False)
-    assert share_right(hotspot_samples(output), expected(busy())[1]) >= 0.999
+    assert share_right(hotspot_samples(output, hotspot), expected(busy())[1]) >= 0.999
 
 
 def test_without_the_region_map_names_are_lost(busy, rewritten, monkeypatch):
@@ -58,12 +58,12 @@ def test_packs_are_few_and_show_the_same_stacks(output_of):
     assert stacks(packed) == stacks(output_of(pack=False)[0])
 
 
-def test_hotspot_reads_packs_with_few_descriptors(busy, output_of):
+def test_hotspot_reads_packs_with_few_descriptors(busy, output_of, hotspot):
     packed, _ = output_of(pack=True)
     few = hotspot_samples(
-        packed, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        packed, hotspot, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
     )
-    assert few == hotspot_samples(packed)
+    assert few == hotspot_samples(packed, hotspot)
     assert share_right(few, expected(busy())[1]) >= 0.999
 
 

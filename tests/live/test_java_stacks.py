@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from fixtures import java_compiler, workloads
 from fixtures.java_compiler import jdk
 from jitinject.profile.building import Builder
 from tests.flamegraph.judge import read
-from tests.judges import hotspot_samples
+from tests.judges import HOTSPOTS, hotspot_samples
 from tests.live import java
 from tests.live.java import line_of, methods_of, stacks_in
 from tests.live.recording import kinds, record, running
@@ -107,7 +108,9 @@ def test_every_caller_is_the_one_in_the_source(trials, name, collector):
     assert kinds(report) - AT_START == {"cut-stacks"}
 
 
-@pytest.mark.parametrize("viewer", [hotspot_samples, samply_samples])
+@pytest.mark.parametrize(
+    "viewer", [*(partial(hotspot_samples, hotspot=one) for one in HOTSPOTS), samply_samples]
+)
 def test_other_viewers_show_interpreted_callers(trials, viewer):
     stacks = [[frame.name for frame in one.frames] for one in viewer(trials(*JVMS[0])[0])]
     compressing = [names for names in stacks if "Trials.compressing" in names]
@@ -115,9 +118,9 @@ def test_other_viewers_show_interpreted_callers(trials, viewer):
     assert callers == {"Trials.main"} and len(compressing) > 50
 
 
-def test_lines_are_those_of_the_calls_and_of_the_smap(trials):
+def test_lines_are_those_of_the_calls_and_of_the_smap(trials, hotspot):
     lines = {}
-    for sample in hotspot_samples(trials(*JVMS[0])[0]):
+    for sample in hotspot_samples(trials(*JVMS[0])[0], hotspot):
         for callee, caller in pairwise(sample.frames):
             if caller.name == "Trials.main":
                 lines.setdefault(callee.name, set()).add(Path(caller.line).name)

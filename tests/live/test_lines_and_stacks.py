@@ -2,16 +2,13 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from elftools.elf.elffile import ELFFile
 
 from fixtures import workloads
-from tests.judges import PERFS, hotspot_samples, perf_samples, run
+from tests.judges import HOTSPOTS, PERFS, hotspot_samples, in_hotspots, perf_samples, run
 from tests.live.checks import DWARF, expected, is_spin, truth_in
-from tests.truth import loads_in
 
 REPORTED_LATE = 500_000_000
 """A JVM's method may run for so many nanoseconds before its load is written."""
@@ -47,9 +44,10 @@ def test_viewers_show_the_hot_line(recorded, rewritten, runtime, pack):
     for perf, more in zip(PERFS, ([], ["--addr2line-style", "addr2line"]), strict=True):
         said = run(perf, "report", "-i", output, *flat, *more)
         assert said.split()[1].decode() == hot_line(runtime)
-    in_spin = [one.frames[0] for one in hotspot_samples(output) if is_spin(one.name)]
-    line, share = hottest(Path(frame.line).name for frame in in_spin)
-    assert line == hot_line(runtime) and share > 0.7
+    for samples in in_hotspots(output):
+        in_spin = [one.frames[0] for one in samples if is_spin(one.name)]
+        line, share = hottest(Path(frame.line).name for frame in in_spin)
+        assert line == hot_line(runtime) and share > 0.7
 
 
 @pytest.mark.parametrize("addr2line", ["addr2line", "eu-addr2line"])
@@ -94,7 +92,7 @@ def through_jit_to_main(samples):
     return sum(any("libc_start" in frame.name for frame in frames) for frames in in_jit)
 
 
-@pytest.mark.parametrize("viewer", [*PERFS, "hotspot"])
+@pytest.mark.parametrize("viewer", [*PERFS, *HOTSPOTS])
 @pytest.mark.parametrize("runtime", ["node", "cpython"])
 def test_stacks_pass_through_jit_frames(
     recorded, rewritten, node_mapped_once, tmp_path, runtime, viewer
@@ -103,14 +101,14 @@ def test_stacks_pass_through_jit_frames(
 
     def view(path):
         return (
-            hotspot_samples(path)
-            if viewer == "hotspot"
+            hotspot_samples(path, viewer)
+            if viewer in HOTSPOTS
             else perf_samples(path, viewer, stacks=True)
         )
 
     ours = view(rewritten(recording)[0])
     assert through_jit_to_main(ours) > 0.75 * len(ours)
-    theirs = injected_by_perf(recording, "perf" if viewer == "hotspot" else viewer, tmp_path)
+    theirs = injected_by_perf(recording, "perf" if viewer in HOTSPOTS else viewer, tmp_path)
     assert through_jit_to_main(ours) >= through_jit_to_main(view(theirs))
 
 
@@ -134,15 +132,3 @@ def injected_by_perf(recording, perf, folder):
     words = ["inject", "-j", "-i", recording, "-o", folder / "theirs.data"]
     run(perf, "--buildid-dir", folder / "ids", *words)
     return folder / "theirs.data"
-
-
-def test_the_modules_of_neighbouring_trampolines_do_not_overlap(recorded, rewritten):
-    """If they did, libdw could drop one of them, and every stack would end there."""
-    recording = recorded("cpython", "1.0", options=DWARF)
-    _, report = rewritten(recording, all_code=True)
-    starts = sorted(load.start for load in loads_in(next(recording.parent.glob("jit-*.dump"))))
-    spacing = min(after - before for before, after in pairwise(starts))
-    for path in Path(report.elf_dir).iterdir():
-        with path.open("rb") as file:
-            (segment,) = ELFFile(file).iter_segments("PT_LOAD")
-        assert segment["p_memsz"] <= spacing

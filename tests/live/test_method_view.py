@@ -3,13 +3,14 @@
 import os
 import re
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
 from fixtures import workloads
-from tests.judges import PERFS, elflint, hotspot_samples, perf_samples, run
+from tests.judges import HOTSPOTS, PERFS, elflint, hotspot_samples, perf_samples, run
 from tests.live.checks import cli, names_in
 from tests.live.reported_frames import Reported, agent_option, plain
 from tests.samply import samply_samples
@@ -18,7 +19,7 @@ DEEP = ("--max-stack", "2000")
 VIEWERS = {
     "perf": lambda path: perf_samples(path, stacks=True, options=DEEP),
     "perf-newest": lambda path: perf_samples(path, "perf-newest", stacks=True, options=DEEP),
-    "hotspot": hotspot_samples,
+    **{hotspot: partial(hotspot_samples, hotspot=hotspot) for hotspot in HOTSPOTS},
     "samply": samply_samples,
 }
 REQUESTS = "80000"
@@ -85,10 +86,11 @@ def test_samples_in_inlined_code_have_the_frames_that_the_jvm_reported(compiler,
     assert share >= 0.99
 
 
-def test_each_frame_has_its_own_line(compiler):
+def test_each_frame_has_its_own_line(compiler, hotspot):
     output, inlined = compiler
     line_of = lambda frame: max(int(frame.line.rpartition(":")[2]), 0)  # noqa: E731
-    assert share_agreeing(hotspot_samples(output), inlined, line_of, lambda one: one[1]) >= 0.99
+    samples = hotspot_samples(output, hotspot)
+    assert share_agreeing(samples, inlined, line_of, lambda one: one[1]) >= 0.99
 
 
 def test_there_is_one_valid_elf_file(compiler):
@@ -139,9 +141,11 @@ def test_perf_diff_pairs_the_rows_and_shows_the_fix(service, perf):
     assert said.count("] Svc$Tax.bucket") == said.count("] Svc.price(java.lang.String)") == 1
 
 
-@pytest.mark.parametrize("perf", PERFS)
-def test_the_slow_line_and_its_callers_are_shown(service, perf):
-    in_bucket = [one for one in hotspot_samples(service[0]) if one.name == "Svc$Tax.bucket"]
+@pytest.mark.parametrize(("perf", "hotspot"), zip(PERFS, HOTSPOTS, strict=True))
+def test_the_slow_line_and_its_callers_are_shown(service, perf, hotspot):
+    in_bucket = [
+        one for one in hotspot_samples(service[0], hotspot) if one.name == "Svc$Tax.bucket"
+    ]
     lines = Counter(Path(one.frames[0].line).name for one in in_bucket)
     assert lines.most_common(1)[0][0] == line_with("slow line")
     stacks = Counter(

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from fixtures import workloads
-from tests.judges import PERFS, hotspot_samples, need, perf_samples
+from tests.judges import PERFS, in_hotspots, need, perf_samples
 from tests.live.checks import cli, names_in
 from tests.live.worked import until_worked
 
@@ -39,7 +39,7 @@ def test_a_runtime_needs_nothing_else(record, tmp_path, runtime):
     done = record(*workloads.program(runtime, tmp_path, "1"))
     assert b"warning" not in done.stderr.lower() and not list(tmp_path.glob("*.log"))
     output = tmp_path / "perf.jit.data"
-    for samples in (*(perf_samples(output, perf) for perf in PERFS), hotspot_samples(output)):
+    for samples in (*(perf_samples(output, perf) for perf in PERFS), *in_hotspots(output)):
         assert share_of(HOT[runtime], samples) > 0.3
     (process,) = json.loads(cli("inspect", "--json", "perf.data", cwd=tmp_path).stdout)["processes"]
     assert process["runtime"].lower() == runtime

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from fixtures import workloads
-from tests.judges import PERFS, hotspot_samples, need, perf_samples
+from tests.judges import PERFS, in_hotspots, need, perf_samples
 from tests.live.checks import cli, names_in
 from tests.live.worked import until_worked
 
@@ -118,7 +118,7 @@ def test_a_container_that_lives_for_a_second_keeps_its_names(as_root, tmp_path):
 
     output, cache = tmp_path / "perf.jit.data", report["cache_dir"]
     views = [perf_samples(output, perf, before=["--buildid-dir", cache]) for perf in PERFS]
-    for samples in (*views, hotspot_samples(output, "--debug", cache)):
+    for samples in (*views, *in_hotspots(output, "--debug", cache)):
         in_app = [one.name for one in samples if one.frames[0].file.endswith("app")]
         assert sum("v8::" in name or "_ZN2v8" in name for name in in_app) > 10
         assert sum(HOT["node"] in one.name for one in samples) > 1000

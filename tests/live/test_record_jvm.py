@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from fixtures import workloads
-from tests.judges import hotspot_samples, lacking, need, perf_samples
+from tests.judges import in_hotspots, lacking, need, perf_samples
 from tests.live.checks import cli
 from tests.live.recording import AS_NOBODY, RECORD, before_perf, kinds, record, running, share_of
 from tests.live.worked import until_worked
@@ -71,9 +71,9 @@ def test_a_jvm_that_we_start_has_names_callers_and_no_warning(java, tax, tmp_pat
 def test_a_jvm_with_the_right_flags_gives_the_right_line_when_attached(java, tax, tmp_path):
     with running([java, *EXACT, *tax, "60"], 1) as process:
         report = json.loads(attached(process, tmp_path).stdout)
-    samples = hotspot_samples(tmp_path / "perf.jit.data")
-    lines = Counter(os.path.basename(one.frames[0].line) for one in samples)
-    assert not kinds(report) and lines["Tax.java:5"] > 0.8 * report["jit_samples"] > 100
+    for samples in in_hotspots(tmp_path / "perf.jit.data"):
+        lines = Counter(os.path.basename(one.frames[0].line) for one in samples)
+        assert not kinds(report) and lines["Tax.java:5"] > 0.8 * report["jit_samples"] > 100
 
 
 def test_missing_flags_are_told_beforehand_and_repeated(java, tax, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fixtures import workloads
-from tests.judges import PERFS, elflint, hotspot_samples, perf_samples, run
+from tests.judges import PERFS, UNKNOWN, elflint, in_hotspots, perf_samples, run
 from tests.live.checks import DWARF, assert_perf_names_all, expected, is_spin
 from tests.truth import share_right
 
@@ -15,16 +15,13 @@ RECORDINGS = Path(workloads.__file__).with_name("recordings")
 OPTIONS = {"cpython": ("-k", "mono", "-g", "-F", "20000")}
 
 
-def is_builtin(name):
-    """V8's builtins lie inside the node binary. Which of them hotspot loses is up to chance."""
-    return name.startswith(("Builtin:", "BytecodeHandler:"))
-
-
 def judge(recording, output, report):
     for perf in PERFS:
         assert_perf_names_all(recording, output, perf)
-    compiled = {key: name for key, name in expected(recording)[1].items() if not is_builtin(name)}
-    assert share_right(hotspot_samples(output), compiled) >= 0.999
+    for before, after in zip(in_hotspots(recording), in_hotspots(output), strict=True):
+        assert share_right(after, expected(recording)[1]) >= 0.999
+        pairs = zip(before, after, strict=True)
+        assert not [old for old, new in pairs if new.name == UNKNOWN != old.name]
     assert elflint(*Path(report.elf_dir).iterdir()) == ""
 
 
@@ -42,11 +39,15 @@ def test_a_fixture_is_named_right(rewritten, folder):
     judge(folder / "perf.data", output, report)
 
 
-def test_hotspot_gives_v8s_builtins_the_dumps_names_in_the_kept_recording(rewritten):
-    recording = RECORDINGS / "node" / "perf.data"
-    builtins = {key: name for key, name in expected(recording)[1].items() if is_builtin(name)}
-    assert len(builtins) > 5
-    assert share_right(hotspot_samples(rewritten(recording)[0]), builtins) == 1
+@pytest.mark.parametrize("runtime", workloads.RUNTIMES)
+def test_the_viewers_agree_on_a_method_view(recorded, rewritten, runtime):
+    recording = recorded(runtime, "1.0", options=OPTIONS.get(runtime, ("-k", "mono", "-g")))
+    output, report = rewritten(recording, methods=True)
+    in_view = [one for one in perf_samples(output) if one.frames[0].file.endswith("methods.so")]
+    assert len(in_view) == report.named_samples > 0
+    names = {(one.tid, one.time): one.name for one in in_view}
+    for samples in (perf_samples(output, "perf-newest"), *in_hotspots(output)):
+        assert share_right(samples, names) == 1
 
 
 def test_php_workers_share_an_arena_and_a_dump(recorded, rewritten):
@@ -86,6 +87,6 @@ def test_a_perf_map_alone_serves_and_is_then_not_needed(
     for after in (
         perf_samples(output),
         perf_samples(output, "perf-newest"),
-        hotspot_samples(output),
+        *in_hotspots(output),
     ):
         assert by_the_map <= {(one.tid, one.time) for one in after if is_spin(one.name)}

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from fixtures import workloads
-from tests.judges import PERFS, hotspot_samples, need, perf_samples, run
+from tests.judges import PERFS, in_hotspots, need, perf_samples, run
 from tests.live.checks import DWARF, cli, names_in
 
 TSC = ["tsc", "--outDir", "dist", "--target", "es2022", "--module", "nodenext", "src/main.ts"]
@@ -59,12 +59,13 @@ def test_functions_have_their_original_names_files_and_lines(folder, build):
         f"JS:price {folder}/src/main.ts:6",
         f"JS:Invoice {folder}/src/main.ts:11",
     ]
-    in_hotspot = hotspot_samples(output)
-    for samples in (*(perf_samples(output, perf, stacks=True) for perf in PERFS), in_hotspot):
+    in_hotspot = in_hotspots(output)
+    for samples in (*(perf_samples(output, perf, stacks=True) for perf in PERFS), *in_hotspot):
         stacks = Counter(tuple(frame.name for frame in one.frames[:3]) for one in samples)
         assert list(map(without_column, stacks.most_common(1)[0][0])) == stack
-    in_bucket = [one.frames[0].line for one in in_hotspot if without_column(one.name) == stack[0]]
-    assert Counter(in_bucket).most_common(1)[0][0] == f"{folder}/src/tax.ts:8"
+    for samples in in_hotspot:
+        in_bucket = [one.frames[0].line for one in samples if without_column(one.name) == stack[0]]
+        assert Counter(in_bucket).most_common(1)[0][0] == f"{folder}/src/tax.ts:8"
 
 
 def test_a_map_that_cannot_be_used_leaves_the_names_with_a_warning(folder):

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from fixtures import workloads
-from tests.judges import PERFS, hotspot_samples, lacking, need, perf_samples, run
+from tests.judges import PERFS, in_hotspots, lacking, need, perf_samples, run
 from tests.live.checks import cli
 from tests.live.recording import kinds, record
 
@@ -60,12 +60,12 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
     without_inlining = share_of_whole_chain(perf_samples(output, stacks=True))
 
     assert not kinds(recorded(shop, *command(runtime), "shop.js", "0.4"))
-    samples = hotspot_samples(output)
     assert without_inlining > 0.85
-    assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)
-    lines = Counter(tuple(frame.line for frame in stack) for stack in in_shop(samples))
-    right = ("digits.js:6", "shop.js:5", "shop.js:9", "shop.js:14")
-    assert lines.most_common(1)[0][0] == tuple(f"{shop}/{line}" for line in right)
+    for samples in in_hotspots(output):
+        assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)
+        lines = Counter(tuple(frame.line for frame in stack) for stack in in_shop(samples))
+        right = ("digits.js:6", "shop.js:5", "shop.js:9", "shop.js:14")
+        assert lines.most_common(1)[0][0] == tuple(f"{shop}/{line}" for line in right)
     if runtime == "deno":
         logs = shop.glob("perf.data.dumps/*v8.log")
         assert [stat.S_IMODE(log.stat().st_mode) for log in logs] == [0o600] * 2
@@ -167,6 +167,7 @@ def test_typescript_that_is_compiled_in_memory_has_its_true_lines(shop, runtime,
         (shop / "package.json").unlink()
     (shop / "loader.js").write_text(LOADER.replace('"esbuild"', json.dumps(need("esbuild"))))
     assert not kinds(recorded(shop, *command(runtime), *words))
-    frames = Counter(one.frames[0][1::2] for one in hotspot_samples(shop / "perf.jit.data"))
-    name, line = next(frame for frame, _ in frames.most_common() if "crunch" in frame[0])
-    assert name.startswith(f"JS:crunch {shop}/tax.ts:5:") and line == f"{shop}/tax.ts:7"
+    for samples in in_hotspots(shop / "perf.jit.data"):
+        frames = Counter(one.frames[0][1::2] for one in samples)
+        name, line = next(frame for frame, _ in frames.most_common() if "crunch" in frame[0])
+        assert name.startswith(f"JS:crunch {shop}/tax.ts:5:") and line == f"{shop}/tax.ts:7"

@@ -13,7 +13,7 @@ from jitinject.unwinding import stage
 from tests.builders.recording import COMPRESSED, COMPRESSION, Event
 from tests.builders.story import ARENA, FORMS, OTHER, PID
 from tests.flamegraph.judge import read, rows
-from tests.judges import PERFS, hotspot_samples, perf_samples, run
+from tests.judges import PERFS, hotspot_lines, perf_samples, run
 from tests.unwinding import stories
 from tests.unwinding.stories import COPYING, NAMES, Jvm
 
@@ -87,8 +87,8 @@ def test_a_method_in_its_own_call_stub_is_not_its_own_caller(bench, jvm):
 def test_interpreted_frames_have_their_lines_and_their_tier(bench, jvm):
     jvm.take(jvm.thread().interpreted("main", 12).compiled("price").interpreted("price", 39))
     bench.inject(jvm, methods=True)
-    (sample,) = hotspot_samples(bench.output)
-    assert [Path(sample.frames[at].line).name for at in (0, 2)] == ["Shop.java:23", "Shop.java:2"]
+    (lines,) = hotspot_lines(bench.output)
+    assert [Path(lines[at]).name for at in (0, 2)] == ["Shop.java:23", "Shop.java:2"]
     for recording in (bench.input, bench.output):
         ((*_, frames, _),) = rows(read(recording))
         assert [one.tier for one in frames[2:]] == [Tier.OPTIMIZED, Tier.INTERPRETED]
