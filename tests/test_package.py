@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import jitinject
 from docs import man_pages
 from jitinject.report import Kind
 from tests.judges import run
@@ -68,3 +70,12 @@ def test_the_man_pages_are_those_of_the_commands():
 def test_the_manual_names_every_kind_of_warning():
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     assert [kind for kind in Kind if f"`{kind}`" not in manual] == []
+
+
+def test_the_readmes_sample_is_rewritten_and_drawn_without_a_warning(tmp_path):
+    (sample,) = set(re.findall(r"-i (fixtures/\S+)", (ROOT / "README.md").read_text()))
+    report = jitinject.inject(ROOT / sample, tmp_path / "perf.jit.data", force=True)
+    assert not report.warnings and report.named_samples > 0.99 * report.samples
+    words = [sys.executable, "-m", "jitinject", "flamegraph", "-f", "--json", "-i", ROOT / sample]
+    drawn = json.loads(subprocess.run(words, cwd=tmp_path, capture_output=True).stdout)
+    assert not drawn["warnings"] and drawn["methods"][0]["lines"]

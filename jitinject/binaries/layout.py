@@ -40,3 +40,8 @@ def link_path(build_id: bytes) -> PurePosixPath:
 
 def link_target(folder: PurePosixPath) -> str:
     return f"../../{folder}"
+
+
+def debug_file(build_id: bytes) -> Path:
+    """Where distributions put the symbols that they have taken out of a binary."""
+    return Path("/usr/lib/debug", f"{link_path(build_id)}.debug")

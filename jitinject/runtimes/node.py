@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable
 
-from jitinject.jitdump.layouts import LINE_ENTRY_SIZE
-from jitinject.jitdump.lines import Entries
 from jitinject.report import Notice
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.mangled import demangled
@@ -12,15 +10,13 @@ from jitinject.runtimes.node_launch import SWITCHES, enable
 from jitinject.runtimes.origins import Origins, Read
 from jitinject.runtimes.runtime import Runtime
 from jitinject.runtimes.v8_files import is_litter
+from jitinject.runtimes.v8_lines import mend_lines
 
-_POSITION = re.compile(rb"(:\d+){1,2}$")
-_GARBAGE = re.compile(r"[\x00-\x1f\x7f\ufffd]")
 _KIND_AND_TIER = re.compile(
     rb"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:[~^]|o?[+*]'?)?"
 )
 _WASM = re.compile(rb"JS:(?P<function>.*)(?P<index>-\d+)-(?:liftoff|turbofan)")
 _WASM_TIER = re.compile(rb"-(liftoff|turbofan)$")
-PADDING = 8
 
 LOG_SWITCHES = "--log-code --log-source-position --log-source-code"
 """They make V8's log say what was inlined, and hold each script as it was compiled."""
@@ -41,35 +37,6 @@ def stable_name(name: bytes) -> bytes:
     return _WASM_TIER.sub(b"", name)
 
 
-def mend_lines(name: bytes, entries: Entries) -> Entries:
-    """Repairs the file names in the line entries of the load `name`.
-
-    Node 20 can write freed memory, NULs included, where an entry's file name belongs. The length
-    is still right, so all entries have one stride, and the load's name ends with the real path:
-    `JS:*spin /srv/app.js:2:14`.
-    """
-    data, count = entries
-    head = _POSITION.sub(b"", name[-4096:])
-    longest = len(data) // count
-    shortest = max(len(data) - PADDING, 0) // count + 1
-    for stride in range(longest, max(shortest, LINE_ENTRY_SIZE + 2) - 1, -1):
-        length = stride - LINE_ENTRY_SIZE - 1
-        if head[-length - 1 : -length] == b" " and not any(data[stride - 1 :: stride][:count]):
-            return Entries(_with_path(data[: count * stride], stride, head[-length:]), count)
-    return entries
-
-
-def _with_path(data: bytes, stride: int, path: bytes) -> bytes:
-    if data.count(path + b"\0") * stride == len(data):
-        return data
-    mended = bytearray(data)
-    for start in range(LINE_ENTRY_SIZE, len(data), stride):
-        written = data[start : start + len(path)].decode(errors="replace")
-        if _GARBAGE.search(written) or not re.search("[/:.]", written):  # else an inlined file
-            mended[start : start + len(path)] = path
-    return bytes(mended)
-
-
 def origins(read: Read, recorded: float, warn: Callable[[Notice], None]) -> Origins:
     from jitinject.runtimes.script_origins import ScriptOrigins  # only `--methods` needs it
 
@@ -79,7 +46,7 @@ def origins(read: Read, recorded: float, warn: Callable[[Notice], None]) -> Orig
 MACHINERY = Machinery(
     code=re.compile(
         r"^(Builtin|BytecodeHandler|Handler|Stub):|^JS:(js|wasm)-to-(js|wasm)"
-        r"| (node:internal/|node:diagnostics_channel:|node:vm:|ext:)|^JS: node:[\w/]+:1:1$"
+        r"| (node:internal/|node:diagnostics_channel:|node:vm:|ext:)|^JS: node:[\w/]+(:1){1,2}$"
         r"|[-/]node_(log|hide_flags)\.cjs:"
     ),
     collector=Work(

@@ -38,8 +38,10 @@ function switchOn() {
   fs.renameSync(log, log.replace(/v8\.log$/, `${Date.now()}-v8.log`));
   // Workers then log here even after the program has changed its folder. V8 splits flags at spaces.
   const folder = /[\s%]/.test(path.dirname(log)) ? "." : path.dirname(log);
-  const flags = `--logfile=${folder}/%t-v8.log --log-code --log-source-position --log-source-code`;
-  require("v8").setFlagsFromString(flags);
+  const flags = [`--logfile=${folder}/%t-v8.log`, "--log-code"];
+  // Earlier versions log both anyway, and would complain of the flags on standard error.
+  if (parseInt(process.versions.node) >= 20) flags.push("--log-source-position", "--log-source-code");
+  require("v8").setFlagsFromString(flags.join(" "));
   // A Worker that is given an environment of its own does not run this file.
   require("diagnostics_channel").subscribe?.("worker_threads", ({ worker }) =>
     worker.once("online", protectOurLogs),

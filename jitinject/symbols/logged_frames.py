@@ -32,7 +32,7 @@ _EFFECT = (
     "Code that a loader compiled in memory has the lines of the compiled text. "
 )
 _OPTIMIZED = re.compile(rb"(?:JS|LazyCompile|Function):o?[+*]")
-_OF_NODE = re.compile(rb" node:[\w/]+:\d+:\d+$")
+_OF_NODE = re.compile(rb" node:[\w/]+(:\d+){1,2}$")
 
 
 class ParsedLogs:
@@ -124,7 +124,11 @@ class LoggedFrames:
         for log, code in reversed(candidates[max(end - 1 - MOST_SKIPPED, 0) : end]):
             beginning = b"JS:" + on_one_line(code.function.name) + b" "
             is_cut = len(name) > UNCUT_NAME
-            has_place = is_cut or stable.endswith(b":%d:%d" % (code.line, code.column))
+            places = (
+                b":%d:%d" % (code.line, code.column),
+                b":%d" % code.line,
+            )  # Node 18 has no column
+            has_place = is_cut or stable.endswith(places)
             if stable.startswith(beginning[:UNCUT_NAME]) and has_place:
                 return log, code
         return None

@@ -9,12 +9,15 @@ only its largest mapping counts, which is the loader's.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import numpy as np
 
 from jitinject.arrays import Ints, Mask, groups
 from jitinject.binaries import natives
 from jitinject.binaries.elf_file import ElfFile
+from jitinject.binaries.layout import debug_file
+from jitinject.errors import Unavailable
 from jitinject.perfdata.memory import Memory
 from jitinject.perfdata.recording import Recording
 from jitinject.perfdata.sideband import Mapping
@@ -36,7 +39,7 @@ def leave_to_binaries(timeline: Timeline, recording: Recording, files: FileLayer
             if wanted not in known:
                 known[wanted] = np.empty((2, 0), np.int64)
                 for binary in natives.visit({wanted: pids}, recording, files, Notices()):
-                    known[wanted] = _function_offsets(ElfFile(binary.content))
+                    known[wanted] = _function_offsets(binary, files)
             return known[wanted]
         return np.empty((2, 0), np.int64)
 
@@ -65,8 +68,12 @@ def _is_the_loaders(mapping: Mapping, others: Iterable[Mapping]) -> bool:
     return mapping.end - mapping.start >= max(sizes, default=0)
 
 
-def _function_offsets(binary: ElfFile) -> Ints:
+def _function_offsets(binary: natives.Binary, files: FileLayer) -> Ints:
     """Where in the file its functions begin, in ascending order, and below that where they end."""
-    rows = binary.symbols().functions().rows
-    starts = binary.offsets_of(rows["value"].astype(np.int64))
+    elf = ElfFile(binary.content)
+    rows = elf.symbols().functions().rows
+    if not len(rows):
+        with suppress(Unavailable), files.lend(files.find(debug_file(binary.build_id))) as debug:
+            rows = ElfFile(debug).symbols().functions().rows
+    starts = elf.offsets_of(rows["value"].astype(np.int64))
     return np.array([starts, starts + rows["size"].astype(np.int64)])[:, np.argsort(starts)]

@@ -208,6 +208,25 @@ def test_garbage_for_a_file_name_is_replaced_by_the_path_in_the_name(bench, stor
     assert lines_at(*bench.elf_files(), 0, 0x20) == ["/srv/app.js:3", "/srv/app.js:4"]
 
 
+def test_node_18_writes_garbage_once_for_each_script_and_it_is_never_shown(bench, story):
+    own, inlined, same = b"\x0c(\xedlJV\0\0\xbf\x17\xe6", b"K\xa2\xeelJV\0\0abcdefgh", b"\xff"
+    files = [own, same, inlined, same, "/lib/sound.js", own]
+    lines = [(0x40 + 8 * number, 1 + number, file) for number, file in enumerate(files)]
+    story.load("LazyCompile:*spin /srv/app.js:2", A, lines=lines)
+    story.sample(A)
+    bench.inject(story)
+    shown = [line.removeprefix("./") for line in lines_at(*bench.elf_files(), *range(0, 48, 8))]
+    assert shown == [
+        "/srv/app.js:1",
+        "/srv/app.js:2",
+        "??:3",
+        "??:4",
+        "/lib/sound.js:5",
+        "/srv/app.js:6",
+    ]
+    assert not bench.warnings
+
+
 def test_a_file_url_becomes_a_path(bench, story):
     story.load("module", A, lines=[(0, 1, "file:///my%20app/a.mjs?v=2"), (8, 2, "node:fs")])
     story.sample(A)

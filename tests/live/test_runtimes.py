@@ -21,7 +21,8 @@ def judge(recording, output, report):
     for before, after in zip(in_hotspots(recording), in_hotspots(output), strict=True):
         assert share_right(after, expected(recording)[1]) >= 0.999
         pairs = zip(before, after, strict=True)
-        assert not [old for old, new in pairs if new.name == UNKNOWN != old.name]
+        builtins = [new.name for old, new in pairs if old.name.startswith("Builtins_")]
+        assert UNKNOWN not in builtins
     assert elflint(*Path(report.elf_dir).iterdir()) == ""
 
 

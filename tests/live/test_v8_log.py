@@ -4,6 +4,7 @@ import json
 import shutil
 import stat
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.live.checks import cli
 from tests.live.recording import kinds, record
 
 NEWEST = workloads.TOOLS / "node-newest/bin/node"
+OTHER_NODES = {"newest": NEWEST, "18": workloads.TOOLS / "node18/bin/node"}
 CHAIN = ["digits", "tax", "price", "total"]
 
 
@@ -26,9 +28,10 @@ def shop(can_record, tmp_path):
 def command(runtime, *v8_flags):
     if runtime == "deno":
         return [need("deno"), "run", "-A", *(f"--v8-flags={flag}" for flag in v8_flags)]
-    if runtime == "newest" and not NEWEST.exists():
-        lacking("the newest Node")
-    return [NEWEST if runtime == "newest" else need("node"), *v8_flags]
+    node = OTHER_NODES.get(runtime) or Path(need("node"))
+    if not node.exists():
+        lacking(f"Node {runtime}")
+    return [node, *v8_flags]
 
 
 def recorded(folder, *words):
@@ -52,10 +55,13 @@ def share_of_whole_chain(samples):
     return sum(list(map(function, stack)) == CHAIN for stack in stacks) / len(stacks)
 
 
-@pytest.mark.parametrize("runtime", ["node", "newest", "deno"])
+@pytest.mark.parametrize("runtime", ["18", "node", "newest", "deno"])
 def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop, runtime):
     output = shop / "perf.jit.data"
-    flags = ["--no-turbo-inlining", *(["--no-maglev-inlining"] if runtime != "node" else [])]
+    flags = [
+        "--no-turbo-inlining",
+        *(["--no-maglev-inlining"] if runtime in ("newest", "deno") else []),
+    ]
     recorded(shop, *command(runtime, *flags), "shop.js", "0.4")
     without_inlining = share_of_whole_chain(perf_samples(output, stacks=True))
 
