@@ -6,7 +6,7 @@ DIR/.build-id/xx/rest-of-ID -> ../../usr/bin/node/ID
 
 import os
 import re
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 LINKS = ".build-id"
 ELSEWHERE = PurePosixPath("_")
