@@ -73,7 +73,7 @@ class Cluster:
         order = np.argsort(self.spans["start"], kind="stable")
         starts = self.spans["start"][order]
         counts_below, gap_starts = ranges.gaps(starts, self.spans["end"][order])
-        has_room = starts[counts_below] - gap_starts >= TEXT_OFFSET  # for the upper pack's header
+        has_room = starts[counts_below] - gap_starts > TEXT_OFFSET  # for the upper pack's header
         if has_room.any():
             counts_below = counts_below[has_room]
         for share in shares if len(counts_below) else ():
@@ -106,10 +106,9 @@ def clusters_of(spans: Array, selection: Selection, hits_known: bool) -> list[Cl
 
 def _widest(spans: Array, selection: Selection, hits_known: bool) -> Iterator[Cluster]:
     file_starts, file_ends, file_times = selection.space.file_extents
-    limits = distinct(spans["start"] // LARGEST_PACK * LARGEST_PACK)
-    limits = distinct(np.add.outer(limits, LARGEST_PACK * np.arange(34)).ravel())
-    borders = distinct(np.concatenate([file_starts, file_ends, limits, _native_borders(selection)]))
-    span_of_part, starts, ends = ranges.cut(spans["start"], spans["end"], borders)
+    borders = [file_starts, file_ends, _size_limits(spans), _native_borders(selection)]
+    edges = distinct(np.concatenate(borders))
+    span_of_part, starts, ends = ranges.cut(spans["start"], spans["end"], edges)
     spans = spans[span_of_part]
     spans["start"], spans["end"] = starts, ends
 
@@ -117,7 +116,7 @@ def _widest(spans: Array, selection: Selection, hits_known: bool) -> Iterator[Cl
     counts_below, gap_starts = ranges.gaps(starts[order], ends[order])
     gap_ends = starts[order[counts_below]]
     apart = gap_ends - gap_starts > WIDEST_GAP
-    apart |= borders.searchsorted(gap_ends, "right") > borders.searchsorted(gap_starts)
+    apart |= edges.searchsorted(gap_ends, "right") > edges.searchsorted(gap_starts)
     if not hits_known:
         apart |= ranges.covered(gap_starts, file_starts, file_ends) & (gap_ends > gap_starts)
 
@@ -130,6 +129,15 @@ def _widest(spans: Array, selection: Selection, hits_known: bool) -> Iterator[Cl
         not_before = np.maximum(remapped[before], last_hit(own, selection.unnamed.total()))
         covers_until = last_covered(own["start"], own["end"], own["since"], own["last"])
         yield Cluster(own, not_before, covers_until)
+
+
+def _size_limits(spans: Array) -> Ints:
+    """About every `LARGEST_PACK` bytes; if possible at a gap that can take a pack's header."""
+    limits = distinct(spans["start"] // LARGEST_PACK * LARGEST_PACK)
+    limits = distinct(np.add.outer(limits, LARGEST_PACK * np.arange(34)).ravel())
+    _, stretch_ends = ranges.union(spans["start"], spans["end"] + TEXT_OFFSET + 1)
+    gaps = stretch_ends.take(stretch_ends.searchsorted(limits), mode="clip") - 1
+    return np.where((limits <= gaps) & (gaps < limits + LARGEST_PACK // 2), gaps, limits)
 
 
 def _native_borders(selection: Selection) -> Ints:

@@ -3,10 +3,10 @@
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from jitinject.placement.clusters import MOST_COPIES
+from jitinject.placement.clusters import LARGEST_PACK, MOST_COPIES
 from tests.builders.story import ARENA, ARENA_SIZE
 from tests.built.viewer import symbols_in
-from tests.judges import elflint
+from tests.judges import elflint, hotspot_names
 
 
 def test_the_gaps_of_a_pack_take_no_disk_space(bench, story, perf):
@@ -59,3 +59,14 @@ def test_small_savings_make_no_further_packs(bench, story):
     story.sample(ARENA + 0x1000 * ord("a"), "staysa")
     assert bench.names(story, pack=True) == story.expected
     assert len(bench.elf_files()) == 2
+
+
+def test_no_pack_begins_so_near_another_that_hotspot_mixes_them_up(bench, story):
+    border = ARENA + LARGEST_PACK
+    story.map(border - 0x1000, 0x2000)
+    for name, start in [("across", border - 0x80), ("above", border + 0x400)]:
+        story.load(name, start)
+        story.sample(start, name)
+        story.sample(start + 0xF0, name)
+    bench.inject(story, pack=True)
+    assert hotspot_names(bench.output) == story.expected
