@@ -7,7 +7,7 @@ from pathlib import Path
 
 import elfgen
 import jitinject
-from benchmarks import answer, errors, names, page, scale, speed, unwinding, v8_log, waits
+from benchmarks import answer, errors, names, page, scale, speed, stacks, unwinding, v8_log, waits
 from benchmarks.inputs import Inputs
 from benchmarks.tables import Choice
 
@@ -17,6 +17,7 @@ PARTS = {
     "names": names,
     "scale": scale,
     "unwinding": unwinding,
+    "stacks": stacks,
     "waits": waits,
     "v8-log": v8_log,
     "page": page,

@@ -14,6 +14,7 @@ from jitinject.errors import JitinjectError, Unavailable, explained
 from jitinject.jitdump.dump import Dump, is_dump
 from jitinject.jitdump.layouts import RecordId
 from jitinject.perfdata import features
+from jitinject.perfdata.copied_samples import can_unwind
 from jitinject.perfdata.opening import STANDARD_STREAM, open_input
 from jitinject.perfdata.survey import Survey
 from jitinject.report import Kind, Notice, Notices, Progress
@@ -22,6 +23,7 @@ from jitinject.sampling.stacks import judge_stacks
 from jitinject.store.files import FileLayer, Files, layer_for_run
 from jitinject.store.scratch import scratch_files
 from jitinject.timeline.history import Timeline
+from jitinject.unwinding.stage import excuse_frame_pointers
 
 CLOCKS = {None: "perf", 0: "realtime", 1: "monotonic", 4: "monotonic_raw", 7: "boottime", 11: "tai"}
 
@@ -75,6 +77,8 @@ def inspected(
         scratch = scratch_files(None, cleanup)
         survey, folder, _ = open_input(path, files, scratch, notices, progress, force=force)
         catalog = discover(survey, dumps, folder, files, notices)
+        if can_unwind(survey.recording):
+            excuse_frame_pointers(catalog, notices)
         timeline = Timeline(catalog, survey.processes)
         selections = select(survey, timeline, progress, with_native=True, workers=workers)
         judge_stacks([(one.space, one.stacks) for one in selections], catalog.files, notices)

@@ -58,16 +58,26 @@ def for_methods(prepared: Prepared, run: Run) -> Prepared:
 
     Copied stacks become call chains, and waits get their length. `prepared` is used up.
     """
-    survey = prepared.survey
-    if can_unwind(survey.recording) and not survey.has_trace:
-        from jitinject.unwinding.stage import unwind  # most recordings do without it
+    prepared = unwound(prepared, run, keeps_ips=False)
+    return _with(prepared, time_waits(prepared.survey, run.scratch, run.notices))
 
-        survey = unwind(
-            survey, prepared.catalog, prepared.timeline,
-            pids=prepared.only.pids if prepared.only else None,
-            files=run.files, caches=run.caches, scratch=run.scratch,
-            notices=run.notices, progress=run.progress, workers=run.workers,
-        )  # fmt: skip
-    survey = time_waits(survey, run.scratch, run.notices)
+
+def unwound(prepared: Prepared, run: Run, keeps_ips: bool) -> Prepared:
+    """Without `keeps_ips`, a sample in an interpreter gets the address of its method."""
+    survey = prepared.survey
+    if not can_unwind(survey.recording) or survey.has_trace:
+        return prepared
+    from jitinject.unwinding.stage import unwind  # most recordings do without it
+
+    survey = unwind(
+        survey, prepared.catalog, prepared.timeline, keeps_ips=keeps_ips,
+        pids=prepared.only.pids if prepared.only else None,
+        files=run.files, caches=run.caches, scratch=run.scratch,
+        notices=run.notices, progress=run.progress, workers=run.workers,
+    )  # fmt: skip
+    return _with(prepared, survey)
+
+
+def _with(prepared: Prepared, survey: Survey) -> Prepared:
     hand_over_processes(prepared.survey, survey)
     return replace(prepared, survey=survey)

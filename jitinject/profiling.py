@@ -15,9 +15,11 @@ from pathlib import Path
 from jitinject.discovery.catalog import Catalog
 from jitinject.discovery.markers import injected_files
 from jitinject.perfdata import wall_clock
+from jitinject.perfdata.copied_samples import LONGEST_CHAIN
 from jitinject.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.perfdata.opening import STANDARD_STREAM, Input, open_input
 from jitinject.preparation import Prepared, Run, for_methods, prepare
+from jitinject.profile.broken_chains import with_endings
 from jitinject.profile.building import Builder, Tools
 from jitinject.profile.profile import Profile
 from jitinject.report import Kind, Notice, Notices, Progress, no_progress
@@ -90,7 +92,9 @@ class ProfileReader:
         found = (*kept_warnings(prepared.survey.recording), *run.notices.all(), *known)
         latest = {one.kind: one for one in found}
         warnings = tuple(one for kind, one in latest.items() if kind not in NOT_OF_A_PROFILE)
-        return replace(profile, warnings=warnings)
+        profile = replace(profile, warnings=warnings)
+        is_by_pointers = 0 < profile.metadata.deepest < LONGEST_CHAIN and has_plain_chains(survey)
+        return with_endings(profile) if is_by_pointers else profile
 
     def _open(self, name: str, run: Run) -> Input:
         return open_input(

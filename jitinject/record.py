@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jitinject.binaries import cache
-from jitinject.capture import call_graphs, leftovers, perf, running, wall
+from jitinject.capture import leftovers, perf, running, wall
 from jitinject.capture.leftovers import Before, Leftover
 from jitinject.capture.plan import OTHER_TARGETS, Request, perf_options, planned
 from jitinject.capture.watching import run_watched
@@ -83,10 +83,12 @@ def record(
         if request.wall:
             note_end(new[-1], ended)
 
-        opened = _opened(new[0], request.methods, files, scratch) if len(new) == 1 else None
+        opened = (
+            _opened(new[0], request.methods or launch.is_unwound, files, scratch)
+            if len(new) == 1
+            else None
+        )
         side_band = opened.survey.side_band if opened else _side_band(new)
-        for warning in call_graphs.unforeseen_jvm(launch, side_band):
-            warn(warning)
         ours = {one.pid for one in side_band}
         if any(option.name in OTHER_TARGETS for option in options):
             ours = {*pids, *(leftovers.started_by_perf(side_band) if launch.command else ())}
@@ -111,7 +113,7 @@ def rewritten_name(recording: Path) -> Path:
 def _attach(pids: Sequence[int], launch: Launch, warn: Callable[[Notice], None]) -> None:
     for pid in pids:
         for flaw in running.attach(pid, launch):
-            if flaw.kind != Kind.NO_FRAME_POINTERS or not call_graphs.is_unwound(launch):
+            if flaw.kind != Kind.NO_FRAME_POINTERS or not launch.is_unwound:
                 warn(flaw)
 
 
@@ -126,13 +128,13 @@ def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
     return found
 
 
-def _opened(path: Path, methods: bool, files: Files, scratch: Scratch) -> Input | None:
+def _opened(path: Path, to_unwind: bool, files: Files, scratch: Scratch) -> Input | None:
     """Opens a recording. Returns None if it has a fault, which its rewrite must report."""
     notices = Notices()
     with suppress(JitinjectError):
         opened = open_input(
             str(path), layer_for_run(files), scratch, notices, no_progress,
-            force=False, to_unwind=methods,
+            force=False, to_unwind=to_unwind,
         )  # fmt: skip
         return None if notices.all() else opened
     return None

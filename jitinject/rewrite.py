@@ -13,13 +13,13 @@ from jitinject.errors import explained
 from jitinject.output import summary
 from jitinject.output.destination import Destination
 from jitinject.output.write import write
-from jitinject.perfdata import wall_clock
+from jitinject.perfdata import features, wall_clock
 from jitinject.perfdata.opening import Input, open_input
 from jitinject.perfdata.survey import Survey
 from jitinject.placement import method_view, packs, per_method
 from jitinject.placement.layout import Layout, SampledCode
 from jitinject.placement.planner import make_plan
-from jitinject.preparation import Prepared, Run, for_methods, prepare
+from jitinject.preparation import Prepared, Run, for_methods, prepare, unwound
 from jitinject.report import Kind, Notices, Progress, Report, no_progress
 from jitinject.sampling.scan import select
 from jitinject.sampling.stacks import judge_stacks
@@ -96,7 +96,7 @@ def inject(
             notices=Notices(max_errors),
             progress=progress,
             workers=0 if low_memory else max(workers, 0),
-            caches=[Cache(cache_dir).folder, perfs_cache()] if methods else (),
+            caches=[Cache(cache_dir).folder, perfs_cache()],
         )
         check_output(output, Output.RECORDING, [input])
         opened = _opened or open_input(
@@ -107,8 +107,11 @@ def inject(
         check_not_read(output, [file.name for file in prepared.catalog.files])
         destination = Destination(output, elf_dir, opened.access, opened.survey.processes, cleanup)
         destination.add_kernel_files(opened.survey.recording, run.notices)
+        recording = opened.survey.recording
         if methods:
             prepared = for_methods(prepared, run)
+        elif features.is_by_record(recording.features, recording.order):
+            prepared = unwound(prepared, run, keeps_ips=True)
         report = rewrite(prepared, input, output, destination, settings, run)
         seconds = round(time.monotonic() - began, 3)
         if _afterwards:

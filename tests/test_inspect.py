@@ -10,7 +10,7 @@ import pytest
 import jitinject
 from tests.judges import perf_samples
 from tests.live.checks import cli, expected
-from tests.truth import loads_in
+from tests.truth import is_builtin, loads_in
 
 RECORDINGS = Path(__file__).parents[1] / "fixtures" / "recordings"
 
@@ -21,9 +21,11 @@ def findings(*words):
 
 def test_a_recording_shows_its_dump_and_hottest_methods():
     found = findings(RECORDINGS / "node" / "perf.data")
-    _, names = expected(RECORDINGS / "node" / "perf.data")
+    samples, names = expected(RECORDINGS / "node" / "perf.data")
     assert (found["clock"], found["events"]) == ("monotonic", ["cpu-clock:u"])
-    assert found["named_samples"] == found["jit_samples"] == len(names)
+    assert (
+        found["named_samples"] == found["jit_samples"] == len(names) + sum(map(is_builtin, samples))
+    )
     assert (found["hottest"][0]["name"], found["hottest"][0]["samples"]) == Counter(
         names.values()
     ).most_common(1)[0]

@@ -73,7 +73,7 @@ def test_the_manual_names_every_kind_of_warning():
 
 
 def test_the_readmes_sample_is_rewritten_and_drawn_without_a_warning(tmp_path):
-    (sample,) = set(re.findall(r"-i (fixtures/\S+)", (ROOT / "README.md").read_text()))
+    (sample,) = set(re.findall(r"-i (fixtures/[\w/.]+)", (ROOT / "README.md").read_text()))
     report = jitinject.inject(ROOT / sample, tmp_path / "perf.jit.data", force=True)
     assert not report.warnings and report.named_samples > 0.99 * report.samples
     words = [sys.executable, "-m", "jitinject", "flamegraph", "-f", "--json", "-i", ROOT / sample]

@@ -172,7 +172,7 @@ def writer_of(path):
 )
 def test_a_file_tells_its_writer(path):
     name = writer_of(path).name
-    assert name.lower().replace(".", "dot") == path.parent.name
+    assert name.lower().replace(".", "dot") == path.parent.name.replace("javac", "jvm")
 
 
 @pytest.mark.parametrize(

@@ -50,12 +50,17 @@ class Truth:
         return None
 
 
+def is_builtin(sample):
+    """V8's builtins are in its dump, but the binary has names of its own for them."""
+    return sample.name.startswith("Builtins_")
+
+
 def right_names(samples, truth_of, offset=0):
     """For the samples in a load: {(tid, time): name}. `truth_of` takes a pid."""
     found = (
         (sample, truth_of(sample.pid).at(sample.frames[0].address, sample.time - offset))
         for sample in samples
-        if sample.frames
+        if sample.frames and not is_builtin(sample)
     )
     return {(sample.tid, sample.time): load.name for sample, load in found if load}
 

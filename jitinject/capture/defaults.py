@@ -15,9 +15,6 @@ BUILD_IDS_IN_MAPPINGS = (5, 12)
 """The first kernel that can do it."""
 COPYING_RATE = 499
 """Samples a second, where each holds a copy of the stack."""
-LARGE_COPY = 32768
-LARGE_COPYING_RATE = 249
-"""Compressing larger copies at the usual rate takes 7% of the processor from a busy program."""
 USUAL_BUFFER = 512 << 10
 """For each CPU. It holds only 16 copies of 32 kB, so a short delay loses samples."""
 COPIES_BUFFERED = 128
@@ -53,15 +50,12 @@ def default_options(
     if _kernel() >= BUILD_IDS_IN_MAPPINGS:
         options.append(Option("--buildid-mmap"))
     if not chosen_call_graph(given):
-        options.append(Option("--call-graph", call_graph or "fp"))
-        if size := copy_size(call_graph):
-            options.append(Option(COMPRESSION))
-            options += _buffer(size * (COPIES_BUFFERED_WITH_WAITS if wall else COPIES_BUFFERED))
-            if not values_of("--count", given) and not _TRACEPOINT.search(events):
-                rate = LARGE_COPYING_RATE if size > LARGE_COPY else COPYING_RATE
-                options.append(Option("--freq", str(rate)))
-    elif wall and (size := copy_size(call_graph)):
-        options += [Option(COMPRESSION), *_buffer(size * COPIES_BUFFERED_WITH_WAITS)]
+        options.append(Option("--call-graph", call_graph))
+    if size := copy_size(call_graph):
+        options.append(Option(COMPRESSION))
+        options += _buffer(size * (COPIES_BUFFERED_WITH_WAITS if wall else COPIES_BUFFERED))
+        if not values_of("--count", given) and not _TRACEPOINT.search(events):
+            options.append(Option("--freq", str(COPYING_RATE)))
     named = {option.name for option in given}
     return [option for option in options if option.name in grammar and option.name not in named]
 

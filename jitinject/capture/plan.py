@@ -50,10 +50,10 @@ def planned(request: Request) -> Launch:
         tools_dir=tools_dir,
         call_graph=chosen_call_graph(request.perf_options),
         methods=request.methods,
-        wall=request.wall,
         programs=programs_behind(command),
         commands=commands_behind(command),
     )
+    launch = call_graphs.chosen(launch)
     if _is_in_pieces(request) and values_of(COMPRESSION, request.perf_options):
         launch = launch.warning(
             Kind.NOT_COMPRESSED,
@@ -63,11 +63,10 @@ def planned(request: Request) -> Launch:
     if request.pids:
         for pid in request.pids:
             launch = running.checked(pid, launch)
-        return call_graphs.for_processes(launch, running.named_runtimes(request.pids))
+        return launch
     launch = replace(
         launch, warnings=(*launch.warnings, *without_dump.among_programs(launch.programs))
     )
-    launch = call_graphs.for_command(launch)
     if command:
         for runtime in runtimes.RUNTIMES:
             launch = runtime.enable(launch)

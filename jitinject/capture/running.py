@@ -3,7 +3,6 @@
 import os
 import re
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from jitinject.errors import JitinjectError, Unavailable
 from jitinject.perfdata.sideband import DELETED
 from jitinject.report import Kind, Notice
 from jitinject.runtimes import without_dump
-from jitinject.runtimes.runtime import Launch, Runtime
+from jitinject.runtimes.runtime import Launch
 from jitinject.source import Source
 from jitinject.store.files import FileLayer, Files, layer_for_run
 from jitinject.store.roots import pid_in_container
@@ -50,12 +49,6 @@ def checked(pid: int, launch: Launch) -> Launch:
         f"{runtime.name} (pid {pid}) writes no jitdump, and cannot be made to while it runs",
         f"Only its native code will have names. Start it again with: {runtime.switch}",
     )
-
-
-def named_runtimes(pids: Iterable[int]) -> list[Runtime]:
-    """Returns the runtimes of those processes that write a dump, or can be made to."""
-    found = ((pid, runtimes.running_in(executable_files(pid))) for pid in pids)
-    return [runtime for pid, runtime in found if runtime and (runtime.attach or _dump_paths(pid))]
 
 
 def attach(pid: int, launch: Launch) -> list[Notice]:

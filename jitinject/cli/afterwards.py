@@ -1,6 +1,5 @@
 """What `jitinject record` does once perf has ended: it rewrites, draws and advises."""
 
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,6 @@ from jitinject.errors import JitinjectError
 
 if TYPE_CHECKING:
     from jitinject.capture.leftovers import Leftover
-    from jitinject.capture.options import Option
     from jitinject.report import Notice
 
 FOLDERS_LISTED = 3
@@ -69,22 +67,13 @@ def where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]
     yield line if tidy else f"{line}; --tidy gathers those of ended processes beside the recording"
 
 
-def better_advice(
-    given: Sequence["Option"], command: Sequence[str], told: Sequence["Notice"]
-) -> dict[str, str]:
+def better_advice(told: Sequence["Notice"]) -> dict[str, str]:
     """Returns better advice, by kind of warning, where a rewrite's would be to use `record`."""
-    from jitinject.capture.defaults import COPYING_RATE
     from jitinject.report import Kind
-    from jitinject.runtimes import cpython
 
-    words = [option.word for option in given if option.name not in ("-g", "--call-graph")]
-    words.append(f"--call-graph={cpython.CALL_GRAPH}")
-    if all(option.name not in ("--freq", "--count") for option in given):
-        words.append(f"--freq={COPYING_RATE}")
-    again = shlex.join(["jitinject", "record", *words, *(["--", *command] if command else [])])
     foreseen = next((one.advice for one in told if one.kind == Kind.NOT_SWITCHED_ON), None)
     return {
-        Kind.MISSING_CALLERS: f"The shares of Python functions are wrong. Record again: {again}",
+        Kind.MISSING_CALLERS: "Its functions' shares are wrong. Record again without -g.",
         Kind.NO_MARKER: foreseen
         or "Either no JIT ran, or its runtime is too old (Python needs 3.13), was running "
         "already, or did not get the environment, which holds the switches.",

@@ -23,7 +23,6 @@ class PassingThrough(click.Command):
             perfs = {}
         ours = self._grammar(ctx)
         given, command = split(args, {**perfs, **ours}, exact=ours.keys() - perfs.keys())
-        ctx.meta["given"] = given
         ctx.meta["perf_options"] = [option for option in given if option.name not in ours]
         words = [option.word for option in given if option.name in ours]
         return super().parse_args(ctx, [*words, "--", *command] if command else words)

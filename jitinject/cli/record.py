@@ -115,7 +115,7 @@ def record(
             chosen["cache_dir"] = str(recorded.cache_dir)
         chosen["files"] = files
         chosen["build_ids"] = True
-        advice = better_advice(context.meta["given"], command, told.all())
+        advice = better_advice(told.all())
         after = Afterwards(strict, as_json, quiet, verbose, told.all(), advice, chosen)
         codes = []
         for piece, result in recorded.recordings.items():

@@ -108,3 +108,10 @@ def auxtrace_index(records: list[tuple[int, int]], order: str) -> bytes:
 def compression(buffer_size: int, order: str) -> bytes:
     """Version, method, level, ratio, and the most that one record unpacks to."""
     return struct.pack(order + "5I", 0, ZSTD, ZSTD_LEVEL, 1, buffer_size)
+
+
+def is_by_record(sections: Features, order: str) -> bool:
+    """Whether `jitinject record` made it, which alone gives perf these two options spelled out."""
+    words = command_line(sections, order)
+    options = words[: words.index("--")] if "--" in words else words
+    return {"--no-buildid", "--no-buildid-cache"}.issubset(options)

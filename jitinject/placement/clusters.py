@@ -135,9 +135,10 @@ def _size_limits(spans: Array) -> Ints:
     """About every `LARGEST_PACK` bytes; if possible at a gap that can take a pack's header."""
     limits = distinct(spans["start"] // LARGEST_PACK * LARGEST_PACK)
     limits = distinct(np.add.outer(limits, LARGEST_PACK * np.arange(34)).ravel())
-    _, stretch_ends = ranges.union(spans["start"], spans["end"] + TEXT_OFFSET + 1)
-    gaps = stretch_ends.take(stretch_ends.searchsorted(limits), mode="clip") - 1
-    return np.where((limits <= gaps) & (gaps < limits + LARGEST_PACK // 2), gaps, limits)
+    starts, ends = ranges.union(spans["start"], spans["end"] + TEXT_OFFSET + 1)
+    gaps = ends[(starts.searchsorted(limits) - 1).clip(0)] - 1
+    is_near = (starts[0] < limits) & (limits <= gaps) & (gaps < limits + LARGEST_PACK // 2)
+    return np.where(is_near, gaps, limits)
 
 
 def _native_borders(selection: Selection) -> Ints:

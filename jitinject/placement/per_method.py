@@ -74,6 +74,8 @@ def _in_runs(spans: Array, selection: Selection) -> tuple[Array, Mask]:
     wide["start"][joins] = by_address["end"][np.flatnonzero(joins) - 1]
     wide = wide[np.argsort(order)]
     harms = last_needed(wide, selection) >= wide["since"] - 1
+    in_files = selection.native.total().keys
+    harms |= in_files.searchsorted(wide["start"]) < in_files.searchsorted(spans["start"])
     cut_at = np.where(harms, -1, first_covered(wide, selection))
     joins = uncut(joins, by_address["last"], cut_at[order])
     # Spans of one time may overlap, and must then stay in their order.

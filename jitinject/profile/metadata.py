@@ -19,8 +19,6 @@ from jitinject.waits.ending import noted_end
 
 STARTERS = {starter.WORDS: ("sh", "env", "nice"), ("env", "--default-signal=INT"): ("env",)}
 """What `record` puts before the user's command, now and in format version 2, and what that runs."""
-OUR_OPTIONS = {"--no-buildid", "--no-buildid-cache"}
-"""Together and spelled out, these give away a command line that `record` wrote."""
 _OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)\b")
 
 
@@ -55,7 +53,9 @@ def metadata_of(survey: Survey, name: str, first_sample: int) -> Metadata:
     return Metadata(
         path=name,
         file=shown_name(name),
-        command=title_of(words, survey.processes),
+        command=title_of(
+            words, survey.processes, features.is_by_record(recording.features, recording.order)
+        ),
         host=features.text(recording.features, Feature.HOSTNAME),
         began=datetime.fromtimestamp(int(began), UTC).isoformat() if began else "",
         seconds=nanoseconds / 1e9,
@@ -69,12 +69,12 @@ def shown_name(path: str) -> str:
     return "standard input" if path == STANDARD_STREAM else path
 
 
-def title_of(words: Sequence[str], processes: Processes) -> str:
+def title_of(words: Sequence[str], processes: Processes, is_by_record: bool) -> str:
     """Says what was recorded, going by perf's command line."""
     options, command = _split(words)
     if command and not any(map(_OTHER_TARGET.match, options)):
         return shlex.join(command[len(_starter_of(command)) :])
-    if not OUR_OPTIONS.issubset(options):
+    if not is_by_record:
         return shlex.join(["perf", *words[1:]]) if words else ""
     lists = (word.removeprefix("--pid=") for word in options if word.startswith("--pid="))
     pids = [int(pid) for pid in ",".join(lists).split(",") if re.fullmatch(r"[0-9]{1,9}", pid)]

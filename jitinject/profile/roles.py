@@ -44,6 +44,7 @@ class Heading(IntEnum):
     RUNTIME = 4
     NATIVE = 5
     UNKNOWN_WAIT = 6
+    UNKNOWN_CALLERS = 7
 
 
 HEADINGS = (
@@ -54,6 +55,7 @@ HEADINGS = (
     "[runtime and start-up]",
     "[programs without JIT code]",
     "[waits without a stack]",
+    "[callers unknown]",
 )
 
 
@@ -114,6 +116,8 @@ class Roles:
         found[self._tree.path_sums(outside_kernel[self._tree.labels])[samples.node] == 0] = (
             Heading.KERNEL
         )
+        is_unfinished = self._tree.path_sums(self._notes[self._tree.labels])[samples.node] > 0
+        found[is_unfinished & (found == Heading.RUNTIME)] = Heading.UNKNOWN_CALLERS
         found[self.activities == Activity.GARBAGE_COLLECTION] = Heading.GARBAGE_COLLECTION
         found[self.activities == Activity.JIT_COMPILATION] = Heading.JIT_COMPILATION
         nowhere = self._frames.of_method(NOWHERE)[self._innermost]

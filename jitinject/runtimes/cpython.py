@@ -15,16 +15,9 @@ from jitinject.report import Kind
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
-STACK_COPY = 32768
-CALL_GRAPH = f"dwarf,{STACK_COPY}"
-"""Trampolines show only in stacks, and most builds have no frame pointers. perf's usual copy of
-8 kB ends inside the large frames of C extensions, such as numpy's sorts."""
 FIRST_WITH_DUMP = 13
 
 _INTERPRETER = re.compile(r"python[.\d]*[dt]*")
-STARTS_PYTHON = re.compile(
-    rf"{_INTERPRETER.pattern}|uvx?|hatch|pdm|pipenv|pipx|poetry|pyenv|\$\{{?PYTHON.*"
-)
 _IGNORES_ENVIRONMENT = re.compile(r"-[bBdiOPqsSuvx]*[EI].*")
 _TAKES_VALUE = ("-W", "-X", "--check-hash-based-pycs")
 
@@ -95,7 +88,6 @@ RUNTIME = Runtime(
     traces=re.compile(rb"/(python3[.\d]*|libpython3[^/\n]*)\n"),
     names=re.compile(rb"^py::", re.M),
     enable=enable,
-    call_graph=CALL_GRAPH,
-    stack_copy=STACK_COPY,
+    lacks_frame_pointers=True,
     machinery=MACHINERY,
 )

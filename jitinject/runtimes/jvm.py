@@ -1,6 +1,5 @@
 """The JVM, which needs an agent to write a dump. Its tools load late: a rewrite needs none."""
 
-import os
 import re
 from collections.abc import Iterator
 from enum import IntFlag
@@ -31,8 +30,6 @@ class Flaw(IntFlag):
 
 FLAWS_MARK = 0x4A564D00
 FLAWS_MASK = 0xFF
-STACK_COPY = 65528
-"""The largest that perf takes. Deep stacks are common, and the unused room compresses to little."""
 
 
 def enable(launch: Launch) -> Launch:
@@ -60,13 +57,9 @@ def enable(launch: Launch) -> Launch:
             Kind.NOT_SWITCHED_ON, "Java methods will have no names", f"For them, {why}"
         )
     options = f'"-agentpath:{agent}={launch.dump_dir}"'
-    if not (launch.methods and _is_unwound(launch.call_graph)):
+    if not launch.is_unwound:
         options += f" {FRAME_POINTERS}"
     return launch.adding("JAVA_TOOL_OPTIONS", options)
-
-
-def _is_unwound(call_graph: str | None) -> bool:
-    return (call_graph or "").startswith("dwarf") and os.uname().machine == "x86_64"
 
 
 def attach(pid: int, launch: Launch) -> None:
@@ -96,14 +89,14 @@ def flaws_of(dump: Source, pid: int) -> Iterator[Notice]:
             Kind.NO_FRAME_POINTERS,
             f"the JVM {pid} was started without PreserveFramePointer",
             "The callers of compiled methods are missing or wrong. "
-            "Start it with -XX:+PreserveFramePointer, or use `jitinject record --methods`.",
+            "Start it with -XX:+PreserveFramePointer, or use `jitinject record`.",
         )
     if padding & Flaw.UNKNOWN_LAYOUT:
         yield notice(
             Kind.UNNAMED_INTERPRETED,
             f"the agent does not know how the JVM {pid} lays out its frames or its methods",
             "Interpreted methods have no names, and callers may need -XX:+PreserveFramePointer. "
-            "It knows HotSpot from Java 8 to 25.",
+            "It knows HotSpot from Java 8 to 27.",
         )
     if padding & Flaw.ENDED_EARLY:
         yield notice(
@@ -137,7 +130,6 @@ RUNTIME = Runtime(
     inlining_switch="java -agentpath:$(jitinject jvm-agent)",
     enable=enable,
     attach=attach,
-    stack_copy=STACK_COPY,
     flaws_of=flaws_of,
     machinery=MACHINERY,
 )

@@ -12,30 +12,37 @@ import struct
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from jitinject.errors import JitinjectError, Unavailable
+from jitinject.runtimes import jvm_counters
+from jitinject.runtimes.jvm_smaps import smaps_in
 from jitinject.store.roots import has_own_root, resolved_in
 
 LISTEN_SECONDS = 10
 ANSWER_SECONDS = 60
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 LONGEST_ANSWER = 4096
+MOST_OPTION_FILES = 32
+AS_ITS_USER = "Run as its user or as root, or start it with `jitinject record -- java ...`."
+FROM_THE_START = "Start it with `jitinject record -- java ...`, which needs no attach."
 
 
 def load_agent(pid: int, agent: Path, dump_dir: Path) -> None:
     try:
         jvm = _Jvm(pid)
-        with jvm.readable(agent) as path:
-            folder = str(dump_dir) if jvm.shares_our_files else jvm.folder_for_code(str(dump_dir))
+        jvm.check_that_it_listens()
+        folder = str(dump_dir) if jvm.shares_our_files else jvm.folder_for_code(str(dump_dir))
+        with jvm.readable(agent) as path, jvm.with_its_smaps(folder):
             answer = jvm.ask("load", path, "true", folder)
         if not re.fullmatch(r"0\s+(return code: )?0\s*", answer):
             raise Unavailable("it answers " + " ".join(answer.split()[1:])[:300])
     except (OSError, Unavailable) as why:
         reason = why.strerror or why if isinstance(why, OSError) else why
+        remedy = AS_ITS_USER if isinstance(why, PermissionError) else FROM_THE_START
         raise JitinjectError(
-            f"cannot load the agent into the JVM {pid}: {reason}. "
-            "Run as its user or as root, or start it with `jitinject record -- java ...`."
+            f"cannot load the agent into the JVM {pid}: {reason}. {remedy}"
         ) from None
 
 
@@ -51,6 +58,51 @@ class _Jvm:
         self._gid = int(status["Gid"][1])
         self._catches_quit = bool(int(status["SigCgt"][0], 16) >> signal.SIGQUIT - 1 & 1)
         self.shares_our_files = not has_own_root(pid) and self._uid == os.geteuid()
+
+    def check_that_it_listens(self) -> None:
+        """One that does not would answer our signal by printing all its stacks."""
+        if capabilities := self._counters.get("sun.rt.jvmCapabilities"):
+            is_deaf = capabilities.startswith(b"0")
+        else:  # It publishes no counters, so its options are all that there is to go by.
+            words = b" ".join(self._proc(one).read_bytes() for one in ("cmdline", "environ"))
+            files = re.findall(rb"(?:@|-XX:(?:VMOptionsFile|Flags)=)([^\0 ]+)", words)
+            for name in files[:MOST_OPTION_FILES]:
+                with suppress(OSError):
+                    words += self._beginning(self._its_path(name))
+            is_deaf = b"+DisableAttachMechanism" in words
+        if is_deaf:
+            raise Unavailable("it runs with -XX:+DisableAttachMechanism")
+
+    @contextmanager
+    def with_its_smaps(self, folder: str) -> Iterator[None]:
+        """Its class path may be cut off or incomplete, so the jars that it has open count too."""
+        entries = self._counters.get("java.property.java.class.path", b"").split(b":")
+        opened = [one for one in self._proc("fd").iterdir() if _is_a_jar(one)]
+        with self._as_its_user():
+            smaps = smaps_in([*map(self._its_path, filter(None, entries)), *opened])
+        with self._folder(folder) as fd, self._file(fd, f"jit-{self._inner_pid}.smaps", smaps):
+            yield
+
+    @cached_property
+    def _counters(self) -> dict[str, bytes]:
+        mapped = rb"(/\S*/hsperfdata_[^/\n]*/%s)$" % str(self._inner_pid).encode()
+        for path in re.findall(mapped, self._proc("maps").read_bytes(), re.M)[:1]:
+            with suppress(OSError):
+                return jvm_counters.texts_in(self._beginning(self._its_path(path)))
+        return {}
+
+    def _proc(self, name: str) -> Path:
+        return Path(f"/proc/{self._pid}", name)
+
+    def _its_path(self, path: bytes) -> Path:
+        return self._proc("root" if path.startswith(b"/") else "cwd") / os.fsdecode(
+            path.lstrip(b"/")
+        )
+
+    @staticmethod
+    def _beginning(path: Path) -> bytes:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(jvm_counters.LARGEST_FILE) or b""
 
     def ask(self, command: str, first: str, second: str, third: str) -> str:
         request = "\0".join(["1", command, first, second, third, ""])
@@ -73,10 +125,7 @@ class _Jvm:
         return False
 
     def _wake(self, connection: socket.socket, address: str, tmp: int) -> None:
-        """Where a JVM will not listen, the signal would end it, or make it print all its stacks."""
-        settings = (Path(f"/proc/{self._pid}/{one}").read_bytes() for one in ("cmdline", "environ"))
-        if b"-XX:+DisableAttachMechanism" in b"".join(settings):
-            raise Unavailable("it runs with -XX:+DisableAttachMechanism")
+        """Where a JVM does not catch the signal, that would end it."""
         if not self._catches_quit:
             raise Unavailable("it is still starting, or runs with -Xrs")
         with self._file(tmp, f".attach_pid{self._inner_pid}", b""):
@@ -140,3 +189,9 @@ class _Jvm:
                 back.callback(os.seteuid, 0)
                 os.seteuid(self._uid)
             yield
+
+
+def _is_a_jar(descriptor: Path) -> bool:
+    with suppress(OSError):
+        return os.readlink(descriptor).removesuffix(" (deleted)").endswith((".jar", ".war"))
+    return False

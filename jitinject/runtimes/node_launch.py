@@ -14,8 +14,7 @@ PROGRAMS = ("node", "nodejs")
 OPTIONS = "NODE_OPTIONS"
 SWITCHES = "--perf-prof --interpreted-frames-native-stack --perf-basic-prof"
 """The last one writes a perf map, line by line: a signal loses the buffered end of the dump."""
-HIDE_FLAGS = Path(__file__).resolve().with_name("node_hide_flags.cjs")
-SWITCH_LOG_ON = HIDE_FLAGS.with_name("node_log.cjs")
+SWITCH_LOG_ON = Path(__file__).resolve().with_name("node_log.cjs")
 
 _SNAPSHOT = re.compile(
     r"--(?:build[-_]snapshot|snapshot[-_]blob|experimental[-_]sea[-_]config|build[-_]sea)\b"
@@ -49,12 +48,7 @@ def enable(launch: Launch) -> Launch:
     flags = " ".join([launch.environment.get(OPTIONS, ""), *words])
     if clash := _SNAPSHOT.search(flags):
         return _with_snapshot(launch, clash[0])
-    may_preload = not _NO_PRELOAD.search(flags)
-    copies_stacks = (launch.call_graph or "").startswith("dwarf")
-    if launch.program in PROGRAMS and copies_stacks and may_preload:
-        # V8 maps part of the binary a second time, and perf's libdw then loses all of it.
-        launch = launch.with_options("--no-short-builtin-calls", f"--require={HIDE_FLAGS}")
-    if launch.methods and may_preload:
+    if launch.methods and not _NO_PRELOAD.search(flags):
         launch = launch.adding(OPTIONS, f"--require={_quoted(_log_script(launch))}")
     return launch.adding(OPTIONS, SWITCHES)
 

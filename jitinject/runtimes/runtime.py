@@ -24,11 +24,11 @@ class Launch:
     tools_dir: Path
     """The folder for what has to be built, such as the JVM's agent. It is kept between runs."""
     call_graph: str | None = None
-    """The value of perf's `--call-graph`, once the user or a runtime has chosen one."""
+    """The value of perf's `--call-graph`, once it is chosen."""
+    is_unwound: bool = False
+    """Whether the stacks are copies that our own unwinder will read."""
     methods: bool = False
     """Whether the method view is wanted, as with `--methods`, `--flamegraph` and `--wall`."""
-    wall: bool = False
-    """Whether waits are recorded too (`--wall`)."""
     programs: frozenset[str] = frozenset()
     """The names of the programs that it seems to run, also behind wrappers and scripts."""
     commands: tuple[tuple[str, ...], ...] = ()
@@ -79,10 +79,8 @@ class Runtime(NamedTuple):
     """Switches jitdump on for a command and its children."""
     attach: Callable[[int, Launch], None] | None = None
     """Switches it on in a running process."""
-    call_graph: str | None = None
-    """The value of perf's `--call-graph`, if most builds have no frame pointers."""
-    stack_copy: int = 0
-    """The bytes of stack that each sample should copy for the method view; 0 for frame pointers."""
+    lacks_frame_pointers: bool = False
+    """Whether most of its builds do."""
     is_litter: Callable[[Path, Collection[int]], bool] = lambda path, pids: False
     """Whether one of these processes wrote a file only because of our switches, and to no use."""
     flaws_of: Callable[[Source, int], Iterable[Notice]] = lambda dump, pid: ()

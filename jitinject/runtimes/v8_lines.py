@@ -12,7 +12,8 @@ from jitinject.jitdump.lines import Entries
 
 PADDING = 8
 LONGEST_PATH = 4096
-LARGEST_CODE = 1 << 24
+LARGEST_CODE = 1 << 21
+MOST_SPACES = 16
 NO_PATH = b""
 
 _POSITION = re.compile(rb"(:\d+){1,2}$")
@@ -26,9 +27,10 @@ def mend_lines(name: bytes, entries: Entries) -> Entries:
     usual = head.rpartition(b" ")[2]
     if usual and data.count(usual + b"\0") == count:
         return entries
+    lengths = [len(head) - space.end() for space in re.finditer(b" ", head)][-MOST_SPACES:]
     mended = []
     paths = {SAME_FILE: SAME_FILE}
-    for fixed, written in _split(data, count):
+    for fixed, written in _split(data, count, lengths):
         if written not in paths:
             paths[written] = _path(written, head)
         mended.append(fixed + paths[written] + b"\0")
@@ -43,13 +45,18 @@ def _path(written: bytes, head: bytes) -> bytes:
     return head[-len(written) :] if fits else NO_PATH
 
 
-def _split(data: bytes, count: int) -> Iterator[tuple[bytes, bytes]]:
-    """Each entry's fixed part and name. A name ends where an address in the same code follows."""
+def _split(data: bytes, count: int, lengths: list[int]) -> Iterator[tuple[bytes, bytes]]:
+    """Each entry's fixed part and name. A name ends where an address in the same code follows.
+
+    Freed memory can hold such an address too, so the `lengths` of the load's path are tried first.
+    """
     first = int.from_bytes(data[:8], "little")
     start = 0
     for left in reversed(range(count)):
         begins = start + LINE_ENTRY_SIZE
-        end = data.find(0, begins)
+        likely = (begins + length for length in [len(SAME_FILE), *lengths])
+        end = next((one for one in likely if _ends_entry(data, one, first, not left)), -1)
+        end = end if end >= 0 else data.find(0, begins)
         while end >= 0 and not _ends_entry(data, end, first, is_last=not left):
             end = data.find(0, end + 1, begins + LONGEST_PATH + 1)
         if end < 0:
@@ -59,6 +66,8 @@ def _split(data: bytes, count: int) -> Iterator[tuple[bytes, bytes]]:
 
 
 def _ends_entry(data: bytes, end: int, first_address: int, is_last: bool) -> bool:
+    if data[end : end + 1] != b"\0":
+        return False
     if is_last:
         return len(data) - end <= PADDING and not any(data[end:])
     return abs(int.from_bytes(data[end + 1 : end + 9], "little") - first_address) < LARGEST_CODE

@@ -1,6 +1,6 @@
 """How good the samples' stacks are: whether they hold JIT frames, and reach all callers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -11,14 +11,13 @@ from jitinject.discovery.markers import label
 from jitinject.jitdump.code import MADE_UP_ENDINGS, CodeFile
 from jitinject.perfdata.samples import Samples
 from jitinject.report import Kind, Notices
-from jitinject.runtimes.runtime import Runtime
 from jitinject.sampling.fields import HitField
 from jitinject.timeline.space import AddressSpace
 
 MISLEADING, FEWEST = 0.02, 20
 """A warning takes this share of the samples, and so many."""
 RARELY = 0.1
-COPY_SIZES = (32768, 65528)
+LARGEST_COPY = 65528
 NEARLY_LARGEST = 60_000
 """The kernel shortens the largest copy, to fit it into a record."""
 
@@ -71,10 +70,7 @@ def judge_stacks(
         total.add_counts(counts)
     enough = max(MISLEADING * total.samples, FEWEST)
     if total.cut >= enough:
-        cut = [space for space, counts in processes if counts.cut]
-        writers = [runtimes.writer_of(files[layer.file]) for one in cut for layer, _ in one.layers]
-        size = total.cut_bytes // total.cut
-        warn_of_cut_copies(total.cut, total.copied, size, {*filter(None, writers)}, notices)
+        warn_of_cut_copies(total.cut, total.copied, total.cut_bytes // total.cut, notices)
     if any(file.is_made_up for file in files):  # The unwinder knows better what its chains lack.
         return total
     for space, counts in processes:
@@ -84,18 +80,11 @@ def judge_stacks(
     return total
 
 
-def warn_of_cut_copies(
-    cut: int, copied: int, size: int, affected: Collection[Runtime], notices: Notices
-) -> None:
+def warn_of_cut_copies(cut: int, copied: int, size: int, notices: Notices) -> None:
     """Warns that `cut` of `copied` stacks were longer than their copy of `size` bytes."""
-    if size < NEARLY_LARGEST:
-        larger = next(one for one in COPY_SIZES if one > size)
-        enough = max([larger, *(runtime.stack_copy for runtime in affected)])
-        remedy = f"Record with --call-graph dwarf,{enough}."
-    elif any(runtime.call_graph for runtime in affected):  # which lacks frame pointers
-        remedy = "No copy can be larger."
-    else:
-        remedy = "No copy can be larger. Record code that has frame pointers with --call-graph fp."
+    remedy = f"Record with --call-graph dwarf,{LARGEST_COPY}."
+    if size >= NEARLY_LARGEST:
+        remedy = "No copy can be larger. Own times are right."
     notices.add(
         Kind.CUT_STACKS,
         f"{cut:,} of {copied:,} copied stacks were cut at {size:,} bytes",
@@ -107,10 +96,10 @@ def _warn_if_only_stacks_show_it(
     space: AddressSpace, files: Sequence[CodeFile], notices: Notices
 ) -> None:
     writers = (runtimes.writer_of(files[layer.file]) for layer, _ in space.layers)
-    if runtime := next((one for one in writers if one and one.call_graph), None):
+    if runtime := next((one for one in writers if one and one.lacks_frame_pointers), None):
         notices.add(
             Kind.MISSING_CALLERS,
             f"the stacks of {label(space.process)} lack most {runtime.name} frames, "
             "as they do without frame pointers",
-            f"Its functions' shares are wrong. Record with --call-graph {runtime.call_graph}.",
+            "Its functions' shares are wrong. Record with `jitinject record`, and without -g.",
         )

@@ -1,71 +1,31 @@
-"""Reads rules from DWARF call frame information, which is what `.eh_frame` holds.
+"""Reads rules from DWARF call frame information, which `.eh_frame` and `.debug_frame` hold.
 
 Only the entry for a sampled address is decoded. That takes some 30 microseconds here, and a
 millisecond or more in pyelftools, for each of the thousands of functions that a JVM is sampled in.
 """
 
-import struct
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jitinject.arrays import ADDRESS_LIMIT
 from jitinject.unwinding import rules
-from jitinject.unwinding.rules import CFA, NOTHING, PRESERVED, RIP, RSP, WORD, Rule, Stop, Value
+from jitinject.unwinding.dwarf_reader import Reader
+from jitinject.unwinding.expressions import BREG0, CALL_FRAME_CFA, DEREF
+from jitinject.unwinding.rules import (
+    CFA,
+    FROM_DWARF,
+    NOTHING,
+    PRESERVED,
+    RIP,
+    RSP,
+    Rule,
+    Stop,
+    Value,
+)
 
-NONSENSE = (IndexError, KeyError, ValueError, struct.error)
-"""What bytes that are no call frame information can raise."""
-PC_RELATIVE = 0x10
-LONGEST_NUMBER = 10
 MOST_REMEMBERED = 64
-_POINTER_FORMATS = {0: "<q", 2: "<H", 3: "<I", 4: "<Q", 10: "<h", 11: "<i", 12: "<q"}
-_FROM_DWARF = dict(enumerate([0, 2, 1, 3, 6, 7, 5, 4, *range(8, 17)]))
-"""DWARF's numbers for the registers, and the processor's."""
-_BASE_REGISTER = 0x70
-_DEREFERENCE = b"\x06"
-_IN_A_PLT = b"\x77\x08\x80\x00\x3f\x1a", b"\x2a\x33\x24\x22"
-"""The linker's expression for entries of 16 bytes that push a word: the parts around the offset."""
-
-
-class Reader:
-    """Reads numbers from bytes that lie at `address`."""
-
-    def __init__(self, data: bytes, at: int = 0, address: int = 0) -> None:
-        self.data = data
-        self.at = at
-        self.address = address
-
-    def byte(self) -> int:
-        self.at += 1
-        return self.data[self.at - 1]
-
-    def fixed(self, shape: str) -> int:
-        value: int = struct.unpack_from(shape, self.data, self.at)[0]
-        self.at += struct.calcsize(shape)
-        return value
-
-    def unsigned(self) -> int:
-        value = 0
-        for shift in range(0, 7 * LONGEST_NUMBER, 7):
-            byte = self.byte()
-            value |= (byte & 0x7F) << shift
-            if byte < 0x80:
-                return value
-        raise ValueError("a number without an end")
-
-    def signed(self) -> int:
-        start = self.at
-        value = self.unsigned()
-        bits = 7 * (self.at - start)
-        return value - (value >> bits - 1 << bits)
-
-    def block(self) -> bytes:
-        size = self.unsigned()
-        self.at += size
-        return self.data[self.at - size : self.at]
-
-    def pointer(self, encoding: int) -> int:
-        base = self.address + self.at if encoding & 0x70 == PC_RELATIVE else 0
-        return base + self.fixed(_POINTER_FORMATS[encoding & 0x0F])
+WITH_ADDRESS_SIZE = 4
+"""From this version on, a common entry has two more bytes."""
 
 
 class Common(NamedTuple):
@@ -82,7 +42,7 @@ class Common(NamedTuple):
 def parse_common(body: bytes) -> Common:
     """`body` begins with the version."""
     letters = body[1 : body.index(0, 1)]
-    reader = Reader(body, len(letters) + 2)
+    reader = Reader(body, len(letters) + 2 + 2 * (body[0] >= WITH_ADDRESS_SIZE))
     code_factor = reader.unsigned()
     data_factor = reader.signed()
     if reader.unsigned() != RIP or letters[:1] not in (b"", b"z"):
@@ -107,7 +67,7 @@ def rule_at(common: Common, program: bytes, start: int, address: int) -> tuple[R
     row.initial = row.saved.copy()
     row.run(program)
     end = row.location if row.location > address else ADDRESS_LIMIT
-    return _rule_of(row), range(0) if row.is_for_one_address else range(row.begins, end)
+    return _rule_of(row), range(row.begins, end)
 
 
 def _rule_of(row: "_Row") -> Rule:
@@ -121,6 +81,17 @@ def _rule_of(row: "_Row") -> Rule:
     return Rule(row.base, return_address, preserved, caller=caller)
 
 
+def _value_of(expression: bytes, first: bytes = b"") -> Value:
+    """Most are a register plus an offset, or the word there. `first` gives it a start value."""
+    reader = Reader(expression)
+    register = FROM_DWARF.get(reader.byte() - BREG0)
+    if register is not None:
+        offset = reader.signed()
+        if (rest := expression[reader.at :]) in (b"", bytes([DEREF])):
+            return Value(register, offset, bool(rest))
+    return Value(rules.ZERO, expression=first + expression)
+
+
 @dataclass
 class _Row:
     """The state of a program that is run up to `address`. None is a value that we cannot follow."""
@@ -129,7 +100,6 @@ class _Row:
     address: int
     location: int
     begins: int = 0
-    is_for_one_address: bool = False
     base: Value | None = None
     saved: dict[int, Value | None] = field(default_factory=dict)
     initial: dict[int, Value | None] = field(default_factory=dict)
@@ -157,10 +127,10 @@ class _Row:
 
     def _new_base(self, operation: int, reader: Reader) -> Value | None:
         if operation == 0x0F:  # def_cfa_expression
-            return self._evaluate(reader.block())
-        register, offset, _ = self.base or Value(RSP)
+            return _value_of(reader.block())
+        register, offset, *_ = self.base or Value(RSP)
         if operation in (0x0C, 0x0D, 0x12):  # def_cfa, def_cfa_register, def_cfa_sf
-            register = _FROM_DWARF[reader.unsigned()]
+            register = FROM_DWARF[reader.unsigned()]
         if operation in (0x0C, 0x0E):  # def_cfa, def_cfa_offset
             offset = reader.unsigned()
         elif operation in (0x12, 0x13):  # def_cfa_sf, def_cfa_offset_sf
@@ -190,35 +160,21 @@ class _Row:
         if operation == 0x07:  # undefined
             return NOTHING
         if operation in (0x08, 0x09):  # same_value, register
-            holder = _FROM_DWARF.get(register if operation == 0x08 else reader.unsigned())
+            holder = FROM_DWARF.get(register if operation == 0x08 else reader.unsigned())
             return None if holder is None else Value(holder)
         if operation == 0x10:  # expression
-            return self._evaluate(reader.block() + _DEREFERENCE)
+            return _value_of(reader.block() + bytes([DEREF]), first=bytes([CALL_FRAME_CFA]))
         if operation == 0x16:  # val_expression
-            return self._evaluate(reader.block())
+            return _value_of(reader.block(), first=bytes([CALL_FRAME_CFA]))
         raise ValueError("an unknown operation")
-
-    def _evaluate(self, expression: bytes) -> Value | None:
-        """Knows a register plus an offset, the word there, and the entries of a PLT."""
-        if (expression[:6], expression[7:]) == _IN_A_PLT:
-            self.is_for_one_address = True
-            has_pushed = self.address & 15 >= expression[6] - 0x30
-            return Value(RSP, WORD + WORD * has_pushed)
-        reader = Reader(expression)
-        register = _FROM_DWARF.get(reader.byte() - _BASE_REGISTER)
-        if register is None:
-            return None
-        offset = reader.signed()
-        rest = expression[reader.at :]
-        return Value(register, offset, bool(rest)) if rest in (b"", _DEREFERENCE) else None
 
     def _in_frame(self, steps: int) -> Value:
         return rules.word_at(CFA, steps * self.common.data_factor)
 
     def _save(self, number: int, place: Value | None) -> None:
-        if number in _FROM_DWARF:
-            self.saved[_FROM_DWARF[number]] = place
+        if number in FROM_DWARF:
+            self.saved[FROM_DWARF[number]] = place
 
     def _restore(self, number: int) -> None:
-        if (register := _FROM_DWARF.get(number)) is not None:
+        if (register := FROM_DWARF.get(number)) is not None:
             self.saved[register] = self.initial.get(register, Value(register))

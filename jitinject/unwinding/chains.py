@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from jitinject import runtimes
 from jitinject.arrays import Ints, joined
 from jitinject.discovery.catalog import Catalog
 from jitinject.jitdump.code import MADE_UP_CODE, MADE_UP_ENDINGS
@@ -20,7 +19,8 @@ from jitinject.unwinding.walking import WalkedFrames
 
 
 class ChainWriter:
-    def __init__(self, survey: Survey, catalog: Catalog) -> None:
+    def __init__(self, survey: Survey, catalog: Catalog, keeps_ips: bool) -> None:
+        self._keeps_ips = keeps_ips
         self.outcome = EndingCounts()
         self._processes = list(survey.processes)
         self._catalog = catalog
@@ -51,7 +51,10 @@ class ChainWriter:
             self._count(process, stacks, samples)
             ips = stacks.walked.frames.addresses[: len(stacks.rows)].copy()
             numbers, addresses = self._chains(process, stacks)
-            _replace_ips(window, samples.ip_words[stacks.rows], ips, addresses[: len(ips)])
+            if not self._keeps_ips:
+                _replace_ips(window, samples.ip_words[stacks.rows], ips, addresses[: len(ips)])
+            elif len(moved := np.flatnonzero(ips != addresses[: len(ips)])):
+                numbers, addresses = np.append(moved, numbers), np.append(ips[moved], addresses)
             holders.append(stacks.rows[numbers])
             frames.append(addresses)
         holder = joined(holders)
@@ -61,14 +64,14 @@ class ChainWriter:
 
     def _chains(self, process: Process, stacks: ProcessStacks) -> tuple[Ints, Ints]:
         """The sample and the address of each frame. The innermost frames of all come first."""
-        frames, endings, _ = stacks.walked
+        frames, endings, *_ = stacks.walked
         if frames.is_interpreted.any():
             self._name_interpreted(process, frames, stacks.times)
         unfinished = np.flatnonzero(endings != Ending.FINISHED)
         if len(unfinished):
             self._unfinished[process] = None
         last_frames = self._last_frames[endings[unfinished]]
-        return np.append(frames.samples, unfinished), np.append(frames.addresses, last_frames)
+        return np.append(frames.walks, unfinished), np.append(frames.addresses, last_frames)
 
     def _name_interpreted(self, process: Process, frames: WalkedFrames, times: Ints) -> None:
         """Replaces the addresses of the interpreted frames."""
@@ -82,19 +85,18 @@ class ChainWriter:
         rows = np.flatnonzero(frames.is_interpreted)
         interpreted = frames.where(rows)
         frames.addresses[rows], is_named = self._methods[process].addresses_of(
-            interpreted, times[interpreted.samples]
+            interpreted, times[interpreted.walks]
         )
-        self.outcome.with_unnamed_interpreted += len(np.unique(interpreted.samples[~is_named]))
+        self.outcome.with_unnamed_interpreted += len(np.unique(interpreted.walks[~is_named]))
 
     def _count(self, process: Process, stacks: ProcessStacks, samples: CopiedSamples) -> None:
         outcome = self.outcome
-        _, endings, in_agent_hook = stacks.walked
+        _, endings, in_agent_hook, dead_ends = stacks.walked
+        outcome.dead_ends.update(dead_ends)
         outcome.endings += np.bincount(endings, minlength=len(Ending))
         outcome.in_agent_hook += int(np.count_nonzero(in_agent_hook))
         if len(cut := stacks.rows[endings == Ending.CUT]):
             outcome.cut_bytes += WORD * int(samples.copy_sizes[cut].sum())
-            if runtime := runtimes.running_in(one.path for one in process.memory()):
-                outcome.cut_runtimes.add(runtime)
 
 
 def _replace_ips(window: Window, ip_words: Ints, old: Ints, new: Ints) -> None:

@@ -37,6 +37,9 @@ LOAD_METHOD = b"\x48\xbb"
 LOAD_METHOD_SIZE = 10
 """mov rbx, METHOD: how the stub begins through which compiled code calls the interpreter."""
 
+STRING_SEARCH_SIZE = 400
+_COMPARES_STRINGS = re.compile(rb"\x0f\x3a\x61|\xc4[\x43\x63\xc3\xe3]\x79\x61")
+"""pcmpestri, around which `indexOf` moves the stack pointer by up to four words."""
 _ADAPTER = re.compile(rb"I2C/C2I adapters|_linkTo|_invokeBasic|MethodHandles adapters")
 _PASSES_EXCEPTION = re.compile(rb"(unwind|forward).exception|ExceptionBlob|rethrow")
 _RESUMES_VIRTUAL_THREAD = re.compile(rb"cont_(returnBarrier|thaw)|Cont thaw", re.IGNORECASE)
@@ -63,7 +66,9 @@ def regular_rule(layout: FrameLayout, offset: int) -> Rule:
     return _fixed_frame(layout.frame_size)._replace(caller=Stop.CALLED_JAVA)
 
 
-def method_rule(layout: FrameLayout, code: bytes, offset: int, stop: Stop) -> Rule:
+def method_rule(
+    layout: FrameLayout, code: bytes, offset: int, stop: Stop, thorough: bool = False
+) -> Rule:
     """The rule for any other address in a compiled method."""
     if stop != Stop.INTERRUPTED and offset in (layout.deopt_at, layout.method_handle_deopt_at):
         return regular_rule(layout, offset)
@@ -72,11 +77,23 @@ def method_rule(layout: FrameLayout, code: bytes, offset: int, stop: Stop) -> Ru
         if any(code.startswith(LOAD_METHOD, start) for start in starts):
             # The stub has the name of the method that called it, so the two make one frame.
             return _fixed_frame(WORD + layout.frame_size)._replace(caller=Stop.CALLED_JAVA)
+    nearby = code[max(offset - STRING_SEARCH_SIZE, 0) : offset + STRING_SEARCH_SIZE]
+    if (thorough or _COMPARES_STRINGS.search(nearby)) and (rule := _by_any_path(code, offset)):
+        return rule._replace(caller=Stop.CALLED_JAVA, is_guess=True)
     trace = Trace(offset)
     if not _reaches_exit(trace, code, layout.complete_at):
         trace.registers[RSP] = trace.plus(RSP, layout.frame_size - 2 * WORD)
         trace.pop(RBP)
-    return (trace.returning() or rules.UNKNOWN)._replace(caller=Stop.CALLED_JAVA)
+    return (trace.returning() or rules.UNKNOWN)._replace(caller=Stop.CALLED_JAVA, is_guess=True)
+
+
+def _by_any_path(code: bytes, offset: int) -> Rule | None:
+    """Some intrinsics keep words on the stack around a loop. A path to the exit takes them off."""
+    for trace, last in tracing.Paths(code, offset, TRACED_IN_STUB):
+        leaves = last.does is Does.JUMP and code.endswith(POP_RBP, 0, trace.at)
+        if (last.does is Does.RETURN or leaves) and (rule := trace.returning()):
+            return rule
+    return None
 
 
 def _reaches_exit(trace: Trace, code: bytes, complete_at: int) -> bool:
@@ -118,12 +135,12 @@ def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: 
         rule = _exception_rule(code, offset)
     elif not rule:
         rule = tracing.rule_by_any_exit(code, offset, TRACED_IN_STUB)
-    return (rule or rules.UNKNOWN)._replace(caller=caller)
+    return (rule or rules.UNKNOWN)._replace(caller=caller, is_guess=True)
 
 
 def _exception_rule(code: bytes, offset: int) -> Rule | None:
     """Such a stub jumps to the caller's handler, with the return address in `rdx`."""
-    for trace, last in tracing.exits(code, offset, TRACED_IN_STUB):
+    for trace, last in tracing.Paths(code, offset, TRACED_IN_STUB):
         if last.does is Does.JUMP_INDIRECTLY:
             return trace.rule(trace.registers[RSP], trace.registers[RDX])
     return None
@@ -131,7 +148,7 @@ def _exception_rule(code: bytes, offset: int) -> Rule | None:
 
 def _adapter_rule(code: bytes, offset: int) -> Rule | None:
     """An adapter moves the arguments, and gives the interpreter the caller's `rsp` in `r13`."""
-    for trace, last in tracing.exits(code, offset, TRACED_IN_STUB):
+    for trace, last in tracing.Paths(code, offset, TRACED_IN_STUB):
         # The jump through r11 enters compiled code, whose caller is found by `rbp` alone.
         stack_pointer = Value(RSP) if last.source == R11 else trace.registers[R13]
         if last.does is Does.JUMP_INDIRECTLY and (rule := trace.returning(stack_pointer)):

@@ -12,15 +12,21 @@ from elfgen.unwind import frames_of
 from jitinject.jitdump.code import Body, CodeFile
 from jitinject.jitdump.dump import Dump
 from jitinject.unwinding import call_frames, hotspot_code, rules, tracing
+from jitinject.unwinding.calls import Text
+from jitinject.unwinding.dwarf_reader import NONSENSE
 from jitinject.unwinding.hotspot_code import FrameLayout
 from jitinject.unwinding.hotspot_interpreter import Interpreter
 from jitinject.unwinding.rules import Rule, Stop
+from jitinject.unwinding.tracing import Tracer
 
 BODIES_KEPT = 2048
+LONGEST_LABEL = 200
 TRAMPOLINE_SIZE = 64
 """Code this small is traced to its end. CPython's tables for such code are inexact."""
 TRACED = 24
 """Enough to get through a prologue or an epilogue."""
+_BUILDS_A_FRAME = re.compile(rb"\x55")
+"""push rbp. Other code may have no frame, or build one only where it needs it."""
 _AGENT_HOOK = re.compile(rb"notify_?jvmti", re.IGNORECASE)
 _X86_64 = Target(Machine.X86_64).layouts
 
@@ -38,20 +44,21 @@ class JitCode:
         self._file = file
         self._layouts: dict[int, FrameLayout] = {}
         self._interpreters: dict[int, Interpreter] = {}
-        self._body = lru_cache(BODIES_KEPT)(self._read_body)
+        self.body = lru_cache(BODIES_KEPT)(self._read_body)
+        self._tracer = lru_cache(BODIES_KEPT)(lambda load: Tracer(self.body(load).code or b""))
 
     @cached_property
     def has_frame_sizes(self) -> bool:
         return isinstance(self._file, Dump) and len(self._file.index.jvm_frames) > 0
 
-    def rule_at(self, load: int, offset: int, stop: Stop) -> Rule:
+    def rule_at(self, load: int, offset: int, stop: Stop, thorough: bool) -> Rule:
         if not self.has_frame_sizes:
-            return self._general_rule(load, offset, stop)
+            return self._general_rule(load, offset, stop, thorough)
         layout = self._layout(load)
         is_method = layout.kind == CodeKind.COMPILED_METHOD and layout.frame_size > 0
-        if is_method and stop == Stop.CALLED_JAVA:
+        if is_method and stop == Stop.CALLED_JAVA and not thorough:
             return hotspot_code.regular_rule(layout, offset)
-        name, code, _, _ = self._body(load)
+        name, code, _, _ = self.body(load)
         if not code:
             return rules.UNKNOWN
         if layout.kind == CodeKind.INTERPRETER:
@@ -59,26 +66,37 @@ class JitCode:
                 self._interpreters[load] = Interpreter(code, layout.slot)
             return self._interpreters[load].rule_at(offset)
         if is_method:
-            rule = hotspot_code.method_rule(layout, code, offset, stop)
+            rule = hotspot_code.method_rule(layout, code, offset, stop, thorough)
         else:
             rule = hotspot_code.stub_rule(layout, name, code, offset, stop)
         return rule._replace(is_agent_hook=True) if _AGENT_HOOK.search(name) else rule
 
-    def _general_rule(self, load: int, offset: int, stop: Stop) -> Rule:
+    def _general_rule(self, load: int, offset: int, stop: Stop, thorough: bool) -> Rule:
         """By the dump's unwind table, or else by the frame pointer, which most JITs keep."""
-        body = self._body(load)
+        body = self.body(load)
         code = body.code or b""
         is_small = len(code) <= TRAMPOLINE_SIZE
         if is_small and (rule := tracing.rule_by_return(code, offset, TRACED)):
-            return rule._replace(or_frame_pointer=True)
+            return rule._replace(or_frame_pointer=True, is_guess=stop == Stop.INTERRUPTED)
+        if thorough:
+            return self._tracer(load).guess(offset, stop, thorough)
         size = int(self._file.sizes[load])
         if rule := _rule_in_table(body, size, offset - (stop != Stop.INTERRUPTED)):
-            return rule._replace(or_frame_pointer=True)
-        if stop == Stop.INTERRUPTED and (
+            return rule._replace(or_frame_pointer=True, is_guess=stop == Stop.INTERRUPTED)
+        if stop != Stop.INTERRUPTED or not code:
+            return rules.FRAME_POINTER
+        if _BUILDS_A_FRAME.match(code) and (
             rule := tracing.rule_by_frame_pointer(code, offset, TRACED)
         ):
-            return rule._replace(or_frame_pointer=True)
-        return rules.FRAME_POINTER
+            return rule._replace(or_frame_pointer=True, is_guess=True)
+        return self._tracer(load).guess(offset, stop, thorough)._replace(or_frame_pointer=True)
+
+    def has_own_returns(self, load: int) -> bool:
+        """Whether returns lead into it that follow no call, as into a JVM's interpreter."""
+        return self.has_frame_sizes and self._layout(load).kind == CodeKind.INTERPRETER
+
+    def size(self, load: int) -> int:
+        return int(self._file.sizes[load])
 
     def _layout(self, load: int) -> FrameLayout:
         if load not in self._layouts:
@@ -91,13 +109,36 @@ class JitCode:
         return self._file.bodies(np.array([load]))[0]._replace(debug_info=b"")
 
 
+class LoadedCode:
+    """A load at its address in a process."""
+
+    def __init__(self, file: JitCode, load: int, start: int) -> None:
+        self._file = file
+        self._load = load
+        self._start = start
+        self.is_patched = file.has_frame_sizes
+
+    def rule_at(self, address: int, stop: Stop, thorough: bool) -> Rule:
+        return self._file.rule_at(self._load, address - self._start, stop, thorough)
+
+    def text_at(self, address: int) -> Text | None:
+        code = None if self._file.has_own_returns(self._load) else self._file.body(self._load).code
+        return Text(code, self._start) if code else None
+
+    def function_at(self, address: int) -> range:
+        return range(self._start, self._start + self._file.size(self._load))
+
+    def label(self, address: int) -> str:
+        return self._file.body(self._load).name[:LONGEST_LABEL].decode(errors="replace")
+
+
 def _rule_in_table(body: Body, size: int, offset: int) -> Rule | None:
     if not body.eh_frame:
         return None
     address = TEXT_OFFSET + offset
     for frame in frames_of(Function(body.name, size, eh_frame=body.eh_frame), _X86_64):
         if 0 <= address - frame.start < frame.size:
-            with suppress(*call_frames.NONSENSE):
+            with suppress(*NONSENSE):
                 common = call_frames.parse_common(frame.common)
                 return call_frames.rule_at(common, frame.rules, frame.start, address)[0]
     return None

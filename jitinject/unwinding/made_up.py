@@ -49,10 +49,12 @@ class MadeUpCode:
         frames = struct.pack("<4Q2I", address, 1, 1, len(strings), 0, 0)
         frames += struct.pack("<iIi4I", -1, 0, 1 if line.file else -1, 0, 0, line.line, 0)
         frames += b"".join(string + b"\0" for string in strings)
+        lines = struct.pack("<3Q2i", address, 1, address, line.line % 2**31, 0)
         load = struct.pack("<2I4Q", 0, 0, address, address, LOAD_SIZE, number) + line.method + b"\0"
         return (
             _record(RecordId.JVM_FRAME, frame)
             + _record(RecordId.INLINED_FRAMES, frames)
+            + (_record(RecordId.DEBUG_INFO, lines + line.file + b"\0") if line.file else b"")
             + _record(RecordId.CODE_LOAD, load + bytes(LOAD_SIZE))
         )
 

@@ -1,13 +1,19 @@
 """The rules for code in binaries: from their unwind tables, or else from their instructions."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
+
+from elfgen.layouts import SectionType
+from jitinject.arrays import Ints
 from jitinject.binaries import natives
 from jitinject.binaries.cache import Cache
+from jitinject.binaries.elf_file import ElfFile, Symbols
 from jitinject.binaries.layout import VDSO
 from jitinject.errors import Unavailable
 from jitinject.perfdata.recording import Recording
@@ -15,14 +21,19 @@ from jitinject.perfdata.sideband import Mapping
 from jitinject.report import Notices
 from jitinject.source import Source
 from jitinject.store.files import FileLayer
-from jitinject.unwinding import rules, tracing
+from jitinject.unwinding import rules
+from jitinject.unwinding.calls import Text
 from jitinject.unwinding.rules import Ending, Rule, Stop
+from jitinject.unwinding.tracing import Tracer
 from jitinject.unwinding.unwind_table import UnwindTable
 
 CODE_AT_ONCE = 256 << 10
-CODE_AROUND = 16 << 10
+CODE_AROUND = 64 << 10
 """Code without a table is read in pieces, which overlap so that a function lies in one of them."""
-TRACED = 200
+_STARTS_A_STACK = re.compile(rb"(\x31|\x33|\x48\x31)\xed.{2,30}\Z", re.DOTALL)
+"""xor ebp, ebp: how the ABI has the outermost frame begin. musl has no table that would say so."""
+_IN_START = re.compile(rb"\x48\x83\xe4\xf0|\x0f\x05")
+"""Such code also aligns the stack, or has just made the system call for a new thread."""
 
 
 class UnwindTables:
@@ -32,17 +43,17 @@ class UnwindTables:
         self._recording = recording
         self._files = files
         self._caches = [None, *map(Cache, caches)]
-        self._binaries: dict[tuple[bytes, int, bytes], _Binary] = {}
+        self._binaries: dict[tuple[bytes, int, bytes], Binary] = {}
         self.missing: list[str] = []
         """The names of those that could not be read."""
 
-    def rule_at(self, mapping: Mapping, pid: int, address: int, stop: Stop) -> Rule:
+    def binary(self, mapping: Mapping, pid: int) -> "Binary":
         key = mapping.name, mapping.inode, mapping.build_id
         if key not in self._binaries:
-            self._binaries[key] = _Binary(self, mapping, pid)
+            self._binaries[key] = Binary(self, mapping, pid)
             if self._binaries[key].is_missing:
                 self.missing.append(os.fsdecode(mapping.name))
-        return self._binaries[key].rule_at(address - mapping.start + mapping.pgoff, stop)
+        return self._binaries[key]
 
     def content(self, mapping: Mapping, pid: int) -> Iterator[Source]:
         """Yields the binary once, if it can be found. It is open until the loop goes on."""
@@ -56,6 +67,10 @@ class UnwindTables:
                 return
         if mapping.name == VDSO:  # That of another kernel is in no process here.
             yield from self._cached(build_id=next(iter(users)).build_id)
+            return
+        with suppress(Unavailable), self._files.lend(self._files.find(mapping.path)) as file:
+            if file.read(0, 4) != b"\x7fELF":  # as the libraries of .NET are
+                yield file
 
     def _cached(self, build_id: bytes) -> Iterator[Source]:
         paths = (cache.file_of(build_id) for cache in self._caches if cache and build_id)
@@ -63,36 +78,85 @@ class UnwindTables:
             with suppress(Unavailable), self._files.lend(self._files.find(path)) as file:
                 yield file
 
-    def is_other_than_elf(self, mapping: Mapping) -> bool:
-        """Whether it is code in another format, as the libraries of .NET are."""
-        with suppress(Unavailable), self._files.lend(self._files.find(mapping.path)) as file:
-            return file.read(0, 4) != b"\x7fELF"
-        return False
 
+class Binary:
+    """All places are offsets in its file."""
 
-class _Binary:
     def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
         self._content = partial(binaries.content, mapping, pid)
-        self._table: UnwindTable | None = None
-        self._pieces: dict[int, bytes] = {}
+        self._tracers: dict[int, Tracer] = {}
+        self.table: UnwindTable | None = None
+        self.is_missing = True
         for file in self._content():
+            self.is_missing = file.read(0, 4) == b"\x7fELF"
             with suppress(Unavailable):
-                self._table = UnwindTable(file)
-        self.is_missing = not self._table and not binaries.is_other_than_elf(mapping)
+                self.table = UnwindTable(file)
+                self.is_missing = False
 
-    def rule_at(self, offset: int, stop: Stop) -> Rule:
-        if not self._table:
-            return Rule(ending=Ending.NO_BINARY) if self.is_missing else rules.FRAME_POINTER
+    def rule_at(self, offset: int, stop: Stop, thorough: bool) -> Rule:
+        if self.is_missing:
+            return Rule(ending=Ending.NO_BINARY)
         # A call can be the last instruction of its function.
-        rule = self._table.rule_at(offset - (stop != Stop.INTERRUPTED))
-        return rule or self._traced(offset, stop)
+        rule = self.table and self.table.rule_at(offset - (stop != Stop.INTERRUPTED))
+        if rule and not thorough:
+            return rule
+        if not self.table and stop != Stop.INTERRUPTED and not thorough:
+            return rules.FRAME_POINTER
+        tracer, start = self.tracer_at(offset)
+        before = tracer.code[max(offset - start - 48, 0) : offset - start]
+        if stop != Stop.INTERRUPTED and _STARTS_A_STACK.search(before) and _IN_START.search(before):
+            return rules.OUTERMOST
+        return tracer.guess(offset - start, stop, thorough)
 
-    def _traced(self, offset: int, stop: Stop) -> Rule:
-        """For assembler code and V8's builtins, which mostly keep a frame pointer."""
+    def tracer_at(self, offset: int) -> tuple[Tracer, int]:
+        """For the code around an offset; and where that code begins."""
         start = max(offset - offset % CODE_AT_ONCE - CODE_AROUND, 0)
-        if start not in self._pieces:
+        if start not in self._tracers:
             size = CODE_AT_ONCE + 2 * CODE_AROUND
-            self._pieces[start] = b"".join(file.read(start, size) for file in self._content())
-        trace = tracing.rule_by_any_exit if stop == Stop.INTERRUPTED else tracing.rule_by_return
-        rule = trace(self._pieces[start], offset - start, TRACED)
-        return rule._replace(or_frame_pointer=True) if rule else rules.FRAME_POINTER
+            self._tracers[start] = Tracer(
+                b"".join(file.read(start, size) for file in self._content())
+            )
+        return self._tracers[start], start
+
+    def function_name(self, offset: int) -> str | None:
+        for symbols, starts in self._functions:
+            around = (starts <= offset) & (offset < starts + symbols.rows["size"].astype(np.int64))
+            for name in symbols.rows["name"][around][:1].tolist():
+                return symbols.name_at(name)
+        return None
+
+    @cached_property
+    def _functions(self) -> list[tuple[Symbols, Ints]]:
+        found = []
+        for file in self._content() if self.table else ():
+            elf = ElfFile(file)
+            for kind in (SectionType.SYMTAB, SectionType.DYNSYM):
+                symbols = elf.symbols(kind).functions()
+                found.append((symbols, elf.offsets_of(symbols.rows["value"].astype(np.int64))))
+        return found
+
+
+class MappedBinary:
+    """A binary at its addresses in a process."""
+
+    is_patched = False
+
+    def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
+        self._binary = binaries.binary(mapping, pid)
+        self._name = os.fsdecode(os.path.basename(mapping.path))
+        self._base = mapping.start - mapping.pgoff
+
+    def rule_at(self, address: int, stop: Stop, thorough: bool) -> Rule:
+        return self._binary.rule_at(address - self._base, stop, thorough)
+
+    def text_at(self, address: int) -> Text | None:
+        tracer, start = self._binary.tracer_at(address - self._base)
+        return Text(tracer.code, self._base + start) if tracer.code else None
+
+    def function_at(self, address: int) -> range | None:
+        found = self._binary.table and self._binary.table.function_at(address - self._base)
+        return range(self._base + found.start, self._base + found.stop) if found else None
+
+    def label(self, address: int) -> str:
+        function = self._binary.function_name(address - self._base)
+        return f"{function} in {self._name}" if function else self._name

@@ -1,12 +1,12 @@
 """Counts how the stacks have ended, and warns where that misleads."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from jitinject.arrays import Ints
 from jitinject.report import Kind, Notices
-from jitinject.runtimes.runtime import Runtime
 from jitinject.sampling.stacks import FEWEST, MISLEADING, warn_of_cut_copies
 from jitinject.unwinding.rules import Ending
 
@@ -30,7 +30,7 @@ class EndingCounts:
     cut_bytes: int = 0
     with_unnamed_interpreted: int = 0
     in_agent_hook: int = 0
-    cut_runtimes: set[Runtime] = field(default_factory=set)
+    dead_ends: Counter[str] = field(default_factory=Counter)
     missing_binaries: dict[str, None] = field(default_factory=dict)
 
     @property
@@ -47,7 +47,7 @@ class EndingCounts:
 
         if share(cut := int(self.endings[Ending.CUT])):
             size = self.cut_bytes // cut
-            warn_of_cut_copies(cut, total, size, self.cut_runtimes, notices)
+            warn_of_cut_copies(cut, total, size, notices)
         if stacks := share(int(self.endings[_UNFINISHED].sum())):
             notices.add(
                 Kind.UNFINISHED_STACKS,
@@ -59,8 +59,8 @@ class EndingCounts:
             notices.add(
                 Kind.UNNAMED_INTERPRETED,
                 f"{stacks} hold interpreted methods that the dump does not list",
-                "Those frames are called Interpreter. Methods are not listed if the agent does not "
-                "know the JVM, nor again when another agent redefines their class.",
+                "Those frames are called Interpreter. The agent lists no methods if it does not "
+                "know the JVM, nor those that were replaced before it came.",
             )
         if stacks := share(int(self.endings[Ending.VIRTUAL_THREAD])):
             notices.add(
@@ -87,4 +87,5 @@ class EndingCounts:
         if commonest == Ending.NO_BINARY:
             names = ", ".join([*self.missing_binaries][:BINARIES_NAMED])
             return f"Work where the recorded binaries are, since these were not found: {names}."
-        return "Most often they reach code that has neither an unwind table nor an entry in a dump."
+        ((place, count),) = self.dead_ends.most_common(1)
+        return f"Most often, {count:,} times, no caller was found for {place}."

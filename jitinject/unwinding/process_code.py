@@ -1,17 +1,62 @@
-"""Finds the rule for each address of one process, going by what lay there at the time."""
+"""Knows the code of one process, going by what lay at an address at the time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 
-from jitinject.arrays import Ints
+from jitinject.arrays import Ints, Mask
 from jitinject.arrays.ownership import NOBODY
 from jitinject.arrays.repeats import GOLDEN_RATIO
 from jitinject.timeline.space import ROW_BITS, ROW_MASK, AddressSpace
-from jitinject.unwinding import rules
-from jitinject.unwinding.jit_code import JitCode
-from jitinject.unwinding.native_code import UnwindTables
+from jitinject.unwinding import calls, rules
+from jitinject.unwinding.calls import Lead, Text
+from jitinject.unwinding.jit_code import JitCode, LoadedCode
+from jitinject.unwinding.native_code import MappedBinary, UnwindTables
 from jitinject.unwinding.rules import Rule, RuleTable, Stop
+
+MOST_TAIL_CALLS = 8
+REACHES_KEPT = 1024
+_MIXER = np.int64(GOLDEN_RATIO - 2**64)
+
+
+class Code(Protocol):
+    """A load, a mapped binary, or memory that nothing describes."""
+
+    is_patched: bool
+    """Whether its calls may go elsewhere by now."""
+
+    def rule_at(self, address: int, stop: Stop, thorough: bool) -> Rule: ...
+
+    def text_at(self, address: int) -> Text | None: ...
+
+    def function_at(self, address: int) -> range | None:
+        """The addresses of the function there, if they are known."""
+
+    def label(self, address: int) -> str: ...
+
+
+class _Unnamed:
+    is_patched = True
+
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+
+    def rule_at(self, address: int, stop: Stop, thorough: bool) -> Rule:
+        return self._rule
+
+    def text_at(self, address: int) -> None:
+        return None
+
+    def function_at(self, address: int) -> None:
+        return None
+
+    def label(self, address: int) -> str:
+        return "code that no dump describes"
+
+
+_NO_CODE = _Unnamed(rules.NO_CODE)
 
 
 class ProcessCode:
@@ -27,22 +72,51 @@ class ProcessCode:
         self.table = table
         self._files = files
         self._binaries = binaries
-        self._numbers: dict[int, int] = {}
-        is_jvm = any(files[layer.file].has_frame_sizes for layer, _ in space.layers)
-        self._of_unnamed_code = rules.UNKNOWN if is_jvm else rules.FRAME_POINTER
+        self._known: dict[str, dict[int, int]] = {"usual": {}, "thorough": {}, "leads": {}}
+        self._mapped: dict[int, Code] = {}
+        self._reach = lru_cache(REACHES_KEPT)(self._reach_of)
+        lacks_pointers = any(files[layer.file].has_frame_sizes for layer, _ in space.layers)
+        self._unnamed = _Unnamed(rules.UNKNOWN if lacks_pointers else rules.FRAME_POINTER)
 
-    def rules_at(self, addresses: Ints, times: Ints, stops: Ints) -> Ints:
+    def rules_at(self, addresses: Ints, times: Ints, stops: Ints, thorough: bool = False) -> Ints:
         """The number of each address's rule. A rule is worked out once for each piece of code."""
+
+        def number(address: int, holder: int, stop: int) -> int:
+            return self.table.number(self._code(holder).rule_at(address, Stop(stop), thorough))
+
         holders = self._holders(addresses, times)
-        keys = (addresses << 2 | stops) + holders * np.int64(GOLDEN_RATIO - 2**64)
+        keys = (addresses << 2 | stops) + holders * _MIXER
+        return self._each(
+            "thorough" if thorough else "usual", keys, number, addresses, holders, stops
+        )
+
+    def leads(self, returns: Ints, callees: Ints, times: Ints) -> Ints:
+        """The `Lead` of the call before each return address, to the code at its callee."""
+        holders = self._holders(returns, times)
+        keys = ((returns * _MIXER + callees) * _MIXER + holders) * _MIXER
+        return self._each("leads", keys, self._lead, returns, holders, callees, times)
+
+    def is_code(self, addresses: Ints, times: Ints) -> Mask:
+        holders, rows = np.unique(self._holders(addresses, times), return_inverse=True)
+        are_code = [holder >= 0 or self._is_executable(holder) for holder in holders.tolist()]
+        return np.array(are_code, np.bool_)[rows]
+
+    def labels(self, addresses: Ints, times: Ints) -> list[str]:
+        """What to call the code at each address in a message."""
+        pairs = list(zip(self._holders(addresses, times).tolist(), addresses.tolist(), strict=True))
+        labels = {pair: self._code(pair[0]).label(pair[1]) for pair in set(pairs)}
+        return [labels[pair] for pair in pairs]
+
+    def _each(self, topic: str, keys: Ints, answer: Callable[..., int], *columns: Ints) -> Ints:
+        """Calls `answer` with a row of the `columns`, for each key that is new to the `topic`."""
+        known = self._known[topic]
         different, examples, rows = np.unique(keys, return_index=True, return_inverse=True)
-        numbers = np.array([self._numbers.get(key, NOBODY) for key in different.tolist()], np.int64)
-        if len(new := np.flatnonzero(numbers == NOBODY)):
-            asked = (column[examples[new]].tolist() for column in (addresses, holders, stops))
-            found = [self.table.number(self._rule(*one)) for one in zip(*asked, strict=True)]
-            self._numbers.update(zip(different[new].tolist(), found, strict=True))
-            numbers[new] = found
-        return numbers[rows]
+        answers = np.array([known.get(key, NOBODY) for key in different.tolist()], np.int64)
+        if len(new := np.flatnonzero(answers == NOBODY)):
+            found = list(map(answer, *(column[examples[new]].tolist() for column in columns)))
+            known.update(zip(different[new].tolist(), found, strict=True))
+            answers[new] = found
+        return answers[rows]
 
     def _holders(self, addresses: Ints, times: Ints) -> Ints:
         """For each address its owner; or else -2 less the number of its mapping; or `NOBODY`."""
@@ -52,15 +126,59 @@ class ProcessCode:
             mappings[unnamed] = self.space.mappings.at(addresses[unnamed], times[unnamed])[0]
         return np.where(answers.named, answers.owner, -2 - mappings)
 
-    def _rule(self, address: int, holder: int, how_stopped: int) -> Rule:
-        stop = Stop(how_stopped)
+    def _is_executable(self, holder: int) -> bool:
+        return holder != NOBODY and self.space.mappings[-2 - holder].executable
+
+    def _code(self, holder: int) -> Code:
         if holder >= 0:
             layer = self.space.layers[holder >> ROW_BITS][0]
             row = holder & ROW_MASK
-            offset = address - int(layer.starts[row])
-            return self._files[layer.file].rule_at(int(layer.loads[row]), offset, stop)
-        if holder == NOBODY or not (mapping := self.space.mappings[-2 - holder]).executable:
-            return rules.NO_CODE
-        if mapping.anonymous:
-            return self._of_unnamed_code
-        return self._binaries.rule_at(mapping, self.space.process.pid, address, stop)
+            return LoadedCode(
+                self._files[layer.file], int(layer.loads[row]), int(layer.starts[row])
+            )
+        if holder not in self._mapped:
+            if not self._is_executable(holder):
+                self._mapped[holder] = _NO_CODE
+            elif (mapping := self.space.mappings[-2 - holder]).anonymous:
+                self._mapped[holder] = self._unnamed
+            else:
+                self._mapped[holder] = MappedBinary(self._binaries, mapping, self.space.process.pid)
+        return self._mapped[holder]
+
+    def _holder_at(self, address: int, time: int) -> int:
+        return int(self._holders(np.array([address % 2**63]), np.array([time]))[0])
+
+    def _lead(self, address: int, holder: int, callee: int, time: int) -> Lead:
+        caller = self._code(holder)
+        if not (text := caller.text_at(address)):
+            return Lead.NO_CALL if caller is _NO_CODE else Lead.PERHAPS
+        target = calls.call_before(text, address)
+        if isinstance(target, Lead):
+            return target
+        return Lead.PERHAPS if caller.is_patched else self._lead_from(target, callee, time)
+
+    def _lead_from(self, target: int, callee: int, time: int) -> Lead:
+        """Follows the function at `target`, and those to which it hands over."""
+        lead = Lead.ELSEWHERE
+        entries = [target]
+        for entry in entries:
+            holder = self._holder_at(entry, time)
+            function = self._code(holder).function_at(entry)
+            if function and function.start <= callee <= function.stop:
+                return Lead.SURELY
+            if not (reach := self._reach(holder, entry)):
+                return Lead.PERHAPS
+            if callee in reach.addresses:
+                return Lead.SURELY
+            # An interpreter jumps to JIT code as it does to its own cases.
+            is_bounded = function and self._holder_at(callee, time) == holder
+            if reach.is_open or (reach.has_switch and not is_bounded):
+                lead = Lead.PERHAPS
+            entries += [one for one in dict.fromkeys(reach.jumps) if one not in entries]
+            if len(entries) > MOST_TAIL_CALLS:
+                return Lead.PERHAPS
+        return lead
+
+    def _reach_of(self, holder: int, entry: int) -> calls.Reach | None:
+        text = self._code(holder).text_at(entry)
+        return text and calls.reach_of(text, entry)

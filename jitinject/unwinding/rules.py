@@ -20,6 +20,7 @@ ZERO = 18
 REGISTERS = 19
 PRESERVED = (RBP, RBX, R12, R13, R14, R15)
 """The registers that a native function gives back to its caller unchanged."""
+FROM_DWARF = dict(enumerate([RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, *range(R8, RIP + 1)]))
 WORD = 8
 LARGEST_OFFSET = 1 << 40
 
@@ -30,6 +31,8 @@ class Value(NamedTuple):
     register: int
     offset: int = 0
     loaded: bool = False
+    expression: bytes = b""
+    """One of DWARF's, which takes the place of all that."""
 
 
 def word_at(register: int, offset: int = 0) -> Value:
@@ -85,6 +88,8 @@ class Rule(NamedTuple):
     ending: Ending = Ending.NOT_YET
     or_frame_pointer: bool = False
     """Whether to follow the frame pointer if the return address is no code."""
+    is_guess: bool = False
+    """Whether it was worked out from instructions, so that its result must be checked."""
     is_agent_hook: bool = False
     """Whether the code runs only because the JVM has an agent."""
 
@@ -95,6 +100,7 @@ def with_frame_pointer(saved: Value) -> tuple[Value, ...]:
 
 
 FRAME_POINTER = Rule(Value(RBP, 2 * WORD), word_at(RBP, WORD), with_frame_pointer(word_at(RBP)))
+GUESSED_POINTER = FRAME_POINTER._replace(is_guess=True)
 OUTERMOST = Rule(ending=Ending.FINISHED)
 UNKNOWN = Rule(ending=Ending.UNKNOWN_CALLER)
 NO_CODE = Rule(shows=Contribution.NO_CODE, ending=Ending.UNKNOWN_CALLER)
@@ -103,7 +109,7 @@ STACK_POINTER = slice(0, 1)
 CALLERS_REGISTERS = slice(1, 2 + len(PRESERVED))
 INTERPRETER_STATE = slice(2 + len(PRESERVED), 4 + len(PRESERVED))
 """The columns of a `RuleTable`'s values. The caller's registers are `rip` and the preserved."""
-_FLAGS = ("shows", "caller", "ending", "or_frame_pointer", "is_agent_hook")
+_FLAGS = ("shows", "caller", "ending", "or_frame_pointer", "is_guess", "is_agent_hook")
 
 
 class RuleTable:
@@ -115,7 +121,10 @@ class RuleTable:
         self.offsets: Array = np.zeros_like(self.registers)
         self.loaded: Array = np.zeros_like(self.registers, np.bool_)
         self.flags = np.zeros(1, [(name, "i1") for name in _FLAGS])
+        self.has_expressions: Array = np.zeros(1, np.bool_)
+        self.expressions: dict[int, list[bytes]] = {}
         self.frame_pointer = self.number(FRAME_POINTER)
+        self.guessed_pointer = self.number(GUESSED_POINTER)
 
     def number(self, rule: Rule) -> int:
         if rule not in self._numbers:
@@ -128,10 +137,12 @@ class RuleTable:
         if any(abs(value.offset) > LARGEST_OFFSET for value in values):
             return self.number(UNKNOWN)
         if row >= len(self.flags):
-            self.registers, self.offsets, self.loaded, self.flags = (
-                np.concatenate([column] * 2)
-                for column in (self.registers, self.offsets, self.loaded, self.flags)
-            )
-        self.registers[row], self.offsets[row], self.loaded[row] = zip(*values, strict=True)
+            for name in ("registers", "offsets", "loaded", "flags", "has_expressions"):
+                setattr(self, name, np.concatenate([getattr(self, name)] * 2))
+        *columns, expressions = zip(*values, strict=True)
+        self.registers[row], self.offsets[row], self.loaded[row] = columns
+        self.has_expressions[row] = any(expressions)
+        if any(expressions):
+            self.expressions[row] = list(expressions)
         self.flags[row] = tuple(getattr(rule, name) for name in _FLAGS)
         return row

@@ -42,6 +42,7 @@ def unwind(
     catalog: Catalog,
     timeline: Timeline,
     *,
+    keeps_ips: bool,
     pids: frozenset[int] | None,
     files: FileLayer,
     caches: Sequence[Path],
@@ -56,7 +57,7 @@ def unwind(
     """
     recording = surveyed.recording
     unwinder = Unwinder(surveyed, catalog, timeline, UnwindTables(recording, files, caches), pids)
-    writer = ChainWriter(surveyed, catalog)
+    writer = ChainWriter(surveyed, catalog, keeps_ips)
     low_memory = any(extent.starts is None for extent in surveyed.extents)
     forks = min(workers, MOST_FORKS, surveyed.samples // SAMPLES_FOR_A_FORK)
     fd = scratch()
@@ -73,8 +74,7 @@ def unwind(
         layer = made_up_layer(file, dump)
         for process in users:
             timeline.add_made_up(process, layer)
-    if not _needs_frame_pointers(catalog):
-        notices.withdraw(Kind.NO_FRAME_POINTERS)
+    excuse_frame_pointers(catalog, notices)
     writer.outcome.warn(notices)
     stream = Source(recording.stream.name, fd, os.fstat(fd).st_size)
     return survey(replace(declaring_chains(recording), stream=stream), low_memory)
@@ -94,7 +94,8 @@ def _walked(
         yield filter(None, chain.from_iterable(zip_longest(share(0), *theirs)))
 
 
-def _needs_frame_pointers(catalog: Catalog) -> bool:
-    """Whether a JVM's dump lacks the sizes of frames, as it does if the layout was unknown."""
+def excuse_frame_pointers(catalog: Catalog, notices: Notices) -> None:
+    """The unwinder needs none, unless a JVM's dump lacks the sizes of frames."""
     lacking = (use.dump for use in catalog.dumps if not len(use.dump.index.jvm_frames))
-    return any(runtimes.writer_of(dump) is jvm.RUNTIME for dump in lacking)
+    if not any(runtimes.writer_of(dump) is jvm.RUNTIME for dump in lacking):
+        notices.withdraw(Kind.NO_FRAME_POINTERS)

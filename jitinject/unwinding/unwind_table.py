@@ -1,4 +1,4 @@
-"""The unwind table of an ELF binary: finds the entry for an address, and decodes its rule."""
+"""The unwind tables of an ELF binary: finds the entry for an address, and decodes its rule."""
 
 import struct
 from collections.abc import Iterator
@@ -10,17 +10,18 @@ import numpy as np
 from elfgen.layouts import Machine, SegmentType
 from elfgen.unwind import HEADER_ENCODINGS
 from jitinject.arrays import Ints
-from jitinject.binaries.elf_file import ElfFile
+from jitinject.binaries.elf_file import LARGEST_SECTION, ElfFile
 from jitinject.errors import Unavailable
 from jitinject.source import Source
 from jitinject.unwinding import call_frames
-from jitinject.unwinding.call_frames import NONSENSE, Common, Reader
+from jitinject.unwinding.call_frames import Common
+from jitinject.unwinding.dwarf_reader import NONSENSE, Reader
 from jitinject.unwinding.rules import UNKNOWN, Rule
 
-LARGEST_TABLE = 256 << 20
 LARGEST_ENTRY = 64 << 10
 """A function's entry is run once for each of its sampled addresses, so it must not be huge."""
 HEADER_SIZE = 12
+COMMON_IN_DEBUG_FRAME = 0xFFFF_FFFF
 
 
 class Segment(NamedTuple):
@@ -37,80 +38,92 @@ class _Entry(NamedTuple):
 
 
 class UnwindTable:
-    """Holds `.eh_frame` in memory, with the start of each function that it describes."""
+    """`.eh_frame`, and `.debug_frame` for the code that this leaves out, as it does all of Go's."""
 
     def __init__(self, file: Source) -> None:
         """Raises `Unavailable` for a file whose headers cannot be read."""
-        self._commons: dict[int, Common] = {}
+        elf = ElfFile(file)
+        if elf.machine != Machine.X86_64:
+            raise Unavailable("it is for another machine")
+        self._segments = _segments(elf, SegmentType.LOAD)
+        self._sections: list[_Section] = []
+        for read in (_eh_frame, _debug_frame):
+            with suppress(*NONSENSE, OverflowError):
+                self._sections += read(elf)
         self._latest: dict[int, tuple[Rule, range]] = {}
         """For each function the last rule found. Most of a function's addresses share one."""
-        self._data = b""
-        self._address = 0
-        self._segments, index, section = _layout_of(file)
-        self._starts = self._places = np.empty(0, np.int64)
-        with suppress(*NONSENSE, OverflowError):
-            if index:
-                self._starts, self._places = self._read_by_index(file, index)
-            elif section:
-                self._starts, self._places = self._read_whole(file, section)
 
     def rule_at(self, offset: int) -> Rule | None:
         """The rule for the code at an offset of the file; None if no entry describes it."""
-        holders = (one for one in self._segments if 0 <= offset - one.offset < one.size)
-        if not (segment := next(holders, None)):
-            return None
-        address = offset - segment.offset + segment.address
         try:
-            if (row := int(self._starts.searchsorted(np.int64(address), "right")) - 1) < 0:
+            address, entry = self._entry_at(offset)
+            if not entry:
                 return None
-            if row in self._latest and address in self._latest[row][1]:
-                return self._latest[row][0]
-            entry = self._entry(int(self._places[row]))
-            if not 0 <= address - entry.start < entry.size:
-                return None
-            rule, valid = call_frames.rule_at(entry.common, entry.program, entry.start, address)
-            self._latest[row] = rule, range(valid.start, min(valid.stop, entry.start + entry.size))
-            return rule
+            latest = self._latest.get(entry.start)
+            if not latest or address not in latest[1]:
+                latest = call_frames.rule_at(entry.common, entry.program, entry.start, address)
+                self._latest[entry.start] = latest
+            return latest[0]
         except (*NONSENSE, OverflowError):
             return UNKNOWN
 
-    def _read_by_index(self, file: Source, index: Segment) -> tuple[Ints, Ints]:
-        """Reads the sorted list in `.eh_frame_hdr`, and the table as far as that points."""
-        data = file.read(index.offset, min(index.size, LARGEST_TABLE))
-        distance, count = struct.unpack_from("<iI", data, 4)
-        rows = np.frombuffer(data, "<i4", 2 * count, HEADER_SIZE).reshape(-1, 2).astype(np.int64)
-        self._address = index.address + 4 + distance
-        places = rows[:, 1] - 4 - distance
-        size = int(places.max(initial=0)) + LARGEST_ENTRY
-        for segment in self._segments:
-            if 0 <= (inside := self._address - segment.address) < segment.size:
-                self._data = file.read(segment.offset + inside, min(size, LARGEST_TABLE))
-                break
-        return rows[:, 0] + index.address, places
+    def function_at(self, offset: int) -> range | None:
+        """The offsets that the entry for an offset describes."""
+        with suppress(*NONSENSE, OverflowError):
+            address, entry = self._entry_at(offset)
+            if entry:
+                start = entry.start - address + offset
+                return range(start, start + entry.size)
+        return None
 
-    def _read_whole(self, file: Source, section: Segment) -> tuple[Ints, Ints]:
-        """Lists the entries itself, as is needed for a static program."""
-        self._address = section.address
-        self._data = file.read(section.offset, min(section.size, LARGEST_TABLE))
-        rows = sorted((self._entry(place).start, place) for place in self._function_entries())
-        starts, places = np.array(rows, np.int64).reshape(-1, 2).T.copy()
-        return starts, places
+    def _entry_at(self, offset: int) -> tuple[int, _Entry | None]:
+        for segment in self._segments:
+            if 0 <= offset - segment.offset < segment.size:
+                address = offset - segment.offset + segment.address
+                return address, next(
+                    filter(None, (one.at(address) for one in self._sections)), None
+                )
+        return 0, None
+
+
+class _Section:
+    """Holds a section in memory, with the start of each function that it describes."""
+
+    def __init__(
+        self, data: bytes, address: int | None, index: tuple[Ints, Ints] | None = None
+    ) -> None:
+        """`.debug_frame` has no `address`. Without an `index`, the entries are listed here."""
+        self._data = data
+        self._address = address
+        self._commons: dict[int, Common] = {}
+        if not index:
+            rows = sorted((self._entry(place).start, place) for place in self._function_entries())
+            starts, places = np.array(rows, np.int64).reshape(-1, 2).T.copy()
+            index = starts, places
+        self._starts, self._places = index
+
+    def at(self, address: int) -> _Entry | None:
+        if (row := int(self._starts.searchsorted(np.int64(address), "right")) - 1) < 0:
+            return None
+        entry = self._entry(int(self._places[row]))
+        return entry if 0 <= address - entry.start < entry.size else None
 
     def _function_entries(self) -> Iterator[int]:
+        of_common = COMMON_IN_DEBUG_FRAME if self._address is None else 0
         place = 0
         while place + 8 <= len(self._data):
-            length, back = struct.unpack_from("<II", self._data, place)
-            if length and back:
+            length, link = struct.unpack_from("<II", self._data, place)
+            if length and link != of_common:
                 yield place
             place += 4 + length
 
     def _entry(self, place: int) -> _Entry:
-        back, body = self._body(place)
-        common_place = place + 4 - back
+        link, body = self._body(place)
+        common_place = link if self._address is None else place + 4 - link
         if common_place not in self._commons:
             self._commons[common_place] = call_frames.parse_common(self._body(common_place)[1])
         common = self._commons[common_place]
-        reader = Reader(body, 0, self._address + place + 8)
+        reader = Reader(body, 0, (self._address or 0) + place + 8)
         start = reader.pointer(common.encoding)
         size = reader.pointer(common.encoding & 0x0F)
         if common.is_augmented:
@@ -118,25 +131,37 @@ class UnwindTable:
         return _Entry(start, size, common, body[reader.at :])
 
     def _body(self, place: int) -> tuple[int, bytes]:
-        """The distance back to an entry's common entry, and all that follows it."""
-        length, back = struct.unpack_from("<II", self._data, place)
+        """An entry's link to its common entry, and all that follows it."""
+        length, link = struct.unpack_from("<II", self._data, place)
         if place < 0 or length > LARGEST_ENTRY:
             raise ValueError("an impossible entry")
-        return back, self._data[place + 8 : place + 4 + length]
+        return link, self._data[place + 8 : place + 4 + length]
 
 
-def _layout_of(file: Source) -> tuple[list[Segment], Segment | None, Segment | None]:
-    """The loaded segments; `.eh_frame_hdr` if it has the usual form, and otherwise `.eh_frame`."""
-    elf = ElfFile(file)
-    if elf.machine != Machine.X86_64:
-        raise Unavailable("it is for another machine")
+def _segments(elf: ElfFile, kind: SegmentType) -> list[Segment]:
+    return [*map(Segment._make, elf.segments_of(kind)[["offset", "filesz", "vaddr"]].tolist())]
 
-    def segments(kind: SegmentType) -> list[Segment]:
-        return [*map(Segment._make, elf.segments_of(kind)[["offset", "filesz", "vaddr"]].tolist())]
 
-    index = next(iter(segments(SegmentType.GNU_EH_FRAME)), None)
-    section = None
-    has_index = index and file.read(index.offset, 4) == HEADER_ENCODINGS
-    if not has_index and (found := elf.section(b".eh_frame")) is not None:
-        section = Segment(*found[["offset", "size", "addr"]].item())
-    return segments(SegmentType.LOAD), index if has_index else None, section
+def _eh_frame(elf: ElfFile) -> Iterator[_Section]:
+    """By the sorted list in `.eh_frame_hdr`, which a static program lacks."""
+    for header in _segments(elf, SegmentType.GNU_EH_FRAME)[:1]:
+        data = elf.file.read(header.offset, min(header.size, LARGEST_SECTION))
+        if data.startswith(HEADER_ENCODINGS):
+            distance, count = struct.unpack_from("<iI", data, 4)
+            rows = (
+                np.frombuffer(data, "<i4", 2 * count, HEADER_SIZE).reshape(-1, 2).astype(np.int64)
+            )
+            address = header.address + 4 + distance
+            places = rows[:, 1] - 4 - distance
+            size = min(int(places.max(initial=0)) + LARGEST_ENTRY, LARGEST_SECTION)
+            if (offset := int(elf.offsets_of(np.array([address], np.int64))[0])) >= 0:
+                index = rows[:, 0] + header.address, places
+                yield _Section(elf.file.read(offset, size), address, index)
+            return
+    if (section := elf.section(b".eh_frame")) is not None:
+        yield _Section(elf.content(section), int(section["addr"]))
+
+
+def _debug_frame(elf: ElfFile) -> Iterator[_Section]:
+    if (section := elf.section(b".debug_frame")) is not None:
+        yield _Section(elf.content(section), None)

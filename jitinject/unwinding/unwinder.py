@@ -15,11 +15,12 @@ from jitinject.perfdata.walk import Window
 from jitinject.source import Source
 from jitinject.timeline.history import Timeline
 from jitinject.unwinding import rules
+from jitinject.unwinding.copies import Copies
+from jitinject.unwinding.finishing import Stacks, stacks_of
 from jitinject.unwinding.jit_code import JitCode
 from jitinject.unwinding.native_code import UnwindTables
 from jitinject.unwinding.process_code import ProcessCode
 from jitinject.unwinding.rules import RIP, RuleTable
-from jitinject.unwinding.walking import Copies, Walked, walk
 
 PERF_REGISTERS = {
     **dict(enumerate((rules.RAX, rules.RBX, rules.RCX, rules.RDX, rules.RSI, rules.RDI))),
@@ -37,7 +38,7 @@ class ProcessStacks(NamedTuple):
     rows: Ints
     """Its samples, among the window's `CopiedSamples`."""
     times: Ints
-    walked: Walked
+    walked: Stacks
 
 
 class WalkedWindow(NamedTuple):
@@ -79,7 +80,9 @@ class Unwinder:
         for process, own in self._survey.processes.sort(pids, times):
             if self._pids is None or process.pid in self._pids:
                 rows = asked[own]
-                walked = walk(_copies(window, samples, rows, times[own]), self._code_of(process))
+                walked = stacks_of(
+                    _copies(window, samples, rows, times[own]), self._code_of(process)
+                )
                 stacks.append(ProcessStacks(self._numbers[process], rows, times[own], walked))
         window, samples = without_copies(window, samples)
         return WalkedWindow(window, payload, samples, stacks, self._binaries.missing)

@@ -22,6 +22,9 @@ class Does(Enum):
     """To the offset `number`."""
     JUMP_INDIRECTLY = auto()
     """To the address in `source`, or in memory if that is None."""
+    CALL = auto()
+    """Of the offset `number`."""
+    CALL_INDIRECTLY = auto()
     HALT = auto()
     """Also for bytes that are no instruction."""
 
@@ -136,7 +139,10 @@ def _operands(code: bytes, at: int, rex: int) -> tuple[_Operands, int]:
 
 
 def _flow(opcode: int, operands: _Operands, number: int, end: int) -> Instruction | None:
-    """Jumps and returns. A call comes back, and so counts as any other instruction."""
+    if opcode == 0xE8:
+        return Instruction(end, Does.CALL, number=end + number)
+    if opcode == 0xFF and operands.register & 7 == 2:
+        return Instruction(end, Does.CALL_INDIRECTLY)
     if opcode >> 4 in (0x07, 0x18):
         return Instruction(end, Does.BRANCH, number=end + number)
     if opcode in (0xE9, 0xEB):

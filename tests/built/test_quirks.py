@@ -1,6 +1,7 @@
 """What runtimes write that the format does not promise."""
 
 import re
+import struct
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -201,7 +202,7 @@ def test_a_table_that_begins_late_by_chance_is_left_alone(bench, story):
 
 
 def test_garbage_for_a_file_name_is_replaced_by_the_path_in_the_name(bench, story):
-    garbage = b"\x91\0\xf3\x02\0\0\0\0\x7f\x01z"
+    garbage = b"\x91\0" + struct.pack("<Q", A + 0x1000) + b"z"
     story.load("JS:*spin /srv/app.js:2:14", A, lines=[(0x40, 3, garbage), (0x60, 4, garbage)])
     story.sample(A)
     bench.inject(story)

@@ -5,9 +5,8 @@ import re
 import subprocess
 import sys
 
-from tests.built.viewer import mappings_in
 from tests.judges import UNKNOWN, perf_samples
-from tests.truth import Truth, loads_in, right_names, share_right
+from tests.truth import Truth, is_builtin, loads_in, right_names, share_right
 
 DWARF = ("-k", "mono", "--call-graph", "dwarf", "-F", "499")
 
@@ -30,27 +29,9 @@ def truth_in(folder):
 
 @functools.cache
 def expected(recording, perf="perf"):
-    """The samples of the input, and the right names of those in JIT code.
-
-    V8's builtins lie in a binary, and keep the names that this gives them.
-    """
+    """The samples of the input, and the right names of those in JIT code."""
     samples, truth = perf_samples(recording, perf), truth_in(recording.parent)
-    names = right_names(samples, lambda pid: truth)
-    for sample in samples:
-        if sample.name.startswith("Builtins_") and not _is_copy(recording, sample):
-            names.pop((sample.tid, sample.time), None)
-    return samples, names
-
-
-def _is_copy(recording, sample):
-    """Whether the sample is in V8's second mapping of its builtins, and not in the loader's."""
-    mapped = _mappings_in(recording, sample.frames[0].file)
-    loaders = max(mapped, key=lambda mapping: mapping.size).size
-    address = sample.frames[0].address
-    return any(0 <= address - one.start < one.size < loaders for one in mapped)
-
-
-_mappings_in = functools.cache(mappings_in)
+    return samples, right_names(samples, lambda pid: truth)
 
 
 def assert_perf_names_all(recording, output, perf="perf"):
@@ -62,7 +43,8 @@ def assert_perf_names_all(recording, output, perf="perf"):
     for old, new in zip(sorted(before), sorted(after), strict=True):
         assert (old[:3], old.frames[0].address) == (new[:3], new.frames[0].address)
         if (old.tid, old.time) not in names and old.name != UNKNOWN:
-            assert new.name == old.name
+            is_in_second_copy = is_builtin(old) and new.name.startswith(("Builtin:", "BytecodeH"))
+            assert new.name == old.name or is_in_second_copy
 
 
 def is_spin(name):

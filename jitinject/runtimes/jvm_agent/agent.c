@@ -18,6 +18,7 @@
 #include "compilations.h"
 #include "dump_file.h"
 #include "hotspot.h"
+#include "redefinitions.h"
 
 #ifdef __x86_64__
 enum { CAN_UNWIND = 1 };
@@ -106,9 +107,9 @@ static void JNICALL on_stub(jvmtiEnv *jvmti, const char *name, const void *code,
 
 static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class)
 {
-    (void)jni, (void)thread;
+    (void)thread;
     if (dump_is_open())
-        list_class(jvmti, class);
+        list_class(jvmti, jni, class, now());
 }
 
 static void switch_on(jvmtiEvent event)
@@ -119,10 +120,12 @@ static void switch_on(jvmtiEvent event)
 /* Classes can be listed once the JVM is live. */
 static void JNICALL on_live(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
-    (void)jni, (void)thread;
-    if (CAN_UNWIND && hotspot.knows_methods) {
+    (void)thread;
+    JavaVM *vm;
+    if (CAN_UNWIND && method_layout.are_known && find_unsafe(jni) && !(*jni)->GetJavaVM(jni, &vm)) {
+        watch_redefinitions(vm, jvmti);
         switch_on(JVMTI_EVENT_CLASS_PREPARE);
-        list_loaded_classes(jvmti);
+        list_loaded_classes(jvmti, jni);
     }
 }
 
@@ -149,6 +152,7 @@ static jvmtiEnv *new_environment(JavaVM *vm)
     for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
         (*jvmti)->AddCapabilities(jvmti, &wanted[i]);
     learn_layouts(jvmti);
+    learn_methods();
     return jvmti;
 }
 
@@ -160,7 +164,7 @@ static uint32_t flaws(int came_late)
         found |= NO_FRAME_POINTERS;
     if (came_late && flag_is_off("DebugNonSafepoints"))
         found |= INEXACT_LINES;
-    if (CAN_UNWIND && !(hotspot.knows_frames && hotspot.knows_methods))
+    if (CAN_UNWIND && !(hotspot.knows_frames && method_layout.are_known))
         found |= UNKNOWN_LAYOUT;
     return found;
 }
@@ -172,6 +176,8 @@ static int start(JavaVM *vm, const char *folder, int attached)
     if (!environment) {
         environment = new_environment(vm);
         came_late = attached;
+        if (attached)
+            read_lost_smaps(folder);
     }
     if (!environment) {
         fprintf(stderr, "jitinject agent: this JVM does not report compiled code\n");
@@ -207,6 +213,8 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
         return JNI_ERR;
     (*environment)->GenerateEvents(environment, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
     (*environment)->GenerateEvents(environment, JVMTI_EVENT_COMPILED_METHOD_LOAD);
-    on_live(environment, NULL, NULL);
+    JNIEnv *jni;
+    if (!(*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6))
+        on_live(environment, jni, NULL);
     return JNI_OK;
 }

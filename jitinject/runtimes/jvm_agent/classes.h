@@ -24,22 +24,22 @@ static void write_methods(uint64_t time, const struct list *methods, const struc
  * The record's text begins with the name of the class. Each method has its own name there, and
  * then its descriptor if it is overloaded, or else an empty string.
  */
-static void list_class(jvmtiEnv *jvmti, jclass class)
+static void list_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass class, uint64_t time)
 {
-    uint64_t time = now();
     char *name = name_of_class(jvmti, class);
     if (!name)
         return;
     struct list methods = {0}, lines = {0}, text = {0};
     append_string(&text, name);
     struct class_source source = source_of_class(jvmti, class, name, &text);
-    struct members members = members_of(jvmti, class);
+    struct members members = members_of(jvmti, class, klass_of_class(jni, class));
     for (jint i = 0; i < members.count; i++) {
         const struct member *member = &members.items[i];
         struct jvm_method entry = {.name = text.size, .first_line = COUNT(struct jvm_line, lines)};
-        if (!locate_method(member->id, &entry))
+        if (!member->method.address)
             continue;
-        entry.lines = append_lines(jvmti, member->id, &source, &lines);
+        locate_method(member->method.address, &entry);
+        entry.lines = append_lines(jvmti, member->method.id, &source, &lines);
         append_string(&text, member->name);
         append_string(&text, member->is_overloaded ? member->descriptor : "");
         append(&methods, &entry, sizeof entry);
@@ -53,13 +53,13 @@ static void list_class(jvmtiEnv *jvmti, jclass class)
 }
 
 /* The references to the classes are local ones, which end with the call from the JVM. */
-static void list_loaded_classes(jvmtiEnv *jvmti)
+static void list_loaded_classes(jvmtiEnv *jvmti, JNIEnv *jni)
 {
     jint count;
     jclass *classes;
     if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes))
         return;
     for (jint i = 0; i < count && dump_is_open(); i++)
-        list_class(jvmti, classes[i]);
+        list_class(jvmti, jni, classes[i], now());
     release(jvmti, classes);
 }

@@ -26,14 +26,6 @@ static int is_broken(const struct compilation *it)
            it->file_numbers.broken || it->position_numbers.broken;
 }
 
-static uint64_t hash_of(const char *text)
-{
-    uint64_t hash = 0xCBF29CE484222325;
-    while (*text)
-        hash = (hash ^ (unsigned char)*text++) * 0x100000001B3;
-    return hash;
-}
-
 /* Returns NULL if the JVM does not tell. */
 static const struct class_source *class_source_in(struct compilation *it, jvmtiEnv *jvmti,
                                                   jclass class)

@@ -42,6 +42,14 @@ static const char *string_at(const struct list *list, size_t start)
     return list->broken ? "" : list->bytes + start;
 }
 
+static uint64_t hash_of(const char *text)
+{
+    uint64_t hash = 0xCBF29CE484222325;
+    while (*text)
+        hash = (hash ^ (unsigned char)*text++) * 0x100000001B3;
+    return hash;
+}
+
 /* Maps pairs of words to numbers that are not negative. It is never more than half full. */
 struct slot { uint64_t key[2]; int32_t value, is_taken; };
 struct table { struct slot *slots; size_t count, room; int broken; };

@@ -1,5 +1,5 @@
 /*
- * What JVMTI has no call for: flags, the sizes of frames, and the addresses of methods.
+ * What JVMTI has no call for: flags, and the sizes of frames.
  *
  * HotSpot describes its own structures for debuggers. All offsets are taken from that description,
  * once. If one is missing, as in another JVM, nothing is read from the structures that need it.
@@ -19,19 +19,17 @@ FROM_HOTSPOT uint64_t gHotSpotVMStructEntryArrayStride, gHotSpotVMStructEntryTyp
     gHotSpotVMTypeEntryArrayStride, gHotSpotVMTypeEntryTypeNameOffset, gHotSpotVMTypeEntrySizeOffset;
 #define AT(type, base, offset) (*(type *)((base) + (offset)))
 
-enum { LAST_JAVA_WITH_METHOD_POINTERS = 25 }; /* Later, a jmethodID is a mere number. */
 enum { FREE_SEGMENT = 0xFF, LARGEST_FRAME = 1 << 24 };
 
 /* `size` is 0 for a field that this JVM lacks. Only a static field has an `address`. */
 struct field { uint64_t offset, size; char *address; };
 
 static struct {
-    int knows_frames, knows_methods, java;
+    int knows_frames, java;
     struct field heaps, only_heap, array_length, array_items, memory, segment_map, segment_bits;
     struct field low, high, frame_size, complete_at, code_end;
     struct field level, stubs_at, deopt_at, method_handle_deopt_at, original_pc;
-    struct field const_method, bytecode_size;
-    uint64_t block_header, const_method_header;
+    uint64_t block_header;
 } hotspot;
 
 /* Whether a name is among the `choices`, which are separated by spaces. Versions differ in names. */
@@ -133,7 +131,8 @@ static void learn_code_cache(void)
     hotspot.stubs_at = field_of(methods, "_stub_offset");
     hotspot.original_pc = field_of(methods, "_orig_pc_offset");
     hotspot.deopt_at =
-        field_of(methods, "_deoptimize_offset _deopt_handler_begin _deopt_handler_offset");
+        field_of(methods, "_deoptimize_offset _deopt_handler_begin "
+                          "_deopt_handler_offset _deopt_handler_entry_offset");
     hotspot.method_handle_deopt_at =
         field_of(methods, "_deoptimize_mh_offset _deopt_mh_handler_begin _deopt_mh_handler_offset");
 
@@ -152,12 +151,6 @@ static void learn_layouts(jvmtiEnv *jvmti)
     (*jvmti)->GetVersionNumber(jvmti, &version);
     hotspot.java = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
     learn_code_cache();
-    hotspot.const_method = field_of("Method", "_constMethod");
-    hotspot.bytecode_size = field_of("ConstMethod", "_code_size");
-    hotspot.const_method_header = size_of("ConstMethod");
-    hotspot.knows_methods = version && hotspot.java <= LAST_JAVA_WITH_METHOD_POINTERS &&
-                            hotspot.const_method.size && hotspot.bytecode_size.size == 2 &&
-                            hotspot.const_method_header;
 }
 
 /* A heap has a byte for each segment, which says how far to go back towards its block's start. */
@@ -225,18 +218,5 @@ static int describe_frame(struct jvm_frame *frame, const char *code, size_t *siz
         frame->method_handle_deopt_at = place_in(blob, hotspot.method_handle_deopt_at, code);
         frame->slot = number_in(blob, hotspot.original_pc);
     }
-    return 1;
-}
-
-/* Fills in where a method and its bytecode lie. The caller must hold a reference to its class. */
-static int locate_method(jmethodID id, struct jvm_method *entry)
-{
-    const char *method = id ? *(const char *const *)id : NULL;
-    if (!method)
-        return 0;
-    const char *constant_part = pointer_in(method, hotspot.const_method);
-    entry->address = (uintptr_t)method;
-    entry->bytecode = (uintptr_t)constant_part + hotspot.const_method_header;
-    entry->size = (uint16_t)number_in(constant_part, hotspot.bytecode_size);
     return 1;
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "containers.h"
+#include "methods.h"
 
 enum { MOST_REMEMBERED = 1 << 17 }; /* Twice the methods that a class can have. It takes 6 MB. */
 
@@ -58,7 +59,7 @@ static void append_method_name(struct list *text, const char *class, const char 
     append_string(text, descriptor ? descriptor : "");
 }
 
-struct member { jmethodID id; char *name, *descriptor; int is_overloaded; };
+struct member { struct method method; char *name, *descriptor; int is_overloaded; };
 struct members { struct member *items; jint count; };
 
 static int by_name(const void *one, const void *other)
@@ -67,20 +68,19 @@ static int by_name(const void *one, const void *other)
 }
 
 /* The methods of a class; none if it is not prepared yet. */
-static struct members members_of(jvmtiEnv *jvmti, jclass class)
+static struct members members_of(jvmtiEnv *jvmti, jclass class, const char *klass)
 {
-    jint count;
-    jmethodID *ids;
-    if ((*jvmti)->GetClassMethods(jvmti, class, &count, &ids))
-        return (struct members){0};
+    struct list methods = methods_of(jvmti, class, klass);
+    size_t count = COUNT(struct method, methods);
     struct members members = {calloc(count, sizeof *members.items), 0};
-    for (jint i = 0; members.items && i < count; i++) {
+    for (size_t i = 0; members.items && i < count; i++) {
+        struct method method = ITEMS(struct method, methods)[i];
         char *name, *descriptor;
-        if (!(*jvmti)->GetMethodName(jvmti, ids[i], &name, &descriptor, NULL))
+        if (!(*jvmti)->GetMethodName(jvmti, method.id, &name, &descriptor, NULL))
             members.items[members.count++] =
-                (struct member){ids[i], to_utf8(name), to_utf8(descriptor), 0};
+                (struct member){method, to_utf8(name), to_utf8(descriptor), 0};
     }
-    release(jvmti, ids);
+    free(methods.bytes);
     if (members.count)
         qsort(members.items, members.count, sizeof *members.items, by_name);
     for (jint i = 1; i < members.count; i++)
@@ -108,7 +108,7 @@ static void remember_overloads(struct members members)
     if (overloads.broken || overloads.count + members.count > MOST_REMEMBERED)
         clear(&overloads);
     for (jint i = 0; i < members.count; i++)
-        put(&overloads, (uintptr_t)members.items[i].id, 0, members.items[i].is_overloaded);
+        put(&overloads, identity_of(members.items[i].method.id), 0, members.items[i].is_overloaded);
     pthread_mutex_unlock(&overloads_lock);
 }
 
@@ -116,13 +116,13 @@ static void remember_overloads(struct members members)
 static int is_overloaded(jvmtiEnv *jvmti, jclass class, jmethodID method)
 {
     pthread_mutex_lock(&overloads_lock);
-    int answer = look_up(&overloads, (uintptr_t)method, 0);
+    int answer = look_up(&overloads, identity_of(method), 0);
     pthread_mutex_unlock(&overloads_lock);
     if (answer == NONE) {
-        struct members members = members_of(jvmti, class);
+        struct members members = members_of(jvmti, class, klass_of_method(method));
         remember_overloads(members);
         for (jint i = 0; i < members.count; i++)
-            if (members.items[i].id == method)
+            if (identity_of(members.items[i].method.id) == identity_of(method))
                 answer = members.items[i].is_overloaded;
         free_members(jvmti, members);
     }

@@ -2,12 +2,13 @@
 #pragma once
 #include <jvmti.h>
 
+#include "lost_smaps.h"
 #include "names.h"
 #include "records.h"
 #include "smap.h"
 
 /* `name` is like "java/util/HashMap". `file` is a place in the caller's list of paths, or NONE. */
-struct class_source { char *name; int32_t file; struct list smap; };
+struct class_source { char *name; int32_t file; struct list smap; int has_false_lines; };
 
 /* The name of a class, which the caller must release, or NULL. An array has none. */
 static char *name_of_class(jvmtiEnv *jvmti, jclass class)
@@ -31,16 +32,24 @@ static struct class_source source_of_class(jvmtiEnv *jvmti, jclass class, char *
 {
     struct class_source source = {.name = name, .file = NONE};
     char *file, *smap;
+    int is_kotlin = 0;
     if (!(*jvmti)->GetSourceFileName(jvmti, class, &file)) {
         const char *slash = strrchr(name, '/');
         source.file = paths->size;
         append(paths, name, slash ? slash + 1 - name : 0);
         append_string(paths, to_utf8(file));
+        is_kotlin = strlen(file) > 3 && !strcmp(file + strlen(file) - 3, ".kt");
         release(jvmti, file);
     }
     if (!(*jvmti)->GetSourceDebugExtension(jvmti, class, &smap)) {
         read_smap(to_utf8(smap), &source.smap, paths);
         release(jvmti, smap);
+    } else if (smaps.are_lost) {
+        smap = lost_smap(name) ? strdup(lost_smap(name)) : NULL;
+        source.has_false_lines = is_kotlin && !smap;
+        if (smap)
+            read_smap(to_utf8(smap), &source.smap, paths);
+        free(smap);
     }
     return source;
 }
@@ -65,7 +74,8 @@ static uint32_t append_lines(jvmtiEnv *jvmti, jmethodID method, const struct cla
     size_t first = COUNT(struct jvm_line, *lines);
     jvmtiLineNumberEntry *table = NULL;
     jint count;
-    if (source->file == NONE || (*jvmti)->GetLineNumberTable(jvmti, method, &count, &table))
+    if (source->file == NONE || source->has_false_lines ||
+        (*jvmti)->GetLineNumberTable(jvmti, method, &count, &table))
         count = 0;
     if (!count)
         append(lines, &(struct jvm_line){0, 0, source->file}, sizeof(struct jvm_line));
