@@ -70,6 +70,7 @@ class ElfFile:
             raise Unavailable("it is a damaged ELF file")
         self._header = header[0]
         self.is_wide = self._layouts.wide
+        self.entry = int(self._header["entry"])
         self.machine = int(self._header["machine"])
         self.segments = self._table(self._layouts.segment, *self._header[["phoff", "phnum"]].item())
         if len(self.segments) != self._header["phnum"]:

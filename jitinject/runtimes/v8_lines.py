@@ -54,7 +54,10 @@ def _split(data: bytes, count: int, lengths: list[int]) -> Iterator[tuple[bytes,
     start = 0
     for left in reversed(range(count)):
         begins = start + LINE_ENTRY_SIZE
-        likely = (begins + length for length in [len(SAME_FILE), *lengths])
+        likely = (
+            begins + length
+            for length in [len(SAME_FILE)] * data.startswith(SAME_FILE, begins) + lengths
+        )
         end = next((one for one in likely if _ends_entry(data, one, first, not left)), -1)
         end = end if end >= 0 else data.find(0, begins)
         while end >= 0 and not _ends_entry(data, end, first, is_last=not left):

@@ -1,9 +1,9 @@
 """Says whether the call before a return address can have led to a piece of code."""
 
+from collections.abc import Callable, Container
 from enum import IntEnum
 from typing import NamedTuple
 
-from jitinject.unwinding.rules import RSP, Value
 from jitinject.unwinding.tracing import Paths
 from jitinject.unwinding.x86 import Does, decode
 
@@ -29,14 +29,12 @@ class Text(NamedTuple):
 class Reach(NamedTuple):
     """Where a function can get to without a call."""
 
-    addresses: set[int]
-    """Of its instructions, and where each of them ends."""
+    addresses: Container[int]
+    """Of its instructions."""
     jumps: list[int]
     """To addresses outside the text."""
-    has_switch: bool
-    """Whether it jumps indirectly within its frame, as a table of cases does."""
     is_open: bool
-    """Whether it hands over to a function that cannot be known."""
+    """Whether it also jumps to places that cannot be known."""
 
 
 def call_before(text: Text, address: int) -> Lead | int:
@@ -54,13 +52,24 @@ def call_before(text: Text, address: int) -> Lead | int:
 def reach_of(text: Text, entry: int) -> Reach:
     paths = Paths(text.code, entry - text.start, TRACED)
     jumps = []
-    has_switch = is_open = False
-    for trace, last in paths:
+    is_open = False
+    for _, last in paths:
         if last.does in (Does.JUMP, Does.BRANCH):
             jumps.append(text.start + last.number)
-        elif last.does is Does.JUMP_INDIRECTLY:
-            has_frame = trace.registers[RSP] != Value(RSP)
-            has_switch |= has_frame
-            is_open |= not has_frame
+        is_open |= last.does is Does.JUMP_INDIRECTLY
     addresses = {text.start + offset for offset in paths.seen}
-    return Reach(addresses, jumps, has_switch, is_open or len(addresses) >= TRACED)
+    return Reach(addresses, jumps, is_open or len(addresses) >= TRACED)
+
+
+def reach_of_function(text: Text, function: range, has_frame: Callable[[int], bool]) -> Reach:
+    """The same where its extent is known. An indirect jump within a frame goes to a case of it."""
+    jumps = []
+    is_open = not 0 <= function.start - text.start <= function.stop - text.start <= len(text.code)
+    at = function.start - text.start
+    while not is_open and text.start + at < function.stop:
+        found = decode(text.code, at)
+        if found.does in (Does.JUMP, Does.BRANCH) and text.start + found.number not in function:
+            jumps.append(text.start + found.number)
+        is_open = found.does is Does.JUMP_INDIRECTLY and not has_frame(text.start + at)
+        at = found.end
+    return Reach(function, jumps, is_open)

@@ -30,6 +30,8 @@ from jitinject.unwinding.unwind_table import UnwindTable
 CODE_AT_ONCE = 256 << 10
 CODE_AROUND = 64 << 10
 """Code without a table is read in pieces, which overlap so that a function lies in one of them."""
+START_SIZE = 80
+"""The code at an entry point, which in the loader has no table, takes fewer bytes."""
 _STARTS_A_STACK = re.compile(rb"(\x31|\x33|\x48\x31)\xed.{2,30}\Z", re.DOTALL)
 """xor ebp, ebp: how the ABI has the outermost frame begin. musl has no table that would say so."""
 _IN_START = re.compile(rb"\x48\x83\xe4\xf0|\x0f\x05")
@@ -102,6 +104,12 @@ class Binary:
             return rule
         if not self.table and stop != Stop.INTERRUPTED and not thorough:
             return rules.FRAME_POINTER
+        if (
+            self.table
+            and not rule
+            and 0 <= self.table.entry <= offset < self.table.entry + START_SIZE
+        ):
+            return rules.OUTERMOST
         tracer, start = self.tracer_at(offset)
         before = tracer.code[max(offset - start - 48, 0) : offset - start]
         if stop != Stop.INTERRUPTED and _STARTS_A_STACK.search(before) and _IN_START.search(before):

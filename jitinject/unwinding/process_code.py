@@ -17,7 +17,7 @@ from jitinject.unwinding.native_code import MappedBinary, UnwindTables
 from jitinject.unwinding.rules import Rule, RuleTable, Stop
 
 MOST_TAIL_CALLS = 8
-REACHES_KEPT = 1024
+REACHES_KEPT = 8192
 _MIXER = np.int64(GOLDEN_RATIO - 2**64)
 
 
@@ -73,6 +73,7 @@ class ProcessCode:
         self._files = files
         self._binaries = binaries
         self._known: dict[str, dict[int, int]] = {"usual": {}, "thorough": {}, "leads": {}}
+        self._pages: dict[int, int] = {}
         self._mapped: dict[int, Code] = {}
         self._reach = lru_cache(REACHES_KEPT)(self._reach_of)
         lacks_pointers = any(files[layer.file].has_frame_sizes for layer, _ in space.layers)
@@ -146,7 +147,13 @@ class ProcessCode:
         return self._mapped[holder]
 
     def _holder_at(self, address: int, time: int) -> int:
-        return int(self._holders(np.array([address % 2**63]), np.array([time]))[0])
+        """Binaries stay where they are, so their pages are asked about only once."""
+        page = address % 2**63 >> 12
+        if (holder := self._pages.get(page)) is None:
+            holder = int(self._holders(np.array([address % 2**63]), np.array([time]))[0])
+            if holder < 0 and isinstance(self._code(holder), MappedBinary):
+                self._pages[page] = holder
+        return holder
 
     def _lead(self, address: int, holder: int, callee: int, time: int) -> Lead:
         caller = self._code(holder)
@@ -161,6 +168,7 @@ class ProcessCode:
         """Follows the function at `target`, and those to which it hands over."""
         lead = Lead.ELSEWHERE
         entries = [target]
+        is_native = self._holder_at(callee, time) < 0
         for entry in entries:
             holder = self._holder_at(entry, time)
             function = self._code(holder).function_at(entry)
@@ -171,14 +179,25 @@ class ProcessCode:
             if callee in reach.addresses:
                 return Lead.SURELY
             # An interpreter jumps to JIT code as it does to its own cases.
-            is_bounded = function and self._holder_at(callee, time) == holder
-            if reach.is_open or (reach.has_switch and not is_bounded):
+            if reach.is_open or not is_native:
                 lead = Lead.PERHAPS
-            entries += [one for one in dict.fromkeys(reach.jumps) if one not in entries]
+            for jump in reach.jumps:
+                extent = self._code(holder).function_at(jump)
+                if (start := extent.start if extent else jump) not in entries:
+                    entries.append(start)
             if len(entries) > MOST_TAIL_CALLS:
                 return Lead.PERHAPS
         return lead
 
     def _reach_of(self, holder: int, entry: int) -> calls.Reach | None:
-        text = self._code(holder).text_at(entry)
-        return text and calls.reach_of(text, entry)
+        code = self._code(holder)
+        if not (text := code.text_at(entry)):
+            return None
+        if holder >= 0 or not (function := code.function_at(entry)):
+            return calls.reach_of(text, entry)
+
+        def has_frame(address: int) -> bool:
+            base = code.rule_at(address, Stop.INTERRUPTED, False).stack_pointer
+            return base != rules.FRAMELESS and not base.expression  # as that of a PLT is
+
+        return calls.reach_of_function(text, function, has_frame)

@@ -40,6 +40,8 @@ def word_at(register: int, offset: int = 0) -> Value:
 
 
 NOTHING = Value(ZERO)
+FRAMELESS = Value(RSP, WORD)
+"""The caller's stack pointer, in a function that has only its return address on the stack."""
 UNCHANGED = tuple(map(Value, PRESERVED))
 
 

@@ -2,15 +2,13 @@
 
 A stack is full of return addresses that calls have left behind, so one counts only on proof:
 - it follows a call that can lead to the frame's code;
-- the walk from it reaches the outermost frame, and each call on the way can lead to the next;
-- it is the lowest such address;
-- and the frames just above it could not be the true caller instead, as they would be if it were
-  left over from another of their calls.
+- the walk from it reaches the outermost frame, and each of its first calls can lead to the next;
+- and no other has as good a claim: no lower one, no direct call, and not its own caller.
 """
 
 import numpy as np
 
-from jitinject.arrays import Ints, Mask, heads, runs
+from jitinject.arrays import NEVER, Ints, Mask, heads, runs
 from jitinject.unwinding.calls import Lead
 from jitinject.unwinding.copies import Copies
 from jitinject.unwinding.process_code import ProcessCode
@@ -18,10 +16,10 @@ from jitinject.unwinding.rules import RBP, RIP, RSP, WORD, Ending, Stop
 from jitinject.unwinding.walking import Positions, WalkedFrames, Walks, walk
 
 SEARCHED_WORDS = 2048
-MOST_CANDIDATES = 6
+MOST_CANDIDATES = 32
 SAVED_REGISTERS = 6
 """A function's own copy of the frame pointer is among so many words below its return address."""
-LINKS_CHECKED = 4
+LINKS_CHECKED = 8
 LOWEST_CODE = 1 << 16
 
 
@@ -31,26 +29,37 @@ def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, W
     candidates, start = _starts(copies, code, stuck.where(owners), slots)
     owners, slots, leads = owners[candidates], slots[candidates], leads[candidates]
     walks = walk(copies, code, start)
-    times = copies.times[start.samples]
+    finished = np.flatnonzero(walks.endings == Ending.FINISHED)
     callers = _first_callers(walks)
-    is_sound = walks.endings == Ending.FINISHED
-    for depth in range(1, LINKS_CHECKED):
-        rows = np.flatnonzero(is_sound & (callers[:, depth] != 0))
-        links = code.leads(callers[rows, depth], callers[rows, depth - 1], times[rows])
-        is_sound[rows[links == Lead.ELSEWHERE]] = False
+    times = copies.times[start.samples]
 
-    sound = np.flatnonzero(is_sound)
-    lowest = sound[heads(owners[sound])]
-    is_proven = np.ones(len(lowest), np.bool_)
-    for depth in range(1, LINKS_CHECKED):
-        rows = np.flatnonzero(callers[lowest, depth])
-        own = lowest[rows]
-        rivals = code.leads(callers[own, depth], stuck.registers[owners[own], RIP], times[own])
-        is_rival = (rivals >= leads[own]) if depth == 1 else (rivals > leads[own])
-        is_proven[rows[is_rival]] = False
+    def lead(rows: Ints, depth: int, callees: Ints) -> Ints:
+        """Of the call at that depth of each walk; -1 where the walk has ended."""
+        found = np.full(len(rows), -1)
+        own = np.flatnonzero(callers[rows, depth])
+        found[own] = code.leads(callers[rows[own], depth], callees[own], times[rows[own]])
+        return found
 
+    sound = finished
+    for depth in range(1, LINKS_CHECKED):
+        sound = sound[lead(sound, depth, callers[sound, depth - 1]) != Lead.ELSEWHERE]
+    best = sound[heads(owners[sound])]
+    best = best[lead(best, 1, stuck.registers[owners[best], RIP]) < leads[best]]
+
+    # A direct call must be the only sound one. Any other must have no direct or lower rival.
+    slot_of_best = np.full(len(stuck.samples), NEVER)
+    slot_of_best[owners[best]] = slots[best]
+    is_direct = leads == Lead.SURELY
+    is_other = slots != slot_of_best[owners]
+    is_lower = (walks.endings == Ending.FINISHED) & (slots < slot_of_best[owners])
+    rivals_of_direct = owners[sound][(is_direct & is_other)[sound]]
+    has_rival = np.where(
+        is_direct[best],
+        np.isin(owners[best], rivals_of_direct),
+        np.isin(owners[best], owners[is_direct | is_lower]),
+    )
     chosen = np.zeros(len(owners), np.bool_)
-    chosen[lowest[is_proven]] = True
+    chosen[best[~has_rival]] = True
     frames = walks.frames.where(chosen[walks.frames.walks])
     is_found = np.zeros(len(stuck.samples), np.bool_)
     is_found[owners[chosen]] = True
@@ -65,7 +74,7 @@ def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[In
     owners = np.repeat(np.arange(len(counts)), counts)
     slots = WORD * runs(bottoms, counts)
     words, _ = copies.load(stuck.samples[owners], slots)
-    rows = np.flatnonzero((words >= LOWEST_CODE) & (abs(words - slots) > 1 << 20))
+    rows = np.flatnonzero(words >= LOWEST_CODE)
     times = copies.times[stuck.samples[owners]]
     rows = rows[code.is_code(words[rows], times[rows])]
 

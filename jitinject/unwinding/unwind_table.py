@@ -46,6 +46,8 @@ class UnwindTable:
         if elf.machine != Machine.X86_64:
             raise Unavailable("it is for another machine")
         self._segments = _segments(elf, SegmentType.LOAD)
+        self.entry = int(elf.offsets_of(np.array([elf.entry % 2**63]))[0]) if elf.entry else -1
+        """The offset at which a program starts."""
         self._sections: list[_Section] = []
         for read in (_eh_frame, _debug_frame):
             with suppress(*NONSENSE, OverflowError):
