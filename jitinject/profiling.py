@@ -17,6 +17,7 @@ from jitinject.discovery.markers import injected_files
 from jitinject.perfdata import wall_clock
 from jitinject.perfdata.copied_samples import LONGEST_CHAIN
 from jitinject.perfdata.kept_warnings import ROUTINE, kept_warnings
+from jitinject.perfdata.layouts import Sample
 from jitinject.perfdata.opening import STANDARD_STREAM, Input, open_input
 from jitinject.preparation import Prepared, Run, for_methods, prepare
 from jitinject.profile.broken_chains import with_endings
@@ -93,7 +94,8 @@ class ProfileReader:
         latest = {one.kind: one for one in found}
         warnings = tuple(one for kind, one in latest.items() if kind not in NOT_OF_A_PROFILE)
         profile = replace(profile, warnings=warnings)
-        is_by_pointers = 0 < profile.metadata.deepest < LONGEST_CHAIN and has_plain_chains(survey)
+        is_by_pointers = 0 < profile.metadata.deepest < LONGEST_CHAIN
+        is_by_pointers &= not survey.recording.events.any_has(Sample.BRANCH_STACK)
         return with_endings(profile) if is_by_pointers else profile
 
     def _open(self, name: str, run: Run) -> Input:

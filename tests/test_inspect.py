@@ -9,8 +9,8 @@ import pytest
 
 import jitinject
 from tests.judges import perf_samples
-from tests.live.checks import cli, expected
-from tests.truth import is_builtin, loads_in
+from tests.live.checks import cli, expected, truth_in
+from tests.truth import loads_in
 
 RECORDINGS = Path(__file__).parents[1] / "fixtures" / "recordings"
 
@@ -22,10 +22,10 @@ def findings(*words):
 def test_a_recording_shows_its_dump_and_hottest_methods():
     found = findings(RECORDINGS / "node" / "perf.data")
     samples, names = expected(RECORDINGS / "node" / "perf.data")
+    truth = truth_in(RECORDINGS / "node")
+    in_dump = sum(bool(truth.at(one.frames[0].address, one.time)) for one in samples)
     assert (found["clock"], found["events"]) == ("monotonic", ["cpu-clock:u"])
-    assert (
-        found["named_samples"] == found["jit_samples"] == len(names) + sum(map(is_builtin, samples))
-    )
+    assert found["named_samples"] == found["jit_samples"] == in_dump
     assert (found["hottest"][0]["name"], found["hottest"][0]["samples"]) == Counter(
         names.values()
     ).most_common(1)[0]

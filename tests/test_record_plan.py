@@ -12,7 +12,7 @@ from jitinject.capture import call_graphs
 from jitinject.capture.defaults import default_options
 from jitinject.capture.options import grammar_in, split
 from jitinject.capture.programs import commands_behind, programs_behind
-from jitinject.runtimes import cpython, jvm, wasmtime
+from jitinject.runtimes import cpython, wasmtime
 from jitinject.runtimes.runtime import Launch
 from tests.judges import PERFS, need
 
@@ -54,8 +54,15 @@ def test_the_clock_is_left_alone_for_hardware_traces_and_for_the_user(grammar):
 
 def test_copied_stacks_get_a_lower_rate_unless_the_user_counts_otherwise(grammar):
     assert defaults(grammar, "-e cycles:u", "dwarf")["--freq"] == "499"
-    for line in ("-F 99", "-c 1000", "-e sched:sched_switch", "-g"):
+    for line in ("-F 99", "-c 1000", "-e sched:sched_switch"):
         assert "--freq" not in defaults(grammar, line, "dwarf")
+    assert "--freq" not in defaults(grammar, "-g", "fp")
+
+
+def test_a_copy_of_another_size_keeps_the_other_defaults(grammar):
+    ours = defaults(grammar, "", "dwarf,32768")
+    del ours["--call-graph"]
+    assert defaults(grammar, "--call-graph dwarf,32768", "dwarf,32768") == ours
 
 
 def launch(*command):
@@ -63,23 +70,21 @@ def launch(*command):
 
 
 @pytest.mark.parametrize(
-    ("script", "copies_stacks"),
+    ("script", "runs_python"),
     [
         ("#!/usr/bin/env -S python3 -u\n", True),
         ('#!/bin/bash\ncd "$(dirname "$0")" && exec .venv/bin/python app.py\n', True),
-        ("#!/bin/sh\nif true; then\n  A=1 timeout 5 \\\n    uv run app.py; fi\n", True),
-        ('#!/bin/sh\n"$PYTHON" app.py | tee log\n', True),
+        ("#!/bin/sh\nif true; then\n  A=1 timeout 5 \\\n    uv run python3 app.py; fi\n", True),
         ("#!/bin/sh\n# python3 app.py\necho python3; ./app\n", False),
-        ("#!/bin/sh\npython3 prepare.py\njava -jar app.jar\n", False),
         ("#!/bin/sh\necho 'a quote\nover two lines'\n./start again\n", False),
     ],
 )
-def test_python_is_found_behind_a_script(tmp_path, monkeypatch, script, copies_stacks):
+def test_python_is_found_behind_a_script(tmp_path, monkeypatch, script, runs_python):
     monkeypatch.chdir(tmp_path)
     Path("start").write_text(script)
     Path("start").chmod(0o755)
     for command in (["./start"], ["nice", "-n", "5", "./start"], ["sh", "-ec", "true; ./start"]):
-        assert bool(call_graphs.for_command(launch(*command)).call_graph) == copies_stacks
+        assert any(name.startswith("python") for name in programs_behind(command)) == runs_python
 
 
 @pytest.mark.parametrize(
@@ -105,48 +110,19 @@ def planned(line, **wanted):
     return replace(launch(*command), commands=commands_behind(command), **wanted)
 
 
-@pytest.fixture
-def java_copies(monkeypatch):
-    monkeypatch.setattr(jvm, "RUNTIME", jvm.RUNTIME._replace(stack_copy=60_000))
+@pytest.mark.parametrize("line", ["java Main", "node app.js", "sh -c $PROGRAM", "true"])
+def test_every_command_gets_copies_unless_the_user_has_chosen(monkeypatch, line):
     monkeypatch.setattr(call_graphs, "UNWOUND_MACHINE", os.uname().machine)
+    ours = call_graphs.chosen(planned(line))
+    assert (ours.call_graph, ours.is_unwound) == ("dwarf,65528", True)
+    theirs = call_graphs.chosen(planned(line, call_graph="fp"))
+    assert (theirs.call_graph, theirs.is_unwound) == ("fp", False)
 
 
-@pytest.mark.parametrize(
-    ("script", "by_default", "for_methods"),
-    [
-        ("java -jar app.jar", None, "dwarf,60000"),
-        ('exec "$JAVA_HOME/bin/java" Main', None, "dwarf,60000"),
-        ('node gen.js; exec "$JAVACMD" Main', None, "dwarf,60000"),
-        (r'node gen.js; eval exec "\"$_RUNJAVA\"" Main', None, "dwarf,60000"),
-        ('node gen.js; exec "$HERE/sibling" Main', None, "dwarf,60000"),
-        ('exec "$PROGRAM"', None, "dwarf,60000"),
-        ("python3 a.py; java Main", None, "dwarf,60000"),
-        ("python3 a.py; node b.js", None, "dwarf,32768"),
-        ("python3 a.py", "dwarf,32768", "dwarf,32768"),
-        ("node b.js $JAVA_HOME", None, None),
-    ],
-)
-def test_the_call_graph_suits_all_runtimes_of_a_script(
-    tmp_path, java_copies, script, by_default, for_methods
-):
-    for name, text in {"start": script, "sibling": 'java "$@"'}.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
-        (tmp_path / name).chmod(0o755)
-
-    def chosen(**wanted):
-        return call_graphs.for_command(planned(f"{tmp_path}/start", **wanted)).call_graph
-
-    assert (chosen(), chosen(methods=True)) == (by_default, for_methods)
-    assert chosen(methods=True, wall=True) == (for_methods or "dwarf,32768")
-    assert chosen(methods=True, call_graph="fp") == "fp"
-
-
-def test_another_machine_keeps_frame_pointers_for_java_and_is_told(java_copies, monkeypatch):
+def test_another_machine_keeps_frame_pointers_and_is_told(monkeypatch):
     monkeypatch.setattr(call_graphs, "UNWOUND_MACHINE", "another")
-    java = call_graphs.for_command(planned("java Main", methods=True))
-    assert java.call_graph is None and "Interpreter" in java.warnings[0].advice
-    python = call_graphs.for_command(planned("python3 app.py", methods=True))
-    assert (python.call_graph, python.warnings) == ("dwarf,32768", ())
+    java = call_graphs.chosen(planned("java Main"))
+    assert java.call_graph == "fp" and "Interpreter" in java.warnings[0].advice
 
 
 @pytest.mark.parametrize(

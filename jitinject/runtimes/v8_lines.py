@@ -27,7 +27,7 @@ def mend_lines(name: bytes, entries: Entries) -> Entries:
     usual = head.rpartition(b" ")[2]
     if usual and data.count(usual + b"\0") == count:
         return entries
-    lengths = [len(head) - space.end() for space in re.finditer(b" ", head)][-MOST_SPACES:]
+    lengths = [len(head) - space.end() for space in re.finditer(b" ", head)][:-MOST_SPACES:-1]
     mended = []
     paths = {SAME_FILE: SAME_FILE}
     for fixed, written in _split(data, count, lengths):

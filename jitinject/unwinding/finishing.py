@@ -41,9 +41,11 @@ def stacks_of(copies: Copies, code: ProcessCode) -> Stacks:
         stuck, has_advanced = _retried(copies, code, stuck, endings, parts)
         if not has_advanced:
             break
-    is_found, frames = search(copies, code, stuck)
-    parts.append(frames._replace(walks=stuck.samples[frames.walks]))
-    endings[stuck.samples[is_found]] = Ending.FINISHED
+    # A Java frame has a known size, so if that finds no caller, any other would be a false one.
+    lost = stuck.where(code.table.flags["caller"][stuck.rules] != Stop.CALLED_JAVA)
+    is_found, frames = search(copies, code, lost)
+    parts.append(frames._replace(walks=lost.samples[frames.walks]))
+    endings[lost.samples[is_found]] = Ending.FINISHED
     stuck = stuck.where(endings[stuck.samples] == Ending.UNKNOWN_CALLER)
     dead_ends = code.labels(stuck.registers[:, RIP], copies.times[stuck.samples])
     return Stacks(WalkedFrames.joined(parts), endings, first.in_agent_hook, dead_ends)

@@ -91,10 +91,6 @@ class JitCode:
             return rule._replace(or_frame_pointer=True, is_guess=True)
         return self._tracer(load).guess(offset, stop, thorough)._replace(or_frame_pointer=True)
 
-    def has_own_returns(self, load: int) -> bool:
-        """Whether returns lead into it that follow no call, as into a JVM's interpreter."""
-        return self.has_frame_sizes and self._layout(load).kind == CodeKind.INTERPRETER
-
     def size(self, load: int) -> int:
         return int(self._file.sizes[load])
 
@@ -122,7 +118,7 @@ class LoadedCode:
         return self._file.rule_at(self._load, address - self._start, stop, thorough)
 
     def text_at(self, address: int) -> Text | None:
-        code = None if self._file.has_own_returns(self._load) else self._file.body(self._load).code
+        code = self._file.body(self._load).code
         return Text(code, self._start) if code else None
 
     def function_at(self, address: int) -> range:

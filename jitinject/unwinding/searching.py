@@ -43,13 +43,14 @@ def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, W
     sound = finished
     for depth in range(1, LINKS_CHECKED):
         sound = sound[lead(sound, depth, callers[sound, depth - 1]) != Lead.ELSEWHERE]
-    best = sound[heads(owners[sound])]
+    is_direct = leads == Lead.SURELY
+    best = sound[np.lexsort((~is_direct[sound], owners[sound]))]
+    best = best[heads(owners[best])]
     best = best[lead(best, 1, stuck.registers[owners[best], RIP]) < leads[best]]
 
     # A direct call must be the only sound one. Any other must have no direct or lower rival.
     slot_of_best = np.full(len(stuck.samples), NEVER)
     slot_of_best[owners[best]] = slots[best]
-    is_direct = leads == Lead.SURELY
     is_other = slots != slot_of_best[owners]
     is_lower = (walks.endings == Ending.FINISHED) & (slots < slot_of_best[owners])
     rivals_of_direct = owners[sound][(is_direct & is_other)[sound]]

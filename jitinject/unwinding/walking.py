@@ -108,7 +108,7 @@ class _Walker:
                 column[again] = new
         by_pointer = (at.rules == table.frame_pointer) | (at.rules == table.guessed_pointer)
         endings[by_pointer & self._is_in_chain & (at.registers[:, RBP] == 0)] = Ending.FINISHED
-        self._note_doubts(flags["is_guess"] != 0, have_failed(endings))
+        self._note_doubts(flags["is_guess"] != 0, endings)
 
         going_on = endings == Ending.NOT_YET
         self.endings[self._walks[~going_on]] = endings[~going_on]
@@ -141,10 +141,11 @@ class _Walker:
         )
         self.levels.append(level.where(shown | (self.depth == 0)))
 
-    def _note_doubts(self, guesses: Mask, failed: Mask) -> None:
+    def _note_doubts(self, guesses: Mask, endings: Ints) -> None:
         """A guess is the last sure frame for a while, and otherwise the one at which it fails."""
         is_forgotten = self.depth - self._guessed_at[self._walks] > LIFE_OF_A_MISTAKE
-        if len(rows := np.flatnonzero(guesses | (failed & is_forgotten))):
+        is_forgotten |= endings == Ending.UNTOUCHED_PAGE
+        if len(rows := np.flatnonzero(guesses | (have_failed(endings) & is_forgotten))):
             walks = self._walks[rows]
             self._guessed_at[walks] = self.sure_depths[walks] = self.depth
             for column, new in zip(self.sure, self._at.where(rows), strict=True):
@@ -182,10 +183,12 @@ class _Walker:
         is_no_code = table.flags["shows"][callers[alive]] == Contribution.NO_CODE
         endings[alive[is_no_code]] = Ending.UNKNOWN_CALLER
 
-        # A guess must have found a call that can lead here, or the return from a signal.
+        # A guess must have found a call that can lead here, unless none is needed there.
         in_doubt = (flags["is_guess"] != 0) & (endings == 0) & (stops == Stop.CALLED_OTHER)
         if len(rows := np.flatnonzero(in_doubt)):
-            rows = rows[table.flags["caller"][callers[rows]] != Stop.INTERRUPTED]
+            theirs = table.flags[callers[rows]]
+            is_plain = theirs["shows"] == Contribution.ADDRESS
+            rows = rows[is_plain & (theirs["caller"] != Stop.INTERRUPTED)]
             leads = self._code.leads(registers[rows, RIP], callees[rows], times[rows])
             endings[rows[leads < Lead.PERHAPS]] = Ending.UNKNOWN_CALLER
         return Positions(at.samples, registers, stops, callers), endings

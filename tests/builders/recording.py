@@ -9,6 +9,7 @@ import zstandard
 MMAP, COMM, EXIT, FORK, SAMPLE, MMAP2, DEFERRED = 1, 3, 4, 7, 9, 10, 22
 ATTR, ROUND, AUXTRACE, TIME_CONV, FEATURE, COMPRESSED, COMPRESSED2 = 64, 68, 71, 79, 80, 81, 83
 BUILD_IDS, EVENT_DESC, AUXTRACE_INDEX, DIR_FORMAT, COMPRESSION = 2, 12, 18, 24, 27
+COMMAND_LINE = 11
 USER, MONOTONIC = 2, 1
 CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
 READ_ENABLED, READ_RUNNING, READ_ID, READ_GROUP, READ_LOST = 1, 2, 4, 8, 16
@@ -124,6 +125,10 @@ class Recording:
         self.features[EVENT_DESC] = self.pack("II", len(names), ATTRIBUTE_SIZE) + b"".join(
             described
         )
+
+    def name_command(self, *words):
+        listed = b"".join(self.pack("I64s", 64, word.encode()) for word in words)
+        self.features[COMMAND_LINE] = self.pack("I", len(words)) + listed
 
     def mmap(
         self, time, pid, start, size, name="//anon", *,

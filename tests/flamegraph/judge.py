@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from itertools import dropwhile
 
 from jitinject.profiling import ProfileReader
 from jitinject.store.files import Files
@@ -25,8 +26,13 @@ def by_perf(path, perf="perf", rename=str, before=()):
         samples = [one if one[-1] else ip for one, ip in zip(samples, ips, strict=True)]
     weights = Counter()
     for *whose, period, names in samples:
-        weights[(*whose, tuple(names))] += period
+        weights[(*whose, _from_the_first_name(names))] += period
     return weights
+
+
+def _from_the_first_name(names):
+    """perf keeps the words that follow the end of a chain, and a profile drops them."""
+    return tuple(dropwhile(NO_NAME.__eq__, names))
 
 
 def _samples(printed, rename):
@@ -67,5 +73,5 @@ def by_product(path, perf="perf", caches=(), workers=0):
     weights = Counter()
     for event, thread, frames, weight in rows(read(path, perf, caches, workers)):
         names = (re.sub(r"^\[(?!stack ).*\]$", NO_NAME, frame.method.name) for frame in frames)
-        weights[event, thread.pid, thread.tid, tuple(names)] += weight
+        weights[event, thread.pid, thread.tid, _from_the_first_name(names)] += weight
     return weights

@@ -21,21 +21,8 @@ class Shop(Story):
         event = Event(PLAIN | Has.IDENTIFIER | Has.CALLCHAIN)
         super().__init__(event, event)
         self.recording.name_events("cpu-clock:ppp", "page-faults")
-        words = [
-            "perf",
-            "record",
-            "-g",
-            "--",
-            "env",
-            "--default-signal=INT",
-            "shop",
-            "--port",
-            "80",
-        ]
-        pack = self.recording.pack
-        self.recording.features[11] = pack("I", len(words)) + b"".join(
-            pack("I64s", 64, word.encode()) for word in words
-        )
+        command = "perf record -g -- env --default-signal=INT shop --port 80"
+        self.recording.name_command(*command.split())
         self._addresses = {}
 
     def run(self, stack, samples, pid=PID, period=MILLISECOND, **how):

@@ -144,13 +144,13 @@ def test_kinds_of_code_are_told_apart(bench, story, library, perf):
         1,
     )
     story.load("outer", ARENA, inlined={0: [("inner", "I.java", 4), ("outer", "O.java", 16)]})
-    callers = [LIBRARY + 8, ARENA + 0x5000, 0x99]
+    callers = [LIBRARY + 8, 0x99, ARENA + 0x5000, 0x99]
     story.sample(KERNEL, chain=[CONTEXT_KERNEL, KERNEL + 8, CONTEXT_USER, ARENA + 8, *callers])
     bench.write(story)
     ((*user, kernel),) = lines_of(read(bench.input, perf))
     assert user == [
-        "[unknown] unknown :0",
         "[JIT code without a name] unknown :0",
+        "[unknown] unknown :0",
         "native native :0",
         "outer jit O.java:16",
         "inner inlined I.java:4",

@@ -28,9 +28,9 @@ def line_of(text):
     return next(number for number, line in enumerate(lines, 1) if text in line)
 
 
-def add_smap(folder, smap):
-    """Gives the class `PluginA` a map of its lines, as Kotlin's compiler would."""
-    path = Path(folder, "PluginA.class")
+def add_smap(folder, smap, name="PluginA"):
+    """Gives a class a map of its lines, as Kotlin's compiler would."""
+    path = Path(folder, f"{name}.class")
     name = re.search(rb"#(\d+) = Utf8 +SourceDebugExtension", call("javap", "-v", path))[1]
     content = path.read_bytes()
     assert content[-10:-8] == b"\0\1"  # It has one attribute, the name of its file.

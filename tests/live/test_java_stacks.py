@@ -23,7 +23,14 @@ from tests.samply import samply_samples
 pytestmark = pytest.mark.usefixtures("can_record")
 
 G1, ZGC = "-XX:+UseG1GC", "-XX:+UseZGC"
-JVMS = [("system", G1), ("system", ZGC), ("jdk-newest", G1), ("jdk-newest", ZGC), ("jdk8", G1)]
+JVMS = [
+    ("system", G1),
+    ("system", ZGC),
+    ("jdk-newest", G1),
+    ("jdk-newest", ZGC),
+    ("jdk8", G1),
+    ("jdk27", G1),
+]
 CUT = "[stack cut: copy too short]"
 PHASES = (
     "replacedOnStack", "deoptimized", "unloaded", "recursive", "tooDeep", "compressing", "throwing",
@@ -72,7 +79,7 @@ def trials(can_record, tmp_path_factory):
         command = [jdk(name), collector, *arguments]
         options = ["--methods", "--tidy", "--no-cache", "-F", "999"]
         if (name, collector) == JVMS[0]:  # perf 7.3 cannot always read what 6.1 has compressed
-            options += ["--call-graph", "dwarf,65528", "-m", "32M"]
+            options += ["--compression-level=0"]
         report = record(folder, *options, "--", *command)
         return folder / "perf.jit.data", report
 
@@ -224,12 +231,30 @@ def test_a_jvm_that_nobody_prepared_gets_whole_stacks(tmp_path, name, collector)
     assert kinds(report) == {"inexact-lines"}
 
 
-def test_a_jvm_that_was_not_foreseen_is_warned_of(tmp_path):
-    (tmp_path / "words").write_text("java -version")
-    command = ["xargs", "--arg-file=words", "nice"]
-    report = record(tmp_path, "--methods", "--tidy", "--no-cache", "--", *command)
-    (warning,) = (one for one in report["warnings"] if one["kind"] == "unnamed-interpreted")
-    assert "--call-graph dwarf,65528" in warning["advice"]
+@pytest.mark.parametrize("name", ["jdk8", "system", "jdk27"])
+@pytest.mark.parametrize("comes_first", [True, False], ids=["ours first", "theirs first"])
+def test_methods_keep_their_names_when_another_agent_retransforms_them(tmp_path, name, comes_first):
+    workloads.call("javac", "--release", "8", "-d", tmp_path, workloads.PROGRAMS / "Watched.java")
+    (tmp_path / "manifest").write_text("Premain-Class: Watched\nCan-Retransform-Classes: true\n")
+    classes = [path.name for path in tmp_path.glob("*.class")]
+    workloads.call("jar", "cfm", "watched.jar", "manifest", *classes, cwd=tmp_path)
+    theirs = "-javaagent:watched.jar"
+    command = [jdk(name), "-Xint", *[theirs] * comes_first, "-cp", "watched.jar", "Watched"]
+    if not comes_first:
+        command = [
+            "sh",
+            "-c",
+            f'JAVA_TOOL_OPTIONS="{theirs} $JAVA_TOOL_OPTIONS" "$@"',
+            "sh",
+            *command,
+        ]
+    record(tmp_path, "--methods", "--tidy", "--no-cache", "--", *command)
+    stacks = map(methods_of, stacks_in(tmp_path / "perf.jit.data"))
+    spinning = [tuple(names[:3]) for names in stacks if names[:1] == ["Watched.spin"]]
+    pages = ("Before", "Second", "Fourth")
+    assert set(spinning) == {
+        ("Watched.spin", f"Watched${one}.serve", "Watched.main") for one in pages
+    }
 
 
 def test_virtual_threads_are_whole_or_warned_of(tmp_path):

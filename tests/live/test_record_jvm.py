@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ import pytest
 from fixtures import workloads
 from tests.judges import in_hotspots, lacking, need, perf_samples
 from tests.live.checks import cli
+from tests.live.java import add_smap
 from tests.live.recording import AS_NOBODY, RECORD, before_perf, kinds, record, running, share_of
 from tests.live.worked import until_worked
 
@@ -143,3 +145,37 @@ def test_where_our_own_tmp_is_noexec_the_dump_goes_elsewhere(as_root, tax, tmp_p
     report = json.loads(workloads.call("unshare", *words, cwd=tmp_path))
     assert report["processes"][0]["dumps"][0].startswith("/var/tmp/jit-")
     assert share_of(tmp_path, "Tax.levy") > 25
+
+
+@pytest.mark.parametrize("counters", ["+", "-"])
+def test_a_jvm_whose_argfile_forbids_attaching_gets_no_signal(tax, tmp_path, counters):
+    (tmp_path / "options").write_text(f"-XX:+DisableAttachMechanism -XX:{counters}UsePerfData")
+    command = [need("java"), "@options", *tax, "60"]
+    with (
+        (tmp_path / "out").open("w") as out,
+        running(command, 0.5, cwd=tmp_path, stdout=out) as jvm,
+    ):
+        said = attached(jvm, tmp_path, code=1).stderr
+    assert b"DisableAttachMechanism" in said and b"root" not in said
+    assert not (tmp_path / "out").read_text()
+
+
+@pytest.mark.parametrize("is_gone", [False, True], ids=["from its file", "whose file is gone"])
+def test_kotlins_lines_are_right_or_unknown_after_an_attach(tmp_path, is_gone):
+    classes = tmp_path / "classes"
+    shutil.copy(workloads.PROGRAMS / "Inlining.java", tmp_path)
+    workloads.call("javac", "-d", classes, tmp_path / "Inlining.java")
+    path = classes / "Inlining.class"
+    path.write_bytes(path.read_bytes().replace(b"Inlining.java", b"InliningXY.kt"))
+    add_smap(
+        classes, b"SMAP\nA.kt\nKotlin\n*S Kotlin\n*F\n1 Loops.kt\n*L\n70#1:7\n*E\n", "Inlining"
+    )
+    with running([need("java"), *EXACT, "-cp", classes, "Inlining"], 1) as jvm:
+        if is_gone:
+            path.unlink()
+        attached(jvm, tmp_path)
+    drawn = json.loads(cli("flamegraph", "--json", cwd=tmp_path).stdout)["methods"][0]
+    assert drawn["name"] == "Inlining.spin"
+    assert [(one["file"], one["line"]) for one in drawn["lines"][:1]] == [("Loops.kt", 70)] * (
+        not is_gone
+    )

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.built.bench import Bench
+from tests.built.conftest import pack  # noqa: F401
 from tests.judges import need
 from tests.unwinding.stories import Jvm
 

@@ -119,6 +119,9 @@ class Jvm(Story):
             methods.append((name, METHODS + at, BYTECODE + at, BYTECODE_SIZE, lines))
         self.dump.jvm_methods(self.stamp(), owner, f"{owner}.java", methods)
 
+    def method(self, name, code):
+        return self._generate(name, code, COMPILED_METHOD, size=FRAME_SIZE, complete_at=COMPLETE)
+
     def stub(self, name, code):
         return self._generate(name, bytes.fromhex(code), STUB)
 

@@ -13,7 +13,7 @@ from jitinject.unwinding import stage
 from tests.builders.recording import COMPRESSED, COMPRESSION, Event
 from tests.builders.story import ARENA, FORMS, OTHER, PID
 from tests.flamegraph.judge import read, rows
-from tests.judges import PERFS, hotspot_lines, perf_samples, run
+from tests.judges import PERFS, hotspot_lines, hotspot_samples, perf_samples, run
 from tests.unwinding import stories
 from tests.unwinding.stories import COPYING, NAMES, Jvm
 
@@ -140,6 +140,7 @@ def test_a_caller_is_never_guessed(bench, jvm):
         jvm.take(stack)
     assert unwound(bench, jvm) == [["Shop.tax", CALLER_UNKNOWN]] * 32
     assert "32 of 32 stacks (100%)" in bench.warnings["unfinished-stacks"]
+    assert "found for Shop.tax" in "".join(one.advice for one in bench.report.warnings)
 
 
 def test_a_frame_that_is_its_own_caller_ends_the_stack(bench, jvm):
@@ -196,8 +197,9 @@ def test_frame_pointers_are_missed_only_where_they_are_needed(bench, jvm):
 
 def test_other_jit_code_is_unwound_by_its_frame_pointer(bench, jvm):
     jvm.start(OTHER)
-    jvm.load("outer", ARENA, pid=OTHER)
-    jvm.load("inner", ARENA + 0x100, pid=OTHER)
+    framed = bytes.fromhex("55 4889e5").ljust(0x1E, b"\x90") + b"\xff\xd0".ljust(0xE2, b"\x90")
+    jvm.load("outer", ARENA, pid=OTHER, code=framed)
+    jvm.load("inner", ARENA + 0x100, pid=OTHER, code=framed)
     stack = jvm.thread()
     stack.words += [ARENA + 0x20, 0, stories.GARBAGE]
     stack.registers = {"ip": ARENA + 0x120, "bp": stack.sp + 8}
@@ -241,7 +243,29 @@ def test_perf_may_drop_the_end_of_its_last_copy_if_a_record_is_full(bench, jvm, 
     assert ("unfinished-recording" in bench.warnings) == is_warned
 
 
-def test_the_default_layout_keeps_the_copies(bench, jvm):
+def test_the_default_layout_keeps_the_copies_of_a_plain_perf_record(bench, jvm):
     jvm.take(jvm.thread().compiled("main"))
     assert bench.inject(jvm, "compressed").copied_stacks == 1
     assert struct.pack("<4Q", *[stories.GARBAGE] * 4) in bench.output.read_bytes()
+
+
+def test_a_recording_of_ours_gets_chains_with_real_addresses(bench, jvm, pack, hotspot):
+    jvm.recording.name_command("perf", "record", "--no-buildid", "--no-buildid-cache")
+    jvm.take(jvm.thread().interpreted("main", 12).compiled("price"))
+    jvm.take(jvm.thread().compiled("price").interpreted("tax"))
+    assert bench.inject(jvm, "compressed", pack=pack).copied_stacks == 0
+    expected = [
+        ["Shop.price", "Shop.main", "start"],
+        ["Interpreter", "Shop.tax", "Shop.price", "start"],
+    ]
+    in_hotspot = hotspot_samples(bench.output, hotspot)
+    for samples in (in_hotspot, *(perf_samples(bench.output, one, stacks=True) for one in PERFS)):
+        assert [[frame.name for frame in one.frames] for one in samples] == expected
+    assert Path(in_hotspot[0].frames[1].line).name == "Shop.java:2"
+    ips = [one.frames[0].address for one in perf_samples(bench.output)]
+    assert ips == [jvm.code["Shop.price"] + stories.CALLED, stories.INTERPRETING]
+
+
+def test_the_stack_is_found_behind_vector_registers(bench, jvm):
+    jvm.take(jvm.thread().compiled("main").compiled("tax"), simd=(2, 2, 1, 1, 7, 7, 7, 7, 7))
+    assert unwound(bench, jvm, "compressed") == jvm.expected

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from jitinject.unwinding import rules, walking
+from jitinject.unwinding.calls import Lead
+from jitinject.unwinding.copies import Copies
 from jitinject.unwinding.rules import (
     CFA,
     PRESERVED,
@@ -37,6 +39,7 @@ class RandomCode:
         self.table = RuleTable()
         places = [(address, stop) for address in range(1, PLACES + 1) for stop in Stop]
         self._rules = {place: random_rule(dice) for place in places}
+        self._rules[1, Stop.INTERRUPTED] = rules.OUTERMOST
 
     def rule(self, address, stop):
         return self._rules.get((address, stop), rules.NO_CODE)
@@ -44,6 +47,9 @@ class RandomCode:
     def rules_at(self, addresses, times, stops):
         found = map(self.rule, addresses.tolist(), stops.tolist())
         return np.array([self.table.number(rule) for rule in found], np.int64)
+
+    def leads(self, returns, callees, times):
+        return np.full(len(returns), Lead.PERHAPS)
 
 
 def random_rule(dice):
@@ -91,8 +97,6 @@ class PlainWalk:
         """The caller's registers, or else why the stack ends."""
         if rule.ending:
             return rule.ending
-        if rule == rules.FRAME_POINTER and not registers[RBP]:
-            return Ending.FINISHED
         base, lacking = self.value(rule.stack_pointer, registers)
         with_base = [*registers[:CFA], base, 0]
         callers = with_base.copy()
@@ -116,7 +120,7 @@ class PlainWalk:
         frames = []
         stop = Stop.INTERRUPTED
         has_moved = True
-        in_hook = False
+        in_hook = is_in_chain = False
         for depth in range(walking.DEEPEST):
             rule = self.code.rule(registers[RIP], stop)
             in_hook |= rule.is_agent_hook
@@ -126,6 +130,9 @@ class PlainWalk:
                     frames.append((registers[RIP], method, self.value(rule.bytecode, registers)[0]))
             elif rule.shows == Contribution.ADDRESS or not depth:
                 frames.append((registers[RIP], 0, 0))
+            if is_in_chain and rule == rules.FRAME_POINTER and not registers[RBP]:
+                return frames, Ending.FINISHED, in_hook
+            is_in_chain = rule == rules.FRAME_POINTER
             callers = self.step(rule, registers, has_moved)
             if callers in (Ending.UNKNOWN_CALLER, Ending.UNTOUCHED_PAGE) and rule.or_frame_pointer:
                 rule = rules.FRAME_POINTER
@@ -161,10 +168,13 @@ def test_the_walk_equals_its_plain_twin(seed, monkeypatch):
         for stack, full, own in zip(stacks, is_full, registers.tolist(), strict=True)
     ]
 
-    copies = walking.Copies(words, firsts, sizes, is_full, registers, np.zeros(count, np.int64))
-    frames, endings, in_hook = walking.walk(copies, code)
+    copies = Copies(words, firsts, sizes, is_full, registers, np.zeros(count, np.int64))
+    stops = np.full(count, Stop.INTERRUPTED)
+    numbers = code.rules_at(registers[:, RIP], copies.times, stops)
+    start = walking.Positions(np.arange(count), registers, stops, numbers)
+    frames, endings, in_hook, *_ = walking.walk(copies, code, start)
     table = np.column_stack([frames.addresses, frames.methods, frames.bytecodes])
     for sample in range(count):
-        own = list(map(tuple, table[frames.samples == sample].tolist()))
+        own = list(map(tuple, table[frames.walks == sample].tolist()))
         assert (own, endings[sample], in_hook[sample]) == expected[sample]
     assert max(len(own) for own, *_ in expected) > 3 and len(set(endings.tolist())) >= 3
