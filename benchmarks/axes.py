@@ -2,7 +2,7 @@
 
 import random
 
-from tests.builders.story import ARENA, PID, SECOND, Story, write_files
+from tests.harness.builders.story import ARENA, PID, SECOND, Story, write_files
 
 CODE_SIZE = 64
 LOADS_PER_SAMPLE = 10

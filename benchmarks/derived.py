@@ -5,12 +5,12 @@ import struct
 
 import numpy as np
 
-from jitinject.jitdump.layouts import RecordId
-from jitinject.perfdata.layouts import Record, Sample
-from jitinject.perfdata.reader import read_recording
-from jitinject.perfdata.survey import survey
-from jitinject.perfdata.writer import Writer
-from jitinject.source import Source
+from jitinject.formats.jitdump.layouts import RecordId
+from jitinject.formats.perfdata.layouts import Record, Sample
+from jitinject.formats.perfdata.reader import read_recording
+from jitinject.formats.perfdata.survey import survey
+from jitinject.formats.perfdata.writer import Writer
+from jitinject.support.source import Source
 
 DUMP_HEADER_SIZE = 40
 

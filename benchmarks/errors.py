@@ -19,7 +19,7 @@ from benchmarks.commands import JITINJECT
 from benchmarks.tables import Table
 from fixtures import workloads
 from fixtures.java_compiler import javac_arguments
-from jitinject.flamegraph import flamegraph
+from jitinject.commands.flamegraph import flamegraph
 
 PAIRS = 20
 LIMIT = 5

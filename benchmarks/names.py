@@ -7,9 +7,9 @@ from benchmarks import commands
 from benchmarks.inputs import WORKLOADS
 from benchmarks.tables import Table, megabytes
 from benchmarks.timing import run, tidied
-from tests.judges import HOTSPOTS, PERFS, hotspot_samples, perf_samples
-from tests.live.checks import expected
-from tests.truth import share_right
+from tests.harness.checks import expected
+from tests.harness.judges import HOTSPOTS, PERFS, hotspot_samples, perf_samples
+from tests.harness.truth import share_right
 
 LAYOUTS = {"default": False, "--pack": True}
 VIEWS = (

@@ -11,7 +11,7 @@ from benchmarks.scale import TENFOLD_JVM
 from benchmarks.tables import Table, seconds
 from benchmarks.timing import run, tidied
 from fixtures.workloads import tool
-from tests.page.conftest import OFFLINE
+from tests.outputs.page.conftest import OFFLINE
 
 WORKLOADS = (BUSY_JVM, TENFOLD_JVM, MANY_FUNCTIONS)
 WINDOW = {"width": 1440, "height": 900}

@@ -6,7 +6,7 @@ from collections import Counter
 
 from benchmarks.tables import Table
 from fixtures.real_programs import ENVIRONMENT, PROGRAMS
-from tests.unwinding.hidden_tables import searched_without_tables
+from tests.harness.hidden_tables import searched_without_tables
 
 COMMAND = [sys.executable, "-m", "jitinject"]
 

@@ -8,7 +8,7 @@ from benchmarks import commands
 from benchmarks.tables import Table, megabytes, seconds
 from benchmarks.timing import ratio, remove, run, tidied
 from fixtures.workloads import TOOLS, call, tool
-from jitinject.runtimes import node_launch
+from jitinject.runtimes.v8 import node_launch
 
 NODES = {"Node 20": "node", "newest Node": str(TOOLS / "node-newest/bin/node")}
 OPTIONS = {

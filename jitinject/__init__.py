@@ -8,21 +8,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jitinject.errors import JitinjectError
-    from jitinject.report import Notice, ProcessReport, Report
-    from jitinject.rewrite import inject
-    from jitinject.store.files import Files
+    from jitinject.commands.rewrite import inject
+    from jitinject.support.errors import JitinjectError
+    from jitinject.support.report import Notice, ProcessReport, Report
+    from jitinject.support.store.files import Files
 
 __version__ = "0.4.0"
 __all__ = ["Files", "JitinjectError", "Notice", "ProcessReport", "Report", "inject"]
 
 _HOMES = {
-    "Files": "store.files",
-    "JitinjectError": "errors",
-    "Notice": "report",
-    "ProcessReport": "report",
-    "Report": "report",
-    "inject": "rewrite",
+    "Files": "support.store.files",
+    "JitinjectError": "support.errors",
+    "Notice": "support.report",
+    "ProcessReport": "support.report",
+    "Report": "support.report",
+    "inject": "commands.rewrite",
 }
 
 

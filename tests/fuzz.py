@@ -22,12 +22,13 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
+from fixtures.release import ROOT
 from jitinject import JitinjectError, inject
-from tests.builders.recording import PLAIN, READ_GROUP, READ_ID, Event, Has
-from tests.builders.story import ARENA, ARENA_SIZE, CHILD, FORMS, PID, Story, write_files
-from tests.unwinding.stories import Jvm
+from tests.harness.builders.jvm import Jvm
+from tests.harness.builders.recording import PLAIN, READ_GROUP, READ_ID, Event, Has
+from tests.harness.builders.story import ARENA, ARENA_SIZE, CHILD, FORMS, PID, Story, write_files
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "recordings"
+FIXTURES = ROOT / "fixtures" / "recordings"
 LARGEST_FIXTURE = 4 << 20
 FIXTURE_SHARE = 0.03
 """A real recording takes many times as long as a built one."""

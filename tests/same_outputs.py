@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from fixtures.release import ROOT, code_of, run_with
-from tests.built.bench import contents
+from tests.harness.bench import contents
 
 RECORDINGS = ROOT / "fixtures" / "recordings"
 WAYS = [[], ["--pack"], ["--all"], ["--methods"], ["--low-memory", "--compress"]]

@@ -11,9 +11,9 @@ import pytest
 
 import jitinject
 from docs import man_pages
-from jitinject.report import Kind
-from tests.judges import run
-from tests.live.checks import cli
+from jitinject.support.report import Kind
+from tests.harness.checks import cli
+from tests.harness.judges import run
 
 ROOT = Path(__file__).parents[1]
 DEMO = ROOT / "fixtures" / "recordings" / "jvm" / "perf.data"

@@ -19,11 +19,11 @@ import elfgen
 import jitinject
 from fixtures import release
 from jitinject.cli.commands import jitinject as main_command
-from jitinject.report import Kind
-from tests.builders.story import ARENA, PID, Story, write_files
-from tests.built.bench import COMMAND, contents
-from tests.judges import HOTSPOTS, PERFS, UNKNOWN, hotspot_samples, perf_samples
-from tests.live.checks import cli
+from jitinject.support.report import Kind
+from tests.harness.bench import COMMAND, contents
+from tests.harness.builders.story import ARENA, PID, Story, write_files
+from tests.harness.checks import cli
+from tests.harness.judges import HOTSPOTS, PERFS, UNKNOWN, hotspot_samples, perf_samples
 
 # `=` marks an option that takes a value, and is followed by its default.
 REWRITING = "--dump= --elf-dir= --all --pack --methods --low-memory --max-errors= --strict"

@@ -8,8 +8,8 @@ import os
 import re
 from dataclasses import replace
 
-from jitinject.report import Kind
 from jitinject.runtimes.runtime import Launch
+from jitinject.support.report import Kind
 
 UNWOUND_MACHINE = "x86_64"
 COPYING = "dwarf,65528"

@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from jitinject.errors import JitinjectError
+from jitinject.support.errors import JitinjectError
 
 SHARED = (Path("/tmp"), Path("/var/tmp"), Path("/dev/shm"))
 

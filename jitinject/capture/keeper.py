@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from jitinject.discovery.markers import is_dump_path
-from jitinject.errors import Unavailable
-from jitinject.perfdata.sideband import DELETED
-from jitinject.store.files import FileLayer, Found, Identity
-from jitinject.store.roots import pid_in_container
+from jitinject.codemap.discovery.markers import is_dump_path
+from jitinject.formats.perfdata.sideband import DELETED
+from jitinject.support.errors import Unavailable
+from jitinject.support.store.files import FileLayer, Found, Identity
+from jitinject.support.store.roots import pid_in_container
 
 POLL = 0.01
 """Seconds between two looks at a young process."""

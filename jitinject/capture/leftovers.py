@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jitinject import runtimes
-from jitinject.discovery.markers import is_dump_path
-from jitinject.perfdata.sideband import Comm, Fork, Mapping, SideBand
-from jitinject.perfdata.thread_records import BEFORE_EXEC
-from jitinject.runtimes import v8_files
+from jitinject.codemap.discovery.markers import is_dump_path
+from jitinject.formats.perfdata.sideband import Comm, Fork, Mapping, SideBand
+from jitinject.formats.perfdata.thread_records import BEFORE_EXEC
+from jitinject.runtimes.v8 import log_names as v8_files
 
 _OF_A_PID = re.compile(r"(?:jit|perf|perfinfo)-(\d+)\.(?:dump|map)")
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from jitinject.capture.exit_status import CommandWatch, as_in_a_shell
 from jitinject.capture.options import Grammar, Option, grammar_in
 from jitinject.capture.starter import Starter, starter_for
-from jitinject.errors import JitinjectError
+from jitinject.support.errors import JitinjectError
 
 PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2)
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")

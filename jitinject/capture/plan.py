@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jitinject import runtimes
-from jitinject.binaries import cache
 from jitinject.capture import call_graphs, folders, running, wall
 from jitinject.capture.defaults import COMPRESSION, chosen_call_graph, default_options
 from jitinject.capture.options import Grammar, Option, values_of
 from jitinject.capture.programs import commands_behind, programs_behind
 from jitinject.capture.starter import users_environment
-from jitinject.errors import JitinjectError
-from jitinject.report import Kind
+from jitinject.codemap.binaries import cache
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
+from jitinject.support.errors import JitinjectError
+from jitinject.support.report import Kind
 
 OTHER_TARGETS = ("--all-cpus", "--cgroup", "--cpu", "--pid", "--tid", "--uid")
 """With one of these, perf records more than the command, or something else."""

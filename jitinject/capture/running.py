@@ -9,16 +9,16 @@ from pathlib import Path
 
 from jitinject import runtimes
 from jitinject.capture.keeper import executable_files
-from jitinject.discovery.markers import is_dump_path
-from jitinject.discovery.perf_maps import is_older
-from jitinject.errors import JitinjectError, Unavailable
-from jitinject.perfdata.sideband import DELETED
-from jitinject.report import Kind, Notice
+from jitinject.codemap.discovery.markers import is_dump_path
+from jitinject.codemap.discovery.perf_maps import is_older
+from jitinject.formats.perfdata.sideband import DELETED
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
-from jitinject.source import Source
-from jitinject.store.files import FileLayer, Files, layer_for_run
-from jitinject.store.roots import pid_in_container
+from jitinject.support.errors import JitinjectError, Unavailable
+from jitinject.support.report import Kind, Notice
+from jitinject.support.source import Source
+from jitinject.support.store.files import FileLayer, Files, layer_for_run
+from jitinject.support.store.roots import pid_in_container
 
 START_TIME = 19
 """Its place among the fields of /proc/PID/stat that follow the name."""

@@ -1,13 +1,13 @@
 """What `record --wall` asks of perf: samples of running time, and one for each wait.
 
 A thread's wait begins with a context switch, whose sample has the stack, and perf's switch records
-say when it ended. `jitinject.waits` puts the two together.
+say when it ended. `jitinject.samples.waits` puts the two together.
 """
 
 from collections.abc import Sequence
 
 from jitinject.capture.options import Option
-from jitinject.errors import JitinjectError
+from jitinject.support.errors import JitinjectError
 
 WAIT_EVENT = "context-switches"
 OPTIONS = (

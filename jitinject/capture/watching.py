@@ -14,10 +14,10 @@ from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
 from jitinject.capture.live_pids import LivePids
 from jitinject.capture.options import Option
 from jitinject.capture.plan import OTHER_TARGETS, Request
-from jitinject.capture.unflushed import DumpEnds
-from jitinject.report import Kind, Notice, notice
+from jitinject.runtimes.cpython.unflushed import DumpEnds
 from jitinject.runtimes.runtime import Launch
-from jitinject.store.files import Files, layer_for_run
+from jitinject.support.report import Kind, Notice, notice
+from jitinject.support.store.files import Files, layer_for_run
 
 PAUSES_ONE_EVENT = "--buildid-mmap"
 """A perf with this option (5.12) can pause a single event; an older one would pause them all."""

@@ -11,7 +11,7 @@ import click
 from jitinject.cli.commands import jitinject
 from jitinject.cli.signals import Signals
 from jitinject.cli.terminal import complain
-from jitinject.errors import EXHAUSTED, JitinjectError
+from jitinject.support.errors import EXHAUSTED, JitinjectError
 
 FAILED = 1
 WRONG_CALL = 2

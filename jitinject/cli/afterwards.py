@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from jitinject.cli import flamegraph, terminal
 from jitinject.cli.rewrite import RewriteOptions, rewrite
-from jitinject.errors import JitinjectError
+from jitinject.support.errors import JitinjectError
 
 if TYPE_CHECKING:
     from jitinject.capture.leftovers import Leftover
-    from jitinject.report import Notice
+    from jitinject.support.report import Notice
 
 FOLDERS_LISTED = 3
 
@@ -69,7 +69,7 @@ def where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]
 
 def better_advice(told: Sequence["Notice"]) -> dict[str, str]:
     """Returns better advice, by kind of warning, where a rewrite's would be to use `record`."""
-    from jitinject.report import Kind
+    from jitinject.support.report import Kind
 
     foreseen = next((one.advice for one in told if one.kind == Kind.NOT_SWITCHED_ON), None)
     return {

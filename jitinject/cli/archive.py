@@ -41,8 +41,8 @@ def archive(
     if output == "-":
         raise click.UsageError("the archive must be a file.")
     load_numpy()
-    from jitinject.archive import archive
     from jitinject.cli.summary import warn
+    from jitinject.commands.archive import archive
 
     with terminal.progress_bar(quiet) as progress:
         report = archive(input, output, cache_dir, force, progress, workers())

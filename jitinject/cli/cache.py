@@ -10,10 +10,10 @@ import click
 from jitinject.cli import options
 from jitinject.cli.startup import load_numpy
 from jitinject.cli.terminal import counted, show, show_json, size_text, tell
-from jitinject.errors import explained
+from jitinject.support.errors import explained
 
 if TYPE_CHECKING:
-    from jitinject.binaries.cache import Cache, Entry
+    from jitinject.codemap.binaries.cache import Cache, Entry
 
 
 @click.group()
@@ -65,7 +65,7 @@ def _shrink(folder: str | None, size: int) -> None:
 @contextmanager
 def _opened(folder: str | None) -> Iterator["Cache"]:
     load_numpy()
-    from jitinject.binaries.cache import Cache
+    from jitinject.codemap.binaries.cache import Cache
 
     with (
         explained("using the cache"),

@@ -13,15 +13,15 @@ import click
 from jitinject.cli import hottest, options, terminal
 from jitinject.cli.startup import load_numpy, workers
 from jitinject.cli.terminal import WrongCall
-from jitinject.errors import JitinjectError, explained
+from jitinject.support.errors import JitinjectError, explained
 
 if TYPE_CHECKING:
-    from jitinject.flamegraph import Drawn
-    from jitinject.preparation import Prepared, Run
+    from jitinject.commands.flamegraph import Drawn
+    from jitinject.commands.preparation import Prepared, Run
+    from jitinject.outputs.summary import Overview
     from jitinject.profile.profile import Profile
-    from jitinject.report import Notice
-    from jitinject.reporters.summary import Overview
-    from jitinject.store.files import Files
+    from jitinject.support.report import Notice
+    from jitinject.support.store.files import Files
 
 REGRESSED = 3
 """The exit code of `--fail-above`."""
@@ -117,8 +117,8 @@ def flamegraph(
     _check_comparison(inputs, chosen["bases"], chosen["fail_above"])
     time_range = None if period is None else _time_range(period)
     load_numpy()
-    from jitinject.flamegraph import flamegraph
-    from jitinject.reporters import reporter_for
+    from jitinject.commands.flamegraph import flamegraph
+    from jitinject.outputs import reporter_for
 
     if chosen["bases"] and (why_not := reporter_for(output).why_no_diff):
         raise WrongCall(f"--diff does not go with {why_not}")
@@ -185,8 +185,8 @@ class RecordedPage:
 
     def read(self, prepared: "Prepared", run: "Run") -> None:
         """A failure waits for `draw`, so that it does not cost the rewrite its report."""
-        from jitinject.flamegraph import reader_for
-        from jitinject.report import Notices
+        from jitinject.commands.flamegraph import reader_for
+        from jitinject.support.report import Notices
 
         began = time.monotonic()
         known = (*self.told, *run.notices.all())
@@ -204,9 +204,9 @@ class RecordedPage:
 
     def draw(self, quiet: bool, verbose: int) -> None:
         """The page gets all warnings, and the terminal those that it has not had yet."""
-        from jitinject.flamegraph import draw
+        from jitinject.commands.flamegraph import draw
         from jitinject.profile.selection import Choice, selected
-        from jitinject.store.atomic import Access
+        from jitinject.support.store.atomic import Access
 
         if isinstance(self._outcome, JitinjectError):
             raise self._outcome

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from jitinject.cli import terminal
 
 if TYPE_CHECKING:
-    from jitinject.flamegraph import Drawn
-    from jitinject.profile.comparison import Comparison, Difference
-    from jitinject.reporters.summary import HotMethod, Overview
+    from jitinject.commands.flamegraph import Drawn
+    from jitinject.outputs.summary import HotMethod, Overview
+    from jitinject.profile.comparing.comparison import Comparison, Difference
 
 LONGEST_NAME = 100
 NAME_WITH_FOLDERS = 70

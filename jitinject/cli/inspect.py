@@ -11,7 +11,7 @@ from jitinject.cli.startup import load_numpy, workers
 from jitinject.cli.terminal import counted
 
 if TYPE_CHECKING:
-    from jitinject.inspect import DumpFindings, RecordingFindings
+    from jitinject.commands.inspect import DumpFindings, RecordingFindings
 
 PROCESSES_LISTED = 20
 
@@ -31,7 +31,7 @@ def inspect(
     from dataclasses import asdict
 
     from jitinject.cli.summary import warn
-    from jitinject.inspect import DumpFindings, inspected
+    from jitinject.commands.inspect import DumpFindings, inspected
 
     with ExitStack() as stack:
         with terminal.progress_bar(quiet=False) as progress:

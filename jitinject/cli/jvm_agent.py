@@ -4,7 +4,7 @@ import click
 
 from jitinject.cli import terminal
 from jitinject.cli.startup import load_numpy
-from jitinject.errors import explained
+from jitinject.support.errors import explained
 
 
 @click.command()
@@ -14,9 +14,9 @@ def jvm_agent() -> None:
     Use it as: java -agentpath:$(jitinject jvm-agent)[=DUMP_FOLDER] -XX:+PreserveFramePointer
     """
     load_numpy()
-    from jitinject.binaries.cache import home
     from jitinject.capture.folders import for_tools
-    from jitinject.runtimes.jvm_tools import build_agent
+    from jitinject.codemap.binaries.cache import home
+    from jitinject.runtimes.jvm.tools import build_agent
 
     with explained("building the JVM agent"):
         terminal.show(str(build_agent(for_tools(home()))))

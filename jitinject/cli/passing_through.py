@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from jitinject.errors import JitinjectError
+from jitinject.support.errors import JitinjectError
 
 if TYPE_CHECKING:
     from jitinject.capture.options import Grammar

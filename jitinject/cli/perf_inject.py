@@ -55,7 +55,7 @@ other_options = together(
 
 def is_fed() -> bool:
     """Whether standard input is a pipe, or a file that holds a recording. It never waits."""
-    from jitinject.perfdata.layouts import MAGICS
+    from jitinject.formats.perfdata.layouts import MAGICS
 
     try:
         mode = os.fstat(0).st_mode

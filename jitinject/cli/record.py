@@ -14,10 +14,10 @@ from jitinject.cli.passing_through import PassingThrough
 from jitinject.cli.rewrite import RewriteOptions
 from jitinject.cli.startup import load_numpy
 from jitinject.cli.terminal import WrongCall
-from jitinject.errors import explained
+from jitinject.support.errors import explained
 
 if TYPE_CHECKING:
-    from jitinject.report import Notice
+    from jitinject.support.report import Notice
 
 
 @click.command(cls=PassingThrough, options_metavar="[OPTIONS] [PERF OPTIONS] --")
@@ -83,10 +83,10 @@ def record(
     from jitinject.capture.plan import Request
     from jitinject.capture.wall import contradiction
     from jitinject.cli.summary import warn
-    from jitinject.record import record
-    from jitinject.report import Notices
-    from jitinject.store.files import Files
-    from jitinject.store.scratch import scratch_files
+    from jitinject.commands.record import record
+    from jitinject.support.report import Notices
+    from jitinject.support.store.files import Files
+    from jitinject.support.store.scratch import scratch_files
 
     perf_options = list(context.meta["perf_options"])
     if wall and (why := contradiction(perf_options)):
@@ -129,8 +129,8 @@ def _check_places(
     recording: str, page: str | None, command: Sequence[str], dumps: Sequence[str]
 ) -> None:
     """Refuses outputs that would cost the user a file, before the command is started."""
-    from jitinject.record import rewritten_name
-    from jitinject.store.replacing import Output, check_output
+    from jitinject.commands.record import rewritten_name
+    from jitinject.support.store.replacing import Output, check_output
 
     if recording == "-":
         raise click.UsageError("the recording must be a file.")

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from jitinject.cli import terminal
 from jitinject.cli.startup import load_numpy, workers
-from jitinject.errors import OutOfMemory
+from jitinject.support.errors import OutOfMemory
 
 if TYPE_CHECKING:
-    from jitinject.perfdata.opening import Input
-    from jitinject.preparation import Prepared, Run
-    from jitinject.report import Notice
-    from jitinject.store.files import Files
+    from jitinject.commands.preparation import Prepared, Run
+    from jitinject.formats.perfdata.opening import Input
+    from jitinject.support.report import Notice
+    from jitinject.support.store.files import Files
 
 
 class RewriteOptions(TypedDict, total=False):
@@ -57,7 +57,7 @@ def rewrite(
     """
     load_numpy()
     from jitinject.cli.summary import summary, warn
-    from jitinject.rewrite import inject
+    from jitinject.commands.rewrite import inject
 
     try:
         with terminal.progress_bar(quiet) as progress:

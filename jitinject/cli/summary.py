@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 
 from jitinject.cli.terminal import complain, counted, size_text, tell, word
-from jitinject.report import Kind, Notice, Report
+from jitinject.support.report import Kind, Notice, Report
 
 MOST_FILES_FOR_HOTSPOT = 1000
 """With more it takes twice as long as on the input, and nears the usual limit on descriptors."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from jitinject.report import Progress
+    from jitinject.support.report import Progress
 
 STANDARD_ERROR = 2
 PATIENCE = 0.5

@@ -10,9 +10,9 @@ method that the trunk calls, with all below it.
 
 import numpy as np
 
-from jitinject.arrays import Mask
-from jitinject.arrays.tree import Outline
 from jitinject.profile.sums import Sums
+from jitinject.support.arrays import Mask
+from jitinject.support.arrays.tree import Outline
 
 SMALLEST = 0.05
 """Of the program's time."""

@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from jitinject.arrays import Array, Mask
-from jitinject.arrays.tree import NUMBER, Outline
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Heading
-from jitinject.report import Kind, notice
-from jitinject.sampling.stacks import FEWEST, MISLEADING
+from jitinject.samples.quality import FEWEST, MISLEADING
+from jitinject.support.arrays import Array, Mask
+from jitinject.support.arrays.tree import NUMBER, Outline
+from jitinject.support.report import Kind, notice
 from jitinject.symbols.frames import FRAME, NOWHERE, Code, Method
 
 BROKEN = Method("[stack unfinished: no frame pointer]")

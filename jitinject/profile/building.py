@@ -8,25 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from jitinject.arrays import Array
-from jitinject.arrays.tree import DEPTH, Outline, Tree, merged_in_turns
-from jitinject.errors import JitinjectError
-from jitinject.heap import give_back_free_memory
-from jitinject.perfdata import features
-from jitinject.perfdata.lost import lost_records
-from jitinject.perfdata.sideband import Mapping
-from jitinject.perfdata.survey import Survey
-from jitinject.preparation import Prepared, Run
+from jitinject.commands.preparation import Prepared, Run
+from jitinject.formats.perfdata import features
+from jitinject.formats.perfdata.lost import lost_records
+from jitinject.formats.perfdata.sideband import Mapping
+from jitinject.formats.perfdata.survey import Survey
 from jitinject.profile.metadata import metadata_of, shown_name, starting_programs
 from jitinject.profile.profile import Profile
-from jitinject.report import Kind, Notices
-from jitinject.sampling.stacks import StackCounts, judge_stacks
-from jitinject.stacks.perf_script import PerfScript
-from jitinject.stacks.printed import read_printed
-from jitinject.stacks.scan import LocatedStacks, scan
-from jitinject.stacks.side_band import read_side_band
-from jitinject.stacks.table import SampleTable, StackTable
-from jitinject.stacks.threads import Thread, ThreadNames
+from jitinject.samples.perf_script import PerfScript
+from jitinject.samples.printed import read_printed
+from jitinject.samples.quality import StackCounts, judge_stacks
+from jitinject.samples.scan import LocatedStacks, scan
+from jitinject.samples.side_band import read_side_band
+from jitinject.samples.table import SampleTable, StackTable
+from jitinject.samples.threads import Thread, ThreadNames
+from jitinject.support.arrays import Array
+from jitinject.support.arrays.tree import DEPTH, Outline, Tree, merged_in_turns
+from jitinject.support.errors import JitinjectError
+from jitinject.support.heap import give_back_free_memory
+from jitinject.support.report import Kind, Notices
 from jitinject.symbols import questions
 from jitinject.symbols.binaries import Binaries
 from jitinject.symbols.elf_files import ElfFiles

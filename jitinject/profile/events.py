@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jitinject.arrays import stable_order
-from jitinject.stacks.table import SampleTable
+from jitinject.samples.table import SampleTable
+from jitinject.support.arrays import stable_order
 
 WALL_CLOCK = "wall-clock"
 """Our name for the running time and the waits of `record --wall` together."""

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from jitinject.arrays import Mask
-from jitinject.arrays.numbering import Numbering
 from jitinject.profile.profile import Profile
-from jitinject.report import Kind, Notices
+from jitinject.support.arrays import Mask
+from jitinject.support.arrays.numbering import Numbering
+from jitinject.support.report import Kind, Notices
 from jitinject.symbols.frames import UNNAMED_JIT_CODE, Code
 
 WORTH_A_WARNING = 0.01

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Ints, Mask
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import HEADINGS
+from jitinject.support.arrays import Ints, Mask
 from jitinject.symbols.frames import Method
 
 if TYPE_CHECKING:
-    from jitinject.profile.pairing.rules import Counterparts
+    from jitinject.profile.comparing.pairing.rules import Counterparts
 
 OF_THE_BASE = " [base]"
 """Follows the name of a function that is gone, if another function of the input now has it."""
@@ -50,9 +50,9 @@ def groups_of(inputs: Sequence[Profile], bases: Sequence[Profile]) -> Groups:
 def _paired(inputs: Sequence[Profile], bases: Sequence[Profile]) -> Groups:
     """Returns the groups without the headings."""
     # A single run need not load these.
-    from jitinject.profile.pairing.files import FileNumbers
-    from jitinject.profile.pairing.functions import Version, sample_count
-    from jitinject.profile.pairing.rules import Counterparts, matches
+    from jitinject.profile.comparing.pairing.files import FileNumbers
+    from jitinject.profile.comparing.pairing.functions import Version, sample_count
+    from jitinject.profile.comparing.pairing.rules import Counterparts, matches
 
     files = FileNumbers()
     fewest_samples = min(sample_count(runs) for runs in (inputs, bases) if runs)

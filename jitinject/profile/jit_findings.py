@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jitinject.arrays import Array, groups
-from jitinject.jitdump.code import Tier
+from jitinject.formats.jitdump.code import Tier
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Activity, Heading
+from jitinject.support.arrays import Array, groups
 from jitinject.symbols.frames import Code
-from jitinject.waits.marks import State
 
 MOST_FINDINGS = 3
 FEWEST_SAMPLES = 50

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from jitinject.capture import starter
-from jitinject.discovery.markers import label
-from jitinject.perfdata import features, layouts, wall_clock
-from jitinject.perfdata.layouts import Feature, Sample
-from jitinject.perfdata.opening import STANDARD_STREAM
-from jitinject.perfdata.processes import Processes
-from jitinject.perfdata.recording import Recording
-from jitinject.perfdata.survey import Survey
-from jitinject.waits.ending import noted_end
+from jitinject.codemap.discovery.markers import label
+from jitinject.formats.perfdata import features, layouts, wall_clock
+from jitinject.formats.perfdata.layouts import Feature, Sample
+from jitinject.formats.perfdata.noted_end import noted_end
+from jitinject.formats.perfdata.opening import STANDARD_STREAM
+from jitinject.formats.perfdata.processes import Processes
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.formats.perfdata.survey import Survey
 
 STARTERS = {starter.WORDS: ("sh", "env", "nice"), ("env", "--default-signal=INT"): ("env",)}
 """What `record` puts before the user's command, now and in format version 2, and what that runs."""

@@ -7,12 +7,12 @@ from itertools import compress
 
 import numpy as np
 
-from jitinject.arrays import Array, Mask
-from jitinject.arrays.numbering import Numbering
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Heading
-from jitinject.stacks.threads import Thread
-from jitinject.waits.marks import State
+from jitinject.samples.threads import Thread
+from jitinject.support.arrays import Array, Mask
+from jitinject.support.arrays.numbering import Numbering
 
 LONGEST_NAME = 15
 """The kernel cuts a thread's name after so many bytes."""

@@ -5,16 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints
-from jitinject.arrays.tree import Tree
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.metadata import Metadata
 from jitinject.profile.roles import Roles
-from jitinject.report import Notice
-from jitinject.stacks.table import SampleTable
-from jitinject.stacks.threads import Thread
+from jitinject.samples.table import SampleTable
+from jitinject.samples.threads import Thread
+from jitinject.support.arrays import Array, Ints
+from jitinject.support.arrays.tree import Tree
+from jitinject.support.report import Notice
 from jitinject.symbols.frames import FrameTable
 from jitinject.symbols.resolver import SymbolGaps
-from jitinject.waits.marks import State
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from functools import cached_property
 import numpy as np
 
 from jitinject import runtimes
-from jitinject.arrays import Array, Mask
-from jitinject.arrays.tree import NO_NODE, Tree
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.runtimes.machinery import Machinery, Work
-from jitinject.stacks.table import SampleTable
-from jitinject.stacks.threads import Thread
+from jitinject.samples.table import SampleTable
+from jitinject.samples.threads import Thread
+from jitinject.support.arrays import Array, Mask
+from jitinject.support.arrays.tree import NO_NODE, Tree
 from jitinject.symbols.frames import NOWHERE, UNNAMED_JIT_CODE, Code, FrameTable
-from jitinject.waits.marks import State
 
 NAMES_ASKED = 500
 LENGTH_ASKED = 4096

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Array, Mask
-from jitinject.errors import JitinjectError
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.events import CLOCK, CYCLES, WALL_CLOCK, is_meant, joined_over_cores, plain
 from jitinject.profile.gaps import with_gaps
 from jitinject.profile.pools import idle_threads
 from jitinject.profile.profile import Profile
 from jitinject.profile.study import FrameChoice, Study
-from jitinject.waits.marks import State
+from jitinject.support.arrays import NEVER, Array, Mask
+from jitinject.support.errors import JitinjectError
 
 
 @dataclass(frozen=True)

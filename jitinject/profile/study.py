@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from jitinject.arrays import Mask
 from jitinject.profile.groups import Groups, groups_of
 from jitinject.profile.jit_findings import Finding, findings_of
 from jitinject.profile.pools import threads_that_worked
 from jitinject.profile.profile import Profile
 from jitinject.profile.source_view import source_view
 from jitinject.profile.sums import Sums
+from jitinject.support.arrays import Mask
 
 
 class FrameChoice(StrEnum):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, Mask
-from jitinject.arrays.tree import NO_NODE
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
-from jitinject.waits.marks import State
+from jitinject.support.arrays import Array, Ints, Mask
+from jitinject.support.arrays.tree import NO_NODE
 
 
 class Amounts(NamedTuple):

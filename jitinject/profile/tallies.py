@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import NEVER, Array, Ints, heads, runs, stable_order
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
-from jitinject.waits.marks import State
+from jitinject.support.arrays import NEVER, Array, Ints, heads, runs, stable_order
 
 MOST_BINS = 500
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jitinject.arrays.tree import NO_NODE
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.pools import threads_that_worked
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import LENGTH_ASKED
 from jitinject.profile.study import Study
-from jitinject.waits.marks import State
+from jitinject.support.arrays.tree import NO_NODE
 
 WAITERS_LISTED = 10
 

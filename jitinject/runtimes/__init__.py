@@ -4,27 +4,26 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from elfgen.layouts import MACHINES_OF_32_BITS
-from jitinject.jitdump import lines
-from jitinject.jitdump.code import CodeFile
-from jitinject.jitdump.dump import Dump
-from jitinject.report import Notice
+from jitinject.formats.jitdump import lines
+from jitinject.formats.jitdump.code import CodeFile
+from jitinject.formats.jitdump.dump import Dump
 from jitinject.runtimes import (
     bun,
     cpython,
-    deno,
     dotnet,
     erlang,
     julia,
     jvm,
     mono,
-    node,
     php,
     qemu,
     ruby,
     wasmtime,
 )
 from jitinject.runtimes.runtime import Runtime
-from jitinject.source import Source
+from jitinject.runtimes.v8 import deno, node
+from jitinject.support.report import Notice
+from jitinject.support.source import Source
 
 RUNTIMES = tuple(
     module.RUNTIME

@@ -5,10 +5,10 @@ import re
 import shutil
 import subprocess
 
-from jitinject.report import Kind
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import TRIAL_SECONDS
+from jitinject.support.report import Kind
 
 PROGRAMS = ("bun", "bunx", "bun.exe")
 

@@ -2,10 +2,10 @@
 
 import re
 
-from jitinject.report import Kind
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import output_of, program_among
+from jitinject.support.report import Kind
 
 SWITCH = "+JPperf true"
 PROGRAMS = ("erl", "erlc", "escript", "rebar3", "elixir", "iex", "mix", "gleam")

@@ -2,7 +2,7 @@
 
 import re
 
-from jitinject.jitdump.text import on_one_line
+from jitinject.formats.jitdump.text import on_one_line
 
 LONGEST = 4096
 """A longer name, mangled or not, is left as it is."""

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol
 
-from jitinject.errors import Unavailable
-from jitinject.report import Notice
-from jitinject.runtimes.script_text import ScriptText
-from jitinject.store.files import FileLayer
+from jitinject.runtimes.v8.script_text import ScriptText
+from jitinject.support.errors import Unavailable
+from jitinject.support.report import Notice
+from jitinject.support.store.files import FileLayer
 
 LARGEST_TEXT = 128 << 20
 

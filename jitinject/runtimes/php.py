@@ -5,10 +5,10 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 
-from jitinject.report import Kind
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import output_of, program_among
+from jitinject.support.report import Kind
 
 SETTINGS = {
     "opcache.enable_cli": "1",

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from jitinject.report import Kind
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
+from jitinject.support.report import Kind
 
 RESTART = Path(__file__).resolve().with_name("ruby_jit_perf.rb")
 SWITCH = "ruby --yjit-perf, or --zjit --zjit-perf (3.3 and later)"

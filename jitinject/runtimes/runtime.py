@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from jitinject.jitdump.lines import OLD_TEXT_OFFSET, Entries
-from jitinject.report import Kind, Notice, notice
+from jitinject.formats.jitdump.lines import OLD_TEXT_OFFSET, Entries
 from jitinject.runtimes.machinery import Machinery
 from jitinject.runtimes.origins import OriginsFactory
-from jitinject.source import Source
+from jitinject.support.report import Kind, Notice, notice
+from jitinject.support.source import Source
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from jitinject.jitdump.code import Tier
+from jitinject.formats.jitdump.code import Tier
 
 _V8_KIND = rb"(?:JS|LazyCompile|Function|Script|Eval):"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from jitinject.report import Kind, Notice, notice
+from jitinject.support.report import Kind, Notice, notice
 
 
 class _Jit(NamedTuple):

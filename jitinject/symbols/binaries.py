@@ -8,13 +8,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from jitinject.binaries import layout
-from jitinject.binaries.build_ids import build_id_of, same_build_id
-from jitinject.errors import Unavailable
-from jitinject.perfdata import features
-from jitinject.perfdata.recording import Recording
-from jitinject.perfdata.sideband import Mapping
-from jitinject.store.files import FileLayer, Found
+from jitinject.codemap.binaries import layout
+from jitinject.codemap.binaries.build_ids import build_id_of, same_build_id
+from jitinject.formats.perfdata import features
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.formats.perfdata.sideband import Mapping
+from jitinject.support.errors import Unavailable
+from jitinject.support.store.files import FileLayer, Found
 
 KERNELS = "[kernel.kallsyms]"
 """The folder in which perf keeps the symbols of kernels."""

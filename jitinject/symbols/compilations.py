@@ -6,11 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from jitinject.arrays import Array, among, distinct, groups
-from jitinject.jitdump.code import Tier
-from jitinject.jitdump.dump import Dump
+from jitinject.codemap.timeline.space import PLACEMENT, AddressSpace
+from jitinject.formats.jitdump.code import Tier
+from jitinject.formats.jitdump.dump import Dump
+from jitinject.support.arrays import Array, among, distinct, groups
 from jitinject.symbols.functions import FunctionReader, Readers
-from jitinject.timeline.space import PLACEMENT, AddressSpace
 
 
 def namesakes(space: AddressSpace, sampled: Array, readers: Readers) -> Array:

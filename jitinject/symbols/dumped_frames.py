@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, groups, joined
-from jitinject.arrays.overlaps import backwards
-from jitinject.heap import give_back_free_memory
-from jitinject.perfdata.processes import Process
+from jitinject.codemap.timeline.history import Timeline
+from jitinject.formats.perfdata.processes import Process
+from jitinject.support.arrays import Array, Ints, groups, joined
+from jitinject.support.arrays.overlaps import backwards
+from jitinject.support.heap import give_back_free_memory
 from jitinject.symbols.compilations import namesakes
 from jitinject.symbols.frames import COMPILATION, FRAME, Code, FrameCollector, Method
 from jitinject.symbols.functions import Readers
 from jitinject.symbols.jit_code import JitStacks, jit_stacks
-from jitinject.timeline.history import Timeline
 
 
 def add_dumped_frames(

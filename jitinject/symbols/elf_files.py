@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 
 from elfgen.layouts import SIGNATURE
-from jitinject.discovery.markers import is_injected
-from jitinject.jitdump.code import Tier
-from jitinject.perfdata.sideband import Mapping
-from jitinject.stacks.perf_script import NamedAddress
+from jitinject.codemap.discovery.markers import is_injected
+from jitinject.formats.jitdump.code import Tier
+from jitinject.formats.perfdata.sideband import Mapping
+from jitinject.samples.perf_script import NamedAddress
 from jitinject.symbols import slots
 from jitinject.symbols.binaries import Binaries
 from jitinject.symbols.elf_reader import ElfReader

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, among, distinct, joined, numbered
-from jitinject.arrays.numbering import Numbering
-from jitinject.jitdump.code import Tier
+from jitinject.formats.jitdump.code import Tier
+from jitinject.support.arrays import Array, Ints, among, distinct, joined, numbered
+from jitinject.support.arrays.numbering import Numbering
 
 
 class Code(IntEnum):

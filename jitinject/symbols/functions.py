@@ -9,23 +9,24 @@ import numpy as np
 
 from elfgen import Function, Lines, Machine, Target
 from jitinject import runtimes
-from jitinject.arrays import Array, Ints, distinct
-from jitinject.discovery.catalog import Catalog
-from jitinject.jitdump import lines
-from jitinject.jitdump.code import Body
-from jitinject.jitdump.dump import Dump
-from jitinject.jitdump.lines import LineTable
-from jitinject.jitdump.perfmap import PerfMap
-from jitinject.perfdata import features
-from jitinject.perfdata.layouts import Feature
-from jitinject.perfdata.recording import Recording
-from jitinject.report import Kind, Notice, Notices, notice
-from jitinject.runtimes import node, tiers
+from jitinject.codemap.discovery.catalog import Catalog
+from jitinject.formats.jitdump import lines
+from jitinject.formats.jitdump.code import Body
+from jitinject.formats.jitdump.dump import Dump
+from jitinject.formats.jitdump.lines import LineTable
+from jitinject.formats.jitdump.perfmap import PerfMap
+from jitinject.formats.perfdata import features
+from jitinject.formats.perfdata.layouts import Feature
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.runtimes import tiers
 from jitinject.runtimes.mangled import demangled
+from jitinject.runtimes.v8 import node
+from jitinject.support.arrays import Array, Ints, distinct
+from jitinject.support.report import Kind, Notice, Notices, notice
 from jitinject.symbols.naming import MethodNaming
 
 if TYPE_CHECKING:
-    from jitinject.symbols.logged_frames import LoggedFrames, ParsedLogs
+    from jitinject.runtimes.v8.logged_frames import LoggedFrames, ParsedLogs
 
 NAMELESS = b"[code without a name]"
 
@@ -98,7 +99,7 @@ class Readers:
 
     @cached_property
     def v8_logs(self) -> "ParsedLogs":
-        from jitinject.symbols.logged_frames import ParsedLogs  # only V8's code needs it
+        from jitinject.runtimes.v8.logged_frames import ParsedLogs  # only V8's code needs it
 
         return ParsedLogs(self._catalog.v8_logs, self.losses.add)
 
@@ -140,7 +141,7 @@ class FunctionReader:
         """The frames that V8's logs give for this file; None for other runtimes."""
         if self.runtime is not node.RUNTIME or not self._namer:
             return None
-        from jitinject.symbols.logged_frames import LoggedFrames
+        from jitinject.runtimes.v8.logged_frames import LoggedFrames
 
         dump = self.file if isinstance(self.file, Dump) else self._readers.dump_of(self.pid)
         logs = self._readers.v8_logs.of((dump or self.file).name, dump.pid if dump else self.pid)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elfgen.lines import LAST_LINE
-from jitinject.arrays import Array, Ints, groups, heads
+from jitinject.support.arrays import Array, Ints, groups, heads
 from jitinject.symbols.functions import FunctionReader, Readers
 from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, Sources
 

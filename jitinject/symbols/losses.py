@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from jitinject.report import Kind, Notice, Notices
+from jitinject.support.report import Kind, Notice, Notices
 from jitinject.symbols.functions import Loss
 
 

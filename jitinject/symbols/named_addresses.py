@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-from jitinject.perfdata.sideband import ARENAS
-from jitinject.stacks.perf_script import UNKNOWN, NamedAddress
+from jitinject.formats.perfdata.sideband import ARENAS
+from jitinject.samples.perf_script import UNKNOWN, NamedAddress
 from jitinject.symbols.frames import NOWHERE, UNNAMED_JIT_CODE, Code, Frame, Method
 
 _JIT_CODE = re.compile(rb"/perf-\d+\.map$|^\[JIT\]|/jitted-\d+-[^/]*$|/jit-methods\.so$")

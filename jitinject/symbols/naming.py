@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jitinject.jitdump.lines import LineTable
-from jitinject.report import Notice
+from jitinject.formats.jitdump.lines import LineTable
 from jitinject.runtimes import origins
 from jitinject.runtimes.runtime import Runtime
-from jitinject.store.files import FileLayer
+from jitinject.support.report import Notice
+from jitinject.support.store.files import FileLayer
 
 if TYPE_CHECKING:
-    from jitinject.runtimes.v8_scripts import LoggedScripts
+    from jitinject.runtimes.v8.scripts import LoggedScripts
 
 
 class MethodNaming:
@@ -47,7 +47,7 @@ class Namer:
     @cached_property
     def logged_scripts(self) -> "LoggedScripts":
         """The scripts in V8's logs, traced through the same source maps."""
-        from jitinject.runtimes.v8_scripts import LoggedScripts  # only V8's code needs it
+        from jitinject.runtimes.v8.scripts import LoggedScripts  # only V8's code needs it
 
         assert self._origins
         return LoggedScripts(self._origins)

@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, among
-from jitinject.arrays.numbering import Numbering
-from jitinject.errors import JitinjectError
-from jitinject.perfdata import layouts
-from jitinject.perfdata.events import Event, Events
-from jitinject.perfdata.layouts import Context, Feature, Misc, Record, Sample
-from jitinject.perfdata.recording import Recording
-from jitinject.perfdata.survey import Survey
-from jitinject.perfdata.writer import Writer
-from jitinject.stacks.perf_script import NO_NAME, NamedAddress, PerfScript
+from jitinject.formats.perfdata import layouts
+from jitinject.formats.perfdata.events import Event, Events
+from jitinject.formats.perfdata.layouts import Context, Feature, Misc, Record, Sample
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.formats.perfdata.survey import Survey
+from jitinject.formats.perfdata.writer import Writer
+from jitinject.samples.perf_script import NO_NAME, NamedAddress, PerfScript
+from jitinject.support.arrays import Array, Ints, among
+from jitinject.support.arrays.numbering import Numbering
+from jitinject.support.errors import JitinjectError
 
 SOFTWARE_EVENT = 1
 SAMPLE_TYPE = Sample.IP | Sample.TID | Sample.PERIOD | Sample.CALLCHAIN

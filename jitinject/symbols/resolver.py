@@ -15,11 +15,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, groups, joined
-from jitinject.arrays.ownership import NOBODY
-from jitinject.perfdata.processes import Process
-from jitinject.stacks.locations import mappings_of
-from jitinject.stacks.perf_script import NamedAddress
+from jitinject.codemap.timeline.history import Timeline
+from jitinject.formats.perfdata.processes import Process
+from jitinject.samples.locations import mappings_of
+from jitinject.samples.perf_script import NamedAddress
+from jitinject.support.arrays import Array, Ints, groups, joined
+from jitinject.support.arrays.ownership import NOBODY
+from jitinject.support.workers import from_a_fork
 from jitinject.symbols.binaries import Binaries
 from jitinject.symbols.dumped_frames import add_dumped_frames
 from jitinject.symbols.elf_files import ElfFiles
@@ -32,8 +34,6 @@ from jitinject.symbols.functions import Readers
 from jitinject.symbols.named_addresses import frames_of
 from jitinject.symbols.questions import PerfsNames
 from jitinject.symbols.stable_names import give_stable_names
-from jitinject.timeline.history import Timeline
-from jitinject.workers import from_a_fork
 
 
 @dataclass

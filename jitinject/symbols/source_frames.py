@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jitinject.arrays import Array, Ints, heads, joined
-from jitinject.jitdump import inlined
-from jitinject.jitdump.dump import Dump
-from jitinject.jitdump.text import on_one_line
+from jitinject.formats.jitdump import inlined
+from jitinject.formats.jitdump.dump import Dump
+from jitinject.formats.jitdump.text import on_one_line
+from jitinject.support.arrays import Array, Ints, heads, joined
 from jitinject.symbols.functions import FunctionReader
 
 if TYPE_CHECKING:
-    from jitinject.symbols.logged_frames import LoggedFrames
+    from jitinject.runtimes.v8.logged_frames import LoggedFrames
 
 NO_FILE = -1
 OFFSET_BITS = 32

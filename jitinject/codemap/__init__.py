@@ -1,0 +1,1 @@
+"""Which code lay where, and when."""

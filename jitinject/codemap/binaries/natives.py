@@ -1,0 +1,263 @@
+"""The native binaries that samples hit: which they are, their build ids, and caching them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jitinject.codemap.binaries import build_ids, layout
+from jitinject.codemap.binaries.cache import Cache
+from jitinject.codemap.discovery.markers import DUMP_NAME, is_injected
+from jitinject.codemap.discovery.places import Place, places_of
+from jitinject.formats.perfdata import features
+from jitinject.formats.perfdata.layouts import Feature, Misc
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.formats.perfdata.sideband import DELETED, Mapping
+from jitinject.formats.perfdata.survey import Survey
+from jitinject.rewriting.selecting.selection import Selection
+from jitinject.support.errors import Unavailable
+from jitinject.support.report import Kind, Notices
+from jitinject.support.source import Source, write_all
+from jitinject.support.store.files import FileLayer, Found, Identity
+from jitinject.support.store.scratch import nameless_file
+
+KERNEL = b"[kernel.kallsyms]"
+CHANGED = "its build id is not the recorded one"
+LONGEST_NAME = 4096
+_LENT_AGENT = re.compile(rb"/jvm-agent-[^/]*-[0-9a-f]{16}\.so( \(deleted\))?$")
+"""The copy of our agent that a JVM got for a moment."""
+
+
+class Wanted(NamedTuple):
+    """A binary as the recording knows it."""
+
+    name: bytes
+    inode: int
+    build_id: bytes
+    """Empty if none was recorded."""
+
+
+class Binary(NamedTuple):
+    name: bytes
+    build_id: bytes
+    content: Source
+    """Valid until the next binary is asked for."""
+
+
+Users = dict[Wanted, list[int]]
+"""For each binary, the processes that mapped it."""
+
+
+def hit_mappings(selections: Iterable[Selection], survey: Survey) -> Iterator[tuple[Mapping, int]]:
+    """Each mapping with the process that hit it, which may have inherited it."""
+    for selection in selections:
+        space = selection.space
+        hit = selection.binaries.total().keys.tolist()
+        numbers = range(len(space.mappings)) if survey.has_trace else hit
+        yield from ((space.mappings[number], space.process.pid) for number in numbers)
+
+
+def users_of(
+    mappings: Iterable[tuple[Mapping, int]], recording: Recording, with_jit: bool = False
+) -> Users:
+    listed = features.build_ids(recording.features, recording.order)
+    users: Users = defaultdict(list)
+    for mapping, pid in mappings:
+        is_file = mapping.name.startswith(b"/") and not DUMP_NAME.search(mapping.name)
+        is_file &= not mapping.anonymous and (with_jit or not is_injected(mapping))
+        if mapping.executable and (is_file or mapping.name == layout.VDSO):
+            build_id = mapping.build_id or listed.get(mapping.name, b"")
+            users[Wanted(mapping.name, mapping.inode, build_id)] += {pid, mapping.pid}
+    return users
+
+
+def recorded_here(recording: Recording) -> bool:
+    """Whether our kernel is the recording's, as far as names tell."""
+    system = os.uname()
+    theirs = (
+        features.text(recording.features, one) for one in (Feature.HOSTNAME, Feature.OSRELEASE)
+    )
+    return tuple(theirs) == (system.nodename, system.release)
+
+
+def visit(
+    users: Users,
+    recording: Recording,
+    files: FileLayer,
+    notices: Notices,
+    cache: Cache | None = None,
+) -> Iterator[Binary]:
+    """The wanted binaries that can be found, also in `cache`. Warns of the others.
+
+    The work goes file by file, so that each is opened once however many binaries it may be.
+    """
+    askers: dict[Identity, tuple[Found, list[Wanted]]] = {}
+    missing: dict[Wanted, str] = {}
+    for wanted, pids in users.items():
+        if wanted.name == layout.VDSO:
+            yield from _vdso(wanted, recording)
+            continue
+        candidates, missing[wanted] = _candidates(wanted, pids, files, cache)
+        for found in candidates:
+            askers.setdefault(found.identity, (found, []))[1].append(wanted)
+    for found, all_asking in askers.values():
+        if not (asking := [wanted for wanted in dict.fromkeys(all_asking) if wanted in missing]):
+            continue
+        try:
+            with files.lend(found) as content:
+                build_id = build_ids.build_id_of(content)
+                for wanted in asking:
+                    missing[wanted] = CHANGED
+                    if not wanted.build_id or build_ids.same_build_id(wanted.build_id, build_id):
+                        del missing[wanted]
+                        yield Binary(wanted.name, build_id, content)
+        except Unavailable as why:
+            missing.update(dict.fromkeys(asking, str(why)))
+    _warn(missing, notices)
+
+
+def _warn(missing: dict[Wanted, str], notices: Notices) -> None:
+    for wanted, why_not in missing.items():
+        # Mapped code need not be ELF: .NET's libraries are not.
+        if not why_not.endswith("not an ELF file") and not _LENT_AGENT.search(wanted.name):
+            kind = Kind.CHANGED_BINARY if why_not == CHANGED else Kind.MISSING_BINARY
+            advice = "Its frames may have no names. `jitinject record` keeps binaries as it goes."
+            notices.add(kind, f"cannot use {os.fsdecode(wanted.name)}: {why_not}", advice)
+
+
+def _candidates(
+    wanted: Wanted, pids: list[int], layer: FileLayer, cache: Cache | None
+) -> tuple[list[Found], str]:
+    """The files that a binary may be, and why the last place had none.
+
+    Without a build id to check by, only one file is offered: the one with the recorded inode, or
+    else the first.
+    """
+    path = wanted.name.removesuffix(DELETED)
+    places = dict.fromkeys(place for pid in pids for place in places_of(path, pid, layer))
+    ordered = sorted(places, key=lambda place: place.pid is None)
+    if cache and wanted.build_id and (kept := cache.file_of(wanted.build_id)):
+        ordered.append(Place(kept))
+    files = []
+    reasons = []
+    for place in ordered:
+        try:
+            files.append(layer.find(*place))
+        except Unavailable as why:
+            reasons.append(str(why))
+    if not wanted.build_id:
+        files = sorted(files, key=lambda found: found.status.st_ino != wanted.inode)[:1]
+    return files, reasons[0] if reasons else ""
+
+
+def _vdso(wanted: Wanted, recording: Recording) -> Iterator[Binary]:
+    if not wanted.build_id and not recorded_here(recording):
+        return
+    with open(nameless_file(), "wb") as copy, suppress(Unavailable):
+        write_all(copy.fileno(), image := build_ids.own_vdso())
+        content = Source("[vdso]", copy.fileno(), len(image))
+        build_id = build_ids.build_id_of(content)
+        if not wanted.build_id or build_ids.same_build_id(wanted.build_id, build_id):
+            yield Binary(wanted.name, build_id, content)
+
+
+class BuildIds:
+    """New entries for a recording's list of build ids, which has one id for a name."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._listed = features.build_ids(recording.features, recording.order)
+        self._new: dict[bytes, set[bytes]] = defaultdict(set)
+
+    def add(self, name: bytes, build_id: bytes) -> None:
+        if build_id and name not in self._listed and len(name) <= LONGEST_NAME:
+            self._new[name].add(build_id)
+
+    def add_kernel(self) -> None:
+        if recorded_here(self._recording):
+            self.add(KERNEL, build_ids.kernel_build_id())
+
+    def records(self) -> list[bytes]:
+        """A name that stands for several binaries is left to the ids in its mappings."""
+        order = self._recording.order
+        return [
+            features.build_id_record(
+                name, min(ids), order, Misc.KERNEL if name == KERNEL else Misc.USER
+            )
+            for name, ids in sorted(self._new.items())
+            if len(ids) == 1
+        ]
+
+
+@dataclass(frozen=True)
+class Natives:
+    """What became of the native binaries."""
+
+    build_ids: list[bytes] = field(default_factory=list)
+    cached: int = 0
+    only_cached: int = 0
+    """Those of them that are not at their own path."""
+
+
+def list_and_cache(
+    selections: Sequence[Selection],
+    survey: Survey,
+    files: FileLayer,
+    notices: Notices,
+    cache: Cache | None,
+    list_all: bool,
+) -> Natives:
+    """Lists the build ids of the binaries with hits, or of all, and caches those with hits."""
+    hit = users_of(hit_mappings(selections, survey), survey.recording)
+    mapped = ((one, process.pid) for process in survey.processes for one in process.mappings)
+    listed = users_of(mapped if list_all else (), survey.recording)
+    ids = BuildIds(survey.recording)
+    cached = set()
+    ids.add_kernel()
+    hit_names = {wanted.name for wanted in hit}
+    with cache.locked() if cache else nullcontext():
+        unknown: Users = {}
+        unchecked: set[tuple[bytes, bytes]] = set()  # not yet seen at their own path
+        for wanted, pids in {**listed, **hit}.items():
+            ids.add(wanted.name, wanted.build_id)
+            if cache and wanted in hit and wanted.build_id and cache.touch(wanted.build_id):
+                cached.add(wanted.build_id.hex())
+                unchecked.add((wanted.name, wanted.build_id))
+            elif not wanted.build_id or (cache and wanted in hit):
+                unknown[wanted] = pids
+        for name, build_id, content in visit(unknown, survey.recording, files, notices):
+            ids.add(name, build_id)
+            if cache and name in hit_names:
+                _put(cache, Binary(name, build_id, content), cached, notices)
+                if content.name != os.fsdecode(name):
+                    unchecked.add((name, build_id))
+        if cache:
+            cached -= {entry.build_id for entry in cache.prune(cache.size)}
+    only_cached = {own.hex() for name, own in unchecked if not _is_at(name, own, files)} & cached
+    return Natives(ids.records(), len(cached), len(only_cached))
+
+
+def _is_at(name: bytes, build_id: bytes, files: FileLayer) -> bool:
+    """Whether a viewer finds the binary without the cache; it has a vDSO of its own."""
+    if name == layout.VDSO:
+        return True
+    try:
+        with files.lend(files.find(name)) as content:
+            return build_ids.same_build_id(build_id, build_ids.build_id_of(content))
+    except Unavailable:
+        return False
+
+
+def _put(cache: Cache, binary: Binary, cached: set[str], notices: Notices) -> None:
+    try:
+        if len(binary.build_id) < 2:
+            raise Unavailable("it has no build id")
+        if not cache.touch(binary.build_id):
+            cache.add(*binary, spare=cached)
+        cached.add(binary.build_id.hex())
+    except Unavailable as why:
+        advice = "Viewers will look for it at its own path."
+        notices.add(Kind.NOT_CACHED, f"{os.fsdecode(binary.name)} is not cached: {why}", advice)

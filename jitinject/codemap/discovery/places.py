@@ -1,0 +1,174 @@
+"""Lists where a process's dump or perf map may lie, the most trusted places first."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from jitinject.codemap.discovery.markers import DUMP_NAME, Claim
+from jitinject.formats.jitdump.dump import Dump, is_dump
+from jitinject.formats.jitdump.perfmap import PerfMap
+from jitinject.support.errors import JitinjectError, Unavailable
+from jitinject.support.source import CHUNK, Source
+from jitinject.support.store.files import FileLayer, Identity
+
+TIDY = ".dumps"
+"""The suffix of the folder in which `record --tidy` gathers dumps."""
+
+HEAD_COMPARED = 256
+
+_NUMBERED = re.compile(r".*?(jit|perf)-(\d{1,10})(\D.*)?\.(dump|map)(\.\d+)?")
+_FOR_PID = re.compile(r"(\d{1,10})=(.+)", re.DOTALL)
+_THROUGH_PROC = re.compile(rb"/proc/(\d{1,10})/root(/.*)", re.DOTALL)
+
+
+class Place(NamedTuple):
+    path: str | bytes | Path
+    pid: int | None = None
+    """The process in whose root the path is meant."""
+
+    def __str__(self) -> str:
+        return ("" if self.pid is None else f"/proc/{self.pid}/root") + os.fsdecode(self.path)
+
+
+class OwnDump(NamedTuple):
+    """A dump that a process wrote to, and the pid under which it did."""
+
+    dump: Dump
+    inner_pid: int
+
+
+def places_of(path: bytes, pid: int, files: FileLayer) -> list[Place]:
+    """Lists the places to which a path that a process used may lead."""
+    if through := _THROUGH_PROC.fullmatch(path):
+        return [Place(through[2], int(through[1]))]
+    return [Place(path, pid), Place(path)] if files.in_container(pid) else [Place(path)]
+
+
+def _pids_in(name: str) -> set[int]:
+    """The pids that a file's name may stand for: of two numbers, it can be either."""
+    numbered = _NUMBERED.fullmatch(name)
+    plain = DUMP_NAME.fullmatch(os.fsencode(name))
+    return {int(found) for found in (numbered and numbered[2], plain and plain[1]) if found}
+
+
+def _tidy_folders(beside: Path, recording: str) -> list[Path]:
+    """That of `record --tidy -o NAME` serves NAME, its pieces and NAME.old."""
+    folders = sorted(beside.glob(f"*{TIDY}"))
+    return [one for one in folders if str(Path(recording)).startswith(str(one).removesuffix(TIDY))]
+
+
+class Finder:
+    """Reads each dump and perf map once, and knows those that the user named."""
+
+    def __init__(
+        self, given: Iterable[str], beside: Path, recording: str, files: FileLayer
+    ) -> None:
+        self._files = files
+        self._nearby = [beside, *_tidy_folders(beside, recording)]
+        self._read: dict[Identity, Dump | PerfMap | str] = {}
+        self._dumps: dict[tuple[int, bytes], list[Dump]] = defaultdict(list)
+        self.named: list[Dump | PerfMap] = []
+        """The files that were given one by one."""
+        self._assigned: dict[tuple[type, int], list[Place]] = defaultdict(list)
+        self._offered: dict[tuple[type, int], list[Place]] = defaultdict(list)
+        for word in given:
+            for_pid = None if os.path.lexists(word) else _FOR_PID.fullmatch(word)
+            if for_pid:
+                self._assigned[type(self._take(for_pid[2])), int(for_pid[1])].append(
+                    Place(for_pid[2])
+                )
+            elif os.path.isdir(word):
+                self._offer_folder(word)
+            else:
+                self._offer_file(word)
+
+    def _take(self, path: str) -> Dump | PerfMap:
+        try:
+            self.named.append(self.read(Place(path)))
+        except Unavailable as why:
+            raise JitinjectError(
+                f"cannot use --dump {path}: {why}. Name a jitdump, a perf map, "
+                "a log of V8, or a folder of them."
+            ) from None
+        return self.named[-1]
+
+    def _offer_file(self, path: str) -> None:
+        file = self._take(path)
+        pids = _pids_in(os.path.basename(path))
+        for pid in pids | ({file.pid} if isinstance(file, Dump) else set()):
+            self._offered[type(file), pid].append(Place(path))
+
+    def _offer_folder(self, folder: str) -> None:
+        for parent, folders, names in os.walk(folder):
+            folders.sort()
+            for named in filter(None, map(_NUMBERED.fullmatch, sorted(names))):
+                kind = Dump if named[1] == "jit" else PerfMap
+                for pid in _pids_in(named[0]):
+                    self._offered[kind, pid].append(Place(os.path.join(parent, named[0])))
+
+    def read(self, place: Place) -> Dump | PerfMap:
+        found = self._files.find(*place)
+        if found.identity not in self._read:
+            try:
+                file = self._files.hold(found)
+                as_dump = found.path.endswith(b".dump") or is_dump(file)
+                self._read[found.identity] = self._dump_in(file) if as_dump else PerfMap(file)
+            except Unavailable as why:
+                self._read[found.identity] = str(why)
+        if isinstance(read := self._read[found.identity], str):
+            raise Unavailable(read)
+        return read
+
+    def _dump_in(self, file: Source) -> Dump:
+        """A copy of a dump is that same dump."""
+        alike = self._dumps[file.size, file.read(0, HEAD_COMPARED)]
+        for dump in alike:
+            if _same_content(dump.file, file):
+                return dump
+        alike.append(Dump(file))
+        return alike[-1]
+
+    def status(self, place: Place) -> os.stat_result:
+        return self._files.find(*place).status
+
+    def assigned(self, kind: type, pid: int) -> list[Place]:
+        """Returns the files that the user gave as PID=FILE."""
+        return self._assigned.get((kind, pid), [])
+
+    def offered_dumps(self, inner_pid: int) -> list[Place]:
+        """Returns the dumps that the user gave without a pid, and that bear this one."""
+        return self._offered.get((Dump, inner_pid), [])
+
+    def recorded_places(self, claim: Claim) -> list[Place]:
+        path = claim.marker.path if claim.marker else b"/tmp/" + claim.file_name.encode()
+        return places_of(path, claim.process.pid, self._files)
+
+    def nearby_places(self, claim: Claim) -> list[Place]:
+        folders = list(self._nearby)
+        if not claim.marker and (chosen := os.environ.get("JITDUMPDIR")):
+            folders.append(Path(chosen))
+        return [Place(folder / claim.file_name) for folder in folders]
+
+    def given_perf_maps(self, pid: int) -> list[Place]:
+        return [*self.assigned(PerfMap, pid), *self._offered.get((PerfMap, pid), [])]
+
+    def perf_map_places(self, pid: int, own: OwnDump | None) -> Iterator[Place]:
+        """A map holds little to check it by. So one that bears a container's pid is taken only
+        from inside that container, or from beside the dump that has proved to be its own, and
+        `/tmp`, where other runs leave theirs, comes last."""
+        yield from self.given_perf_maps(pid)
+        if self._files.in_container(pid):
+            inner = own.inner_pid if own else self._files.inner_pid(pid)
+            yield Place(f"/tmp/perf-{inner}.map", pid)
+        if own and not own.dump.name.startswith("/proc/"):
+            yield Place(Path(own.dump.name).with_name(f"perf-{own.inner_pid}.map"))
+        yield from (Place(folder / f"perf-{pid}.map") for folder in self._nearby)
+        yield Place(f"/tmp/perf-{pid}.map")
+
+
+def _same_content(one: Source, other: Source) -> bool:
+    chunks = range(0, one.size, CHUNK)
+    return all(one.read(at, CHUNK) == other.read(at, CHUNK) for at in chunks)

@@ -1,0 +1,1 @@
+"""A file for each command, which calls the stages in order."""

@@ -1,0 +1,1 @@
+"""The files of perf and of the runtimes. Nothing else knows a byte's offset in them."""

@@ -1,0 +1,55 @@
+"""A rewrite's warnings, kept in its output for whoever makes a page of it later.
+
+They stand in the string that names perf's version, as JSON behind its terminating NUL. Every
+reader takes that for padding, and it travels through pipes and archives with the other features.
+"""
+
+import json
+import struct
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+
+from jitinject.formats.perfdata import features
+from jitinject.formats.perfdata.layouts import Feature
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.support.report import Kind, Notice
+
+ROUTINE = (Kind.NO_MARKER, Kind.ALREADY_INJECTED)
+"""These tell of the run, not of its output."""
+
+MARK = b"\0jitinject warnings:"
+STRING_ALIGNMENT = 64
+# In a pipe, a feature must fit one record.
+DETAILS_KEPT = 3
+LONGEST_DETAIL = 500
+
+
+def kept_warnings(recording: Recording) -> list[Notice]:
+    text = recording.features.get(Feature.VERSION, b"").partition(MARK)[2].rstrip(b"\0")
+    try:
+        return [
+            Notice(str(kind), int(count), (str(first), *map(str, more)), str(advice))
+            for kind, count, (first, *more), advice in json.loads(text)
+        ]
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        return []
+
+
+def keeping(warnings: Sequence[Notice], recording: Recording) -> Recording:
+    """The recording as it is written. Earlier warnings stay if the earlier rewrite's code does."""
+    earlier = kept_warnings(recording)
+    kept = {one.kind: one for one in warnings if one.kind not in ROUTINE}
+    if any(one.kind == Kind.ALREADY_INJECTED for one in warnings):
+        kept = {one.kind: one for one in earlier} | kept
+    if not kept and not earlier:
+        return recording
+    text = features.text(recording.features, Feature.VERSION).encode()
+    text += MARK + json.dumps([astuple(_shortened(one)) for one in kept.values()]).encode()
+    text += bytes(STRING_ALIGNMENT - len(text) % STRING_ALIGNMENT)
+    section = struct.pack(recording.order + "I", len(text)) + text
+    return replace(recording, features={**recording.features, Feature.VERSION: section})
+
+
+def _shortened(notice: Notice) -> Notice:
+    details = tuple(detail[:LONGEST_DETAIL] for detail in notice.details[:DETAILS_KEPT])
+    return replace(notice, details=details)

@@ -1,0 +1,20 @@
+"""Counts the records for which the kernel had no room."""
+
+import struct
+
+from jitinject.formats.perfdata import layouts
+from jitinject.formats.perfdata.layouts import Record
+from jitinject.formats.perfdata.survey import Survey
+
+SHAPES: dict[int, str] = {Record.LOST: layouts.LOST, Record.LOST_SAMPLES: layouts.LOST_SAMPLES}
+
+
+def lost_records(survey: Survey) -> int:
+    order = survey.recording.order
+    lost = dict.fromkeys(SHAPES, 0)
+    for position in survey.losses:
+        record = survey.record_at(position)
+        kind = struct.unpack_from(order + layouts.RECORD_HEADER, record)[0]
+        if len(record) >= struct.calcsize(shape := order + SHAPES[kind]):
+            lost[kind] += struct.unpack_from(shape, record)[-1]
+    return max(lost.values())  # perf repeats the kernel's count in a record of its own

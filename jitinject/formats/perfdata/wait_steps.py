@@ -1,0 +1,130 @@
+"""Reads what each thread did and when: it ran, left the processor, came back, began or ended."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from jitinject.formats.perfdata.events import Event, Events
+from jitinject.formats.perfdata.fields import records_by_layout, stamps
+from jitinject.formats.perfdata.layouts import Record, Sample
+from jitinject.formats.perfdata.recording import ThreadIdentity
+from jitinject.formats.perfdata.survey import Survey
+from jitinject.formats.perfdata.thread_records import BEFORE_EXEC, Named, thread_record
+from jitinject.formats.perfdata.wait_marks import misc_of, states_of
+from jitinject.formats.perfdata.walk import Window
+from jitinject.support.arrays import Array, Ints, Mask
+
+SWITCH_RECORDS = (14, 15)
+"""PERF_RECORD_SWITCH, and its kin in a recording of the whole system."""
+SWITCH_OUT = 1 << 13
+SWITCH_OUT_PREEMPT = 1 << 14
+
+
+class Step(IntEnum):
+    BEGAN = 0
+    CAME_BACK = 1
+    RAN = 2
+    """A sample of any event but that of the waits."""
+    SAMPLED_LEAVING = 3
+    """The sample with the stack. The record of leaving follows it."""
+    LEFT = 4
+    ENDED = 5
+
+
+STEP = np.dtype(
+    [
+        ("position", "i8"), ("time", "i8"), ("pid", "i4"), ("tid", "i4"),
+        ("step", "i1"), ("is_preempted", "?"),
+    ]
+)  # fmt: skip
+"""`position` is the record's offset in the stream."""
+
+
+class Steps(NamedTuple):
+    table: Array
+    """Of `STEP`, ordered by thread and then by time."""
+    earlier_threads: dict[int, ThreadIdentity]
+    """By tid, those that were there before the recording."""
+    is_timed: bool
+    """Whether an earlier rewrite has given the waits their durations."""
+
+
+def read_steps(survey: Survey, wait_event: Event) -> Steps:
+    events = survey.recording.events
+    tables = [np.empty(0, STEP)]
+    earlier = dict(survey.recording.inherited_threads)
+    is_timed = False
+    for window in map(survey.window, survey.extents):
+        times = stamps(window, events).times
+        is_wait = wait_samples(window, events, wait_event)
+        is_timed |= bool(states_of(window, np.flatnonzero(is_wait)).any())
+        tables.append(_steps_in(window, events, times, is_wait))
+        earlier |= _earlier_threads(window, times)
+    table = np.concatenate(tables)
+    is_history = table["time"] <= survey.recording.previous_end
+    table = table[~(is_history & (table["step"] == int(Step.BEGAN)))]
+    return Steps(table[np.lexsort((table["time"], table["tid"]))], earlier, is_timed)
+
+
+def wait_samples(window: Window, events: Events, wait_event: Event) -> Mask:
+    """Says which of the window's records are samples of `wait_event`."""
+    is_sample: Mask = window.types == int(Record.SAMPLE)
+    position = events.first.in_sample(events.id_field)
+    if len(events.all) == 1 or position is None:
+        return is_sample & (wait_event == events.all[0])
+    own_ids = np.frombuffer(wait_event.ids, window.order + "i8", len(wait_event.ids) // 8)
+    return is_sample & np.isin(window.words.take(window.starts + position, mode="clip"), own_ids)
+
+
+def _steps_in(window: Window, events: Events, times: Ints, is_wait: Mask) -> Array:
+    types = window.types
+    misc = misc_of(window, np.arange(len(types)))
+    is_switch = np.isin(types, SWITCH_RECORDS)
+    is_leaving = is_switch & (misc & SWITCH_OUT > 0)
+    cases = {
+        Step.SAMPLED_LEAVING: is_wait,
+        Step.RAN: types == int(Record.SAMPLE),
+        Step.LEFT: is_leaving,
+        Step.CAME_BACK: is_switch,
+        Step.BEGAN: types == int(Record.FORK),
+        Step.ENDED: types == int(Record.EXIT),
+    }
+    steps = np.select(list(cases.values()), list(map(int, cases)), -1)
+    table = np.zeros(len(types), STEP)
+    table["position"] = window.offset + window.bounds[:-1]
+    table["time"] = times
+    table["step"] = steps
+    table["is_preempted"] = is_leaving & (misc & SWITCH_OUT_PREEMPT > 0)
+    table["pid"], table["tid"] = _threads(window, events)
+    known: Array = table[(steps >= 0) & (times > 0)]
+    return known
+
+
+def _threads(window: Window, events: Events) -> tuple[Array, Array]:
+    """Returns the pid and tid that each record is about, or 0."""
+    at = np.zeros(len(window.starts), np.int64)
+    for in_sample in (True, False):
+        for layout, records in records_by_layout(window, events, in_sample):
+            position = layout.in_sample(Sample.TID) if in_sample else layout.in_trailer(Sample.TID)
+            if position is not None:
+                at[records] = 2 * (
+                    (window.starts if in_sample else window.ends)[records] + position
+                )
+    # A FORK's trailer names the parent. Its body has: pid, parent's pid, tid, parent's tid.
+    is_change = np.isin(window.types, (int(Record.FORK), int(Record.EXIT)))
+    at[is_change] = 2 * window.starts[is_change] + 2
+    halves = window.view("i4")
+    pids = halves.take(at, mode="clip")
+    tids = halves.take(at + 1 + is_change, mode="clip")
+    return pids * (at > 0), tids * (at > 0)
+
+
+def _earlier_threads(window: Window, times: Ints) -> dict[int, ThreadIdentity]:
+    """Finds the threads that were there already. perf lists them in records without a time."""
+    threads = {}
+    for number in np.flatnonzero((window.types == int(Record.COMM)) & (times == 0)).tolist():
+        named = thread_record(window.record(number), window.order)
+        if isinstance(named, Named) and named.name != BEFORE_EXEC:
+            threads[named.tid] = ThreadIdentity(named.pid, named.name)
+    return threads

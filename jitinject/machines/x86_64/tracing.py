@@ -1,0 +1,248 @@
+"""Finds the rule for code that has no unwind table, by following its instructions to their exit.
+
+The trace keeps each register as a `Value` in terms of the registers at its start. What stands on
+top of the stack when the code returns is therefore the way to the return address.
+
+    pop rbx      rbx = [rsp]        rsp = rsp + 8
+    leave        rbp = [rbp]        rsp = rbp + 8
+    ret          the return address is [rbp + 8], and the caller's stack pointer rbp + 16
+"""
+
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+
+from jitinject.machines import expressions, rules
+from jitinject.machines.rules import (
+    CFA,
+    FROM_DWARF,
+    NOTHING,
+    PRESERVED,
+    RBP,
+    REGISTERS,
+    RSP,
+    WORD,
+    Rule,
+    Stop,
+    Value,
+)
+from jitinject.machines.x86_64.instructions import Does, Instruction, decode
+
+USUAL_BUDGET = 200
+THOROUGH_BUDGET = 20_000
+"""In instructions."""
+EXITS = (Does.RETURN, Does.JUMP, Does.JUMP_INDIRECTLY)
+_START = [Value(register) for register in range(16)]
+_TO_DWARF = {ours: number for number, ours in FROM_DWARF.items()}
+
+
+@dataclass(slots=True)
+class Trace:
+    """One path through the code. A value that is not followed gets a made-up register."""
+
+    at: int
+    registers: list[Value] = field(default_factory=_START.copy)
+    stored: dict[Value, Value] = field(default_factory=dict)
+    unknowns: int = REGISTERS
+    bases: dict[int, Value] = field(default_factory=dict)
+    """The made-up registers that stand for a word of the stack, such as a saved stack pointer."""
+
+    def fork(self, at: int) -> "Trace":
+        return Trace(
+            at, self.registers.copy(), self.stored.copy(), self.unknowns, self.bases.copy()
+        )
+
+    def run(self, instruction: Instruction) -> None:
+        """Moves on to the next instruction in memory, whatever this one jumps to."""
+        self.at, does, target, source, number = instruction
+        if does is Does.OTHER:
+            return
+        if does is Does.PUSH:
+            value = self.plus(source, 0)
+            self.registers[RSP] = self.plus(RSP, -WORD)
+            self.stored[self.registers[RSP]] = value
+        elif does is Does.POP:
+            self.pop(target)
+        elif does is Does.LEAVE:
+            self.leave()
+        elif target is None:
+            return
+        elif does is Does.COPY:
+            self._set(target, self.plus(source, number))
+        elif does is Does.LOAD:
+            self._set(target, self.load(source, number))
+        elif does is Does.STORE:
+            self.stored[self.plus(target, number)] = self.plus(source, 0)
+
+    def plus(self, register: int | None, number: int) -> Value:
+        if register is not None:
+            value = self.registers[register]
+            if not number:
+                return value
+            if not value.loaded:
+                return Value(value.register, value.offset + number)
+        self.unknowns += 1
+        return Value(self.unknowns)
+
+    def load(self, register: int | None, number: int) -> Value:
+        address = self.plus(register, number)
+        if address in self.stored:
+            return self.stored[address]
+        return self.plus(None, 0) if address.loaded else address._replace(loaded=True)
+
+    def pop(self, register: int | None) -> None:
+        value = self.load(RSP, 0)
+        self.registers[RSP] = self.plus(RSP, WORD)
+        if register is not None:
+            self._set(register, value)
+
+    def _set(self, register: int, value: Value) -> None:
+        if register == RSP and value.loaded:
+            base, value = value, self.plus(None, 0)
+            self.bases[value.register] = base
+        self.registers[register] = value
+
+    def leave(self) -> None:
+        self._set(RSP, self.registers[RBP])
+        self.pop(RBP)
+
+    def returning(self, stack_pointer: Value | None = None) -> Rule | None:
+        """The rule if the return address is now on top of the stack."""
+        return self.rule(stack_pointer or self.plus(RSP, WORD), self.load(RSP, 0))
+
+    def rule(self, stack_pointer: Value, return_address: Value) -> Rule | None:
+        """None if the trace has lost track of one of the two."""
+        values = [return_address, *(self.registers[register] for register in PRESERVED)]
+        base = self.bases.get(stack_pointer.register)
+        if base and base.register in _TO_DWARF and not stack_pointer.loaded:
+            values = [
+                Value(CFA, one.offset - stack_pointer.offset, one.loaded)
+                if one.register == stack_pointer.register
+                else one
+                for one in values
+            ]
+            stack_pointer = _word_plus(base, stack_pointer.offset)
+        if stack_pointer.register >= REGISTERS or values[0].register >= REGISTERS:
+            return None
+        preserved = tuple(one if one.register < REGISTERS else NOTHING for one in values[1:])
+        return Rule(stack_pointer, values[0], preserved)
+
+    def is_neutral_to(self, rule: Rule) -> bool:
+        """Whether a rule for where the trace stands also holds at its start."""
+        values = (*rule[:2], *rule.preserved)
+        used = {one.register for one in values if one.register < len(_START)} | {RSP}
+        read = {one._replace(loaded=False) for one in values if one.loaded}
+        is_plain = read.isdisjoint(self.stored) and not any(one.expression for one in values)
+        return is_plain and all(self.registers[one] == _START[one] for one in used)
+
+
+def _word_plus(word: Value, added: int) -> Value:
+    def constant(number: int) -> bytes:
+        return b"\x0f" + (number % 2**64).to_bytes(8, "little") + b"\x22"  # const8s; plus
+
+    register = bytes([expressions.BREG0 + _TO_DWARF[word.register], 0])
+    steps = register + constant(word.offset) + bytes([expressions.DEREF]) + constant(added)
+    return Value(rules.ZERO, expression=steps)
+
+
+class Paths:
+    """Each path from `start` that leaves the code, with the instruction that does so.
+
+    No instruction is visited twice, and no more than `budget` in all. A path also ends at one of
+    the offsets `goals`, without an instruction. Jumps forwards are tried first, since they mostly
+    lead to the exit sooner.
+    """
+
+    def __init__(self, code: bytes, start: int, budget: int, goals: Container[int] = ()) -> None:
+        self.seen: set[int] = set()
+        self._code = code
+        self._waiting = [Trace(start)]
+        self._budget = budget
+        self._goals = goals
+
+    def __iter__(self) -> Iterator[tuple[Trace, Instruction]]:
+        code, seen = self._code, self.seen
+        while self._waiting:
+            trace = self._waiting.pop()
+            while trace.at not in seen and len(seen) < self._budget:
+                seen.add(trace.at)
+                if trace.at in self._goals:
+                    yield trace, Instruction(trace.at)
+                instruction = decode(code, trace.at)
+                does = instruction.does
+                stays_inside = 0 <= instruction.number < len(code)
+                if does is Does.JUMP and stays_inside:
+                    trace.at = instruction.number
+                elif does in EXITS or does is Does.HALT:
+                    if does is not Does.HALT:
+                        yield trace, instruction
+                    break
+                elif does is not Does.BRANCH:
+                    trace.run(instruction)
+                elif stays_inside:
+                    trace.at, later = (
+                        max(instruction.end, instruction.number),
+                        min(instruction.end, instruction.number),
+                    )
+                    self._waiting.append(trace.fork(later))
+                else:
+                    yield trace, instruction
+                    trace.at = instruction.end
+
+
+class Tracer:
+    """Guesses the rules of one piece of code. A trace ends where an earlier one began."""
+
+    def __init__(self, code: bytes) -> None:
+        self.code = code
+        self._rules: dict[int, Rule] = {}
+
+    def guess(self, offset: int, stop: Stop, thorough: bool) -> Rule:
+        """By a `ret`; else by a jump away, which is taken for a tail call; else by `rbp`."""
+        by_jump = None
+        budget = THOROUGH_BUDGET if thorough else USUAL_BUDGET
+        paths = Paths(self.code, offset, budget, self._rules)
+        for trace, last in paths:
+            if last.does is Does.OTHER:
+                known = self._rules[trace.at]
+                rule = known if trace.is_neutral_to(known) else None
+            else:
+                rule = trace.returning()
+            if rule and last.does in (Does.RETURN, Does.OTHER):
+                self._rules[offset] = rule
+                return rule._replace(is_guess=True, or_frame_pointer=thorough)
+            by_jump = by_jump or rule
+        if len(paths.seen) >= budget and not thorough:
+            return self.guess(offset, stop, thorough=True)
+        if by_jump and stop == Stop.INTERRUPTED:
+            return by_jump._replace(is_guess=True, or_frame_pointer=True)
+        return rules.GUESSED_POINTER
+
+
+def rule_by_return(code: bytes, start: int, budget: int) -> Rule | None:
+    """The rule from the first path that reaches a `ret`."""
+    paths = (trace for trace, last in Paths(code, start, budget) if last.does is Does.RETURN)
+    return next(filter(None, (trace.returning() for trace in paths)), None)
+
+
+def rule_by_any_exit(code: bytes, start: int, budget: int) -> Rule | None:
+    """The rule from a `ret` or, failing that, from a jump away, which is taken for a tail call."""
+    by_jump = None
+    for trace, last in Paths(code, start, budget):
+        if (rule := trace.returning()) and last.does is Does.RETURN:
+            return rule
+        by_jump = by_jump or rule
+    return by_jump
+
+
+def rule_by_frame_pointer(code: bytes, start: int, budget: int) -> Rule | None:
+    """The rule for code with a frame pointer, which it may be just about to set or to give up."""
+    trace = Trace(start)
+    for _ in range(budget):
+        instruction = decode(code, trace.at)
+        if instruction.does is Does.RETURN:
+            return trace.returning()
+        if instruction.does in EXITS or instruction.does is Does.HALT:
+            break
+        trace.run(instruction)
+    trace.leave()
+    return trace.returning()

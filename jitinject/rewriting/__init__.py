@@ -1,0 +1,1 @@
+"""Writes the recording for perf and hotspot, with its ELF files."""

@@ -1,0 +1,111 @@
+"""The rules for HotSpot's interpreter, whose frames hang on `rbp`.
+
+    rbp + 8     the return address           rbp - 8     the caller's rsp
+    rbp         the caller's rbp             rbp - 24    the `Method`
+
+While a method is being entered or left, `rbp` is its caller's. Those stretches of the interpreter
+are found by their instructions, which have been the same from Java 8 on.
+"""
+
+import re
+
+from jitinject.machines import rules
+from jitinject.machines.rules import (
+    R13,
+    RAX,
+    RBP,
+    RBX,
+    RSP,
+    WORD,
+    Contribution,
+    Rule,
+    Stop,
+    Value,
+    word_at,
+)
+from jitinject.machines.x86_64.instructions import Does, decode
+from jitinject.machines.x86_64.tracing import EXITS, Trace
+
+_ENTRY = re.compile(
+    rb"""
+    \x48\x8b[\x53\x4b]\x08\x0f\xb7 .{0,200}?   # reads the number of parameters; checks the stack
+    (?P<popped>\x58) \x4c\x8d\x74 .{0,60}?     # pop rax; makes room for the local variables
+    (?P<pushed>\x50) \x55 \x48\x8b\xec \x41\x55  # push rax; push rbp; mov rbp, rsp; push r13
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_EXIT = re.compile(
+    rb"""
+    \xc9 (?:\x41\xc6\x87.{5})?                 # leave; notes that the thread is no longer leaving
+    \x41?[\x58-\x5f] [\x48\x49]\x8b[\xe0-\xe7] # pops the return address; mov rsp, REGISTER
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+LONGEST_STRETCH = 16
+"""In instructions."""
+MOST_STRETCHES = 1000
+
+
+class Interpreter:
+    def __init__(self, code: bytes, bytecode_slot: int) -> None:
+        self._regular = Rule(
+            word_at(RBP, -WORD),
+            word_at(RBP, WORD),
+            rules.with_frame_pointer(word_at(RBP)),
+            method=word_at(RBP, -3 * WORD),
+            bytecode=word_at(RBP, bytecode_slot),
+            shows=Contribution.INTERPRETED_METHOD,
+            caller=Stop.CALLED_JAVA,
+        )
+        self._irregular: dict[int, Rule] = {}
+        for found, _ in zip(_ENTRY.finditer(code), range(MOST_STRETCHES), strict=False):
+            self._add_entry(code, found)
+        for found, _ in zip(_EXIT.finditer(code), range(MOST_STRETCHES), strict=False):
+            self._add_exit(code, found.start() + 1)
+
+    def rule_at(self, offset: int) -> Rule:
+        return self._irregular.get(offset, self._regular)
+
+    def _add_entry(self, code: bytes, found: re.Match[bytes]) -> None:
+        """Until they are pushed, the method is in `rbx` and the caller's `rsp` in `r13`."""
+        framed = self._regular._replace(method=Value(RBX), bytecode=rules.NOTHING)
+        bare = framed._replace(stack_pointer=Value(R13), preserved=rules.UNCHANGED)
+        pushed = found.start("pushed")
+        stages = [
+            (found.start("popped"), bare._replace(return_address=word_at(RSP))),
+            (pushed, bare._replace(return_address=Value(RAX))),
+            (pushed + 1, bare._replace(return_address=word_at(RSP))),
+            (pushed + 2, bare._replace(return_address=word_at(RSP, WORD))),
+            (pushed + 5, framed._replace(stack_pointer=Value(R13))),
+            (_push_of_method(code, found.end()), framed),
+        ]
+        start = found.start()
+        for last, rule in stages:
+            self._irregular.update(dict.fromkeys(range(start, last + 1), rule))
+            start = last + 1
+
+    def _add_exit(self, code: bytes, start: int) -> None:
+        """Once the frame is gone, nothing says which method it was."""
+        instructions = {}
+        for _ in range(LONGEST_STRETCH):
+            last = instructions[start] = decode(code, start)
+            if last.does in EXITS:
+                break
+            start = last.end
+        for offset in instructions:
+            trace = Trace(offset)
+            while trace.at in instructions and trace.at < start:
+                trace.run(instructions[trace.at])
+            rule = trace.returning() if last.does is Does.RETURN else None
+            if last.does is Does.JUMP_INDIRECTLY and last.source is not None:
+                rule = trace.rule(trace.registers[RSP], trace.registers[last.source])
+            self._irregular[offset] = (rule or rules.UNKNOWN)._replace(caller=Stop.CALLED_JAVA)
+
+
+def _push_of_method(code: bytes, start: int) -> int:
+    for _ in range(LONGEST_STRETCH):
+        instruction = decode(code, start)
+        if instruction.does is Does.PUSH and instruction.source == RBX:
+            break
+        start = instruction.end
+    return start

@@ -1,0 +1,81 @@
+"""Node.js, and whatever else embeds V8."""
+
+import re
+from collections.abc import Callable
+
+from jitinject.runtimes.machinery import Machinery, Work
+from jitinject.runtimes.mangled import demangled
+from jitinject.runtimes.origins import Origins, Read
+from jitinject.runtimes.runtime import Runtime
+from jitinject.runtimes.v8.lines import mend_lines
+from jitinject.runtimes.v8.log_names import is_litter
+from jitinject.runtimes.v8.node_launch import SWITCHES, enable
+from jitinject.support.report import Notice
+
+_KIND_AND_TIER = re.compile(
+    rb"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:[~^]|o?[+*]'?)?"
+)
+_WASM = re.compile(rb"JS:(?P<function>.*)(?P<index>-\d+)-(?:liftoff|turbofan)")
+_WASM_TIER = re.compile(rb"-(liftoff|turbofan)$")
+
+LOG_SWITCHES = "--log-code --log-source-position --log-source-code"
+"""They make V8's log say what was inlined, and hold each script as it was compiled."""
+
+
+def stable_name(name: bytes) -> bytes:
+    """Returns a name without its tier: `JS:*spin /srv/app.js:2:14` loses its `*`.
+
+    The position keeps namesakes apart, and so does the index of a WebAssembly function.
+    A script's top level begins as `Script:` or `Eval:`, and is `JS:` once it is optimised.
+    """
+    if name.startswith(b"RegExp") and b"(" in name:
+        # perf's java_demangle_sym takes "L…;…(…)" for a Java method. The pattern means the same.
+        return name.replace(b";", rb"\x3b")
+    name = _KIND_AND_TIER.sub(b"JS:", name)
+    if wasm := _WASM.fullmatch(name):
+        return b"JS:" + demangled(wasm["function"], with_parameters=True) + wasm["index"]
+    return _WASM_TIER.sub(b"", name)
+
+
+def origins(read: Read, recorded: float, warn: Callable[[Notice], None]) -> Origins:
+    from jitinject.runtimes.v8.script_origins import ScriptOrigins  # only `--methods` needs it
+
+    return ScriptOrigins(read, recorded, warn)
+
+
+MACHINERY = Machinery(
+    code=re.compile(
+        r"^(Builtin|BytecodeHandler|Handler|Stub):|^JS:(js|wasm)-to-(js|wasm)"
+        r"| (node:internal/|node:diagnostics_channel:|node:vm:|ext:)|^JS: node:[\w/]+(:1){1,2}$"
+        r"|[-/]node_(log|hide_flags)\.cjs:"
+    ),
+    collector=Work(
+        re.compile(
+            r"v8::internal::(Heap::(CollectGarbage|PerformGarbageCollection)|Scavenger|Sweeper"
+            r"|ConcurrentMarking|IncrementalMarking|M(ark|inorMark)\w+Collector|PageEvacuat"
+            r"|PointersUpdatingJob|ArrayBufferSweeper)"
+        )
+    ),
+    compiler=Work(
+        re.compile(
+            r"v8::internal::((compiler|maglev|baseline)::|Compiler::|OptimizingCompile"
+            r"|OptimizedCompilationJob|wasm::.*Compil)"
+        )
+    ),
+    compiles_per_thread=True,
+)
+
+RUNTIME = Runtime(
+    name="Node",
+    switch=f"node {SWITCHES}",
+    traces=re.compile(rb"/(node|nodejs|libnode\.so[.\d]*)\n"),
+    names=re.compile(rb"^(Builtin|BytecodeHandler|JS|LazyCompile|Function|Eval|Script):"),
+    stable_name=stable_name,
+    origins=origins,
+    enable=enable,
+    is_litter=is_litter,
+    adds_text_offset=True,
+    text_offset_on_32_bits=0x34,
+    mend_lines=mend_lines,
+    machinery=MACHINERY,
+)

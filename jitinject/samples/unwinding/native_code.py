@@ -1,0 +1,170 @@
+"""The rules for code in binaries: from their unwind tables, or else from their instructions."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from elfgen.layouts import SectionType
+from jitinject.codemap.binaries import natives
+from jitinject.codemap.binaries.cache import Cache
+from jitinject.codemap.binaries.layout import VDSO
+from jitinject.formats.elf import ElfFile, Symbols
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.formats.perfdata.sideband import Mapping
+from jitinject.machines import rules
+from jitinject.machines.rules import Ending, Rule, Stop
+from jitinject.machines.x86_64.calls import Text
+from jitinject.machines.x86_64.tracing import Tracer
+from jitinject.samples.unwinding.unwind_table import UnwindTable
+from jitinject.support.arrays import Ints
+from jitinject.support.errors import Unavailable
+from jitinject.support.report import Notices
+from jitinject.support.source import Source
+from jitinject.support.store.files import FileLayer
+
+CODE_AT_ONCE = 256 << 10
+CODE_AROUND = 64 << 10
+"""Code without a table is read in pieces, which overlap so that a function lies in one of them."""
+START_SIZE = 80
+"""The code at an entry point, which in the loader has no table, takes fewer bytes."""
+_STARTS_A_STACK = re.compile(rb"(\x31|\x33|\x48\x31)\xed.{2,30}\Z", re.DOTALL)
+"""xor ebp, ebp: how the ABI has the outermost frame begin. musl has no table that would say so."""
+_IN_START = re.compile(rb"\x48\x83\xe4\xf0|\x0f\x05")
+"""Such code also aligns the stack, or has just made the system call for a new thread."""
+
+
+class UnwindTables:
+    """Reads each binary's table once, when a stack first reaches it."""
+
+    def __init__(self, recording: Recording, files: FileLayer, caches: Sequence[Path]) -> None:
+        self._recording = recording
+        self._files = files
+        self._caches = [None, *map(Cache, caches)]
+        self._binaries: dict[tuple[bytes, int, bytes], Binary] = {}
+        self.missing: list[str] = []
+        """The names of those that could not be read."""
+
+    def binary(self, mapping: Mapping, pid: int) -> "Binary":
+        key = mapping.name, mapping.inode, mapping.build_id
+        if key not in self._binaries:
+            self._binaries[key] = Binary(self, mapping, pid)
+            if self._binaries[key].is_missing:
+                self.missing.append(os.fsdecode(mapping.name))
+        return self._binaries[key]
+
+    def content(self, mapping: Mapping, pid: int) -> Iterator[Source]:
+        """Yields the binary once, if it can be found. It is open until the loop goes on."""
+        users = natives.users_of([(mapping, pid)], self._recording, with_jit=True)
+        for cache in self._caches:
+            found = False
+            for binary in natives.visit(users, self._recording, self._files, Notices(), cache):
+                found = True
+                yield binary.content
+            if found:
+                return
+        if mapping.name == VDSO:  # That of another kernel is in no process here.
+            yield from self._cached(build_id=next(iter(users)).build_id)
+            return
+        with suppress(Unavailable), self._files.lend(self._files.find(mapping.path)) as file:
+            if file.read(0, 4) != b"\x7fELF":  # as the libraries of .NET are
+                yield file
+
+    def _cached(self, build_id: bytes) -> Iterator[Source]:
+        paths = (cache.file_of(build_id) for cache in self._caches if cache and build_id)
+        if path := next(filter(None, paths), None):
+            with suppress(Unavailable), self._files.lend(self._files.find(path)) as file:
+                yield file
+
+
+class Binary:
+    """All places are offsets in its file."""
+
+    def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
+        self._content = partial(binaries.content, mapping, pid)
+        self._tracers: dict[int, Tracer] = {}
+        self.table: UnwindTable | None = None
+        self.is_missing = True
+        for file in self._content():
+            self.is_missing = file.read(0, 4) == b"\x7fELF"
+            with suppress(Unavailable):
+                self.table = UnwindTable(file)
+                self.is_missing = False
+
+    def rule_at(self, offset: int, stop: Stop, thorough: bool) -> Rule:
+        if self.is_missing:
+            return Rule(ending=Ending.NO_BINARY)
+        # A call can be the last instruction of its function.
+        rule = self.table and self.table.rule_at(offset - (stop != Stop.INTERRUPTED))
+        if rule and not thorough:
+            return rule
+        if not self.table and stop != Stop.INTERRUPTED and not thorough:
+            return rules.FRAME_POINTER
+        if (
+            self.table
+            and not rule
+            and 0 <= self.table.entry <= offset < self.table.entry + START_SIZE
+        ):
+            return rules.OUTERMOST
+        tracer, start = self.tracer_at(offset)
+        before = tracer.code[max(offset - start - 48, 0) : offset - start]
+        if stop != Stop.INTERRUPTED and _STARTS_A_STACK.search(before) and _IN_START.search(before):
+            return rules.OUTERMOST
+        return tracer.guess(offset - start, stop, thorough)
+
+    def tracer_at(self, offset: int) -> tuple[Tracer, int]:
+        """For the code around an offset; and where that code begins."""
+        start = max(offset - offset % CODE_AT_ONCE - CODE_AROUND, 0)
+        if start not in self._tracers:
+            size = CODE_AT_ONCE + 2 * CODE_AROUND
+            self._tracers[start] = Tracer(
+                b"".join(file.read(start, size) for file in self._content())
+            )
+        return self._tracers[start], start
+
+    def function_name(self, offset: int) -> str | None:
+        for symbols, starts in self._functions:
+            around = (starts <= offset) & (offset < starts + symbols.rows["size"].astype(np.int64))
+            for name in symbols.rows["name"][around][:1].tolist():
+                return symbols.name_at(name)
+        return None
+
+    @cached_property
+    def _functions(self) -> list[tuple[Symbols, Ints]]:
+        found = []
+        for file in self._content() if self.table else ():
+            elf = ElfFile(file)
+            for kind in (SectionType.SYMTAB, SectionType.DYNSYM):
+                symbols = elf.symbols(kind).functions()
+                found.append((symbols, elf.offsets_of(symbols.rows["value"].astype(np.int64))))
+        return found
+
+
+class MappedBinary:
+    """A binary at its addresses in a process."""
+
+    is_patched = False
+
+    def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
+        self._binary = binaries.binary(mapping, pid)
+        self._name = os.fsdecode(os.path.basename(mapping.path))
+        self._base = mapping.start - mapping.pgoff
+
+    def rule_at(self, address: int, stop: Stop, thorough: bool) -> Rule:
+        return self._binary.rule_at(address - self._base, stop, thorough)
+
+    def text_at(self, address: int) -> Text | None:
+        tracer, start = self._binary.tracer_at(address - self._base)
+        return Text(tracer.code, self._base + start) if tracer.code else None
+
+    def function_at(self, address: int) -> range | None:
+        found = self._binary.table and self._binary.table.function_at(address - self._base)
+        return range(self._base + found.start, self._base + found.stop) if found else None
+
+    def label(self, address: int) -> str:
+        function = self._binary.function_name(address - self._base)
+        return f"{function} in {self._name}" if function else self._name

@@ -1,0 +1,124 @@
+"""The last resort: searches a copied stack for the return address of a frame that has no rule.
+
+A stack is full of return addresses that calls have left behind, so one counts only on proof:
+- it follows a call that can lead to the frame's code;
+- the walk from it reaches the outermost frame, and each of its first calls can lead to the next;
+- and no other has as good a claim: no lower one, no direct call, and not its own caller.
+"""
+
+import numpy as np
+
+from jitinject.machines.rules import RBP, RIP, RSP, WORD, Ending, Stop
+from jitinject.machines.x86_64.calls import Lead
+from jitinject.samples.unwinding.copies import Copies
+from jitinject.samples.unwinding.process_code import ProcessCode
+from jitinject.samples.unwinding.walking import Positions, WalkedFrames, Walks, walk
+from jitinject.support.arrays import NEVER, Ints, Mask, heads, runs
+
+SEARCHED_WORDS = 2048
+MOST_CANDIDATES = 32
+SAVED_REGISTERS = 6
+"""A function's own copy of the frame pointer is among so many words below its return address."""
+LINKS_CHECKED = 8
+LOWEST_CODE = 1 << 16
+
+
+def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, WalkedFrames]:
+    """Returns for which of the frames it has found the callers, and those."""
+    owners, slots, leads = _candidates(copies, code, stuck)
+    candidates, start = _starts(copies, code, stuck.where(owners), slots)
+    owners, slots, leads = owners[candidates], slots[candidates], leads[candidates]
+    walks = walk(copies, code, start)
+    finished = np.flatnonzero(walks.endings == Ending.FINISHED)
+    callers = _first_callers(walks)
+    times = copies.times[start.samples]
+
+    def lead(rows: Ints, depth: int, callees: Ints) -> Ints:
+        """Of the call at that depth of each walk; -1 where the walk has ended."""
+        found = np.full(len(rows), -1)
+        own = np.flatnonzero(callers[rows, depth])
+        found[own] = code.leads(callers[rows[own], depth], callees[own], times[rows[own]])
+        return found
+
+    sound = finished
+    for depth in range(1, LINKS_CHECKED):
+        sound = sound[lead(sound, depth, callers[sound, depth - 1]) != Lead.ELSEWHERE]
+    is_direct = leads == Lead.SURELY
+    best = sound[np.lexsort((~is_direct[sound], owners[sound]))]
+    best = best[heads(owners[best])]
+    best = best[lead(best, 1, stuck.registers[owners[best], RIP]) < leads[best]]
+
+    # A direct call must be the only sound one. Any other must have no direct or lower rival.
+    slot_of_best = np.full(len(stuck.samples), NEVER)
+    slot_of_best[owners[best]] = slots[best]
+    is_other = slots != slot_of_best[owners]
+    is_lower = (walks.endings == Ending.FINISHED) & (slots < slot_of_best[owners])
+    rivals_of_direct = owners[sound][(is_direct & is_other)[sound]]
+    has_rival = np.where(
+        is_direct[best],
+        np.isin(owners[best], rivals_of_direct),
+        np.isin(owners[best], owners[is_direct | is_lower]),
+    )
+    chosen = np.zeros(len(owners), np.bool_)
+    chosen[best[~has_rival]] = True
+    frames = walks.frames.where(chosen[walks.frames.walks])
+    is_found = np.zeros(len(stuck.samples), np.bool_)
+    is_found[owners[chosen]] = True
+    return is_found, frames._replace(walks=owners[frames.walks])
+
+
+def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Ints, Ints, Ints]:
+    """The lowest words that follow a fitting call: their frame, their address, and the `Lead`."""
+    bottoms = stuck.registers[:, RSP] // WORD
+    skipped = bottoms - copies.registers[stuck.samples, RSP] // WORD
+    counts = (copies.sizes[stuck.samples] - skipped).clip(0, SEARCHED_WORDS) * (skipped >= 0)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    slots = WORD * runs(bottoms, counts)
+    words, _ = copies.load(stuck.samples[owners], slots)
+    rows = np.flatnonzero(words >= LOWEST_CODE)
+    times = copies.times[stuck.samples[owners]]
+    rows = rows[code.is_code(words[rows], times[rows])]
+
+    # Whether a call leads here is dear to find out, so the words are asked about in turns.
+    found = [rows[:0]]
+    leads = np.zeros(len(words), np.int64)
+    wanted = np.full(len(counts), MOST_CANDIDATES)
+    while len(rows := rows[wanted[owners[rows]] > 0]):
+        ranks = np.arange(len(rows)) - owners[rows].searchsorted(owners[rows])
+        is_due = ranks < wanted[owners[rows]]
+        due, rows = rows[is_due], rows[~is_due]
+        leads[due] = code.leads(words[due], stuck.registers[owners[due], RIP], times[due])
+        found.append(due[leads[due] >= Lead.PERHAPS])
+        wanted -= np.bincount(owners[found[-1]], minlength=len(wanted))
+    rows = np.sort(np.concatenate(found))
+    return owners[rows], slots[rows], leads[rows]
+
+
+def _starts(
+    copies: Copies, code: ProcessCode, frames: Positions, slots: Ints
+) -> tuple[Ints, Positions]:
+    """The callers that the `slots` would give, each with every likely frame pointer."""
+    pointers = [frames.registers[:, RBP]]
+    for words_below in range(1, 1 + SAVED_REGISTERS):
+        pointers.append(copies.load(frames.samples, slots - WORD * words_below)[0])
+    table = np.column_stack(pointers)
+    tops = copies.registers[frames.samples, RSP] + WORD * copies.sizes[frames.samples]
+    is_likely = (slots[:, None] < table) & (table < tops[:, None])
+    is_likely[:, 0] = True
+    candidates, columns = np.nonzero(is_likely)
+    samples = frames.samples[candidates]
+    registers = frames.registers[candidates]
+    registers[:, RBP] = table[candidates, columns]
+    registers[:, RIP] = copies.load(samples, slots[candidates])[0]
+    registers[:, RSP] = slots[candidates] + WORD
+    stops = np.full(len(samples), Stop.CALLED_OTHER)
+    numbers = code.rules_at(registers[:, RIP], copies.times[samples], stops)
+    return candidates, Positions(samples, registers, stops, numbers)
+
+
+def _first_callers(walks: Walks) -> Ints:
+    """The addresses of each walk's first frames, or 0."""
+    frames = walks.frames.where(walks.frames.depths < LINKS_CHECKED)
+    addresses = np.zeros((len(walks.endings), LINKS_CHECKED), np.int64)
+    addresses[frames.walks, frames.depths] = frames.addresses
+    return addresses

@@ -1,0 +1,135 @@
+"""The stage that times the waits of a recording, and warns of what is not known about them."""
+
+from collections import Counter
+
+import numpy as np
+
+from jitinject.formats.perfdata.events import Event, Layout
+from jitinject.formats.perfdata.layouts import Sample
+from jitinject.formats.perfdata.lost import lost_records
+from jitinject.formats.perfdata.noted_end import noted_end
+from jitinject.formats.perfdata.recording import Recording
+from jitinject.formats.perfdata.survey import Survey, survey
+from jitinject.formats.perfdata.wait_marks import is_wait_event
+from jitinject.formats.perfdata.wait_samples import with_durations
+from jitinject.formats.perfdata.wait_steps import Step, Steps, read_steps
+from jitinject.samples.waits.durations import waits_among, with_short_ones_shared
+from jitinject.support.arrays import Array
+from jitinject.support.report import Kind, Notices
+from jitinject.support.store.scratch import Scratch
+
+WORTH_A_WARNING = 0.02
+"""Of all waiting time, or of all samples."""
+MANY_SWITCHES = 10_000
+"""In a second. Recording one takes microseconds, so from here on the program notices."""
+NAMES_LISTED = 5
+
+
+def time_waits(surveyed: Survey, scratch: Scratch, notices: Notices) -> Survey:
+    """Returns a survey in which each wait is a sample whose period is its duration.
+
+    That is `surveyed` itself if it has no waits, or has had them timed already. Otherwise records
+    may have other positions than before.
+    """
+    recording = surveyed.recording
+    event = _wait_event(recording)
+    if event is None or surveyed.has_trace:
+        return surveyed
+    steps = read_steps(surveyed, event)
+    if steps.is_timed:
+        return surveyed
+    has_switches = np.isin(steps.table["step"], (int(Step.LEFT), int(Step.CAME_BACK))).any()
+    if not has_switches and not noted_end(recording):  # context switches were only counted
+        return surveyed
+    end = max(surveyed.latest, noted_end(recording))
+    start = min(surveyed.start, end)
+    waits = waits_among(steps.table, steps.earlier_threads, start, end)
+    _warn_of_losses(surveyed, notices)
+    _warn_of_sleepers(steps, surveyed, notices)
+    _warn_of_many_switches(waits, notices)
+    waits = with_short_ones_shared(waits)
+    _warn_of_unknown_waits(waits, recording, notices)
+    if not len(waits):
+        return surveyed
+    low_memory = any(extent.starts is None for extent in surveyed.extents)
+    return survey(with_durations(surveyed, event, waits, scratch()), low_memory)
+
+
+def _wait_event(recording: Recording) -> Event | None:
+    for event in recording.events.all:
+        layout = Layout.parse(event.attribute, recording.order)
+        says_who_and_when = layout.has(Sample.TID) and Sample.TIME in layout.trailer
+        if is_wait_event(event, recording.order) and says_who_and_when:
+            return event
+    return None
+
+
+def _warn_of_losses(surveyed: Survey, notices: Notices) -> None:
+    """perf would say so itself, but `record --wall` has to silence it."""
+    if (lost := lost_records(surveyed)) > WORTH_A_WARNING * surveyed.samples:
+        notices.add(
+            Kind.LOST_SAMPLES,
+            f"perf lost {lost:,} records",
+            "Some waits are missing, and busy moments weigh too little. "
+            "Record with a smaller --call-graph dwarf,SIZE, or a larger -m.",
+        )
+
+
+def _warn_of_sleepers(steps: Steps, surveyed: Survey, notices: Notices) -> None:
+    """Names the threads that never woke, in the processes that ran, or in all if none did."""
+    awake = set(np.unique(steps.table["tid"]).tolist())
+    names = Counter(
+        thread.name
+        for tid, thread in steps.earlier_threads.items()
+        if tid not in awake and (thread.pid in surveyed.sampled_pids or not surveyed.samples)
+    )
+    if not names:
+        return
+    listed = [name if n == 1 else f"{name} ({n:,})" for name, n in names.most_common(NAMES_LISTED)]
+    more = " and others" if len(names) > NAMES_LISTED else ""
+    notices.add(
+        Kind.SLEEPING_THREADS,
+        f"{names.total():,} thread(s) never woke while recorded: {', '.join(listed)}{more}",
+        "They waited all the time, but are not in the profile, since a stack is taken when a wait "
+        f"begins. {_remedy_for_earlier_waits(surveyed.recording)}",
+    )
+
+
+def _warn_of_unknown_waits(waits: Array, recording: Recording, notices: Notices) -> None:
+    was_lost = ~waits["began_earlier"] & ~(waits["has_sample"] & waits["is_exact"])
+    total = max(int(waits["duration"].sum()), 1)
+    if (share := waits["duration"][was_lost].sum() / total) >= WORTH_A_WARNING:
+        notices.add(
+            Kind.UNKNOWN_WAITS,
+            f"{share:.0%} of the waiting time is in waits whose sample or end was not recorded",
+            "They have no stack, or are too long. perf loses records, and samples are paused, when "
+            "threads switch very often. Record with a smaller --call-graph dwarf,SIZE.",
+        )
+    elif (share := waits["duration"][waits["began_earlier"]].sum() / total) >= WORTH_A_WARNING:
+        notices.add(
+            Kind.UNKNOWN_WAITS,
+            f"{share:.0%} of the waiting time is in waits that began before the recording",
+            f"They count from its start, but have no stack. {_remedy_for_earlier_waits(recording)}",
+        )
+
+
+def _remedy_for_earlier_waits(recording: Recording) -> str:
+    if recording.previous_end:
+        return "To see where they wait, open an earlier piece, or record without --switch-output."
+    return "To see where they wait, record the program from its start."
+
+
+def _warn_of_many_switches(waits: Array, notices: Notices) -> None:
+    """Warns if the busiest second had many switches, or if waits lack their stacks."""
+    times = np.sort(waits["time"][~waits["began_earlier"]])
+    most = int((times.searchsorted(times + 10**9) - np.arange(len(times))).max(initial=0))
+    sampled = waits["has_sample"].sum() / max(len(times), 1)
+    if most < MANY_SWITCHES and sampled > 1 - WORTH_A_WARNING:
+        return
+    estimate = " The short ones stand for the others of their thread." if sampled < 1 else ""
+    notices.add(
+        Kind.MANY_SWITCHES,
+        f"threads were switched up to {most:,} times a second",
+        "Recording each switch slows the program, so short waits and time in the kernel are "
+        f"overstated. {int(100 * sampled)}% of the waits have a stack.{estimate}",
+    )

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of profiles: arrays, files, workers, warnings and errors."""

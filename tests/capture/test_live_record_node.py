@@ -1,0 +1,116 @@
+"""`jitinject record` on Node: signals, Workers, and the files that it leaves."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from fixtures import workloads
+from tests.harness.checks import cli
+from tests.harness.judges import need
+from tests.harness.recording import before_perf, interrupted, kinds, record, running, share_of
+
+pytestmark = pytest.mark.usefixtures("can_record")
+
+WORKER = """
+const threads = require("worker_threads");
+if (threads.isMainThread) new threads.Worker(__filename, { execArgv: [...process.execArgv] });
+else console.log(JSON.stringify(process.execArgv));
+"""
+
+
+def names(folder, pattern):
+    return sorted(path.name for path in folder.glob(pattern))
+
+
+def test_ctrl_c_loses_no_hot_code(tmp_path):
+    report = interrupted(tmp_path, workloads.program("node", tmp_path, 60), 1)
+    assert report["named_samples"] >= 0.99 * report["jit_samples"] > 500
+    assert share_of(tmp_path, "spin /") > 50
+
+
+@pytest.mark.parametrize("call_graph", ["fp", "dwarf,512"])
+def test_a_worker_can_be_given_the_programs_flags(tmp_path, call_graph):
+    (tmp_path / "app.js").write_text(WORKER)
+    node = [need("node"), "--no-warnings", "app.js"]
+    done = cli("record", "--call-graph", call_graph, "--", *node, cwd=tmp_path)
+    assert json.loads(done.stdout) == ["--no-warnings"]
+    assert not names(tmp_path, "*.log")
+
+
+def test_a_node_without_a_dump_is_said_beforehand_to_get_no_names(tmp_path):
+    with running(workloads.program("node", tmp_path, 60), 0.2) as process:
+        done = cli("record", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
+    assert "node --perf-prof" in before_perf(done.stderr)
+    assert "not-switched-on" in kinds(json.loads(done.stdout))
+    assert b"jitinject record" not in done.stderr
+
+
+def test_the_map_of_an_earlier_process_with_its_pid_does_not_hide_that(tmp_path):
+    with running(workloads.program("node", tmp_path, 60), 0.2) as process:
+        stale = Path(f"/tmp/perf-{process.pid}.map")
+        stale.write_text("7000 100 stale\n")
+        os.utime(stale, (0, time.time() - 3600))
+        done = cli("record", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
+        stale.unlink()
+    assert "node --perf-prof" in before_perf(done.stderr)
+    assert {"not-switched-on", "no-marker"} <= kinds(json.loads(done.stdout))
+
+
+def test_dumps_stay_and_are_listed_and_only_our_logs_go(tmp_path):
+    (tmp_path / "isolate-0x1-1-v8.log").write_text("v8-version,11\n")
+    script = 'mkdir sub && "$0" --prof -e 1 && cd sub && "$0" -e 1'
+    done = cli("record", "sh", "-c", script, need("node"), cwd=tmp_path)
+    assert len(names(tmp_path, "*-v8.log")) == 2 and not names(tmp_path, "sub/*.log")
+
+    dumps = list(tmp_path.rglob("jit-*.dump"))
+    maps = [Path("/tmp", f"perf-{dump.stem[4:]}.map") for dump in dumps]
+    size = sum(path.stat().st_size for path in dumps + maps)
+    (line,) = [one for one in done.stderr.decode().splitlines() if one.startswith("Dumps")]
+    assert f"in /tmp, {tmp_path}, {tmp_path}/sub;" in line and "4 files" in line
+    assert float(line.split()[6]) * 1e6 == pytest.approx(size, rel=0.1)
+    assert b"--buildid-dir" not in done.stderr
+
+
+@pytest.mark.parametrize("scope", [[], ["-a"]], ids=["command", "system"])
+@pytest.mark.alone
+def test_tidy_gathers_the_dumps_where_a_later_rewrite_finds_them(as_root, tmp_path, scope):
+    (first := tmp_path / "first").mkdir()
+    (first / "jit-1.dump").write_text("from before")
+    node = workloads.program("node", tmp_path, 0.3)
+    report = record(first, "--tidy", *scope, "--", "sh", "-c", '"$@"; true', "sh", *node)
+    (process,) = [one for one in report["processes"] if "perf.data.dumps" in one["dumps"][0]]
+    pid = process["pid"]
+    assert names(first, "perf.data.dumps/*") == [f"jit-{pid}.dump", f"perf-{pid}.map"]
+    assert names(first, "jit-*") == ["jit-1.dump"] and not Path(f"/tmp/perf-{pid}.map").exists()
+
+    moved = shutil.move(first, tmp_path / "moved")
+    later = json.loads(cli("--json", "-i", moved / "perf.data", "--pid", pid, cwd=tmp_path).stdout)
+    assert later["named_samples"] == process["named_samples"] > 100 and not kinds(later)
+
+
+def test_tidy_leaves_what_a_living_process_writes(tmp_path):
+    daemon = "process.stdout.write(`${process.pid}\\n`); setTimeout(() => {}, 60000)"
+    script = '("$0" -e "$1" 2>&1 &) | head -1'
+    pid = int(
+        cli("record", "--tidy", "sh", "-c", script, need("node"), daemon, cwd=tmp_path).stdout
+    )
+    try:
+        assert (tmp_path / f"jit-{pid}.dump").exists() and Path(f"/tmp/perf-{pid}.map").exists()
+    finally:
+        os.kill(pid, signal.SIGKILL)
+
+
+@pytest.mark.alone
+def test_tidy_leaves_the_dump_of_a_process_that_another_started(as_root, tmp_path):
+    node = workloads.switched_on("node", workloads.program("node", tmp_path, 0.1), tmp_path)
+    os.mkfifo(tmp_path / "turn")
+    other = ["sh", "-c", 'read _ < turn; "$@"; echo > turn', "sh", *node]
+    with subprocess.Popen(other, cwd=tmp_path):
+        record(tmp_path, "--tidy", "-a", "sh", "-c", "echo > turn; read _ < turn")
+    assert len(names(tmp_path, "jit-*.dump")) == len(names(tmp_path, "*-v8.log")) == 1

@@ -1,0 +1,77 @@
+"""The weight of each stack: as `perf script` prints it, and as the product reads it."""
+
+import os
+import re
+from collections import Counter
+from itertools import dropwhile
+
+from jitinject.commands.profiling import ProfileReader
+from jitinject.support.store.files import Files
+from tests.harness.judges import need, run
+
+_HEAD = re.compile(r" *(-?\d+)/(-?\d+) +(\d+) +(\S+): (.*)")
+_FRAME = re.compile(r"\s*[0-9a-f]+ (.*) \((.*)\)\s*")
+NO_NAME = "?"
+
+
+def by_perf(path, perf="perf", rename=str, before=()):
+    """By (event, pid, tid, names from the outermost on). `rename` is applied to JIT code.
+
+    Where perf throws a garbled chain away, the sample has its IP.
+    """
+    words = [perf, *before, "script", "-i", path, "-F", "pid,tid,period,event,ip,sym,dso"]
+    samples = _samples(run(*words, "--no-inline", "--max-stack", "4000"), rename)
+    if not all(names for *_, names in samples):
+        ips = _samples(run(*words, "--hide-call-graph"), rename)
+        samples = [one if one[-1] else ip for one, ip in zip(samples, ips, strict=True)]
+    weights = Counter()
+    for *whose, period, names in samples:
+        weights[(*whose, _from_the_first_name(names))] += period
+    return weights
+
+
+def _from_the_first_name(names):
+    """perf keeps the words that follow the end of a chain, and a profile drops them."""
+    return tuple(dropwhile(NO_NAME.__eq__, names))
+
+
+def _samples(printed, rename):
+    samples = []
+    for line in printed.decode().splitlines():
+        if head := _HEAD.fullmatch(line):
+            samples.append((head[4], int(head[1]), int(head[2]), int(head[3]), []))
+            line = head[5]
+        if frame := _FRAME.fullmatch(line):
+            name = rename(frame[1]) if "/jitted-" in frame[2] else frame[1]
+            samples[-1][-1].insert(0, NO_NAME if name == "[unknown]" else name)
+    return samples
+
+
+def read(path, perf="perf", caches=(), workers=0):
+    with Files() as files:
+        return ProfileReader(need(perf), caches, files, workers=workers).read(os.fspath(path))[0]
+
+
+def rows(profile):
+    """Event, thread, frames and weight of each distinct combination of the first three."""
+    weights = Counter()
+    samples = profile.samples
+    for *key, weight in zip(
+        *(one.tolist() for one in (samples.event, samples.thread, samples.node, samples.weight)),
+        strict=True,
+    ):
+        weights[tuple(key)] += weight
+    for (event, thread, node), weight in weights.items():
+        frames = []
+        while node >= 0:
+            frames.insert(0, profile.frames[profile.tree.labels[node]])
+            node = profile.tree.parents[node]
+        yield profile.events[event], profile.threads[thread], frames, weight
+
+
+def by_product(path, perf="perf", caches=(), workers=0):
+    weights = Counter()
+    for event, thread, frames, weight in rows(read(path, perf, caches, workers)):
+        names = (re.sub(r"^\[(?!stack ).*\]$", NO_NAME, frame.method.name) for frame in frames)
+        weights[event, thread.pid, thread.tid, _from_the_first_name(names)] += weight
+    return weights

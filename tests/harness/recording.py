@@ -1,0 +1,73 @@
+"""How the tests of `jitinject record` run it, and read what it did."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from fixtures import workloads
+from tests.harness.checks import cli
+from tests.harness.judges import perf_samples
+from tests.harness.worked import until_worked
+
+RECORD = [sys.executable, "-m", "jitinject", "record"]
+NOBODY = 65534
+AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+
+
+def record(folder, *words, **options):
+    """The report."""
+    return json.loads(cli("record", "--json", *words, cwd=folder, **options).stdout)
+
+
+def kinds(report):
+    """Of its warnings. Some runtimes' binaries have no build id, and so cannot be cached."""
+    return {notice["kind"] for notice in report["warnings"]} - {"not-cached"}
+
+
+def share_of(folder, name):
+    """The percentage of the samples in whose stack perf finds `name`."""
+    samples = perf_samples(folder / "perf.jit.data", stacks=True)
+    return 100 * sum(any(name in f.name for f in one.frames) for one in samples) / len(samples)
+
+
+def before_perf(said):
+    """What was printed before the recording ended."""
+    before, perfs_line, _ = said.decode().partition("[ perf record:")
+    assert perfs_line
+    return before
+
+
+@contextmanager
+def running(command, seconds, **options):
+    """A process that has worked for so long."""
+    with subprocess.Popen(command, **options) as process:
+        try:
+            workloads.call(*until_worked(process.pid, seconds))
+            yield process
+        finally:
+            process.kill()
+
+
+def heed_ctrl_c():
+    """A shell starts the tests with that signal ignored, if they run in the background."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def interrupted(folder, command, seconds):
+    """The report of a recording that gets Ctrl-C once the command has worked for so long."""
+    with subprocess.Popen(
+        [*RECORD, "--json", "--", "sh", "-c", f"echo $$; exec {shlex.join(command)}"],
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        process_group=0,
+        preexec_fn=heed_ctrl_c,
+    ) as process:
+        workloads.call(*until_worked(int(process.stdout.readline()), seconds))
+        os.killpg(process.pid, signal.SIGINT)
+        report = json.loads(process.stdout.read())
+    assert process.returncode == 130
+    return report
