@@ -8,17 +8,17 @@ import os
 import re
 from dataclasses import replace
 
+from jitinject import machines
 from jitinject.runtimes.runtime import Launch
 from jitinject.support.report import Kind
 
-UNWOUND_MACHINE = "x86_64"
 COPYING = "dwarf,65528"
 """The largest copy that perf takes. Deep stacks are common, and unused room costs little."""
 
 
 def chosen(launch: Launch) -> Launch:
     machine = os.uname().machine
-    if machine == UNWOUND_MACHINE:
+    if machine in machines.UNWOUND:
         call_graph = launch.call_graph or COPYING
         return replace(launch, call_graph=call_graph, is_unwound=copy_size(call_graph) > 0)
     if launch.call_graph:

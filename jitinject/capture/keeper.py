@@ -4,15 +4,13 @@ It watches /proc, not the events: nothing stands between perf and the disk. A pr
 often while it is young, and less often as it ages.
 """
 
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from jitinject.codemap.discovery.markers import is_dump_path
-from jitinject.formats.perfdata.sideband import DELETED
+from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.support.errors import Unavailable
+from jitinject.support.processes import executable_files
 from jitinject.support.store.files import FileLayer, Found, Identity
 from jitinject.support.store.roots import pid_in_container
 
@@ -22,20 +20,6 @@ SLOWEST = 0.1
 """Between two looks at an old one in a container; others are looked at ten times less often."""
 MOST_COPIED = 4 << 30
 """Once the descriptors are used up, no more than this is copied."""
-
-
-def executable_files(pid: int, with_removed: bool = True) -> list[bytes]:
-    """Returns the paths that a live process has mapped executable, as it spells them itself."""
-    try:
-        root = os.readlink(b"/proc/%d/root" % pid).rstrip(b"/")
-        lines = Path(f"/proc/{pid}/maps").read_bytes().splitlines()
-    except OSError:
-        return []
-    rows = (line.split(maxsplit=5) for line in lines)
-    paths = (row[5] for row in rows if len(row) == 6 and b"x" in row[1] and row[5][:1] == b"/")
-    inside = (path[len(root) :] if path.startswith(root + b"/") else path for path in paths)
-    wanted = (path for path in inside if with_removed or not path.endswith(DELETED))
-    return list(dict.fromkeys(path.removesuffix(DELETED) for path in wanted))
 
 
 @dataclass

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jitinject import runtimes
-from jitinject.codemap.discovery.markers import is_dump_path
+from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.formats.perfdata.sideband import Comm, Fork, Mapping, SideBand
 from jitinject.formats.perfdata.thread_records import BEFORE_EXEC
-from jitinject.runtimes.v8 import log_names as v8_files
 
+LOGS = runtimes.LOGS.values()
 _OF_A_PID = re.compile(r"(?:jit|perf|perfinfo)-(\d+)\.(?:dump|map)")
 
 
@@ -85,40 +85,37 @@ def dumps_and_maps(
         for path in _listing(folder):
             if (named := _OF_A_PID.fullmatch(path.name)) and int(named[1]) in pids:
                 writers.setdefault(path, int(named[1]))
-    writers |= _logs_of_v8(writers, pids)
+    writers |= _logs(writers, pids)
     sizes = {path: before.size_if_new(path) for path in sorted(writers)}
     return [Leftover(path, writers[path], size) for path, size in sizes.items() if size is not None]
 
 
-def _logs_of_v8(dumps: dict[Path, int], pids: Collection[int]) -> dict[Path, int]:
-    """Returns the logs that we had V8 write, with their writers. Node's lie beside its dump."""
-    folders = {Path(v8_files.PRIVATE_FOLDER).resolve(), *(path.parent for path in dumps)}
-    named = (
-        (path, v8_files.OUR_LOG_NAME.fullmatch(path.name))
-        for folder in folders
-        for path in _listing(folder)
-    )
+def _logs(dumps: dict[Path, int], pids: Collection[int]) -> dict[Path, int]:
+    """Returns the logs that we have switched on, with their writers. They may lie beside a dump."""
+    folders = {*(Path(one.folder).resolve() for one in LOGS), *(path.parent for path in dumps)}
+    paths = [path for folder in folders for path in _listing(folder)]
+    named = ((path, one.our_name.fullmatch(path.name)) for path in paths for one in LOGS)
     return {path: int(name["pid"]) for path, name in named if name and int(name["pid"]) in pids}
 
 
 def make_logs_private(leftovers: Iterable[Leftover]) -> None:
-    """V8's logs hold the program's source code."""
+    """Logs hold the program's source code."""
     for leftover in leftovers:
-        if v8_files.OUR_LOG_NAME.fullmatch(leftover.path.name):
+        if any(one.our_name.fullmatch(leftover.path.name) for one in LOGS):
             with suppress(OSError, NotImplementedError):  # the latter is for a link
                 leftover.path.chmod(0o600, follow_symlinks=False)
 
 
 @contextmanager
 def without_empty_log_folder() -> Iterator[None]:
-    """Removes the folder for V8's logs at the end, if it is new and stayed empty."""
-    is_new = not os.path.lexists(v8_files.PRIVATE_FOLDER)
+    """Removes the folders for logs at the end, if they are new and stayed empty."""
+    new = [one.folder for one in LOGS if not os.path.lexists(one.folder)]
     try:
         yield
     finally:
-        if is_new:
+        for folder in new:
             with suppress(OSError):
-                os.rmdir(v8_files.PRIVATE_FOLDER)
+                os.rmdir(folder)
 
 
 def remove_litter(dumps: Collection[Leftover], before: Before) -> None:
@@ -127,7 +124,9 @@ def remove_litter(dumps: Collection[Leftover], before: Before) -> None:
     for folder in {*before.folders, *(one.path.parent for one in dumps)}:
         for path in _listing(folder):
             with suppress(OSError):
-                if before.size_if_new(path) is not None and runtimes.is_litter(path, pids):
+                if before.size_if_new(path) is not None and any(
+                    one.is_litter(path, pids) for one in LOGS
+                ):
                     path.unlink()
 
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from jitinject import runtimes
-from jitinject.capture.keeper import executable_files
-from jitinject.codemap.discovery.markers import is_dump_path
 from jitinject.codemap.discovery.perf_maps import is_older
+from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.formats.perfdata.sideband import DELETED
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.support.errors import JitinjectError, Unavailable
+from jitinject.support.processes import executable_files
 from jitinject.support.report import Kind, Notice
 from jitinject.support.source import Source
 from jitinject.support.store.files import FileLayer, Files, layer_for_run

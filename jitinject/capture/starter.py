@@ -20,9 +20,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-SCRIPT = "JITINJECT_START"
-WORDS = ("/bin/sh", "-c", f'eval "${SCRIPT}"', "jitinject")
-"""What stands before the command on perf's command line."""
+from jitinject.formats.perfdata.command_line import START_SCRIPT, STARTER
+
 SET_BY_PERF = ("PATH", "PREFIX", "DEBUGINFOD_URLS", "PERF_BUILDID_DIR", "PERF_CONFIG")
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 """Python ignores them from its start, so we cannot know better than that they were not."""
@@ -76,8 +75,8 @@ def starter_for(command: Sequence[str], environment: Mapping[str, str]) -> Start
     ]
     if "=" in command[0]:  # env would take it for a variable
         words += [shutil.which("nice") or "/usr/bin/nice", "-n0", "--"]
-    variables[SCRIPT] = f'exec {shlex.join(words)} "$@" {closing}'
-    return Starter((*WORDS, *command), variables, restores_signals=True)
+    variables[START_SCRIPT] = f'exec {shlex.join(words)} "$@" {closing}'
+    return Starter((*STARTER, *command), variables, restores_signals=True)
 
 
 def _plain_starter(command: Sequence[str], environment: Mapping[str, str], closing: str) -> Starter:
@@ -90,8 +89,8 @@ def _plain_starter(command: Sequence[str], environment: Mapping[str, str], closi
             steps.append(f'export {name}="$JITINJECT_{name}"; unset JITINJECT_{name}')
         else:
             steps.append(f"unset {name}")
-    variables[SCRIPT] = "; ".join([*steps, f"unset {SCRIPT}", f'exec "$@" {closing}'])
-    return Starter((*WORDS, *command), variables, restores_signals=False)
+    variables[START_SCRIPT] = "; ".join([*steps, f"unset {START_SCRIPT}", f'exec "$@" {closing}'])
+    return Starter((*STARTER, *command), variables, restores_signals=False)
 
 
 def _capable_env() -> str | None:

@@ -8,13 +8,13 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
+from jitinject import runtimes
 from jitinject.capture import call_graphs, perf
 from jitinject.capture.governor import governed
 from jitinject.capture.keeper import MOST_COPIED, POLL, Keeper
 from jitinject.capture.live_pids import LivePids
 from jitinject.capture.options import Option
 from jitinject.capture.plan import OTHER_TARGETS, Request
-from jitinject.runtimes.cpython.unflushed import DumpEnds
 from jitinject.runtimes.runtime import Launch
 from jitinject.support.report import Kind, Notice, notice
 from jitinject.support.store.files import Files, layer_for_run
@@ -51,7 +51,8 @@ def run_watched(
         keeper.look(live)
         if governor:
             governor.look()
-        dump_ends.look(live)
+        for watcher in watchers:
+            watcher.look(live)
 
     with ExitStack() as cleanup:
         if request.wall and copy_size and can_pause:
@@ -59,7 +60,11 @@ def run_watched(
             roots = None if is_wide else request.pids or [os.getpid()]
             governor = cleanup.enter_context(governed(copy_size, roots))
             options = [*options, governor.option, Option("--quiet")]  # or perf prints each pause
-        dump_ends = cleanup.enter_context(closing(DumpEnds(request.pids, earlier)))
+        watchers = [
+            cleanup.enter_context(closing(one.watcher(request.pids, earlier)))
+            for one in runtimes.RUNTIMES
+            if one.watcher
+        ]
         words = program.words([*options, Option("--output", str(request.output))])
         outcome = perf.run(words, launch.command, launch.environment, POLL, look)
     if keeper.gave_up:

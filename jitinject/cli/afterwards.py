@@ -1,17 +1,23 @@
 """What `jitinject record` does once perf has ended: it rewrites, draws and advises."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jitinject.cli import flamegraph, terminal
-from jitinject.cli.rewrite import RewriteOptions, rewrite
-from jitinject.support.errors import JitinjectError
+from jitinject.cli.rewrite import Telling
+from jitinject.cli.startup import workers
+from jitinject.support.errors import JitinjectError, explained
 
 if TYPE_CHECKING:
     from jitinject.capture.leftovers import Leftover
-    from jitinject.support.report import Notice
+    from jitinject.commands.finishing import Outputs
+    from jitinject.commands.rewrite import Settings
+    from jitinject.formats.perfdata.opening import Input
+    from jitinject.support.report import Notice, Report
+    from jitinject.support.store.files import Files
 
 FOLDERS_LISTED = 3
 
@@ -20,39 +26,51 @@ FOLDERS_LISTED = 3
 class Afterwards:
     """What is done with each recording that perf wrote. One that fails does not cost the others."""
 
-    strict: bool
-    as_json: bool
-    quiet: bool
-    verbose: int
+    settings: "Settings"
+    telling: Telling
     told: Sequence["Notice"]
     """The warnings that the user had before the recording."""
-    advice: Mapping[str, str]
-    chosen: RewriteOptions
+    files: "Files"
 
-    def finish(self, recording: Path, result: Path, page: Path | None) -> int:
+    def finish(self, recording: Path, opened: "Input | None", outputs: "Outputs") -> int:
         """Rewrites and draws a recording. Returns the exit code for a command that succeeded."""
-        chosen: RewriteOptions = {**self.chosen, "input": recording, "output": result}
-        drawing = page and flamegraph.RecordedPage(
-            recording, page, self.told, chosen["cache_dir"], chosen["files"]
-        )
-        if drawing:
-            chosen["_afterwards"] = drawing.read
+        from jitinject.commands.finishing import finish
+        from jitinject.support.store.scratch import scratch_files
+
+        name = str(recording)
         try:
-            code = rewrite(
-                self.strict, self.as_json, self.quiet, self.verbose,
-                told=self.told, advice=self.advice, **chosen,
-            )  # fmt: skip
+            with (
+                explained(f"reading {name}"),
+                ExitStack() as cleanup,
+                terminal.progress_bar(self.telling.quiet) as progress,
+            ):
+                scratch = scratch_files(recording.parent, cleanup)
+                run = self.settings.run(self.files, scratch, progress, workers())
+                opened = opened or self.settings.open(name, run)
+                report, page = finish(name, opened, outputs, self.settings, self.told, run)
         except JitinjectError as error:
-            terminal.complain("error", str(error))
-            return 1
-        if not drawing:
-            return code
-        try:
-            drawing.draw(self.quiet, self.verbose)
-        except JitinjectError as error:
-            terminal.complain("warning", f"{page} was not drawn: {error}")
-            return int(self.strict)
+            report, page = error, None
+        code = self._tell_of_rewrite(report)
+        if isinstance(page, JitinjectError):
+            terminal.complain("warning", f"{outputs.page} was not drawn: {page}")
+            return code or int(self.telling.strict)
+        if page:
+            given = () if isinstance(report, JitinjectError) else report.warnings
+            kinds = {one.kind for one in (*self.told, *given)}
+            untold = tuple(one for one in page.drawn.warnings if one.kind not in kinds)
+            overview = None if self.telling.quiet else page.overview
+            flamegraph.tell(replace(page.drawn, warnings=untold), overview, self.telling.verbose)
         return code
+
+    def _tell_of_rewrite(self, report: "Report | JitinjectError") -> int:
+        if isinstance(report, JitinjectError):
+            terminal.complain("error", str(report))
+            return 1
+        advice = better_advice(self.told)
+        found = [replace(one, advice=advice.get(one.kind, one.advice)) for one in report.warnings]
+        return self.telling.tell(
+            replace(report, warnings=tuple(found)), self.settings.pack, self.told
+        )
 
 
 def where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]:

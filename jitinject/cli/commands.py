@@ -54,6 +54,8 @@ from jitinject.cli.rewrite import RewriteOptions, rewrite
 def jitinject(
     context: click.Context,
     /,
+    input: str,
+    output: str,
     jit: bool,
     strict: bool,
     as_json: bool,
@@ -76,12 +78,12 @@ def jitinject(
             raise click.UsageError(f"options go after the command: jitinject {command} [OPTIONS]")
         return 0
     if jit and "input" not in typed and perf_inject.is_fed():
-        chosen["input"] = "-"
-    if jit and chosen["input"] == "-" and not ("output" in typed or as_json or os.isatty(1)):
-        chosen["output"] = "-"
-    if as_json and chosen["output"] == "-":
+        input = "-"
+    if jit and input == "-" and not ("output" in typed or as_json or os.isatty(1)):
+        output = "-"
+    if as_json and output == "-":
         raise click.UsageError("--json and -o - both want standard output.")
-    return rewrite(strict, as_json, quiet, verbose, **chosen)
+    return rewrite(strict, as_json, quiet, verbose, input, output, **chosen)
 
 
 for subcommand in (record, flamegraph, inspect, archive, cache, jvm_agent):

@@ -1,10 +1,8 @@
-"""`jitinject flamegraph`, and the page of `jitinject record --flamegraph`."""
+"""`jitinject flamegraph`."""
 
 import math
 import re
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
@@ -13,15 +11,10 @@ import click
 from jitinject.cli import hottest, options, terminal
 from jitinject.cli.startup import load_numpy, workers
 from jitinject.cli.terminal import WrongCall
-from jitinject.support.errors import JitinjectError, explained
 
 if TYPE_CHECKING:
     from jitinject.commands.flamegraph import Drawn
-    from jitinject.commands.preparation import Prepared, Run
     from jitinject.outputs.summary import Overview
-    from jitinject.profile.profile import Profile
-    from jitinject.support.report import Notice
-    from jitinject.support.store.files import Files
 
 REGRESSED = 3
 """The exit code of `--fail-above`."""
@@ -127,7 +120,7 @@ def flamegraph(
             inputs, output, **chosen, time_range=time_range,
             with_overview=not quiet, progress=progress, workers=workers(),
         )  # fmt: skip
-    _tell(drawn, overview, verbose)
+    tell(drawn, overview, verbose)
     if as_json:
         terminal.show_json(drawn)
     if not drawn.comparison or not drawn.comparison.regressions:
@@ -169,60 +162,7 @@ def page_of_piece(page: str, stamp: str) -> Path:
     return path.with_name(path.name.removesuffix(suffix) + stamp + suffix)
 
 
-@dataclass
-class RecordedPage:
-    """The page of `record`: it is read while the rewrite has the recording open, drawn later."""
-
-    recording: Path
-    page: Path
-    told: Sequence["Notice"]
-    """The warnings that the user had before the recording."""
-    cache_dir: str | None
-    files: "Files"
-    _outcome: "Profile | JitinjectError | None" = None
-    _told_kinds: frozenset[str] = frozenset()
-    _seconds: float = 0
-
-    def read(self, prepared: "Prepared", run: "Run") -> None:
-        """A failure waits for `draw`, so that it does not cost the rewrite its report."""
-        from jitinject.commands.flamegraph import reader_for
-        from jitinject.support.report import Notices
-
-        began = time.monotonic()
-        known = (*self.told, *run.notices.all())
-        self._told_kinds = frozenset(one.kind for one in known)
-        try:
-            with explained(f"drawing {self.recording}"):
-                reader = reader_for(
-                    str(self.page), self.cache_dir, self.files, False, run.progress, run.workers
-                )
-                own_run = replace(run, notices=Notices())
-                self._outcome = reader.of_prepared(prepared, str(self.recording), own_run, known)
-        except JitinjectError as error:
-            self._outcome = error
-        self._seconds = time.monotonic() - began
-
-    def draw(self, quiet: bool, verbose: int) -> None:
-        """The page gets all warnings, and the terminal those that it has not had yet."""
-        from jitinject.commands.flamegraph import draw
-        from jitinject.profile.selection import Choice, selected
-        from jitinject.support.store.atomic import Access
-
-        if isinstance(self._outcome, JitinjectError):
-            raise self._outcome
-        assert self._outcome
-        began = time.monotonic() - self._seconds
-        with explained(f"drawing {self.recording}"):
-            study = selected([self._outcome], [], Choice())
-            access = Access.like(self.recording.stat())
-            drawn, overview, _ = draw(
-                study, str(self.page), access, began, with_overview=not quiet, workers=workers()
-            )
-        untold = tuple(one for one in drawn.warnings if one.kind not in self._told_kinds)
-        _tell(replace(drawn, warnings=untold), overview, verbose)
-
-
-def _tell(drawn: "Drawn", overview: "Overview | None", verbose: int) -> None:
+def tell(drawn: "Drawn", overview: "Overview | None", verbose: int) -> None:
     from jitinject.cli.summary import warn
 
     warn(drawn.warnings, verbose > 0)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from jitinject.cli import flamegraph, options, terminal
-from jitinject.cli.afterwards import Afterwards, better_advice, where_they_are
+from jitinject.cli.afterwards import Afterwards, where_they_are
 from jitinject.cli.passing_through import PassingThrough
-from jitinject.cli.rewrite import RewriteOptions
+from jitinject.cli.rewrite import RewriteOptions, Telling
 from jitinject.cli.startup import load_numpy
 from jitinject.cli.terminal import WrongCall
 from jitinject.support.errors import explained
@@ -83,7 +83,9 @@ def record(
     from jitinject.capture.plan import Request
     from jitinject.capture.wall import contradiction
     from jitinject.cli.summary import warn
+    from jitinject.commands.finishing import Outputs
     from jitinject.commands.record import record
+    from jitinject.commands.rewrite import Settings
     from jitinject.support.report import Notices
     from jitinject.support.store.files import Files
     from jitinject.support.store.scratch import scratch_files
@@ -106,22 +108,21 @@ def record(
 
     with Files() as files, ExitStack() as cleanup:
         recorded = record(request, files, scratch_files(Path(recording).parent, cleanup), warn_now)
-        chosen["_opened"] = None if chosen["low_memory"] else recorded.opened
+        opened = None if chosen["low_memory"] else recorded.opened
         if not quiet:
             terminal.tell(*where_they_are(recorded.leftovers, tidy))
         if not chosen["cache"]:
             chosen["cache_dir"] = None
         elif not chosen["cache_dir"]:
             chosen["cache_dir"] = str(recorded.cache_dir)
-        chosen["files"] = files
         chosen["build_ids"] = True
-        advice = better_advice(told.all())
-        after = Afterwards(strict, as_json, quiet, verbose, told.all(), advice, chosen)
+        telling = Telling(strict, as_json, quiet, verbose)
+        after = Afterwards(Settings(**chosen), telling, told.all(), files)
         codes = []
         for piece, result in recorded.recordings.items():
             stamp = piece.name.removeprefix(Path(recording).name)
             own_page = flamegraph.page_of_piece(page, stamp) if page else None
-            codes.append(after.finish(piece, result, own_page))
+            codes.append(after.finish(piece, opened, Outputs(result, own_page)))
     return recorded.exit_code or max(codes)
 
 

@@ -25,8 +25,10 @@ from jitinject.formats.perfdata.splice import Edits, splice
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.writer import Writer
 from jitinject.rewriting.selecting.scan import select
+from jitinject.rewriting.writing.binaries import BuildIds, hit_mappings
 from jitinject.support.errors import Unavailable, explained
 from jitinject.support.report import Kind, Notice, Notices, Progress
+from jitinject.support.run import Run
 from jitinject.support.source import Source
 from jitinject.support.store.atomic import StagedFile
 from jitinject.support.store.files import FileLayer, Files, layer_for_run
@@ -68,14 +70,14 @@ def archive(
         scratch = scratch_files(Path(output).parent, cleanup)
         notices = Notices()
         check_output(output, Output.ARCHIVE, [input])
-        survey, _, access = open_input(input, layer, scratch, notices, progress, force=force)
+        survey, _, access = open_input(input, Run(layer, scratch, notices, progress), force=force)
         _warn_if_not_injected(survey, notices)
         no_code = Timeline(Catalog(), survey.processes)
         selections = select(survey, no_code, progress, with_native=True, workers=workers)
-        hit = natives.users_of(natives.hit_mappings(selections, survey), survey.recording, True)
+        hit = natives.users_of(hit_mappings(selections, survey), survey.recording, True)
 
         staged = cleanup.enter_context(closing(StagedFile(Path(output), access)))
-        ids = natives.BuildIds(survey.recording)
+        ids = BuildIds(survey.recording)
         count = 0
         with closing(Tarball(staged.fd, Path(output).name)) as tar:
             found = natives.visit(hit, survey.recording, layer, notices, Cache(cache_dir))

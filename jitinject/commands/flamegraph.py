@@ -85,7 +85,8 @@ def flamegraph(
     """Reads the recordings and writes `output`. `pids` and `dumps` are those of the inputs."""
     began = time.monotonic()
     with explained(f"drawing {inputs[0]} as {output}"), Files() as files:
-        reader = reader_for(output, cache_dir, files, force, progress, workers)
+        caches = [Cache(cache_dir).folder, perfs_cache()]
+        reader = ProfileReader(find_perf().path, caches, files, force, progress, workers, output)
         if symfs:
             reader = _with_symfs(reader, Path(symfs).absolute())
         if output != STANDARD_STREAM:
@@ -100,13 +101,6 @@ def flamegraph(
         study, output, access, began,
         fail_above=fail_above, with_overview=with_overview, workers=workers,
     )  # fmt: skip
-
-
-def reader_for(
-    output: str, cache_dir: str | None, files: Files, force: bool, progress: Progress, workers: int
-) -> ProfileReader:
-    caches = [Cache(cache_dir).folder, perfs_cache()]
-    return ProfileReader(find_perf().path, caches, files, force, progress, workers, output)
 
 
 def _with_symfs(reader: ProfileReader, folder: Path) -> ProfileReader:

@@ -19,9 +19,10 @@ from jitinject.formats.perfdata.opening import STANDARD_STREAM, open_input
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.rewriting.selecting.scan import select
 from jitinject.samples.quality import judge_stacks
-from jitinject.samples.unwinding.stage import excuse_frame_pointers
+from jitinject.samples.unwinding.outcome import excuse_frame_pointers
 from jitinject.support.errors import JitinjectError, Unavailable, explained
 from jitinject.support.report import Kind, Notice, Notices, Progress
+from jitinject.support.run import Run
 from jitinject.support.store.files import FileLayer, Files, layer_for_run
 from jitinject.support.store.scratch import scratch_files
 
@@ -75,7 +76,7 @@ def inspected(
             yield _of_dump(dump), _records(dump)
             return
         scratch = scratch_files(None, cleanup)
-        survey, folder, _ = open_input(path, files, scratch, notices, progress, force=force)
+        survey, folder, _ = open_input(path, Run(files, scratch, notices, progress), force=force)
         catalog = discover(survey, dumps, folder, files, notices)
         if can_unwind(survey.recording):
             excuse_frame_pointers(catalog, notices)

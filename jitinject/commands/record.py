@@ -16,14 +16,17 @@ from jitinject.capture.leftovers import Before, Leftover
 from jitinject.capture.plan import OTHER_TARGETS, Request, perf_options, planned
 from jitinject.capture.watching import run_watched
 from jitinject.codemap.binaries import cache
-from jitinject.codemap.discovery.places import TIDY
+from jitinject.commands.reading import unwinding_for
+from jitinject.formats.perfdata.copied_samples import Unwinding
 from jitinject.formats.perfdata.noted_end import note_end
 from jitinject.formats.perfdata.opening import Input, open_input
 from jitinject.formats.perfdata.sideband import SideBand
 from jitinject.runtimes.runtime import Launch
 from jitinject.support.errors import JitinjectError, explained
-from jitinject.support.report import Kind, Notice, Notices, no_progress, notice
+from jitinject.support.report import Kind, Notice, Notices, notice
+from jitinject.support.run import Run
 from jitinject.support.store.files import Files, layer_for_run
+from jitinject.support.store.places import TIDY
 from jitinject.support.store.scratch import Scratch, scratch_files
 
 FILE_CLOCK_LAG = 20_000_000
@@ -84,7 +87,7 @@ def record(
             note_end(new[-1], ended)
 
         opened = (
-            _opened(new[0], request.methods or launch.is_unwound, files, scratch)
+            _sound(new[0], unwinding_for(request.methods), files, scratch)
             if len(new) == 1
             else None
         )
@@ -128,15 +131,12 @@ def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
     return found
 
 
-def _opened(path: Path, to_unwind: bool, files: Files, scratch: Scratch) -> Input | None:
+def _sound(path: Path, unwinding: Unwinding, files: Files, scratch: Scratch) -> Input | None:
     """Opens a recording. Returns None if it has a fault, which its rewrite must report."""
-    notices = Notices()
+    run = Run(layer_for_run(files), scratch, Notices())
     with suppress(JitinjectError):
-        opened = open_input(
-            str(path), layer_for_run(files), scratch, notices, no_progress,
-            force=False, to_unwind=to_unwind,
-        )  # fmt: skip
-        return None if notices.all() else opened
+        opened = open_input(str(path), run, unwinding)
+        return None if run.notices.all() else opened
     return None
 
 
@@ -145,10 +145,6 @@ def _side_band(recordings: Iterable[Path]) -> list[SideBand]:
     for path in recordings:
         # A damaged recording is for its rewrite to report.
         with suppress(JitinjectError), Files() as files, ExitStack() as cleanup:
-            layer = layer_for_run(files)
-            scratch = scratch_files(path.parent, cleanup)
-            opened = open_input(
-                str(path), layer, scratch, Notices(), no_progress, force=False, to_unwind=True
-            )
-            found += opened.survey.side_band
+            run = Run(layer_for_run(files), scratch_files(path.parent, cleanup), Notices())
+            found += open_input(str(path), run, Unwinding.ALWAYS).survey.side_band
     return found

@@ -2,43 +2,45 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from jitinject.codemap.binaries.cache import DEFAULT_SIZE, Cache
-from jitinject.codemap.binaries.natives import Natives, list_and_cache
-from jitinject.commands.preparation import Prepared, Run, for_methods, prepare, unwound
-from jitinject.formats.perfdata import features, wall_clock
+from jitinject.codemap.code_map import map_code
+from jitinject.commands.reading import Reading, read, unwinding_for
 from jitinject.formats.perfdata.opening import Input, open_input
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.rewriting.layouts import method_view, packs, per_method
 from jitinject.rewriting.layouts.layout import Layout, SampledCode
 from jitinject.rewriting.layouts.planner import make_plan
+from jitinject.rewriting.replay import replayed
 from jitinject.rewriting.selecting.scan import select
 from jitinject.rewriting.selecting.summed_waits import judge_sums
 from jitinject.rewriting.viewers.hotspot_nested_modules import leave_to_binaries
 from jitinject.rewriting.writing import summary
+from jitinject.rewriting.writing.binaries import Natives, list_and_cache
 from jitinject.rewriting.writing.destination import Destination
 from jitinject.rewriting.writing.write import write
 from jitinject.samples.quality import judge_stacks
 from jitinject.support.errors import explained
 from jitinject.support.report import Kind, Notices, Progress, Report, no_progress
+from jitinject.support.run import Run
 from jitinject.support.store.files import Files, layer_for_run
-from jitinject.support.store.replacing import Output, check_not_read, check_output
-from jitinject.support.store.scratch import scratch_files
+from jitinject.support.store.replacing import Output, check_output
+from jitinject.support.store.scratch import Scratch, scratch_files
 from jitinject.symbols.binaries import perfs_cache
-from jitinject.symbols.functions import Readers
-from jitinject.symbols.naming import MethodNaming
 
 StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Those arguments of `inject` that say what the output is to hold."""
+    """The options of a rewrite, which are the keywords of `inject`."""
 
+    dumps: Sequence[str] = ()
+    elf_dir: StrPath | None = None
     all_code: bool = False
     pack: bool = False
     methods: bool = False
@@ -46,7 +48,23 @@ class Settings:
     compress: bool = False
     build_ids: bool = False
     all_build_ids: bool = False
-    cache: Cache | None = None
+    cache: bool = False
+    cache_dir: StrPath | None = None
+    cache_size: int = DEFAULT_SIZE
+    max_errors: int | None = None
+    low_memory: bool = False
+    force: bool = False
+
+    def run(self, files: Files, scratch: Scratch, progress: Progress, workers: int) -> Run:
+        caches = [Cache(self.cache_dir).folder, perfs_cache()]
+        workers = 0 if self.low_memory else max(workers, 0)
+        return Run(
+            layer_for_run(files), scratch, Notices(self.max_errors), progress, workers, caches
+        )
+
+    def open(self, name: str, run: Run) -> Input:
+        unwinding = unwinding_for(self.methods)
+        return open_input(name, run, unwinding, force=self.force, low_memory=self.low_memory)
 
 
 def inject(
@@ -71,69 +89,48 @@ def inject(
     files: Files | None = None,
     progress: Progress = no_progress,
     workers: int = 0,
-    _opened: Input | None = None,
-    _afterwards: Callable[[Prepared, Run], None] | None = None,
 ) -> Report:
     """Writes `output`, in which viewers can name the JIT code of the recording `input`.
 
     The arguments are the command line's options; "-" is standard input or output. `workers` is the
     number of processes that it may fork at a time, which only a program without threads can allow.
     Raises `JitinjectError` if the job cannot be done, and then leaves an earlier output as it was.
-
-    `_opened` and `_afterwards` are for `record` alone. It has opened the recording already, and
-    reads its profile while the stacks are still unwound.
     """
     began = time.monotonic()
     input = os.fspath(input)
     output = os.fspath(output)
-    dumps = [dumps] if isinstance(dumps, str | os.PathLike) else dumps
-    store = Cache(cache_dir, cache_size) if cache or cache_dir else None
-    settings = Settings(all_code, pack, methods, pids, compress, build_ids, all_build_ids, store)
+    given = [os.fspath(one) for one in ([dumps] if isinstance(dumps, str | os.PathLike) else dumps)]
+    settings = Settings(
+        given, elf_dir, all_code, pack, methods, pids, compress, build_ids, all_build_ids,
+        cache, cache_dir, cache_size, max_errors, low_memory, force,
+    )  # fmt: skip
     with explained(f"rewriting {input} to {output}"), ExitStack() as cleanup:
-        run = Run(
-            files=layer_for_run(files or cleanup.enter_context(Files())),
-            scratch=scratch_files(Path(output).parent, cleanup),
-            notices=Notices(max_errors),
-            progress=progress,
-            workers=0 if low_memory else max(workers, 0),
-            caches=[Cache(cache_dir).folder, perfs_cache()],
-        )
+        scratch = scratch_files(Path(output).parent, cleanup)
+        run = settings.run(files or cleanup.enter_context(Files()), scratch, progress, workers)
         check_output(output, Output.RECORDING, [input])
-        opened = _opened or open_input(
-            input, run.files, run.scratch, run.notices, progress,
-            force=force, low_memory=low_memory, to_unwind=methods,
-        )  # fmt: skip
-        prepared = prepare(opened, [os.fspath(dump) for dump in dumps], pids, run)
-        check_not_read(output, [file.name for file in prepared.catalog.files])
-        destination = Destination(output, elf_dir, opened.access, opened.survey.processes, cleanup)
-        destination.add_kernel_files(opened.survey.recording, run.notices)
-        recording = opened.survey.recording
-        if methods:
-            prepared = for_methods(prepared, run)
-        elif features.is_by_record(recording.features, recording.order):
-            prepared = unwound(prepared, run, keeps_ips=True)
-        report = rewrite(prepared, input, output, destination, settings, run)
-        seconds = round(time.monotonic() - began, 3)
-        if _afterwards:
-            _afterwards(prepared, run)
-    return replace(report, seconds=seconds)
+        opened = settings.open(input, run)
+        code = map_code(opened, given, pids, run)
+        destination = Destination(output, elf_dir, opened.access, code, run.notices, cleanup)
+        reading = read(input, code, run, methods=methods, for_profile=False)
+        report = rewrite(reading, destination, settings, run)
+    return replace(report, seconds=round(time.monotonic() - began, 3))
 
 
-def rewrite(
-    prepared: Prepared,
-    input: str,
-    output: str,
-    destination: Destination,
-    settings: Settings,
-    run: Run,
-) -> Report:
+def rewrite(reading: Reading, destination: Destination, settings: Settings, run: Run) -> Report:
     """Selects the sampled code, plans the output, and writes it."""
-    survey = prepared.survey
+    code, trace, new_samples = reading.code, reading.trace, None
+    if trace and (trace.is_unwound or trace.waits):
+        code, new_samples = replayed(code, trace, keeps_ips=not settings.methods)
+    survey = code.survey
     notices = run.notices
-    store = settings.cache
+    store = (
+        Cache(settings.cache_dir, settings.cache_size)
+        if settings.cache or settings.cache_dir
+        else None
+    )
     with_native = bool(settings.build_ids or settings.all_build_ids or store)
     layout = _layout(survey, settings.pack, settings.methods, notices)
-    timeline = prepared.timeline
+    timeline = code.timeline
     if layout is not method_view.place:
         timeline = leave_to_binaries(timeline, survey.recording, run.files)
     selections = select(
@@ -142,14 +139,11 @@ def rewrite(
     )  # fmt: skip
     jitted = [selection for selection in selections if selection.space.layers]
     counts = [(selection.space, selection.stacks) for selection in jitted]
-    stacks = judge_stacks(counts, prepared.catalog.files, notices)
+    stacks = judge_stacks(counts, code.catalog.files, notices, bool(trace and trace.is_unwound))
     judge_sums(jitted, notices)
 
-    ended = wall_clock.end_of(survey, input)
-    naming = MethodNaming(run.files, ended) if settings.methods else None
-    readers = Readers(prepared.catalog, survey.recording, notices, naming)
     everything = settings.all_code or survey.has_trace
-    plan = make_plan(layout, SampledCode(survey, jitted, readers, everything))
+    plan = make_plan(layout, SampledCode(survey, jitted, reading.symbols, everything))
 
     natives = Natives()
     if with_native:
@@ -157,17 +151,17 @@ def rewrite(
         natives = list_and_cache(selections, survey, run.files, notices, store, list_all)
 
     written = write(
-        plan, survey, destination, notices, run.progress, only=prepared.only,
+        plan, survey, destination, notices, run.progress, only=code.only, new_samples=new_samples,
         native_ids=b"".join(natives.build_ids), compress=settings.compress, workers=run.workers,
     )  # fmt: skip
-    processes = summary.of_processes(jitted, prepared.catalog, timeline, plan)
+    processes = summary.of_processes(jitted, code.catalog, timeline, plan)
     return Report(
-        input=input,
-        output=output,
+        input=reading.name,
+        output=destination.name,
         elf_dir=str(destination.elf_dir) if len(plan.files) else None,
         elf_files=len(plan.files),
         elf_bytes=written.elf_bytes,
-        samples=survey.samples,
+        samples=survey.samples + (len(new_samples.records) if new_samples else 0),
         jit_samples=sum(process.jit_samples for process in processes),
         named_samples=sum(process.named_samples for process in processes),
         late_samples=sum(selection.late_samples for selection in jitted),

@@ -4,6 +4,7 @@ Every source of knowledge (an unwind table, a frame size, the machine code itsel
 the same kind of rule, so that one loop can apply them to all samples at once.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -11,16 +12,9 @@ import numpy as np
 
 from jitinject.support.arrays import Array
 
-RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 = range(16)
-"""As the processor numbers them."""
-RIP = 16
-CFA = 17
-"""The caller's stack pointer. It is worked out first, so that other values can build on it."""
-ZERO = 18
-REGISTERS = 19
-PRESERVED = (RBP, RBX, R12, R13, R14, R15)
-"""The registers that a native function gives back to its caller unchanged."""
-FROM_DWARF = dict(enumerate([RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, *range(R8, RIP + 1)]))
+IP, CFA, ZERO = -3, -2, -1
+"""These follow a machine's own registers, in a row of them. `CFA` is the caller's stack pointer,
+which is worked out first, so that other values can build on it."""
 WORD = 8
 LARGEST_OFFSET = 1 << 40
 
@@ -40,9 +34,6 @@ def word_at(register: int, offset: int = 0) -> Value:
 
 
 NOTHING = Value(ZERO)
-FRAMELESS = Value(RSP, WORD)
-"""The caller's stack pointer, in a function that has only its return address on the stack."""
-UNCHANGED = tuple(map(Value, PRESERVED))
 
 
 class Ending(IntEnum):
@@ -63,8 +54,8 @@ class Stop(IntEnum):
 
     INTERRUPTED = 0
     """At any instruction, by the sample or by a signal."""
-    CALLED_JAVA = 1
-    """The JVM promises that the frame then has its regular size."""
+    CALLED_METHOD = 1
+    """Its runtime promises that the frame then has its regular size."""
     CALLED_OTHER = 2
 
 
@@ -81,10 +72,12 @@ class Contribution(IntEnum):
 class Rule(NamedTuple):
     stack_pointer: Value = NOTHING
     return_address: Value = NOTHING
-    preserved: tuple[Value, ...] = UNCHANGED
+    preserved: tuple[Value, ...] = ()
+    """The first so many of the machine's preserved registers. The others are unchanged."""
     method: Value = NOTHING
     bytecode: Value = NOTHING
-    """These two are of a frame of the JVM's interpreter."""
+    live_bytecode: Value = NOTHING
+    """These three are of an interpreter's frame. The last is newer, if it was interrupted."""
     shows: Contribution = Contribution.ADDRESS
     caller: Stop = Stop.CALLED_OTHER
     ending: Ending = Ending.NOT_YET
@@ -93,40 +86,36 @@ class Rule(NamedTuple):
     is_guess: bool = False
     """Whether it was worked out from instructions, so that its result must be checked."""
     is_agent_hook: bool = False
-    """Whether the code runs only because the JVM has an agent."""
+    """Whether the code runs only because its runtime has an agent."""
 
 
-def with_frame_pointer(saved: Value) -> tuple[Value, ...]:
-    """The preserved registers of a frame that has saved only `rbp`."""
-    return (saved, *UNCHANGED[1:])
-
-
-FRAME_POINTER = Rule(Value(RBP, 2 * WORD), word_at(RBP, WORD), with_frame_pointer(word_at(RBP)))
-GUESSED_POINTER = FRAME_POINTER._replace(is_guess=True)
 OUTERMOST = Rule(ending=Ending.FINISHED)
 UNKNOWN = Rule(ending=Ending.UNKNOWN_CALLER)
 NO_CODE = Rule(shows=Contribution.NO_CODE, ending=Ending.UNKNOWN_CALLER)
 
-STACK_POINTER = slice(0, 1)
-CALLERS_REGISTERS = slice(1, 2 + len(PRESERVED))
-INTERPRETER_STATE = slice(2 + len(PRESERVED), 4 + len(PRESERVED))
-"""The columns of a `RuleTable`'s values. The caller's registers are `rip` and the preserved."""
+INTERPRETER_STATE = slice(0, 3)
+STACK_POINTER = slice(3, 4)
+CALLERS_REGISTERS = slice(4, None)
+"""The columns of a `RuleTable`'s values. The caller's registers are its IP and the preserved."""
 _FLAGS = ("shows", "caller", "ending", "or_frame_pointer", "is_guess", "is_agent_hook")
 
 
 class RuleTable:
     """Numbers the different rules, and keeps them as arrays with a row for each."""
 
-    def __init__(self) -> None:
+    def __init__(self, preserved: Sequence[int], by_frame_pointer: Rule) -> None:
+        self._unchanged = tuple(map(Value, preserved))
         self._numbers: dict[Rule, int] = {}
-        self.registers: Array = np.zeros((1, INTERPRETER_STATE.stop), np.int64)
+        self.registers: Array = np.zeros(
+            (1, CALLERS_REGISTERS.start + 1 + len(preserved)), np.int64
+        )
         self.offsets: Array = np.zeros_like(self.registers)
         self.loaded: Array = np.zeros_like(self.registers, np.bool_)
         self.flags = np.zeros(1, [(name, "i1") for name in _FLAGS])
         self.has_expressions: Array = np.zeros(1, np.bool_)
         self.expressions: dict[int, list[bytes]] = {}
-        self.frame_pointer = self.number(FRAME_POINTER)
-        self.guessed_pointer = self.number(GUESSED_POINTER)
+        self.frame_pointer = self.number(by_frame_pointer)
+        self.guessed_pointer = self.number(by_frame_pointer._replace(is_guess=True))
 
     def number(self, rule: Rule) -> int:
         if rule not in self._numbers:
@@ -135,7 +124,8 @@ class RuleTable:
 
     def _added(self, rule: Rule) -> int:
         row = len(self._numbers)
-        values = (*rule[:2], *rule.preserved, rule.method, rule.bytecode)
+        preserved = (*rule.preserved, *self._unchanged[len(rule.preserved) :])
+        values = (rule.method, rule.bytecode, rule.live_bytecode, *rule[:2], *preserved)
         if any(abs(value.offset) > LARGEST_OFFSET for value in values):
             return self.number(UNKNOWN)
         if row >= len(self.flags):

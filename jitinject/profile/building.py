@@ -8,30 +8,31 @@ from pathlib import Path
 
 import numpy as np
 
-from jitinject.commands.preparation import Prepared, Run
+from jitinject.codemap.code_map import CodeMap
 from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.lost import lost_records
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.formats.perfdata.survey import Survey
-from jitinject.profile.metadata import metadata_of, shown_name, starting_programs
+from jitinject.profile.metadata import metadata_of, shown_name
 from jitinject.profile.profile import Profile
+from jitinject.samples.locations import Content
 from jitinject.samples.perf_script import PerfScript
 from jitinject.samples.printed import read_printed
 from jitinject.samples.quality import StackCounts, judge_stacks
-from jitinject.samples.scan import LocatedStacks, scan
-from jitinject.samples.side_band import read_side_band
 from jitinject.samples.table import SampleTable, StackTable
-from jitinject.samples.threads import Thread, ThreadNames
+from jitinject.samples.threads import Thread, thread_names
+from jitinject.samples.trace import Trace
 from jitinject.support.arrays import Array
 from jitinject.support.arrays.tree import DEPTH, Outline, Tree, merged_in_turns
 from jitinject.support.errors import JitinjectError
 from jitinject.support.heap import give_back_free_memory
 from jitinject.support.report import Kind, Notices
+from jitinject.support.run import Run
 from jitinject.symbols import questions
 from jitinject.symbols.binaries import Binaries
 from jitinject.symbols.elf_files import ElfFiles
 from jitinject.symbols.frames import ResolvedFrames
-from jitinject.symbols.functions import Readers
+from jitinject.symbols.jit_code import JitSymbols
 from jitinject.symbols.resolver import Resolver
 
 MOST_INLINED_PER_NODE = 32
@@ -52,8 +53,6 @@ class Tools:
 class Builder:
     def __init__(self, survey: Survey, name: str, file: Path, tools: Tools, run: Run) -> None:
         """`file` holds the recording that the user knows as `name`."""
-        if not survey.samples:
-            raise _no_samples(name)
         self._survey = survey
         self._name = name
         self._file = file
@@ -67,37 +66,29 @@ class Builder:
         _require_some(elf_files.bases, binaries, shown_name(name))
         self._resolver = Resolver(binaries, elf_files)
         self._perf = PerfScript(tools.perf, binaries.folder, binaries.options_for_symfs())
-        self._side_band = read_side_band(survey)
-        starter = starting_programs(survey.recording)
-        self._threads = ThreadNames(self._side_band, survey.recording.order, starter)
 
-    def from_chains(self, prepared: Prepared, readers: Readers) -> Profile:
-        """Reads the call chains itself, which is the usual way."""
+    def from_trace(self, trace: Trace, code: CodeMap, symbols: JitSymbols) -> Profile:
+        """The usual way. It uses the trace up."""
         survey = self._survey
         run = self._run
-        pids = prepared.only.pids if prepared.only else ()
-        found = scan(survey, prepared.timeline, self._threads, pids, run.progress, run.workers)
-        if not found.parts:
+        if not trace.parts:
             raise _no_samples(self._name)
-        ask_perf = partial(
-            questions.ask, self._perf, survey, self._side_band, self._folder / "questions"
-        )
-        resolved = self._resolver.resolve_locations(
-            found.labels(), found.locations, list(survey.processes), prepared.timeline,
-            readers, ask_perf, run.workers,
-        )  # fmt: skip
+        ask_perf = partial(questions.ask, self._perf, survey, self._folder / "questions")
+        resolved = self._resolver.resolve_trace(trace, code, symbols, ask_perf, run.workers)
         give_back_free_memory()
-        _judge_callers(found, prepared, run.notices)
+        if not trace.is_unwound:  # The unwinder knows better what its stacks lack.
+            _judge_callers(trace, code, run.notices)
         names = features.event_names(survey.recording.features, survey.recording.order)
         numbers = range(len(survey.recording.events.all))
         events = [names[n] if n < len(names) else f"event {n + 1}" for n in numbers]
-        return self._profile(found.parts, resolved, found.threads, events)
+        return self._profile(trace.parts, resolved, trace.threads, events, trace.is_unwound)
 
     def from_perf_script(self) -> Profile:
         """Has perf print every sample. The recording must be a rewritten one."""
-        found = read_printed(
-            self._survey, self._file, self._threads, self._perf, self._run.progress
-        )
+        if not self._survey.samples:
+            raise _no_samples(self._name)
+        threads = thread_names(self._survey)
+        found = read_printed(self._survey, self._file, threads, self._perf, self._run.progress)
         if not found.parts:
             raise _no_samples(self._name)
         resolved = self._resolver.resolve_printed(found.addresses)
@@ -109,10 +100,11 @@ class Builder:
         resolved: ResolvedFrames,
         threads: list[Thread],
         events: list[str],
+        is_unwound: bool = False,
     ) -> Profile:
         tree, samples = _with_frames(parts, resolved, self._run.notices)
         return Profile(
-            metadata=metadata_of(self._survey, self._name, int(samples.time.min())),
+            metadata=metadata_of(self._survey, self._name, int(samples.time.min()), is_unwound),
             frames=resolved.table,
             tree=tree,
             samples=samples,
@@ -123,7 +115,9 @@ class Builder:
         )
 
 
-def _with_frames(parts: list[StackTable], resolved: ResolvedFrames, notices: Notices) -> StackTable:
+def _with_frames(
+    parts: list[StackTable], resolved: ResolvedFrames, notices: Notices
+) -> tuple[Tree, SampleTable]:
     """Puts each label's frames in its place, and makes one table of the parts, which it uses up."""
     _, numbers, counts = resolved
     if _are_too_deep([part.tree for part in parts], counts.astype(np.int32)):
@@ -136,7 +130,7 @@ def _with_frames(parts: list[StackTable], resolved: ResolvedFrames, notices: Not
 
     def expanded() -> Iterator[tuple[Outline, Array]]:
         while parts:
-            tree, samples = parts.pop(0)
+            tree, samples, _ = parts.pop(0)
             outline, last_nodes = tree.expanded(numbers, counts)
             yield outline, last_nodes[samples.node]
 
@@ -145,7 +139,7 @@ def _with_frames(parts: list[StackTable], resolved: ResolvedFrames, notices: Not
     samples = SampleTable.joined(tables)._replace(node=nodes)
     tables.clear()
     give_back_free_memory()
-    return StackTable(tree, samples)
+    return tree, samples
 
 
 def _are_too_deep(trees: Sequence[Tree], frames_of_label: Array) -> bool:
@@ -158,25 +152,25 @@ def _are_too_deep(trees: Sequence[Tree], frames_of_label: Array) -> bool:
     return False
 
 
-def _judge_callers(found: LocatedStacks, prepared: Prepared, notices: Notices) -> None:
+def _judge_callers(found: Trace, code: CodeMap, notices: Notices) -> None:
     """Warns as the rewrite does of a process whose stacks seldom reach its JIT frames."""
-    is_jit_label = np.repeat(found.locations["content"] >= 0, 2)
+    is_jit_label = np.repeat(found.locations["content"] == Content.JIT_CODE, 2)
     all_samples = np.zeros(len(found.threads), np.int64)
     with_callers = np.zeros(len(found.threads), np.int64)
-    for tree, samples in found.parts:
+    for tree, samples, _ in found.parts:
         is_jit = is_jit_label[tree.labels]
         has_jit_callers = ((tree.path_sums(is_jit) > 1) & ~is_jit)[samples.node]
         all_samples += np.bincount(samples.thread, minlength=len(found.threads))
         with_callers += np.bincount(samples.thread[has_jit_callers], minlength=len(found.threads))
     pids = np.array([thread.pid for thread in found.threads])
     counts = []
-    for process in prepared.timeline.layers:
+    for process in code.timeline.layers:
         own = slice(*pids.searchsorted([process.pid, process.pid + 1]))
         total = StackCounts(
             int(all_samples[own].sum()), with_jit_caller=int(with_callers[own].sum())
         )
-        counts.append((prepared.timeline.space(process), total))
-    judge_stacks(counts, prepared.catalog.files, notices)
+        counts.append((code.timeline.space(process), total))
+    judge_stacks(counts, code.catalog.files, notices)
 
 
 def _no_samples(name: str) -> JitinjectError:

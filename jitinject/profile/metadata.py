@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from jitinject.capture import starter
 from jitinject.codemap.discovery.markers import label
-from jitinject.formats.perfdata import features, layouts, wall_clock
+from jitinject.formats.perfdata import command_line, features, layouts, wall_clock
+from jitinject.formats.perfdata.copied_samples import LONGEST_CHAIN
 from jitinject.formats.perfdata.layouts import Feature, Sample
 from jitinject.formats.perfdata.noted_end import noted_end
 from jitinject.formats.perfdata.opening import STANDARD_STREAM
@@ -17,8 +17,6 @@ from jitinject.formats.perfdata.processes import Processes
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey
 
-STARTERS = {starter.WORDS: ("sh", "env", "nice"), ("env", "--default-signal=INT"): ("env",)}
-"""What `record` puts before the user's command, now and in format version 2, and what that runs."""
 _OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)\b")
 
 
@@ -44,7 +42,7 @@ class Metadata:
     """The seconds that `--time` has kept."""
 
 
-def metadata_of(survey: Survey, name: str, first_sample: int) -> Metadata:
+def metadata_of(survey: Survey, name: str, first_sample: int, is_unwound: bool) -> Metadata:
     recording = survey.recording
     began = wall_clock.start_of(survey)
     words = features.command_line(recording.features, recording.order)
@@ -61,7 +59,7 @@ def metadata_of(survey: Survey, name: str, first_sample: int) -> Metadata:
         seconds=nanoseconds / 1e9,
         first_sample=first_sample,
         last_record=end if recording.events.timed else 0,
-        deepest=deepest_chain(recording),
+        deepest=LONGEST_CHAIN if is_unwound else deepest_chain(recording),
     )
 
 
@@ -71,9 +69,9 @@ def shown_name(path: str) -> str:
 
 def title_of(words: Sequence[str], processes: Processes, is_by_record: bool) -> str:
     """Says what was recorded, going by perf's command line."""
-    options, command = _split(words)
+    _, options, command, _ = command_line.parsed(words)
     if command and not any(map(_OTHER_TARGET.match, options)):
-        return shlex.join(command[len(_starter_of(command)) :])
+        return shlex.join(command)
     if not is_by_record:
         return shlex.join(["perf", *words[1:]]) if words else ""
     lists = (word.removeprefix("--pid=") for word in options if word.startswith("--pid="))
@@ -81,21 +79,6 @@ def title_of(words: Sequence[str], processes: Processes, is_by_record: bool) -> 
     if attached := [process for pid in pids for process in processes.with_pid(pid)[-1:]]:
         return ", ".join(map(label, attached))
     return "the whole system" if "--all-cpus" in options else "running processes"
-
-
-def starting_programs(recording: Recording) -> Sequence[str]:
-    """Returns the names of the programs through which `record` started the command."""
-    _, command = _split(features.command_line(recording.features, recording.order))
-    return STARTERS.get(_starter_of(command), ())
-
-
-def _split(words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
-    end = words.index("--") if "--" in words else len(words)
-    return words[:end], words[end + 1 :]
-
-
-def _starter_of(command: Sequence[str]) -> tuple[str, ...]:
-    return next((words for words in STARTERS if tuple(command[: len(words)]) == words), ())
 
 
 def deepest_chain(recording: Recording) -> int:

@@ -1,7 +1,7 @@
 """What is special about each runtime, a file each: how to switch it on, and its quirks."""
 
-from collections.abc import Collection, Iterable
-from pathlib import Path
+from collections.abc import Iterable
+from typing import cast
 
 from elfgen.layouts import MACHINES_OF_32_BITS
 from jitinject.formats.jitdump import lines
@@ -20,7 +20,7 @@ from jitinject.runtimes import (
     ruby,
     wasmtime,
 )
-from jitinject.runtimes.runtime import Runtime
+from jitinject.runtimes.runtime import OwnFrames, Runtime
 from jitinject.runtimes.v8 import deno, node
 from jitinject.support.report import Notice
 from jitinject.support.source import Source
@@ -43,6 +43,8 @@ RUNTIMES = tuple(
         cpython,
     )
 )
+
+LOGS = {one.name: one.logs for one in RUNTIMES if one.logs}
 
 NAMES_ASKED = 32
 LENGTH_ASKED = 256
@@ -78,12 +80,13 @@ def line_bias(dump: Dump, writer: Runtime | None) -> int:
 
 def running_in(paths: Iterable[bytes]) -> Runtime | None:
     """The runtime of a process, going by the files that it maps."""
-    listing = b"\n".join(paths) + b"\n"
-    return next((one for one in RUNTIMES if one.traces.search(listing)), None)
+    mapped = list(paths)
+    return next((one for one in RUNTIMES if one.runs_in(mapped)), None)
 
 
-def is_litter(path: Path, pids: Collection[int]) -> bool:
-    return any(runtime.is_litter(path, pids) for runtime in RUNTIMES)
+def own_frames(file: CodeFile) -> OwnFrames | None:
+    readers = (one.own_frames for one in RUNTIMES if one.own_frames and isinstance(file, Dump))
+    return next(filter(None, (read(cast(Dump, file)) for read in readers)), None)
 
 
 def flaws_of(dump: Source, pid: int) -> list[Notice]:

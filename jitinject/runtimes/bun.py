@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 
+from jitinject.formats.jitdump.code import Tier
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import TRIAL_SECONDS
@@ -55,6 +56,11 @@ MACHINERY = Machinery(
     compiles_per_thread=True,
 )
 
+TIER_MARKS = {
+    Tier.BASELINE: rb"JSC-Baseline: ",
+    Tier.OPTIMIZED: rb"JSC-(?:DFG|FTL): ",
+}
+
 RUNTIME = Runtime(
     name="Bun",
     switch="BUN_JSC_useJITDump=1 BUN_JSC_jitDumpDirectory=/tmp",
@@ -63,4 +69,5 @@ RUNTIME = Runtime(
     stable_name=stable_name,
     enable=enable,
     machinery=MACHINERY,
+    tier_marks=TIER_MARKS,
 )

@@ -2,6 +2,7 @@
 
 import re
 
+from jitinject.formats.jitdump.code import Tier
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 
@@ -29,6 +30,12 @@ MACHINERY = Machinery(
     compiler=Work(re.compile(r"\[libclrjit|Compiler::"), re.compile(r"\.NET Tiered")),
 )
 
+# PreJIT is code that was compiled ahead of time, which the runtime replaces when it is hot.
+TIER_MARKS = {
+    Tier.BASELINE: rb".*\)\[(?:QuickJitted|MinOptJitted|PreJIT|InstrumentedTier|Tier0\w*)\]$",
+    Tier.OPTIMIZED: rb".*\)\[(?:Optimized\w*|InstrumentedTierOptimized|Tier1\w*|FullOpt\w*)\]$",
+}
+
 RUNTIME = Runtime(
     name=".NET",
     switch="DOTNET_PerfMapEnabled=1",
@@ -37,4 +44,5 @@ RUNTIME = Runtime(
     stable_name=stable_name,
     enable=enable,
     machinery=MACHINERY,
+    tier_marks=TIER_MARKS,
 )

@@ -43,6 +43,8 @@ class TracedScript(Protocol):
 class Origins(Protocol):
     """Traces names and lines, and returns others unchanged. Lines and columns count from 1."""
 
+    def __hash__(self) -> int: ...
+
     def method(self, stable_name: bytes) -> bytes:
         """Returns the name with the function's original name, file and line."""
 

@@ -1,16 +1,24 @@
 """Declares what a runtime's module provides. The defaults describe a runtime without quirks."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from jitinject.formats.jitdump.code import Body, CodeFile, SourceLine, Tier
+from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.lines import OLD_TEXT_OFFSET, Entries
 from jitinject.runtimes.machinery import Machinery
-from jitinject.runtimes.origins import OriginsFactory
+from jitinject.runtimes.origins import Origins, OriginsFactory
+from jitinject.support.arrays import Ints
+from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.report import Kind, Notice, notice
 from jitinject.support.source import Source
+from jitinject.support.store.files import FileLayer
+
+if TYPE_CHECKING:
+    from jitinject.machines.rules import Rule, Stop
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,58 @@ class Launch:
         return replace(self, environment={**self.environment, variable: value})
 
 
+class Interpreted(Protocol):
+    def lines_of(
+        self, addresses: Ints, stored: Ints, live: Ints, times: Ints, lines: Numbering[SourceLine]
+    ) -> Ints:
+        """The number in `lines` of each frame, or -1. It has a method and two bytecode pointers."""
+
+
+class OwnFrames(Protocol):
+    """What a dump says of the frames of its code, which need no frame pointer then."""
+
+    def rule_at(
+        self, load: int, offset: int, stop: "Stop", thorough: bool, body: Callable[[int], Body]
+    ) -> "Rule": ...
+
+    def interpreted(self, to_recorded_time: Callable[[Ints], Ints]) -> Interpreted: ...
+
+
+class LoggedFrames(Protocol):
+    def stacks(
+        self, loads: Ints, offsets: Ints
+    ) -> Iterable[tuple[list[int], Sequence[tuple[bytes, bytes, int]]]]:
+        """Bytes of code that have the same frames, and each frame's method, file and line."""
+
+
+class LogFinder(Protocol):
+    other_words: list[str]
+    """The values of `--dump` that are no logs."""
+
+    def frames_of(
+        self, file: CodeFile, dump: str, pid: int, origins: Origins, warn: Callable[[Notice], None]
+    ) -> LoggedFrames:
+        """For a file of the process that wrote `dump`, and knows itself as `pid`."""
+
+
+class Logs(NamedTuple):
+    """Files beside a dump, which say what was inlined."""
+
+    finder: Callable[[Iterable[str], Path, FileLayer], LogFinder]
+    our_name: re.Pattern[str]
+    """Of those that `record` has switched on, with the group `pid`."""
+    folder: str
+    """One that `record` may make for them, in the working folder."""
+    is_litter: Callable[[Path, Collection[int]], bool]
+    """Whether one of these processes wrote a file only because of our switches, and to no use."""
+
+
+class Watcher(Protocol):
+    def look(self, live: set[int]) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class Runtime(NamedTuple):
     name: str
     switch: str
@@ -81,8 +141,12 @@ class Runtime(NamedTuple):
     """Switches it on in a running process."""
     lacks_frame_pointers: bool = False
     """Whether most of its builds do."""
-    is_litter: Callable[[Path, Collection[int]], bool] = lambda path, pids: False
-    """Whether one of these processes wrote a file only because of our switches, and to no use."""
+    own_frames: Callable[[Dump], OwnFrames | None] | None = None
+    logs: Logs | None = None
+    watcher: Callable[[Collection[int], set[int]], Watcher] | None = None
+    """Looks after its processes while they are recorded, given those and all that live."""
+    tier_marks: Mapping[Tier, bytes] = {}
+    """Patterns for the names of code in each tier."""
     flaws_of: Callable[[Source, int], Iterable[Notice]] = lambda dump, pid: ()
     """What a dump says will be wrong in the profile of its process."""
     adds_text_offset: bool = False
@@ -93,3 +157,12 @@ class Runtime(NamedTuple):
     """Whether its dumps name one processor wherever they were written."""
     mend_lines: Callable[[bytes, Entries], Entries] | None = None
     """Given a load's name, repairs its line entries."""
+
+    def runs_in(self, paths: Iterable[bytes]) -> bool:
+        """Whether a process that maps these files is of this runtime."""
+        return bool(self.traces.search(b"\n".join(paths) + b"\n"))
+
+    def tier_of(self, written: bytes) -> Tier:
+        """The tier that a name states. Stubs and builtins have none."""
+        marked = (tier for tier, mark in self.tier_marks.items() if re.match(mark, written))
+        return next(marked, Tier.UNKNOWN)

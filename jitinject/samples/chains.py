@@ -1,207 +1,195 @@
-"""Reads the call chains of a window's samples as stacks of labels.
+"""Reads a window's samples as batches, in which each stack is a path of labelled locations."""
 
-A label is twice the number of a location, plus 1 if the frame is a return address, which stands
-for the call before it. Markers cut a chain into segments, each of which lies in one memory and
-begins with the address at which the code was interrupted.
-
-    chain       KERNEL  k1 k2 k3   USER  u1 u2 u3 u4
-    segments           [k1 k2 k3]       [u1 u2 u3 u4]
-"""
-
-import struct
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jitinject.codemap.timeline.history import Timeline
-from jitinject.formats.perfdata import layouts
+from jitinject.codemap.code_map import CodeMap
+from jitinject.formats.perfdata.copied_samples import CopiedSamples, copied_samples
 from jitinject.formats.perfdata.events import Layout
 from jitinject.formats.perfdata.fields import records_by_layout, stamps
-from jitinject.formats.perfdata.layouts import Context, Misc, Sample
+from jitinject.formats.perfdata.layouts import Context, Sample
 from jitinject.formats.perfdata.processes import Process
-from jitinject.formats.perfdata.survey import Survey
+from jitinject.formats.perfdata.sample_heads import HeadReader
+from jitinject.formats.perfdata.segments import Segments, segments_of
 from jitinject.formats.perfdata.wait_marks import State, states_of
 from jitinject.formats.perfdata.walk import Window
-from jitinject.samples.locations import Locations, Locator, ReplacedMeanwhile
-from jitinject.samples.table import Batch
-from jitinject.support.arrays import Ints, Mask, among, groups, runs
+from jitinject.machines.rules import Ending
+from jitinject.samples.locations import Content, Locations, Locator, ReplacedMeanwhile, labelled
+from jitinject.samples.table import NO_RECORD, Batch, Fields
+from jitinject.samples.waits.timing import Waits
+from jitinject.support.arrays import Array, Ints, groups, joined, runs, stable_order
 from jitinject.support.arrays.overlaps import Overlaps, backwards, common_ends
+from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.arrays.tree import DEPTH, NUMBER, Outline
 
-CONTEXT_OF_MODE = np.array(
-    [
-        Context.USER,
-        Context.KERNEL,
-        Context.USER,
-        Context.HYPERVISOR,
-        Context.GUEST_KERNEL,
-        Context.GUEST_USER,
-        Context.USER,
-        Context.USER,
-    ]
-)
-
-
-class _Segments(NamedTuple):
-    sample: Ints
-    context: Ints
-    first: Ints
-    """The word of the window at which it begins."""
-    length: Ints
-
-    def where(self, rows: Ints | Mask) -> "_Segments":
-        return _Segments(*(column[rows] for column in self))
+if TYPE_CHECKING:
+    from jitinject.samples.unwinding.unwinder import Unwinder, UnwoundStacks
 
 
 class ChainReader:
-    def __init__(self, survey: Survey, timeline: Timeline, pids: Collection[int]) -> None:
-        """With `pids`, the samples of other processes are passed over."""
+    def __init__(self, code: CodeMap, unwinder: "Unwinder | None", waits: Waits | None) -> None:
         self.locations = Locations()
-        self._survey = survey
-        self._timeline = timeline
-        self._pids = pids
-        self._process_numbers = {one: number for number, one in enumerate(survey.processes)}
+        self._code = code
+        self._unwinder = unwinder
+        self._waits = waits
+        self._events = code.survey.recording.events
+        self._heads = HeadReader(code.survey.recording)
+        self._process_numbers = {one: number for number, one in enumerate(code.survey.processes)}
         self._locators: dict[Process | int, Locator] = {}
 
-        order = survey.recording.order
-        events = survey.recording.events.all
-        ids = [np.frombuffer(event.ids, order + "i8", len(event.ids) // 8) for event in events]
-        all_ids = np.concatenate([*ids, [0]], dtype=np.int64)
-        by_id = np.argsort(all_ids, kind="stable")
-        self._ids = all_ids[by_id]
-        self._event_of_id = np.repeat([*range(len(ids)), 0], [*map(len, ids), 1])[by_id]
-        heads = (struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, e.attribute) for e in events)
-        self._fixed_periods = np.array([period % 2**63 for *_, period in heads])
-
-    def read(self, window: Window) -> Iterator[Batch]:
+    def read(self, window: Window, first_sample: int) -> Iterator[Batch]:
         """Yields the samples of each process, thread by thread, so that neighbours are alike."""
-        events = self._survey.recording.events
-        pids, times = stamps(window, events)
-        for layout, records in records_by_layout(window, events, samples=True):
+        copied = copied_samples(window, self._events) if self._unwinder else None
+        copy_of_record = np.full(len(window.starts), NOBODY)
+        if copied:
+            copy_of_record[copied.records[copied.abis != 0]] = np.flatnonzero(copied.abis)
+        for layout, records in records_by_layout(window, self._events, samples=True):
             if not len(records) or not layout.has(Sample.IP):
                 continue
-            tids, event_numbers, periods = self._fields(window, layout, records, pids[records])
-            states = states_of(window, records) % len(State)
-            segments = _segments(window, layout, records)
+            fields = self._fields(window, first_sample, layout, records)
+            segments = segments_of(window, layout, records)
             bounds = segments.sample.searchsorted(np.arange(len(records) + 1))
-            for process, rows in self._survey.processes.sort(pids[records], times[records]):
-                if self._pids and process.pid not in self._pids:
-                    continue
-                rows = rows[np.argsort(tids[rows], kind="stable")]
-                counts = bounds[rows + 1] - bounds[rows]
-                own = segments.where(backwards(bounds[rows + 1], counts))
-                own_times = times[records[rows]]
-                outline, nodes = self._outline(window, process, own, counts, own_times)
-                yield Batch(
-                    outline, nodes, pids[records[rows]], tids[rows],
-                    own_times, event_numbers[rows], periods[rows], states[rows],
-                )  # fmt: skip
+            copies = copy_of_record[records]
+            for process, all_rows in self._by_process(fields):
+                for is_copied, within in groups(copies[all_rows] != NOBODY):
+                    rows = all_rows[within]
+                    counts = bounds[rows + 1] - bounds[rows]
+                    own = segments.where(backwards(bounds[rows + 1], counts))
+                    own = own._replace(sample=np.repeat(np.arange(len(rows)), counts))
+                    times = fields.times[rows]
+                    if copied and is_copied:
+                        paths = self._unwound(
+                            window, process, own, copied.where(copies[rows]), times
+                        )
+                    else:
+                        paths = self._of_chains(window, process, own, counts, times)
+                    yield Batch(*paths, fields.where(rows))
 
-    def _fields(
-        self, window: Window, layout: Layout, records: Ints, pids: Ints
-    ) -> tuple[Ints, Ints, Ints]:
-        """Returns the thread id, the event and the period of each sample."""
-        starts = window.starts[records]
-        tids = pids
-        if at := layout.in_sample(Sample.TID):
-            tids = window.view("i4").take(2 * (starts + at) + 1, mode="clip").astype(np.int64)
-        events = np.zeros(len(records), np.int64)
-        if at := layout.in_sample(self._survey.recording.events.id_field):
-            ids = window.words.take(starts + at, mode="clip")
-            rows = self._ids.searchsorted(ids).clip(max=len(self._ids) - 1)
-            events = self._event_of_id[rows] * (self._ids[rows] == ids)
-        periods = self._fixed_periods[events]
-        if at := layout.in_sample(Sample.PERIOD):
-            periods = window.words.take(starts + at, mode="clip").astype(np.int64).clip(min=0)
-        return tids, events, periods
+    def waits_without_stack(self) -> Iterator[Batch]:
+        """Each gets one frame, at the address 0."""
+        if not self._waits:
+            return
+        waits = self._waits.without_stack
+        events = np.full(len(waits), self._events.all.index(self._waits.event))
+        pids, tids, times = (waits[column].astype(np.int64) for column in ("pid", "tid", "time"))
+        numbers = np.full(len(waits), NO_RECORD)
+        fields = Fields(numbers, pids, tids, times, events, waits["duration"], waits["state"])
+        for process, rows in self._by_process(fields):
+            nothing = 0 * rows
+            found = self._locator(process).as_given(Content.UNMAPPED, nothing, nothing, times[rows])
+            paths = Outline.of_paths(labelled(found, False).astype(NUMBER), nothing + 1)
+            yield Batch(*paths, fields.where(rows))
 
-    def _outline(
-        self, window: Window, process: Process, segments: _Segments, counts: Ints, times: Ints
+    def _fields(self, window: Window, first_sample: int, layout: Layout, records: Ints) -> Fields:
+        pids, times = (column[records] for column in stamps(window, self._events))
+        numbers = window.sample_numbers(first_sample)[records]
+        tids, events, periods = self._heads.read(window, layout, records, pids)
+        states = states_of(window, records) % len(State)
+        if self._waits:
+            rows, waits = self._waits.among(numbers)
+            periods[rows], states[rows] = waits["duration"], waits["state"]
+        return Fields(numbers, pids, tids, times, events, periods, states)
+
+    def _by_process(self, fields: Fields) -> Iterator[tuple[Process, Ints]]:
+        for process, rows in self._code.survey.processes.sort(fields.pids, fields.times):
+            if len(rows) and (not self._code.pids or process.pid in self._code.pids):
+                yield process, rows[np.argsort(fields.tids[rows], kind="stable")]
+
+    def _of_chains(
+        self, window: Window, process: Process, segments: Segments, counts: Ints, times: Ints
     ) -> tuple[Outline, Ints]:
         """Returns the stacks of some samples, and the last node of each.
 
         Sample `i` has the next `counts[i]` of the `segments`, the outermost first.
+        Only the frames that a sample adds to those of the sample before are looked up.
         """
         outermost = np.cumsum(counts) - counts
         ends = segments.first + segments.length
         callers = (segments.length - 1) * (segments.context == Context.USER)
-        shared = common_ends(window.words, ends[outermost], callers[outermost])
-        try:
-            return self._sharing(shared, window, process, segments, outermost, times)
-        except ReplacedMeanwhile:
-            return self._sharing(0 * shared, window, process, segments, outermost, times)
 
-    def _sharing(
-        self,
-        shared: Ints,
-        window: Window,
-        process: Process,
-        segments: _Segments,
-        outermost: Ints,
-        times: Ints,
-    ) -> tuple[Outline, Ints]:
-        """Labels only the frames that a sample adds to the `shared` ones of the sample before."""
-        lengths = segments.length.copy()
-        lengths[outermost] -= shared
-        overlaps = Overlaps(shared, np.add.reduceat(lengths, outermost))
+        def sharing(shared: Ints) -> tuple[Outline, Ints]:
+            lengths = segments.length.copy()
+            lengths[outermost] -= shared
+            overlaps = Overlaps(shared, np.add.reduceat(lengths, outermost))
+            added = segments._replace(length=lengths)
+            labels = self._labels(window, process, added, overlaps, times)
+            return Outline(labels, runs(shared, overlaps.added).astype(DEPTH)), overlaps.ends - 1
+
+        try:
+            return sharing(common_ends(window.words, ends[outermost], callers[outermost]))
+        except ReplacedMeanwhile:
+            return sharing(0 * counts)
+
+    def _labels(
+        self, window: Window, process: Process, segments: Segments, overlaps: Overlaps, times: Ints
+    ) -> Array:
+        """Returns those of the segments' frames, end to end and from the outermost on."""
+        lengths = segments.length
         addresses = window.words.take(backwards(segments.first + lengths, lengths))
         addresses = addresses.astype(np.int64, copy=False)
-        labels = np.empty(len(addresses), NUMBER)
+        locations = np.empty(len(addresses), NUMBER)
         ends = np.cumsum(lengths)
         for context, rows in groups(segments.context):
             frames = runs(ends[rows] - lengths[rows], lengths[rows])
             locator = self._locator(process if context == Context.USER else context)
-            labels[frames] = locator.locate(addresses, frames, overlaps, times)
-        labels <<= 1
-        labels |= 1
-        labels[ends - 1] ^= 1
-        return Outline(labels, runs(shared, overlaps.added).astype(DEPTH)), overlaps.ends - 1
+            locations[frames] = locator.locate(addresses, frames, overlaps.holders, times)
+        is_return = np.ones(len(locations), np.bool_)
+        is_return[ends - 1] = False
+        return labelled(locations, is_return)
+
+    def _unwound(
+        self,
+        window: Window,
+        process: Process,
+        segments: Segments,
+        copied: CopiedSamples,
+        times: Ints,
+    ) -> tuple[Outline, Ints]:
+        """Like `_of_chains`, but the user's frames are the unwinder's."""
+        assert self._unwinder
+        stacks = self._unwinder.stacks(process, window, copied, times)
+        unfinished = np.flatnonzero(stacks.endings != Ending.FINISHED)
+        endings = self._locator(process).as_given(
+            Content.ENDING, 0 * unfinished, stacks.endings[unfinished], times[unfinished]
+        )
+        kernel = segments.where(segments.context != Context.USER)
+        in_kernel = np.repeat(kernel.sample, kernel.length)
+        overlaps = Overlaps(0 * times, np.bincount(in_kernel, minlength=len(times)))
+        samples = joined([unfinished, stacks.samples[::-1], in_kernel])
+        labels = joined(
+            [
+                labelled(endings, True),
+                self._user_labels(process, stacks, times)[::-1],
+                self._labels(window, process, kernel, overlaps, times),
+            ]
+        )
+        return Outline.of_paths(labels[stable_order(samples)].astype(NUMBER), np.bincount(samples))
+
+    def _user_labels(self, process: Process, stacks: "UnwoundStacks", times: Ints) -> Array:
+        def holders(frames: Ints) -> tuple[Ints, Ints]:
+            return np.ones_like(frames), stacks.samples[frames]
+
+        locator = self._locator(process)
+        locations = np.empty(len(stacks.samples), NUMBER)
+        rows = np.flatnonzero(stacks.lines == NOBODY)
+        locations[rows] = locator.locate(stacks.addresses, rows, holders, times)
+        rows = np.flatnonzero(stacks.lines != NOBODY)
+        locations[rows] = locator.as_given(
+            Content.INTERPRETED,
+            stacks.addresses[rows],
+            stacks.lines[rows],
+            times[stacks.samples[rows]],
+        )
+        return labelled(locations, np.arange(len(locations)) >= len(times))
 
     def _locator(self, memory: Process | int) -> Locator:
         if memory not in self._locators:
             if isinstance(memory, Process):
                 number = self._process_numbers[memory]
-                locator = Locator(number, self._timeline.space(memory), self.locations)
+                locator = Locator(number, self._code.timeline.space(memory), self.locations)
             else:
                 locator = Locator(memory, None, self.locations)
             self._locators[memory] = locator
         return self._locators[memory]
-
-
-def _segments(window: Window, layout: Layout, records: Ints) -> _Segments:
-    """Returns the segments of all samples in order. One without a sound chain has its IP alone."""
-    starts = window.starts[records]
-    ends = window.ends[records]
-    samples = np.arange(len(records))
-    modes = window.view("u2")[4 * starts + 2] & Misc.CPU_MODE
-    ip = np.minimum(starts + 1 + layout.head.index(Sample.IP), ends - 1)
-    only_ips = _Segments(samples, CONTEXT_OF_MODE[modes], ip, np.ones_like(ip))
-    if not layout.has(Sample.CALLCHAIN):
-        return only_ips
-    firsts = np.minimum(starts + len(layout.head) + 2, ends)
-    lengths = window.words[firsts - 1].clip(0, ends - firsts)
-    chains = _between_markers(window.words, firsts, firsts + lengths)
-    others = only_ips.where(~among(samples, chains.sample))
-    both = _Segments(*map(np.concatenate, zip(chains, others, strict=True)))
-    return both.where(np.argsort(both.first, kind="stable"))
-
-
-def _between_markers(words: Ints, firsts: Ints, ends: Ints) -> _Segments:
-    """Cuts the chains from `firsts` to `ends` at their markers.
-
-    As in perf, a chain begins as the user's, and an unknown marker spoils all of it.
-    """
-    markers = np.flatnonzero(words.view(words.dtype.str.replace("i", "u")) >= 2**64 + Context.LEAST)
-    chains = firsts.searchsorted(markers, "right") - 1
-    inside = (chains >= 0) & (markers < ends[chains])
-    markers = markers[inside]
-    chains = chains[inside]
-    order = np.argsort(np.concatenate([firsts, markers + 1]), kind="stable")
-    sample = np.concatenate([np.arange(len(firsts)), chains])[order]
-    first = np.concatenate([firsts, markers + 1])[order]
-    context = np.concatenate([np.full(len(firsts), Context.USER), words[markers]])[order]
-    length = np.minimum(ends[sample], np.append(first[1:] - 1, len(words))) - first
-    spoiled = sample[~among(context, np.sort(CONTEXT_OF_MODE))]
-    segments = _Segments(sample, context, first, length)
-    return segments.where((length > 0) & ~among(sample, spoiled))

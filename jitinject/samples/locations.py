@@ -9,34 +9,55 @@ A location is an address for as long as one piece of code lies there.
 Most addresses keep their code to the end of the recording, and are looked up only once.
 """
 
+from collections.abc import Callable
+from enum import IntEnum
+
 import numpy as np
 
-from jitinject.codemap.timeline.space import AddressSpace, Occupants
-from jitinject.rewriting.selecting.hits import steady_occupants
+from jitinject.codemap.timeline.space import AddressSpace, Occupants, steady_occupants
 from jitinject.support.arrays import NEVER, Array, Ints, distinct, joined
 from jitinject.support.arrays.numbering import KeyNumbering
-from jitinject.support.arrays.overlaps import Overlaps
 from jitinject.support.arrays.ownership import NOBODY
 
-LOCATION = np.dtype([("memory", "i8"), ("address", "i8"), ("content", "i8"), ("time", "i8")])
+
+class Content(IntEnum):
+    """What lies at a location, and what its `number` then is."""
+
+    FILE = 0
+    """The number of the file's mapping in its process."""
+    ANONYMOUS = 1
+    UNMAPPED = 2
+    JIT_CODE = 3
+    """Its owner in the address space."""
+    INTERPRETED = 4
+    """The place of the interpreted line among the trace's `lines`."""
+    ENDING = 5
+    """The `Ending` of a stack that lacks its outermost frames."""
+
+
+LOCATION = np.dtype(
+    [("memory", "i8"), ("address", "i8"), ("content", "i1"), ("number", "i8"), ("time", "i8")]
+)
 """`memory` is the number of a process, or the negative `Context` of the kernel and the like.
 
-`content` is the owner of JIT code that has a name, or else one of the negative values below.
 `time` is one at which the address had that content.
 """
-UNMAPPED = -1
-ANONYMOUS = -2
-FIRST_FILE = -3
-"""The content of a file is this, minus the number of its mapping."""
+Holders = Callable[[Ints], tuple[Ints, Ints]]
+"""Takes frames. Returns how many samples hold each, and those samples."""
+
+
+def labelled(locations: Array, is_return: Array | bool) -> Array:
+    """A tree's label is a location, and whether that is a return address, which follows a call."""
+    labels: Array = locations << 1 | is_return
+    return labels
+
+
+def unlabelled(labels: Array) -> tuple[Array, Array]:
+    return labels >> 1, labels & 1
 
 
 class ReplacedMeanwhile(Exception):
     """Two samples have a caller's address in common, but other code lay there for each."""
-
-
-def mappings_of(locations: Array) -> Ints:
-    """Returns the number of the file's mapping for each location, or `NOBODY`."""
-    return np.where(locations["content"] <= FIRST_FILE, FIRST_FILE - locations["content"], NOBODY)
 
 
 class Locations:
@@ -50,7 +71,7 @@ class Locations:
         new = np.empty(len(addresses), LOCATION)
         new["memory"] = memory
         new["address"] = addresses
-        new["content"] = contents
+        new["number"], new["content"] = np.divmod(contents, len(Content))
         new["time"] = times
         self._parts.append(new)
         self._count += len(new)
@@ -62,10 +83,12 @@ class Locations:
 
 def without_repeats(locations: Array) -> tuple[Array, Ints]:
     """Returns the distinct locations, each with its earliest time, and the new number of each."""
-    order = np.lexsort([locations[field] for field in ("time", "content", "address", "memory")])
+    order = np.lexsort(
+        [locations[field] for field in ("time", "number", "content", "address", "memory")]
+    )
     ordered = locations[order]
     is_new = np.ones(len(order), np.bool_)
-    keys = ordered[["memory", "address", "content"]]
+    keys = ordered[["memory", "address", "content", "number"]]
     is_new[1:] = keys[1:] != keys[:-1]
     numbers = np.empty(len(order), np.int64)
     numbers[order] = np.cumsum(is_new) - 1
@@ -90,10 +113,10 @@ class Locator:
         self._pairs = KeyNumbering()
         self._location_of_pair = np.empty(0, np.int64)
 
-    def locate(self, addresses: Ints, frames: Ints, overlaps: Overlaps, times: Ints) -> Array:
+    def locate(self, addresses: Ints, frames: Ints, holders: Holders, times: Ints) -> Array:
         """Returns the location of each of the `frames`, which are positions in `addresses`.
 
-        `addresses` are the added frames of some samples, and `times` are those of the samples.
+        `times` are those of the samples.
         """
         entries = self._addresses.of(addresses[frames])
         if (lacking := self._addresses.count - len(self._latest)) > 0:
@@ -106,12 +129,16 @@ class Locator:
         in_doubt = self._since.take(entries) > times.min()
         in_doubt |= self._until.take(entries) < times.max()
         if len(hits := np.flatnonzero(in_doubt)):
-            counts, samples = overlaps.holders(frames[hits])
+            counts, samples = holders(frames[hits])
             locations = self._look_up(np.repeat(entries[hits], counts), times[samples])
             found[hits] = firsts = locations[np.cumsum(counts) - counts]
             if (np.repeat(firsts, counts) != locations).any():
                 raise ReplacedMeanwhile
         return found
+
+    def as_given(self, content: Content, addresses: Ints, numbers: Ints, times: Ints) -> Ints:
+        """Returns the locations for frames whose content the unwinder has found."""
+        return self._numbered(self._addresses.of(addresses), _packed(content, numbers), times)
 
     def _look_up(self, entries: Array, times: Ints) -> Array:
         """Asks about each single hit only where the first and the last of an address differ."""
@@ -139,7 +166,9 @@ class Locator:
     def _refresh(self, entries: Ints, first: Ints, last: Ints) -> None:
         """Notes the addresses that have one location from `first` to the end, or else to `last`."""
         if not self._space:
-            self._latest[entries] = self._numbered(entries, np.full(len(entries), UNMAPPED), first)
+            self._latest[entries] = self._numbered(
+                entries, _packed(Content.UNMAPPED, 0 * entries), first
+            )
             self._since[entries] = 0
             self._until[entries] = NEVER
             return
@@ -169,6 +198,12 @@ class Locator:
 
 
 def _contents(occupants: Occupants) -> Ints:
-    contents = np.where(occupants.anonymous, ANONYMOUS, UNMAPPED)
-    contents = np.where(occupants.native == NOBODY, contents, FIRST_FILE - occupants.native)
-    return np.where(occupants.named, occupants.owner, contents)
+    contents = np.where(occupants.anonymous, Content.ANONYMOUS, Content.UNMAPPED)
+    in_file = _packed(Content.FILE, occupants.native)
+    contents = np.where(occupants.native == NOBODY, contents, in_file)
+    return np.where(occupants.named, _packed(Content.JIT_CODE, occupants.owner), contents)
+
+
+def _packed(content: Content, numbers: Ints) -> Ints:
+    """A content with its number, as one key."""
+    return numbers.astype(np.int64) * len(Content) + content

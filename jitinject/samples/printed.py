@@ -14,7 +14,7 @@ from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.wait_marks import State
 from jitinject.samples.perf_script import NO_NAME, NamedAddress, PerfScript
 from jitinject.samples.scan import STEP
-from jitinject.samples.table import Batch, StackCollector, StackTable
+from jitinject.samples.table import NO_RECORD, Batch, Fields, StackCollector, StackTable
 from jitinject.samples.threads import Thread, ThreadNames
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.tree import NUMBER, Outline
@@ -49,7 +49,9 @@ def read_printed(
         own_events = events.of(sample.event for sample in samples)
         running = np.full(len(samples), State.RUNNING)
         outline, nodes = Outline.of_paths(labels, lengths)
-        collector.add(Batch(outline, nodes, pids, tids, times, own_events, periods, running))
+        numbers = np.full(len(samples), NO_RECORD)
+        fields = Fields(numbers, pids, tids, times, own_events, periods, running)
+        collector.add(Batch(outline, nodes, fields))
         done += len(samples)
         progress(STEP, done, survey.samples)
     names = [name.decode(errors="replace") for name in events]

@@ -3,15 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
-import numpy as np
-
 from jitinject import runtimes
 from jitinject.codemap.discovery.markers import label
 from jitinject.codemap.timeline.space import AddressSpace
-from jitinject.formats.jitdump.code import MADE_UP_ENDINGS, CodeFile
-from jitinject.formats.perfdata.samples import Samples
-from jitinject.rewriting.selecting.fields import HitField
-from jitinject.support.arrays import Ints
+from jitinject.formats.jitdump.code import CodeFile
 from jitinject.support.report import Kind, Notices
 
 MISLEADING, FEWEST = 0.02, 20
@@ -41,28 +36,12 @@ class StackCounts:
         for field in fields(self):
             setattr(self, field.name, getattr(self, field.name) + getattr(other, field.name))
 
-    def add(self, samples: Samples, rows: Ints, hits: Sequence[HitField], jit_cells: Ints) -> None:
-        """`rows` are samples of the process, and `hits` their fields."""
-        self.samples += len(rows)
-        if copies := samples.copies:
-            cut = rows[copies.cut[rows]]
-            self.copied += len(rows)
-            self.cut += len(cut)
-            self.cut_bytes += 4 * int((copies.ends[cut] - copies.starts[cut]).sum())
-        if samples.ips is None or any(field is not samples.chains for field in samples.fields):
-            self.unknown += len(rows)
-        else:
-            jit_cells = jit_cells[jit_cells < MADE_UP_ENDINGS]
-            *chains, ips = (field.counts_in(jit_cells) for field in hits)
-            frames = (chains[0] if chains else ips)[ips == 0]
-            self.with_jit_frame += len(rows) - int(np.count_nonzero(frames == 0))
-            self.with_jit_caller += int(np.count_nonzero(frames > 1))
-
 
 def judge_stacks(
     processes: Sequence[tuple[AddressSpace, StackCounts]],
     files: Sequence[CodeFile],
     notices: Notices,
+    is_unwound: bool = False,
 ) -> StackCounts:
     """Warns of stacks that mislead, and returns the counts of all processes together."""
     total = StackCounts()
@@ -71,7 +50,7 @@ def judge_stacks(
     enough = max(MISLEADING * total.samples, FEWEST)
     if total.cut >= enough:
         warn_of_cut_copies(total.cut, total.copied, total.cut_bytes // total.cut, notices)
-    if any(file.is_made_up for file in files):  # The unwinder knows better what its chains lack.
+    if is_unwound:  # The unwinder knows better what its chains lack.
         return total
     for space, counts in processes:
         seldom_called = counts.with_jit_caller < RARELY * counts.samples

@@ -1,97 +1,93 @@
-"""The one pass over a recording's samples, for those whose stack is a plain call chain."""
+"""The one pass over a recording's samples, which makes its trace.
 
-from collections.abc import Collection, Iterator, Sequence
+windows ─► fields ─► chains, with the unwinder's frames for copied stacks ─► trace
+"""
+
+from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from jitinject.codemap.timeline.history import Timeline
+from jitinject.codemap.code_map import CodeMap
+from jitinject.formats.perfdata.copied_samples import Unwinding
 from jitinject.formats.perfdata.layouts import Sample
-from jitinject.formats.perfdata.survey import Extent, Survey
+from jitinject.formats.perfdata.survey import Survey
 from jitinject.samples.chains import ChainReader
-from jitinject.samples.locations import without_repeats
-from jitinject.samples.table import StackCollector, StackTable
-from jitinject.samples.threads import Thread, ThreadNames
-from jitinject.support.arrays import Array, Ints
-from jitinject.support.arrays.numbering import Numbering
-from jitinject.support.arrays.tree import NUMBER
+from jitinject.samples.table import StackCollector
+from jitinject.samples.threads import thread_names
+from jitinject.samples.trace import Trace, joined
+from jitinject.samples.unwinding.batches import batches
+from jitinject.samples.unwinding.outcome import EndingCounts, excuse_frame_pointers
+from jitinject.samples.waits.timing import Waits
 from jitinject.support.heap import give_back_free_memory
 from jitinject.support.report import Progress, no_progress
+from jitinject.support.run import Run
 from jitinject.support.workers import from_a_fork
 
-MORE_THAN_A_CHAIN = (Sample.STACK_USER, Sample.BRANCH_STACK, Sample.READ)
-"""A copied stack, the processor's own call stack, or one sample that stands for several events."""
+if TYPE_CHECKING:
+    from jitinject.samples.unwinding.unwinder import Unwinder
+
+MORE_THAN_A_CHAIN = (Sample.BRANCH_STACK, Sample.READ)
+"""The processor's own call stack, or one sample that stands for several events."""
 WINDOWS_FOR_A_WORKER = 2
+COPIES_FOR_A_WORKER = 3000
+MOST_UNWINDING_WORKERS = 3
+"""Each takes the memory of a batch, and unpacks the whole recording."""
 STEP = "Reading the stacks"
 
 
-class LocatedStacks(NamedTuple):
-    """Stacks whose labels are those of `chains.py`."""
-
-    parts: list[StackTable]
-    locations: Array
-    threads: list[Thread]
-
-    def labels(self) -> Ints:
-        """Returns those that the trees hold, in ascending order."""
-        is_held = np.zeros(2 * len(self.locations), np.bool_)
-        for part in self.parts:
-            is_held[part.tree.labels] = True
-        return np.flatnonzero(is_held)
-
-
-def has_plain_chains(survey: Survey) -> bool:
+def can_trace(survey: Survey) -> bool:
+    """Whether a trace holds the whole stacks. Otherwise only perf can put them together."""
     events = survey.recording.events
+    if events.any_has(Sample.STACK_USER) and not survey.is_unwound(Unwinding.ALWAYS):
+        return False
     elsewhere = survey.has_deferred_chains or events.from_bpf
     return not elsewhere and not any(map(events.any_has, MORE_THAN_A_CHAIN))
 
 
-def scan(
-    survey: Survey,
-    timeline: Timeline,
-    threads: ThreadNames,
-    pids: Collection[int],
-    progress: Progress,
-    workers: int,
-) -> LocatedStacks:
-    """Reads all stacks, or those of `pids`. Each worker takes a share of the windows."""
+def make_trace(code: CodeMap, waits: Waits | None, run: Run) -> Trace:
+    """Reads all stacks, and unwinds the copied ones. Each worker takes a share of the windows."""
+    survey = code.survey
+    unwinder = _unwinder(code, run)
+    threads = thread_names(survey)
+    forks = min(run.workers, len(survey.extents) // WINDOWS_FOR_A_WORKER - 1)
+    if unwinder:
+        forks = min(run.workers, MOST_UNWINDING_WORKERS, survey.samples // COPIES_FOR_A_WORKER)
+    shares = 1 + max(forks, 0)
 
-    def read(extents: Sequence[Extent], progress: Progress) -> Iterator[LocatedStacks]:
-        reader = ChainReader(survey, timeline, pids)
+    def read(share: int, progress: Progress) -> Iterator[tuple[Trace, EndingCounts]]:
+        reader = ChainReader(code, unwinder, waits)
         collector = StackCollector(threads)
-        for done, extent in enumerate(extents, 1):
-            for batch in reader.read(survey.window(extent)):
+        for window, first_sample in batches(survey, bool(unwinder), share, shares):
+            progress(STEP, first_sample, survey.samples)
+            for batch in reader.read(window, first_sample):
                 collector.add(batch)
-            progress(STEP, done, len(extents))
+        for batch in reader.waits_without_stack() if not share else ():
+            collector.add(batch)
+        progress(STEP, survey.samples, survey.samples)
         locations = reader.locations.all()
         del reader  # Its tables make room for the merge.
-        parts = collector.parts()
+        trace = Trace(collector.parts(), locations, list(threads.numbering))
+        trace.lines = list(unwinder.lines) if unwinder else []
         give_back_free_memory()
-        yield LocatedStacks(parts, locations, list(threads.numbering))
+        yield trace, unwinder.outcome if unwinder else EndingCounts()
 
-    shares = max(min(1 + workers, len(survey.extents) // WINDOWS_FOR_A_WORKER), 1)
-    with ExitStack() as forks:
-        from_workers = [
-            forks.enter_context(from_a_fork(read(survey.extents[share::shares], no_progress)))
+    with ExitStack() as workers:
+        theirs = [
+            workers.enter_context(from_a_fork(read(share, no_progress)))
             for share in range(1, shares)
         ]
-        own = read(survey.extents[::shares], progress)
-        found = [share for results in (own, *from_workers) for share in results]
-    return _joined(found)
+        found = [one for results in (read(0, run.progress), *theirs) for one in results]
+    trace = joined([share for share, _ in found])
+    trace.is_unwound, trace.waits = bool(unwinder), waits
+    if unwinder:
+        excuse_frame_pointers(code.catalog, run.notices)
+        EndingCounts.summed(outcome for _, outcome in found).warn(run.notices)
+    return trace
 
 
-def _joined(shares: list[LocatedStacks]) -> LocatedStacks:
-    """Gives locations and threads numbers that do not depend on which worker met them first."""
-    locations, numbers = without_repeats(np.concatenate([share.locations for share in shares]))
-    all_threads = sorted({thread for share in shares for thread in share.threads})
-    thread_numbers = Numbering[Thread]()
-    thread_numbers.of(all_threads)
-    for parts, own_locations, own_threads in shares:
-        own_numbers, numbers = np.split(numbers, [len(own_locations)])
-        labels = np.column_stack([2 * own_numbers, 2 * own_numbers + 1]).ravel().astype(NUMBER)
-        threads = thread_numbers.of(own_threads)
-        for tree, samples in parts:
-            tree.labels[:] = labels[tree.labels]
-            samples.thread[:] = threads[samples.thread]
-    return LocatedStacks([part for share in shares for part in share.parts], locations, all_threads)
+def _unwinder(code: CodeMap, run: Run) -> "Unwinder | None":
+    if not code.survey.is_unwound(Unwinding.ALWAYS):
+        return None
+    from jitinject.samples.unwinding.unwinder import Unwinder  # slow to import
+
+    return Unwinder(code, run)

@@ -11,6 +11,23 @@ from jitinject.support.arrays.tree import NUMBER, Outline, Tree
 
 NODES_OF_A_PART = 1 << 20
 """So many are merged at once. More would take more memory, and save little."""
+NO_RECORD = -1
+
+
+class Fields(NamedTuple):
+    """What some samples say of themselves."""
+
+    numbers: Ints
+    """Their numbers in the recording, or `NO_RECORD`."""
+    pids: Ints
+    tids: Ints
+    times: Ints
+    events: Ints
+    periods: Ints
+    states: Array
+
+    def where(self, rows: Ints) -> "Fields":
+        return Fields._make(column[rows] for column in self)
 
 
 class Batch(NamedTuple):
@@ -19,12 +36,7 @@ class Batch(NamedTuple):
     outline: Outline
     nodes: Ints
     """The innermost frame of each sample, in the outline."""
-    pids: Ints
-    tids: Ints
-    times: Ints
-    events: Ints
-    periods: Ints
-    states: Array
+    fields: Fields
 
 
 class SampleTable(NamedTuple):
@@ -51,6 +63,8 @@ class SampleTable(NamedTuple):
 class StackTable(NamedTuple):
     tree: Tree
     samples: SampleTable
+    numbers: Array
+    """Of each sample, as in `Fields`."""
 
 
 class StackCollector:
@@ -64,16 +78,19 @@ class StackCollector:
         self._parts: list[StackTable] = []
         self._outlines: list[Outline] = []
         self._samples: list[SampleTable] = []
+        self._numbers: list[Array] = []
         self._nodes = 0
 
     def add(self, batch: Batch) -> None:
-        threads = self._threads.numbers(batch.pids, batch.tids, batch.times)
-        events = batch.events.astype(np.int32)
-        states = batch.states.astype(np.uint8)
+        numbers, pids, tids, times, events, periods, states = batch.fields
+        threads = self._threads.numbers(pids, tids, times)
         nodes = (batch.nodes + self._nodes).astype(NUMBER)
         self._samples.append(
-            SampleTable(batch.times, threads, events, batch.periods, nodes, states)
+            SampleTable(
+                times, threads, events.astype(np.int32), periods, nodes, states.astype("u1")
+            )
         )
+        self._numbers.append(numbers.astype(NUMBER))
         self._outlines.append(batch.outline)
         self._nodes += len(batch.outline.labels)
         if self._nodes >= NODES_OF_A_PART:
@@ -86,9 +103,11 @@ class StackCollector:
         return self._parts
 
     def _end_part(self) -> None:
-        tree, numbers = Outline.joined(self._outlines).merged()
+        tree, nodes = Outline.joined(self._outlines).merged()
         samples = SampleTable.joined(self._samples)
-        self._parts.append(StackTable(tree, samples._replace(node=numbers[samples.node])))
+        samples = samples._replace(node=nodes[samples.node])
+        self._parts.append(StackTable(tree, samples, np.concatenate(self._numbers)))
+        self._numbers = []
         self._outlines = []
         self._samples = []
         self._nodes = 0

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jitinject.formats.perfdata.command_line import command_line_of
+from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.thread_records import BEFORE_EXEC, Named, Started, thread_record
 from jitinject.support.arrays import Array, Ints, groups
 from jitinject.support.arrays.numbering import Numbering
@@ -29,6 +31,11 @@ class _Life:
     start: int
     name: str
     """The last that it had: runtimes name a thread only once it runs."""
+
+
+def thread_names(survey: Survey) -> "ThreadNames":
+    starter = command_line_of(survey.recording).starting_programs
+    return ThreadNames(survey.naming_records_in_order, survey.recording.order, starter)
 
 
 class ThreadNames:

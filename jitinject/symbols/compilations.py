@@ -1,6 +1,6 @@
 """Lists when the sampled methods were compiled, from the dumps' own times."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import compress
 
@@ -13,15 +13,18 @@ from jitinject.support.arrays import Array, among, distinct, groups
 from jitinject.symbols.functions import FunctionReader, Readers
 
 
-def namesakes(space: AddressSpace, sampled: Array, readers: Readers) -> Array:
+def namesakes(
+    space: AddressSpace, sampled: Array, readers: Readers, interpreted: Iterable[bytes]
+) -> Array:
     """Returns the `PLACEMENT` of each load in a process that is named like a sampled one.
 
+    `interpreted` are the stable names of further sampled methods.
     Only these can be compilations of a sampled method. Naming all loads would take much longer.
     """
     code = space.placements(space.all_owners())
     both = np.concatenate([code, sampled])  # A fork's samples may hit its parent's code.
     named = []
-    wanted: set[bytes] = set()
+    wanted = {name.partition(b"(")[0] for name in interpreted}
     for file, rows in groups(both["file"]):
         hit = distinct(sampled["load"][sampled["file"] == file])
         if isinstance(readers[file].file, Dump):

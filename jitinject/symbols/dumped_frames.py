@@ -1,48 +1,45 @@
 """Adds to a profile the frames of the code that a dump or a perf map describes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from jitinject.codemap.timeline.history import Timeline
-from jitinject.formats.perfdata.processes import Process
-from jitinject.support.arrays import Array, Ints, groups, joined
+from jitinject.codemap.code_map import CodeMap
+from jitinject.samples.locations import Content, unlabelled
+from jitinject.samples.trace import Trace
+from jitinject.support.arrays import Array, Ints, distinct, groups, joined
 from jitinject.support.arrays.overlaps import backwards
 from jitinject.support.heap import give_back_free_memory
 from jitinject.symbols.compilations import namesakes
 from jitinject.symbols.frames import COMPILATION, FRAME, Code, FrameCollector, Method
-from jitinject.symbols.functions import Readers
-from jitinject.symbols.jit_code import JitStacks, jit_stacks
+from jitinject.symbols.jit_code import JitStacks, JitSymbols
 
 
 def add_dumped_frames(
-    collector: FrameCollector,
-    labels: Ints,
-    locations: Array,
-    processes: Sequence[Process],
-    timeline: Timeline,
-    readers: Readers,
+    collector: FrameCollector, labels: Ints, trace: Trace, code_map: CodeMap, symbols: JitSymbols
 ) -> None:
-    """Adds the frames of the labels, and the compilations of their methods.
-
-    `locations` has the location of each label. They are in the order of their processes.
-    """
+    """Adds the frames of ascending labels in JIT code, and the compilations of their methods."""
+    numbers, is_return = unlabelled(labels)
+    locations = trace.locations[numbers]
+    interpreted = trace.locations[trace.locations["content"] == Content.INTERPRETED]
+    processes = list(code_map.survey.processes)
     sampled = []
     compiled = []
     pids = []
     for memory, own in groups(locations["memory"]):
-        space = timeline.space(processes[memory])
-        sampled.append(space.placements(locations["content"][own]))
-        compiled.append(namesakes(space, sampled[-1], readers))
+        space = code_map.timeline.space(processes[memory])
+        lines = distinct(interpreted["number"][interpreted["memory"] == memory]).tolist()
+        names = (trace.lines[line].method for line in lines)
+        sampled.append(space.placements(locations["number"][own]))
+        compiled.append(namesakes(space, sampled[-1], symbols.readers, names))
         pids.append(np.full(len(compiled[-1]), space.process.pid))
     # The first byte of each compilation is looked up along with the hits, to learn its method.
     loads = np.concatenate(compiled)
     addresses = np.append(locations["address"], loads["start"])
-    is_return = np.append(labels & 1, np.zeros(len(loads), np.int64))
+    is_return = np.append(is_return, np.zeros(len(loads), np.int64))
     code = np.concatenate([*sampled, loads])
     sampled.clear()
+    del locations
     give_back_free_memory()
-    stacks = jit_stacks(readers, code, addresses, is_return)
+    stacks = symbols.stacks(code, addresses, is_return)
     del code, addresses, is_return
     rows = _as_rows(stacks, collector)
     ends = np.cumsum(stacks.depths)

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +11,18 @@ from elfgen import Function, Lines, Machine, Target
 from jitinject import runtimes
 from jitinject.codemap.discovery.catalog import Catalog
 from jitinject.formats.jitdump import lines
-from jitinject.formats.jitdump.code import Body
+from jitinject.formats.jitdump.code import Body, CodeFile
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.lines import LineTable
-from jitinject.formats.jitdump.perfmap import PerfMap
+from jitinject.formats.jitdump.listed_lines import ListedLines
 from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.layouts import Feature
 from jitinject.formats.perfdata.recording import Recording
-from jitinject.runtimes import tiers
 from jitinject.runtimes.mangled import demangled
-from jitinject.runtimes.v8 import node
+from jitinject.runtimes.runtime import LoggedFrames
 from jitinject.support.arrays import Array, Ints, distinct
 from jitinject.support.report import Kind, Notice, Notices, notice
 from jitinject.symbols.naming import MethodNaming
-
-if TYPE_CHECKING:
-    from jitinject.runtimes.v8.logged_frames import LoggedFrames, ParsedLogs
 
 NAMELESS = b"[code without a name]"
 
@@ -81,6 +77,7 @@ class Readers:
         self.target = _target_of(recording)
         self.notices = notices
         self.naming = naming
+        self.logs = catalog.logs
         self._catalog = catalog
         self._readers: dict[int, FunctionReader] = {}
         self.losses: set[Loss | Notice] = set()
@@ -97,12 +94,6 @@ class Readers:
         """Returns the dump of a process, if it has one."""
         return next((use.dump for use in self._catalog.dumps if use.process.pid == pid), None)
 
-    @cached_property
-    def v8_logs(self) -> "ParsedLogs":
-        from jitinject.runtimes.v8.logged_frames import ParsedLogs  # only V8's code needs it
-
-        return ParsedLogs(self._catalog.v8_logs, self.losses.add)
-
     def take_losses(self) -> set[Loss | Notice]:
         """Returns the losses since the last call."""
         losses = self.losses.copy()
@@ -113,12 +104,12 @@ class Readers:
 class FunctionReader:
     """Reads the names, code and lines of one dump or perf map."""
 
-    def __init__(self, file: Dump | PerfMap, pid: int, readers: Readers) -> None:
+    def __init__(self, file: CodeFile, pid: int, readers: Readers) -> None:
         self.file = file
         self.pid = pid
         self._readers = readers
         self.target = recorded = readers.target
-        self.runtime = runtimes.writer_of(file)
+        self.runtime = None if isinstance(file, ListedLines) else runtimes.writer_of(file)
         """The runtime that wrote the file, if its names tell."""
         self._namer = None
         if self.runtime and readers.naming:
@@ -133,22 +124,17 @@ class FunctionReader:
 
     @cached_property
     def _bias(self) -> int:
-        assert isinstance(self.file, Dump)
-        return runtimes.line_bias(self.file, self.runtime)
+        return runtimes.line_bias(self.file, self.runtime) if isinstance(self.file, Dump) else 0
 
     @cached_property
-    def logged(self) -> "LoggedFrames | None":
-        """The frames that V8's logs give for this file; None for other runtimes."""
-        if self.runtime is not node.RUNTIME or not self._namer:
+    def logged(self) -> LoggedFrames | None:
+        """The frames that its runtime's logs give for this file."""
+        logs = self.runtime and self._readers.logs.get(self.runtime.name)
+        if not logs or not self._namer or not self._namer.origins:
             return None
-        from jitinject.runtimes.v8.logged_frames import LoggedFrames
-
         dump = self.file if isinstance(self.file, Dump) else self._readers.dump_of(self.pid)
-        logs = self._readers.v8_logs.of((dump or self.file).name, dump.pid if dump else self.pid)
-        label = (dump or self.file).name
-        return LoggedFrames(
-            self.file, label, logs, self._namer.logged_scripts, self._readers.losses.add
-        )
+        name, pid = (dump.name, dump.pid) if dump else (self.file.name, self.pid)
+        return logs.frames_of(self.file, name, pid, self._namer.origins, self._readers.losses.add)
 
     def name(self, written: bytes) -> bytes:
         """Returns what viewers are to show for a name in this file."""
@@ -160,9 +146,9 @@ class FunctionReader:
     def tiers(self, loads: Ints) -> Array:
         """Returns the `Tier` of each load, in any order and with repeats."""
         different = distinct(loads)
-        if self.runtime and tiers.has_marks(self.runtime.name):
+        if self.runtime and self.runtime.tier_marks:
             names = self.file.names(different.tolist())
-            found = np.array([tiers.tier_of(self.runtime.name, name) for name in names], np.uint8)
+            found = np.array([*map(self.runtime.tier_of, names)], np.uint8)
         else:
             found = self.file.tiers(different)
         return found[different.searchsorted(loads)]
@@ -215,6 +201,8 @@ class FunctionReader:
         return functions
 
     def _line_tables(self, loads: Array, bodies: list[Body]) -> list[LineTable | None]:
+        if isinstance(self.file, ListedLines):
+            return list(map(self.file.line_table, loads.tolist()))
         if not isinstance(self.file, Dump):
             return [None] * len(bodies)
         records = [lines.entries_of(body.debug_info, self.file.layouts) for body in bodies]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from elfgen.lines import LAST_LINE
-from jitinject.support.arrays import Array, Ints, groups, heads
+from jitinject.support.arrays import Array, Ints, among, groups, heads, runs
 from jitinject.symbols.functions import FunctionReader, Readers
 from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, Sources
 
@@ -29,24 +29,58 @@ class JitStacks(NamedTuple):
     sources: Sources
 
 
-def jit_stacks(readers: Readers, code: Array, addresses: Ints, is_return: Array) -> JitStacks:
-    """Looks up hits, of which there must be some. `code` has the `PLACEMENT` that each lies in.
+class _Known(NamedTuple):
+    """The bytes of one file that have been looked up, ascending, and where their frames are."""
 
-    A return address stands for the call, which is the instruction before it.
-    """
-    offsets = np.maximum(addresses - code["start"] - is_return, 0)
-    sources = Sources()
-    stack_of_hit = np.empty(len(code), np.int64)
-    parts = []
-    depths: list[Ints] = []
-    for code_file, own in groups(code["file"]):
-        keys = code["load"][own].astype(np.int64) << OFFSET_BITS | offsets[own]
-        different, numbers = np.unique(keys, return_inverse=True)
-        stack_of_hit[own] = sum(map(len, depths)) + numbers
-        frames, own_depths = _of_one_file(readers, code_file, sources, different)
-        parts.append(frames)
-        depths.append(own_depths)
-    return JitStacks(np.concatenate(parts), np.concatenate(depths), stack_of_hit, sources)
+    keys: Ints
+    firsts: Ints
+    depths: Ints
+    frames: Array
+
+
+_NOTHING = _Known._make(np.empty(0, kind) for kind in ("i8", "i8", "i8", JIT_FRAME))
+
+
+class JitSymbols:
+    """Looks each byte of code up once, however often the rewrite and the profile ask for it."""
+
+    def __init__(self, readers: Readers) -> None:
+        self.readers = readers
+        self._sources = Sources()
+        self._known: dict[int, _Known] = {}
+
+    def stacks(self, code: Array, addresses: Ints, is_return: Array) -> JitStacks:
+        """Looks up hits, of which there must be some. `code` has the `PLACEMENT` that each lies in.
+
+        A return address stands for the call, which is the instruction before it.
+        """
+        offsets = np.maximum(addresses - code["start"] - is_return, 0)
+        stack_of_hit = np.empty(len(code), np.int64)
+        parts = []
+        depths: list[Ints] = []
+        for code_file, own in groups(code["file"]):
+            keys = code["load"][own].astype(np.int64) << OFFSET_BITS | offsets[own]
+            different, numbers = np.unique(keys, return_inverse=True)
+            stack_of_hit[own] = sum(map(len, depths)) + numbers
+            known = self._including(code_file, different)
+            rows = known.keys.searchsorted(different)
+            parts.append(known.frames[runs(known.firsts[rows], known.depths[rows])])
+            depths.append(known.depths[rows])
+        return JitStacks(np.concatenate(parts), np.concatenate(depths), stack_of_hit, self._sources)
+
+    def _including(self, code_file: int, keys: Ints) -> _Known:
+        known = self._known.get(code_file, _NOTHING)
+        if len(new := keys[~among(keys, known.keys)]):
+            frames, depths = _of_one_file(self.readers, code_file, self._sources, new)
+            firsts = len(known.frames) + np.cumsum(depths) - depths
+            *columns, frames = map(
+                np.concatenate, zip(known, (new, firsts, depths, frames), strict=True)
+            )
+            ascending = np.argsort(columns[0], kind="stable")
+            known = self._known[code_file] = _Known._make(
+                [*(one[ascending] for one in columns), frames]
+            )
+        return known
 
 
 def _of_one_file(

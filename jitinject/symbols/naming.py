@@ -1,8 +1,6 @@
 """Gives code its method's stable name and its place in the source, for the method view."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +9,6 @@ from jitinject.runtimes import origins
 from jitinject.runtimes.runtime import Runtime
 from jitinject.support.report import Notice
 from jitinject.support.store.files import FileLayer
-
-if TYPE_CHECKING:
-    from jitinject.runtimes.v8.scripts import LoggedScripts
 
 
 class MethodNaming:
@@ -41,30 +36,22 @@ class Namer:
         self, stable_name: Callable[[bytes], bytes], traced: origins.Origins | None
     ) -> None:
         self._stable_name = stable_name
-        self._origins = traced
+        self.origins = traced
         self._names: dict[bytes, bytes] = {}
-
-    @cached_property
-    def logged_scripts(self) -> "LoggedScripts":
-        """The scripts in V8's logs, traced through the same source maps."""
-        from jitinject.runtimes.v8.scripts import LoggedScripts  # only V8's code needs it
-
-        assert self._origins
-        return LoggedScripts(self._origins)
 
     def name(self, written: bytes) -> bytes:
         """Returns the stable name for a name in a dump."""
         if written not in self._names:
             stable = self._stable_name(written)
-            self._names[written] = self._origins.method(stable) if self._origins else stable
+            self._names[written] = self.origins.method(stable) if self.origins else stable
         return self._names[written]
 
     def lines(self, table: LineTable) -> LineTable:
         """Returns the table with original files and lines, where a source map has them."""
-        if not self._origins or not any(map(self._origins.traces, table.paths)):
+        if not self.origins or not any(map(self.origins.traces, table.paths)):
             return table
         rows = np.column_stack([table.files, table.numbers, table.columns]).tolist()
-        positions = [self._origins.position(table.paths[file], *place) for file, *place in rows]
+        positions = [self.origins.position(table.paths[file], *place) for file, *place in rows]
         numbered: dict[bytes, int] = {}
         files = np.array([numbered.setdefault(path, len(numbered)) for path, _ in positions])
         numbers = np.array([line for _, line in positions])

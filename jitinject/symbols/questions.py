@@ -44,7 +44,6 @@ class PerfsNames(NamedTuple):
 def ask(
     perf: PerfScript,
     survey: Survey,
-    side_band: Sequence[tuple[int, bytes]],
     path: Path,
     locations: Array,
 ) -> PerfsNames:
@@ -61,6 +60,7 @@ def ask(
         return PerfsNames(list(different), answers)
     recording = survey.recording
     pids = [process.pid for process in survey.processes]
+    side_band = survey.naming_records_in_order
     records = [record for _, record in side_band]
     asked: dict[int, Ints] = {}
     times = np.array([time for time, _ in side_band], np.int64)

@@ -3,6 +3,7 @@
 | the location lies in | its frames come from |
 | --- | --- |
 | code that a dump or a perf map describes | `dumped_frames.py` |
+| an interpreter, or beyond an unfinished stack | the trace itself |
 | an ELF file of an earlier rewrite | `elf_files.py` |
 | a binary, the kernel, or anything else | perf, which is asked once, and works meanwhile |
 """
@@ -15,10 +16,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from jitinject.codemap.timeline.history import Timeline
-from jitinject.formats.perfdata.processes import Process
-from jitinject.samples.locations import mappings_of
+from jitinject.codemap.code_map import CodeMap
+from jitinject.formats.jitdump.code import SourceLine, Tier
+from jitinject.machines.rules import Ending
+from jitinject.samples.locations import Content, unlabelled
 from jitinject.samples.perf_script import NamedAddress
+from jitinject.samples.trace import Trace
+from jitinject.samples.unwinding.outcome import LAST_FRAMES
 from jitinject.support.arrays import Array, Ints, groups, joined
 from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.workers import from_a_fork
@@ -26,14 +30,18 @@ from jitinject.symbols.binaries import Binaries
 from jitinject.symbols.dumped_frames import add_dumped_frames
 from jitinject.symbols.elf_files import ElfFiles
 from jitinject.symbols.frames import (
+    Code,
     Frame,
     FrameCollector,
+    Method,
     ResolvedFrames,
 )
-from jitinject.symbols.functions import Readers
+from jitinject.symbols.jit_code import JitSymbols
 from jitinject.symbols.named_addresses import frames_of
 from jitinject.symbols.questions import PerfsNames
 from jitinject.symbols.stable_names import give_stable_names
+
+FOUND_BY_UNWINDING = (Content.INTERPRETED, Content.ENDING)
 
 
 @dataclass
@@ -61,33 +69,27 @@ class Resolver:
         self._labels: list[Ints] = []
         self._frame_of_label: list[Ints] = []
 
-    def resolve_locations(
+    def resolve_trace(
         self,
-        labels: Ints,
-        locations: Array,
-        processes: Sequence[Process],
-        timeline: Timeline,
-        readers: Readers,
+        trace: Trace,
+        code: CodeMap,
+        symbols: JitSymbols,
         ask_perf: Callable[[Array], PerfsNames],
         workers: int,
     ) -> ResolvedFrames:
-        """Takes the labels of `stacks/chains.py` that a tree holds, in ascending order."""
-        own = locations[labels >> 1]
-        is_jit = own["content"] >= 0
-        in_elf_files = self._add_from_elf_files(labels, own, processes)
-        asked = np.delete(labels, np.append(np.flatnonzero(is_jit), in_elf_files))
-        different, location_of_asked = np.unique(asked >> 1, return_inverse=True)
-        in_dumps = own[is_jit]
-        del own  # before the fork, which would keep it
-        asking = map(ask_perf, [locations[different]])
+        labels = trace.labels()
+        contents = trace.locations["content"][unlabelled(labels)[0]]
+        self._add_unwound(labels[np.isin(contents, FOUND_BY_UNWINDING)], trace)
+        native = labels[~np.isin(contents, (*FOUND_BY_UNWINDING, Content.JIT_CODE))]
+        asked = np.delete(native, self._add_from_elf_files(native, trace, code))
+        different, location_of_asked = np.unique(unlabelled(asked)[0], return_inverse=True)
+        asking = map(ask_perf, [trace.locations[different]])
         with from_a_fork(asking) if workers else nullcontext(asking) as answers:
-            if is_jit.any():
-                add_dumped_frames(
-                    self._collector, labels[is_jit], in_dumps, processes, timeline, readers
-                )
+            if len(jitted := labels[contents == Content.JIT_CODE]):
+                add_dumped_frames(self._collector, jitted, trace, code, symbols)
             (names,) = answers
         self._add_named(asked, names.different, names.of_location[location_of_asked])
-        return self._finished(2 * len(locations))
+        return self._finished(2 * len(trace.locations))
 
     def resolve_printed(self, hits: Sequence[tuple[NamedAddress, bool]]) -> ResolvedFrames:
         """Label `i` is `hits[i]`: what perf printed, and whether that is a return address."""
@@ -104,15 +106,27 @@ class Resolver:
                 self._add_named(np.array(labels), [named for named, _ in own], in_order)
         return self._finished(len(hits))
 
-    def _add_from_elf_files(
-        self, labels: Ints, locations: Array, processes: Sequence[Process]
-    ) -> Ints:
+    def _add_unwound(self, labels: Ints, trace: Trace) -> None:
+        """Adds the interpreted frames, and those that end an unfinished stack."""
+        locations = trace.locations[unlabelled(labels)[0]]
+        frames = [_frame_of(line, Tier.INTERPRETED) for line in trace.lines]
+        frames += [_frame_of(SourceLine(LAST_FRAMES.get(one, b""), None, 0)) for one in Ending]
+        numbers = locations["number"] + len(trace.lines) * (locations["content"] == Content.ENDING)
+        self._add(labels, frames, [b""] * len(frames), numbers)
+
+    def _add_from_elf_files(self, labels: Ints, trace: Trace, code: CodeMap) -> Ints:
         """Adds the frames that lie in our own ELF files. Returns their positions in `labels`."""
+        if not self._elf_files.bases:
+            return labels[:0]
+        processes = list(code.survey.processes)
+        numbers, is_return = unlabelled(labels)
+        locations = trace.locations[numbers]
+        in_mapping = np.where(locations["content"] == Content.FILE, locations["number"], NOBODY)
         rows_in: dict[bytes, list[Ints]] = defaultdict(list)
         offsets = locations["address"].copy()
-        for memory, rows in groups(locations["memory"]) if self._elf_files.bases else ():
+        for memory, rows in groups(locations["memory"]):
             mappings = processes[memory].memory() if memory >= 0 else None
-            for number, within in groups(mappings_of(locations[rows])):
+            for number, within in groups(in_mapping[rows]):
                 if mappings and number != NOBODY and mappings[number].name in self._elf_files.bases:
                     mapping = mappings[number]
                     offsets[rows[within]] -= mapping.start - mapping.pgoff % 2**62
@@ -120,7 +134,7 @@ class Resolver:
         done = []
         for name, parts in rows_in.items():
             rows = joined(parts)
-            hits = list(zip(offsets[rows].tolist(), (labels[rows] & 1).tolist(), strict=True))
+            hits = list(zip(offsets[rows].tolist(), is_return[rows].tolist(), strict=True))
             if frames := self._elf_files.frames_at(name, hits):
                 self._add(labels[rows], frames, [name] * len(rows), np.arange(len(rows)))
                 done.append(rows)
@@ -148,3 +162,10 @@ class Resolver:
         rows = self._collector.rows_of(self._frames)
         self._collector.add_rows(joined(self._labels), rows[joined(self._frame_of_label)])
         return self._collector.resolved(label_count)
+
+
+def _frame_of(source: SourceLine, tier: Tier = Tier.UNKNOWN) -> Frame:
+    method = Method(source.method.decode(errors="replace"))
+    if source.file and source.line > 0:
+        return Frame(method, Code.JIT, source.file.decode(errors="replace"), source.line, tier)
+    return Frame(method, Code.JIT, tier=tier)

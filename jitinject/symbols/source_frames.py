@@ -1,18 +1,16 @@
 """Finds the methods that a byte of JIT code belongs to, each with its file and line."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jitinject.formats.jitdump import inlined
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.text import on_one_line
+from jitinject.runtimes.runtime import LoggedFrames
 from jitinject.support.arrays import Array, Ints, heads, joined
 from jitinject.symbols.functions import FunctionReader
-
-if TYPE_CHECKING:
-    from jitinject.runtimes.v8.logged_frames import LoggedFrames
 
 NO_FILE = -1
 OFFSET_BITS = 32
@@ -53,8 +51,8 @@ class Sources:
             parts.append(found._replace(questions=rest))
         return SourceFrames(*(joined(list(column)) for column in zip(*parts, strict=True)))
 
-    def _logged(self, logged: "LoggedFrames", loads: Ints, offsets: Ints) -> SourceFrames:
-        """Returns the frames of the questions whose load is in a log of V8."""
+    def _logged(self, logged: LoggedFrames, loads: Ints, offsets: Ints) -> SourceFrames:
+        """Returns the frames of the questions whose load is in a log."""
         rows = []
         for questions, frames in logged.stacks(loads, offsets):
             numbered = [

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import cache
 
 from jitinject import runtimes
-from jitinject.runtimes import jvm, tiers
 from jitinject.runtimes.mangled import demangled
 from jitinject.runtimes.runtime import Runtime
 from jitinject.symbols.frames import Code, Frame, Method
@@ -16,7 +15,7 @@ _PROCESS = re.compile(rb"/(?:jitted-(\d+)-[^/]*|perf-(\d+)\.map)$")
 
 
 def give_stable_names(frames: list[Frame], binaries: Sequence[bytes]) -> bool:
-    """Renames the frames in place. Returns whether any were a JVM's, which lack inlined frames.
+    """Renames the frames in place. Returns whether a dump could have given inlined frames.
 
     Each process has its own runtime, which the sampled names give away.
     """
@@ -33,13 +32,13 @@ def give_stable_names(frames: list[Frame], binaries: Sequence[bytes]) -> bool:
         writers.append(writer)
         stable = {method: _stable(name, writer) or method for method, name in written.items()}
         tier_of = {}
-        if writer and tiers.has_marks(writer.name):
-            tier_of = {method: tiers.tier_of(writer.name, name) for method, name in written.items()}
+        if writer and writer.tier_marks:
+            tier_of = {method: writer.tier_of(name) for method, name in written.items()}
         for number in numbers:
             frame = frames[number]
             tier = tier_of.get(frame.method, frame.tier)
             frames[number] = frame._replace(method=stable[frame.method], tier=tier)
-    return jvm.RUNTIME in writers
+    return any(one and one.inlining_switch for one in writers)
 
 
 def _stable(written: bytes, writer: Runtime | None) -> Method | None:

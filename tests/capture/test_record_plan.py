@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from jitinject import machines
 from jitinject.capture import call_graphs
 from jitinject.capture.defaults import default_options
 from jitinject.capture.options import grammar_in, split
@@ -112,7 +113,7 @@ def planned(line, **wanted):
 
 @pytest.mark.parametrize("line", ["java Main", "node app.js", "sh -c $PROGRAM", "true"])
 def test_every_command_gets_copies_unless_the_user_has_chosen(monkeypatch, line):
-    monkeypatch.setattr(call_graphs, "UNWOUND_MACHINE", os.uname().machine)
+    monkeypatch.setattr(machines, "UNWOUND", [os.uname().machine])
     ours = call_graphs.chosen(planned(line))
     assert (ours.call_graph, ours.is_unwound) == ("dwarf,65528", True)
     theirs = call_graphs.chosen(planned(line, call_graph="fp"))
@@ -120,7 +121,7 @@ def test_every_command_gets_copies_unless_the_user_has_chosen(monkeypatch, line)
 
 
 def test_another_machine_keeps_frame_pointers_and_is_told(monkeypatch):
-    monkeypatch.setattr(call_graphs, "UNWOUND_MACHINE", "another")
+    monkeypatch.setattr(machines, "UNWOUND", ["another"])
     java = call_graphs.chosen(planned("java Main"))
     assert java.call_graph == "fp" and "Interpreter" in java.warnings[0].advice
 

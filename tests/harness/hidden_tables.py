@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 
-from jitinject.machines.rules import RIP, Ending, Stop
+from jitinject.machines.rules import IP, Ending, Stop
 from jitinject.samples.unwinding import finishing, unwinder
 from jitinject.samples.unwinding.searching import search
 from jitinject.samples.unwinding.walking import Positions
@@ -25,9 +25,9 @@ def searched_without_tables(recording):
     def with_a_trial(copies, code):
         stacks = finishing.stacks_of(copies, code)
         stops = np.full(len(copies.times), Stop.INTERRUPTED)
-        numbers = code.rules_at(copies.registers[:, RIP], copies.times, stops)
+        numbers = code.rules_at(copies.registers[:, IP], copies.times, stops)
         is_certain = code.table.flags["is_guess"][numbers] == 0
-        is_certain &= code.space.resolve(copies.registers[:, RIP], copies.times).native >= 0
+        is_certain &= code.space.resolve(copies.registers[:, IP], copies.times).native >= 0
         samples = np.flatnonzero(is_certain & (stacks.endings == Ending.FINISHED))
         start = Positions(samples, copies.registers[samples], stops[samples], numbers[samples])
         is_found, frames = search(copies, code, start)

@@ -8,9 +8,10 @@ from contextlib import suppress
 import pytest
 
 from jitinject.machines import rules
-from jitinject.machines.rules import CFA, RBP, RSP, RuleTable, Stop, Value, word_at
+from jitinject.machines.rules import CFA, RuleTable, Stop, Value, word_at
+from jitinject.machines.x86_64 import ARCHITECTURE, tracing
 from jitinject.machines.x86_64 import instructions as x86
-from jitinject.machines.x86_64 import tracing
+from jitinject.machines.x86_64.registers import RBP, RSP
 from jitinject.runtimes.jvm import frames as hotspot_code
 from jitinject.runtimes.jvm.frames import FrameLayout
 from jitinject.runtimes.jvm.interpreter import Interpreter
@@ -33,7 +34,7 @@ def libc():
 def table_of(content):
     with open(os.memfd_create("binary"), "w+b", buffering=0) as file:
         file.write(content)
-        return UnwindTable(Source("binary", file.fileno(), len(content)))
+        return UnwindTable(Source("binary", file.fileno(), len(content)), ARCHITECTURE)
 
 
 def test_instructions_are_as_long_as_objdump_says(libc):
@@ -76,7 +77,7 @@ def test_a_damaged_unwind_table_gives_a_rule_or_none():
     content, labels = stories.library()
     code_end = labels["bare"] + labels["bare_called"] + 6
     tables = slice(code_end, code_end + 160)
-    numbers = RuleTable()
+    numbers = RuleTable(ARCHITECTURE.preserved, ARCHITECTURE.by_frame_pointer)
     found = set()
     for seed in range(600):
         dice = random.Random(seed)
@@ -92,7 +93,7 @@ def test_a_damaged_unwind_table_gives_a_rule_or_none():
 
 def test_any_bytes_as_code_give_a_rule_that_the_walk_can_hold():
     real = stories.METHOD_CODE + stories.INTERPRETER_ENTRY + bytes.fromhex("c9 5f 488be3 ffe7")
-    numbers = RuleTable()
+    numbers = RuleTable(ARCHITECTURE.preserved, ARCHITECTURE.by_frame_pointer)
     for seed in range(2000):
         dice = random.Random(seed)
         code = mutated(real, dice) if seed % 2 else dice.randbytes(60)

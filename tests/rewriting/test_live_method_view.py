@@ -141,7 +141,7 @@ def test_perf_diff_pairs_the_rows_and_shows_the_fix(service, perf):
     assert said.count("] Svc$Tax.bucket") == said.count("] Svc.price(java.lang.String)") == 1
 
 
-@pytest.mark.parametrize(("perf", "hotspot"), zip(PERFS, HOTSPOTS, strict=True))
+@pytest.mark.parametrize(("perf", "hotspot"), [*zip(PERFS, HOTSPOTS, strict=True)])
 def test_the_slow_line_and_its_callers_are_shown(service, perf, hotspot):
     in_bucket = [
         one for one in hotspot_samples(service[0], hotspot) if one.name == "Svc$Tax.bucket"

@@ -10,7 +10,6 @@ from jitinject.commands.flamegraph import flamegraph
 from jitinject.formats.jitdump.code import Tier
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.perfmap import PerfMap
-from jitinject.runtimes import tiers
 from jitinject.runtimes.mangled import demangled
 from jitinject.support.source import Source
 from tests.harness.bench import Bench
@@ -127,7 +126,7 @@ def test_perf_demangles_no_stable_name(tmp_path, perf):
     ],
 )
 def test_a_name_tells_its_tier(runtime, tier, names):
-    assert {tiers.tier_of(runtime, name.encode()) for name in names} == {tier}
+    assert {runtime.tier_of(name.encode()) for name in names} == {tier}
 
 
 def test_a_mangled_name_is_shown_without_parameters_as_perf_shows_it():

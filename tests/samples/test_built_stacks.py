@@ -9,7 +9,8 @@ import pytest
 import zstandard
 
 from jitinject.formats.jitdump.code import Tier
-from jitinject.samples.unwinding import stage
+from jitinject.samples import scan
+from jitinject.samples.unwinding import batches
 from tests.harness.builders import jvm as stories
 from tests.harness.builders.jvm import COPYING, NAMES, Jvm
 from tests.harness.builders.recording import COMPRESSED, COMPRESSION, Event
@@ -56,8 +57,8 @@ def test_any_mix_of_frames_is_unwound_in_every_form(bench, jvm, form):
 @pytest.mark.parametrize("options", [{}, {"workers": 2}, {"low_memory": True}], ids=str)
 def test_batches_and_workers_change_nothing(bench, jvm, form, options, monkeypatch):
     monkeypatch.setattr("jitinject.formats.perfdata.survey.WINDOW", 10_000)
-    monkeypatch.setattr(stage, "BATCH", 20_000)
-    monkeypatch.setattr(stage, "SAMPLES_FOR_A_FORK", 1)
+    monkeypatch.setattr(batches, "BATCH", 20_000)
+    monkeypatch.setattr(scan, "COPIES_FOR_A_WORKER", 1)
     take_random_stacks(jvm, 20)
     jvm.recording.add(68, bytes(4))  # a round, whose size breaks the alignment
     take_random_stacks(jvm, 21)

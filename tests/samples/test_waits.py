@@ -7,13 +7,13 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
+from jitinject import inject
+from jitinject.formats.perfdata.kept_warnings import ROUTINE
 from jitinject.formats.perfdata.noted_end import note_end
 from jitinject.formats.perfdata.opening import open_input
-from jitinject.formats.perfdata.splice import Edits, splice
 from jitinject.formats.perfdata.wait_marks import State, states_of
-from jitinject.formats.perfdata.writer import Writer
-from jitinject.samples.waits.timing import time_waits
-from jitinject.support.report import Notices, no_progress
+from jitinject.support.report import Notices
+from jitinject.support.run import Run
 from jitinject.support.store.files import Files, layer_for_run
 from jitinject.support.store.scratch import scratch_files
 from tests.harness.builders.recording import PLAIN, Event, Has, Recording
@@ -55,25 +55,17 @@ class Waiting(Recording):
 
 def timed(path):
     """Rewrites the file in place. Returns the states of its samples, and the warnings."""
-    notices = Notices()
+    report = inject(path, f"{path}.new", methods=True)
+    os.replace(f"{path}.new", path)
     with Files() as files, ExitStack() as cleanup:
-        scratch = scratch_files(None, cleanup)
-        opened = open_input(
-            str(path), layer_for_run(files), scratch, notices, no_progress, force=False
-        )
-        survey = time_waits(opened.survey, scratch, notices)
+        reading = Run(layer_for_run(files), scratch_files(None, cleanup), Notices())
+        survey = open_input(str(path), reading).survey
         states = [
             State(state)
             for window in map(survey.window, survey.extents)
             for state in states_of(window, np.flatnonzero(window.types == 9)).tolist()
         ]
-        with open(f"{path}.new", "wb") as file:
-            writer = Writer(file.fileno(), survey.recording)
-            writer.open()
-            writer.write(splice(survey, Edits(), no_progress))
-            writer.close(b"")
-    os.replace(f"{path}.new", path)
-    return states, {one.kind: one.details[0] for one in notices.all()}
+    return states, {one.kind: one.details[0] for one in report.warnings if one.kind not in ROUTINE}
 
 
 def waits_in(path):

@@ -6,13 +6,10 @@ import numpy as np
 import pytest
 
 from jitinject.machines import rules
+from jitinject.machines.architecture import Lead
 from jitinject.machines.rules import (
     CFA,
-    PRESERVED,
-    R13,
-    RBP,
-    RIP,
-    RSP,
+    IP,
     WORD,
     Contribution,
     Ending,
@@ -22,7 +19,8 @@ from jitinject.machines.rules import (
     Value,
     word_at,
 )
-from jitinject.machines.x86_64.calls import Lead
+from jitinject.machines.x86_64 import ARCHITECTURE
+from jitinject.machines.x86_64.registers import FRAME_POINTER, PRESERVED, R13, RBP, REGISTERS, RSP
 from jitinject.samples.unwinding import walking
 from jitinject.samples.unwinding.copies import Copies
 
@@ -37,7 +35,7 @@ class RandomCode:
     """Has a rule for each address of code and each way to have stopped there."""
 
     def __init__(self, dice):
-        self.table = RuleTable()
+        self.table = RuleTable(PRESERVED, FRAME_POINTER)
         places = [(address, stop) for address in range(1, PLACES + 1) for stop in Stop]
         self._rules = {place: random_rule(dice) for place in places}
         self._rules[1, Stop.INTERRUPTED] = rules.OUTERMOST
@@ -60,7 +58,7 @@ def random_rule(dice):
 
     if dice.random() < 0.15:
         frameless = Rule(Value(RSP, WORD), rules.word_at(RSP))
-        return dice.choice([rules.OUTERMOST, rules.FRAME_POINTER, frameless, rules.UNKNOWN])
+        return dice.choice([rules.OUTERMOST, FRAME_POINTER, frameless, rules.UNKNOWN])
     return Rule(
         stack_pointer=value() if dice.random() < 0.15 else Value(RSP, WORD * dice.randrange(4)),
         return_address=value() if dice.random() < 0.15 else word_at(CFA, -WORD),
@@ -102,7 +100,7 @@ class PlainWalk:
         with_base = [*registers[:CFA], base, 0]
         callers = with_base.copy()
         callers[RSP] = base
-        for register, value in zip([RIP, *PRESERVED], [rule[1], *rule.preserved], strict=True):
+        for register, value in zip([IP, *PRESERVED], [rule[1], *rule.preserved], strict=True):
             found, excess = self.value(value, with_base)
             if excess != BELOW:
                 callers[register] = found
@@ -113,7 +111,7 @@ class PlainWalk:
             return Ending.UNTOUCHED_PAGE
         if lacking or base < registers[RSP] or (base == registers[RSP] and not has_moved):
             return Ending.UNKNOWN_CALLER
-        if self.code.rule(callers[RIP], rule.caller) == rules.NO_CODE:
+        if self.code.rule(callers[IP], rule.caller) == rules.NO_CODE:
             return Ending.UNKNOWN_CALLER
         return callers
 
@@ -123,20 +121,20 @@ class PlainWalk:
         has_moved = True
         in_hook = is_in_chain = False
         for depth in range(walking.DEEPEST):
-            rule = self.code.rule(registers[RIP], stop)
+            rule = self.code.rule(registers[IP], stop)
             in_hook |= rule.is_agent_hook
             if rule.shows == Contribution.INTERPRETED_METHOD:
                 method, excess = self.value(rule.method, registers)
                 if excess <= 0 or not depth:
-                    frames.append((registers[RIP], method, self.value(rule.bytecode, registers)[0]))
+                    frames.append((registers[IP], method, self.value(rule.bytecode, registers)[0]))
             elif rule.shows == Contribution.ADDRESS or not depth:
-                frames.append((registers[RIP], 0, 0))
-            if is_in_chain and rule == rules.FRAME_POINTER and not registers[RBP]:
+                frames.append((registers[IP], 0, 0))
+            if is_in_chain and rule == FRAME_POINTER and not registers[RBP]:
                 return frames, Ending.FINISHED, in_hook
-            is_in_chain = rule == rules.FRAME_POINTER
+            is_in_chain = rule == FRAME_POINTER
             callers = self.step(rule, registers, has_moved)
             if callers in (Ending.UNKNOWN_CALLER, Ending.UNTOUCHED_PAGE) and rule.or_frame_pointer:
-                rule = rules.FRAME_POINTER
+                rule = FRAME_POINTER
                 callers = self.step(rule, registers, has_moved)
             if isinstance(callers, Ending):
                 return frames, callers, in_hook
@@ -158,7 +156,7 @@ def test_the_walk_equals_its_plain_twin(seed, monkeypatch):
     count = 300
     stacks = [[random_word(dice) for _ in range(dice.randrange(30))] for _ in range(count)]
     is_full = np.array([dice.random() < 0.5 for _ in stacks])
-    registers = np.array([[random_word(dice) for _ in range(rules.REGISTERS)] for _ in stacks])
+    registers = np.array([[random_word(dice) for _ in range(REGISTERS - IP)] for _ in stacks])
     registers[:, RSP] = BOTTOM
     registers[:, CFA:] = 0
     sizes = np.array([len(stack) for stack in stacks])
@@ -169,9 +167,11 @@ def test_the_walk_equals_its_plain_twin(seed, monkeypatch):
         for stack, full, own in zip(stacks, is_full, registers.tolist(), strict=True)
     ]
 
-    copies = Copies(words, firsts, sizes, is_full, registers, np.zeros(count, np.int64))
+    copies = Copies(
+        ARCHITECTURE, words, firsts, sizes, is_full, registers, np.zeros(count, np.int64)
+    )
     stops = np.full(count, Stop.INTERRUPTED)
-    numbers = code.rules_at(registers[:, RIP], copies.times, stops)
+    numbers = code.rules_at(registers[:, IP], copies.times, stops)
     start = walking.Positions(np.arange(count), registers, stops, numbers)
     frames, endings, in_hook, *_ = walking.walk(copies, code, start)
     table = np.column_stack([frames.addresses, frames.methods, frames.bytecodes])

@@ -14,12 +14,12 @@ from jitinject.codemap.discovery.matching import Match, match_dumps, warn_if_lac
 from jitinject.codemap.discovery.perf_maps import find_perf_maps
 from jitinject.codemap.discovery.places import Finder, OwnDump
 from jitinject.codemap.discovery.timing import clocks_of
+from jitinject.formats.jitdump.code import CodeFile
 from jitinject.formats.jitdump.dump import Dump
-from jitinject.formats.jitdump.perfmap import PerfMap
 from jitinject.formats.perfdata.processes import Process
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.runtimes import without_dump
-from jitinject.runtimes.v8.log_finder import V8Logs
+from jitinject.runtimes.runtime import LogFinder
 from jitinject.support.report import Kind, Notice, Notices
 from jitinject.support.store.files import FileLayer
 
@@ -36,15 +36,16 @@ class Catalog:
     matches: list[Match] = field(default_factory=list)
     injected: list[Process] = field(default_factory=list)
     """Left alone, because their JIT code is mapped already."""
-    files: list[Dump | PerfMap] = field(default_factory=list)
+    files: list[CodeFile] = field(default_factory=list)
     pids: list[int] = field(default_factory=list)
     """For each file, the process that it was found for."""
     dumps: list[DumpUse] = field(default_factory=list)
     perf_maps: list[PerfMapUse] = field(default_factory=list)
-    v8_logs: V8Logs | None = None
-    _numbers: dict[Dump | PerfMap, int] = field(default_factory=dict)
+    logs: dict[str, LogFinder] = field(default_factory=dict)
+    """By the name of their runtime."""
+    _numbers: dict[CodeFile, int] = field(default_factory=dict)
 
-    def number(self, file: Dump | PerfMap, pid: int) -> int:
+    def number(self, file: CodeFile, pid: int) -> int:
         if file not in self._numbers:
             self._numbers[file] = len(self.files)
             self.files.append(file)
@@ -64,14 +65,17 @@ def discover(
 
     `given` are the values of `--dump`. With `pids`, only their files are gathered.
     """
-    v8_logs = V8Logs(given, beside, files)
-    finder = Finder(v8_logs.other_words, beside, survey.recording.name, files)
+    logs = {}
+    for name, kind in runtimes.LOGS.items():
+        logs[name] = kind.finder(given, beside, files)
+        given = logs[name].other_words
+    finder = Finder(given, beside, survey.recording.name, files)
     processes = [one for one in survey.processes if not pids or one.pid in pids]
     injected = [one for one in processes if markers.injected_files(one)]
     left_alone = set(injected)
     claims = [c for one in processes if one not in left_alone for c in markers.claims_of(one)]
     matches = match_dumps([*claims, *_rivals_of(claims, survey, pids, finder)], finder, survey)
-    catalog = Catalog(matches[: len(claims)], injected, v8_logs=v8_logs)
+    catalog = Catalog(matches[: len(claims)], injected, logs=logs)
     for match in catalog.matches:
         warn_if_lacking(match, notices)
     clocks = clocks_of(catalog.matches, survey, notices)
@@ -137,7 +141,7 @@ def _find_memory_in_files(catalog: Catalog, survey: Survey, files: FileLayer) ->
         survey.processes.take_as_memory(paths)
 
 
-def _warn_of_damage(file: Dump | PerfMap, notices: Notices) -> None:
+def _warn_of_damage(file: CodeFile, notices: Notices) -> None:
     """Lists the first few places, and the first of each cause, so that no limit acts unsaid."""
     if not file.damage:
         return

@@ -19,15 +19,15 @@ import numpy as np
 
 from jitinject import runtimes
 from jitinject.codemap.discovery.markers import is_marker
-from jitinject.codemap.discovery.places import places_of
+from jitinject.formats.jitdump.code import CodeFile
 from jitinject.formats.jitdump.dump import Dump
-from jitinject.formats.jitdump.perfmap import PerfMap
 from jitinject.formats.perfdata.memory import is_file
 from jitinject.formats.perfdata.processes import Process
 from jitinject.formats.perfdata.sideband import DELETED, Mapping
 from jitinject.support.arrays import Ints
 from jitinject.support.errors import Unavailable
 from jitinject.support.store.files import FileLayer
+from jitinject.support.store.places import places_of
 
 LOADS_COMPARED = 8
 BYTES_COMPARED = 256
@@ -38,7 +38,7 @@ _LIBRARY = re.compile(rb"\.so(\.\d+)*$")
 class CodeInFiles:
     """Where the code of one dump or perf map lies in mapped files."""
 
-    def __init__(self, code: Dump | PerfMap, files: FileLayer) -> None:
+    def __init__(self, code: CodeFile, files: FileLayer) -> None:
         self._code = code
         self._files = files
         self._holds: dict[tuple[bytes, int, int], bool] = {}

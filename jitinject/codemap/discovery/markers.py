@@ -4,12 +4,11 @@ import os
 import re
 from dataclasses import dataclass
 
+from jitinject.formats.jitdump.code import DUMP_NAME, is_dump_path
 from jitinject.formats.perfdata.memory import could_be_arena
 from jitinject.formats.perfdata.processes import Process
 from jitinject.formats.perfdata.sideband import Mapping
 
-DUMP_NAME = re.compile(rb"jit-(?:\d{1,10}-)?(\d{1,10})\.dump")
-"""JavaScriptCore puts a tid before the pid."""
 _INJECTED = re.compile(rb"/(jitted-\d+-[^/]*|jit-methods\.so)$")
 
 
@@ -37,10 +36,6 @@ class Claim:
     def time(self) -> int:
         """When the marker was mapped; 0 if that was not seen."""
         return self.marker.time if self.marker else 0
-
-
-def is_dump_path(path: bytes) -> bool:
-    return bool(DUMP_NAME.fullmatch(path.rpartition(b"/")[2]))
 
 
 def is_marker(mapping: Mapping) -> bool:

@@ -12,13 +12,14 @@ from itertools import islice
 from jitinject.codemap.discovery import clocks
 from jitinject.codemap.discovery.evidence import Fit, fit
 from jitinject.codemap.discovery.markers import Claim, has_arena, is_marker, label
-from jitinject.codemap.discovery.places import Finder, Place
+from jitinject.codemap.discovery.places import Finder
 from jitinject.codemap.discovery.shortlist import SHORT, Shortlist
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.perfdata.processes import Process
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.support.errors import Unavailable
 from jitinject.support.report import Kind, Notices
+from jitinject.support.store.places import Place
 
 RIVALS_LISTED = 5
 FOREIGN = "it belongs to another run"

@@ -6,13 +6,14 @@ from contextlib import suppress
 
 from jitinject.codemap.discovery.evidence import Addresses, addresses_of
 from jitinject.codemap.discovery.markers import has_arena
-from jitinject.codemap.discovery.places import Finder, OwnDump, Place
+from jitinject.codemap.discovery.places import Finder, OwnDump
 from jitinject.formats.jitdump.perfmap import PerfMap
 from jitinject.formats.perfdata import wall_clock
 from jitinject.formats.perfdata.processes import Process
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.support.errors import Unavailable
 from jitinject.support.report import Kind, Notices
+from jitinject.support.store.places import Place
 
 COARSEST_FILE_TIME = 2
 """Seconds by which a file system may round a time down."""

@@ -7,30 +7,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from jitinject.codemap.discovery.markers import DUMP_NAME, Claim
+from jitinject.codemap.discovery.markers import Claim
+from jitinject.formats.jitdump.code import DUMP_NAME
 from jitinject.formats.jitdump.dump import Dump, is_dump
 from jitinject.formats.jitdump.perfmap import PerfMap
 from jitinject.support.errors import JitinjectError, Unavailable
 from jitinject.support.source import CHUNK, Source
 from jitinject.support.store.files import FileLayer, Identity
-
-TIDY = ".dumps"
-"""The suffix of the folder in which `record --tidy` gathers dumps."""
+from jitinject.support.store.places import TIDY, Place, places_of
 
 HEAD_COMPARED = 256
 
 _NUMBERED = re.compile(r".*?(jit|perf)-(\d{1,10})(\D.*)?\.(dump|map)(\.\d+)?")
 _FOR_PID = re.compile(r"(\d{1,10})=(.+)", re.DOTALL)
-_THROUGH_PROC = re.compile(rb"/proc/(\d{1,10})/root(/.*)", re.DOTALL)
-
-
-class Place(NamedTuple):
-    path: str | bytes | Path
-    pid: int | None = None
-    """The process in whose root the path is meant."""
-
-    def __str__(self) -> str:
-        return ("" if self.pid is None else f"/proc/{self.pid}/root") + os.fsdecode(self.path)
 
 
 class OwnDump(NamedTuple):
@@ -38,13 +27,6 @@ class OwnDump(NamedTuple):
 
     dump: Dump
     inner_pid: int
-
-
-def places_of(path: bytes, pid: int, files: FileLayer) -> list[Place]:
-    """Lists the places to which a path that a process used may lead."""
-    if through := _THROUGH_PROC.fullmatch(path):
-        return [Place(through[2], int(through[1]))]
-    return [Place(path, pid), Place(path)] if files.in_container(pid) else [Place(path)]
 
 
 def _pids_in(name: str) -> set[int]:

@@ -11,12 +11,13 @@ import numpy as np
 
 from jitinject.codemap.discovery import clocks
 from jitinject.codemap.discovery.markers import Claim
-from jitinject.codemap.discovery.places import Finder, Place
+from jitinject.codemap.discovery.places import Finder
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.perfdata.memory import could_be_arena
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.support.arrays import Ints, distinct, joined, ranges, runs
 from jitinject.support.errors import Unavailable
+from jitinject.support.store.places import Place
 
 SHORT = 8
 PROBES = 16

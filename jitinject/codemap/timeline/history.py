@@ -1,7 +1,7 @@
 """Keeps the JIT code of every process as layers, on the recording's clock."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
 
 from jitinject.codemap.discovery.catalog import Catalog
@@ -25,9 +25,13 @@ class Timeline:
         for process, number in catalog.perf_maps:
             self.layers[process].append((perf_map_layer(number, catalog.files[number]), NEVER))
 
-    def add_made_up(self, process: Process, layer: Layer) -> None:
-        """Lets a process see made-up code, even if its JIT code is mapped already."""
-        self.layers[process].append((layer, NEVER))
+    def adding(self, layer: Layer, processes: Iterable[Process]) -> "Timeline":
+        """Returns a copy in which the processes also see this, even those that are left alone."""
+        other = copy(self)
+        other.layers = defaultdict(list, self.layers)
+        for process in processes:
+            other.layers[process] = [*other.layers[process], (layer, NEVER)]
+        return other
 
     def without(self, unwanted: Callable[[Memory, Layer], Mask]) -> "Timeline":
         """Returns a copy that lacks some rows of its layers. Forks go on sharing theirs."""

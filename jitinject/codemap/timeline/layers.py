@@ -51,8 +51,8 @@ def perf_map_layer(number: int, perf_map: CodeFile) -> Layer:
     return Layer(number, loads, perf_map.addresses, perf_map.sizes, births, fallback=True)
 
 
-def made_up_layer(number: int, code: CodeFile) -> Layer:
-    """Returns the layer for code that the unwinder has made up, which is there at all times."""
+def timeless_layer(number: int, code: CodeFile) -> Layer:
+    """Returns the layer for code that is there at all times."""
     return replace(perf_map_layer(number, code), fallback=False)
 
 

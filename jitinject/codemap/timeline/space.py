@@ -187,3 +187,12 @@ class AddressSpace:
                 rows = first + np.flatnonzero(layer.loads[first:end] != VACATED)
                 owners.append(number << ROW_BITS | rows)
         return joined(owners)
+
+
+def steady_occupants(
+    space: AddressSpace, addresses: Ints, first: Ints, last: Ints
+) -> tuple[Mask, Occupants]:
+    """Says which addresses are steady from their first time to their last, and what lay there."""
+    both = space.resolve(np.repeat(addresses, 2), np.column_stack([first, last]).ravel())
+    steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
+    return steady, Occupants._make(column[::2][steady] for column in both)

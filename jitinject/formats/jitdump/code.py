@@ -1,18 +1,18 @@
 """Defines what dumps and perf maps have in common: numbered pieces of code, with their names."""
 
+import re
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
 from jitinject.support.arrays import Array, Ints
 
+DUMP_NAME = re.compile(rb"jit-(?:\d{1,10}-)?(\d{1,10})\.dump")
+"""JavaScriptCore puts a tid before the pid."""
 LARGEST_CODE = 1 << 30
 IMPOSSIBLE_CODE = "impossible code, past the limit of 1 GiB in size or of 2^56 in address"
 MOST_DAMAGE = 10_000
 """After so many damaged places, the rest of a dump is given up."""
-MADE_UP_CODE = 1 << 55
-MADE_UP_ENDINGS = MADE_UP_CODE + (1 << 54)
-"""Addresses that no process uses: for interpreted frames, and for those that end a stack."""
 
 
 class Tier(IntEnum):
@@ -28,6 +28,13 @@ class Damage(NamedTuple):
     offset: int
     size: int
     what: str
+
+
+class SourceLine(NamedTuple):
+    method: bytes
+    file: bytes | None
+    line: int
+    """0 if it is not known."""
 
 
 class Body(NamedTuple):
@@ -49,8 +56,6 @@ class CodeFile(Protocol):
     indices: Array
     """The runtime's own numbers."""
     damage: list[Damage]
-    is_made_up: bool
-    """Whether the unwinder made it, to name frames that have no code. No report should list it."""
 
     def names(self, loads: Sequence[int]) -> list[bytes]: ...
 
@@ -58,3 +63,7 @@ class CodeFile(Protocol):
 
     def tiers(self, loads: Ints) -> Array:
         """The `Tier` of each load."""
+
+
+def is_dump_path(path: bytes) -> bool:
+    return bool(DUMP_NAME.fullmatch(path.rpartition(b"/")[2]))

@@ -32,14 +32,13 @@ def is_dump(file: Source) -> bool:
 
 
 class Dump:
-    def __init__(self, file: Source, *, is_made_up: bool = False) -> None:
+    def __init__(self, file: Source) -> None:
         if not is_dump(file):
             raise Unavailable(f"it is {file.describe()}, not a jitdump")
         if file.size < layouts.HEADER_SIZE:
             raise Unavailable("it ends within its header")
         self.file = file
         self.name = file.name
-        self.is_made_up = is_made_up
         self.layouts = layouts_for(layouts.MAGICS[file.read(0, 4)])
         self._header = file.read(0, layouts.HEADER_SIZE)
         header = self.layouts.header.parse(self._header)
@@ -99,7 +98,7 @@ class Dump:
         frames = self.jvm_frames(loads)
         levels = frames["level"].astype(np.int64)
         # A wrapper around a native method has the interpreter's level, but is machine code.
-        is_known = (levels >= (0 if self.is_made_up else 1)) & (levels <= 4)
+        is_known = (levels >= 1) & (levels <= 4)
         tiers: Array = _TIER_OF_LEVEL[np.where(is_known, levels + 1, 0)]
         return tiers
 

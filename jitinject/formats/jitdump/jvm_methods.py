@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jitinject.formats.jitdump.code import SourceLine
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.index import LARGEST_TABLES
 from jitinject.formats.jitdump.layouts import PREFIX_SIZE, fixed_part
@@ -15,14 +16,6 @@ from jitinject.support.arrays import ADDRESS_LIMIT, Array, Ints, groups
 COUNTS_SIZE = 8
 LONGEST_NAME = 1 << 17
 """A class file cannot hold a string half as long."""
-
-
-class SourceLine(NamedTuple):
-    method: bytes
-    """As the agent names it among the frames of compiled code."""
-    file: bytes | None
-    line: int
-    """0 if it is not known."""
 
 
 class _Class(NamedTuple):

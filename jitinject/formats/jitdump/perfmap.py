@@ -26,8 +26,6 @@ _V8_ENDING = re.compile(rb"(?::\d+|' flags: '\w*'|-liftoff|-turbofan)\s*\Z")
 class PerfMap:
     """The entries of one perf map, in file order. Where they overlap, the later one counts."""
 
-    is_made_up = False
-
     def __init__(self, file: Source) -> None:
         if file.size > LARGEST_MAP:
             raise Unavailable(f"it is past the limit of {LARGEST_MAP >> 30} GiB for a perf map")

@@ -8,19 +8,24 @@ import os
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from jitinject import machines
 from jitinject.formats.perfdata import features, layouts
-from jitinject.formats.perfdata.chains import MOST_WORDS, SIZE_FIELD
+from jitinject.formats.perfdata.chains import MOST_WORDS
 from jitinject.formats.perfdata.events import Event, Events, Layout
-from jitinject.formats.perfdata.fields import records_by_layout
+from jitinject.formats.perfdata.fields import records_by_layout, set_sizes
 from jitinject.formats.perfdata.layouts import Context, Feature, Sample
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.samples import Cursor, skip_counters, skip_raw, skip_registers
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Array, Ints, Mask, runs
+
+if TYPE_CHECKING:
+    from jitinject.machines.architecture import Architecture
 
 LONGEST_CHAIN = 8000
 """What the new attributes state as their limit."""
@@ -29,8 +34,19 @@ _FLAGS_AT = 40
 _USER_STATE_AT = 80
 _MAX_STACK_AT = 108
 _EXCLUDE_USER_CHAIN = 1 << 22
-NEEDED_REGISTERS = 0b1_1100_0000
-"""rbp, rsp and rip, as perf numbers them."""
+
+
+class Unwinding(Enum):
+    """Whose copied stacks a command unwinds. It has no other use for those."""
+
+    NEVER = auto()
+    IF_BY_RECORD = auto()
+    ALWAYS = auto()
+
+    def applies_to(self, recording: Recording) -> bool:
+        is_by_record = features.is_by_record(recording.features, recording.order)
+        is_wanted = self is Unwinding.ALWAYS or (self is Unwinding.IF_BY_RECORD and is_by_record)
+        return is_wanted and can_unwind(recording)
 
 
 class CopiedSamples(NamedTuple):
@@ -53,24 +69,30 @@ class CopiedSamples(NamedTuple):
     """The words that were really copied."""
     is_full: Mask
 
+    def where(self, rows: Ints | Mask) -> "CopiedSamples":
+        return CopiedSamples._make(column[rows] for column in self)
+
 
 def holds_copies(layout: Layout) -> bool:
     return layout.has(Sample.REGS_USER) and layout.has(Sample.STACK_USER)
 
 
+def machine_of(recording: Recording) -> "Architecture | None":
+    """None unless we can unwind its copied stacks."""
+    name = features.text(recording.features, Feature.ARCH) or os.uname().machine
+    return machines.named(name) if recording.order == "<" else None
+
+
 def can_unwind(recording: Recording) -> bool:
-    """Whether it has copied stacks of x86-64, and no event that needs its real addresses."""
+    """Whether it has copied stacks that we can unwind, and no event that needs real addresses."""
     events = recording.events
-    machine = features.text(recording.features, Feature.ARCH) or os.uname().machine
     copying = [layout for layout in events.layouts if layout.has(Sample.STACK_USER)]
-    lacking = (NEEDED_REGISTERS & ~layout.user_register_mask for layout in copying)
-    return (
-        (machine, recording.order) == ("x86_64", "<")
-        and len(copying) > 0
-        and all(map(holds_copies, copying))
-        and not any(lacking)
-        and not (events.any_has(Sample.BRANCH_STACK) or events.from_bpf)
-    )
+    if not copying or not (machine := machine_of(recording)):
+        return False
+    needed = (machine.stack_pointer, machine.frame_pointer)
+    mask = sum(1 << bit for bit, own in machine.from_perf.items() if own in needed or own < 0)
+    has_all = all(holds_copies(one) and not mask & ~one.user_register_mask for one in copying)
+    return has_all and not (events.any_has(Sample.BRANCH_STACK) or events.from_bpf)
 
 
 def copied_samples(window: Window, events: Events) -> CopiedSamples | None:
@@ -113,27 +135,8 @@ def _of_layout(window: Window, records: Ints, layout: Layout) -> CopiedSamples:
     )  # fmt: skip
 
 
-def without_copies(window: Window, samples: CopiedSamples) -> tuple[Window, CopiedSamples]:
-    """Cuts registers and copies out. The records are not sound until `with_chains` has run."""
-    cut = np.zeros_like(window.starts)
-    cut[samples.records] = samples.state_ends - samples.state_starts
-    shifts = np.cumsum(cut) - cut
-    firsts = np.append(0, samples.state_ends[:-1])
-    kept = window.words[runs(firsts, samples.state_starts - firsts)]
-    data = np.append(kept.view(np.uint8), window.data[8 * int(samples.state_ends[-1]) :])
-    shift = shifts[samples.records]
-    moved = samples._replace(
-        ip_words=(samples.ip_words - shift) * (samples.ip_words > 0),
-        chain_starts=samples.chain_starts - shift,
-        chain_ends=samples.chain_ends - shift,
-        state_starts=samples.state_starts - shift,
-        state_ends=samples.state_starts - shift,
-    )
-    return Window(window.offset, len(data), data, window.starts - shifts, window.order), moved
-
-
-def with_chains(window: Window, samples: CopiedSamples, frames: Ints, depths: Ints) -> bytes:
-    """The window's records, with the next `depths[i]` frames as the user chain of sample `i`."""
+def with_chains(window: Window, samples: CopiedSamples, frames: Ints, depths: Ints) -> Window:
+    """The same records, with the next `depths[i]` frames as the user chain of sample `i`."""
     words = window.words
     kernel_counts = _kernel_counts(words, samples, depths)
     removed = samples.chain_ends - samples.chain_starts + samples.state_ends - samples.state_starts
@@ -142,10 +145,9 @@ def with_chains(window: Window, samples: CopiedSamples, frames: Ints, depths: In
     kernel_counts = np.minimum(kernel_counts, room)
     user_counts = np.minimum(depths + (depths > 0), room - kernel_counts)
     counts = kernel_counts + user_counts
-    sizes = window.view("u2")
-    sizes[4 * window.starts[samples.records] + SIZE_FIELD] = 8 * np.minimum(
-        rest + 1 + counts, MOST_WORDS
-    )
+    sizes = window.ends - window.starts
+    sizes[samples.records] = rest + 1 + counts
+    set_sizes(window, samples.records, np.minimum(sizes[samples.records], MOST_WORDS))
 
     # Each sample makes five runs, which come from the window or from the new words.
     firsts = np.cumsum(depths) - depths
@@ -159,7 +161,8 @@ def with_chains(window: Window, samples: CopiedSamples, frames: Ints, depths: In
     output = _gathered(
         words, new, np.column_stack(starts).ravel(), np.column_stack(lengths).ravel()
     )
-    return output.tobytes() + window.data[8 * int(samples.state_ends[-1]) :].tobytes()
+    data = np.append(output.view(np.uint8), window.data[8 * int(samples.state_ends[-1]) :])
+    return Window(window.offset, window.size, data, np.cumsum(sizes) - sizes, window.order)
 
 
 def _gathered(old: Array, new: Ints, starts: Ints, lengths: Ints) -> Array:

@@ -68,3 +68,20 @@ def _field(
         position = layout.in_trailer(wanted)
         base = window.ends
     return None if position is None else base[records] + position
+
+
+_MISC, _SIZE = 2, 3
+"""Among the four 16-bit fields of a record's header."""
+
+
+def misc_of(window: Window, records: Ints) -> Ints:
+    return window.view("u2")[4 * window.starts[records] + _MISC].astype(np.int64)
+
+
+def add_to_misc(window: Window, records: Ints, bits: Ints) -> None:
+    window.view("u2")[4 * window.starts[records] + _MISC] |= bits.astype(np.uint16)
+
+
+def set_sizes(window: Window, records: Ints, words: Ints) -> None:
+    """Changes only what the headers say."""
+    window.view("u2")[4 * window.starts[records] + _SIZE] = 8 * words

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jitinject.formats.perfdata import pieces
+from jitinject.formats.perfdata.copied_samples import Unwinding
 from jitinject.formats.perfdata.reader import read_recording
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey, survey
 from jitinject.support.errors import JitinjectError, Unavailable
-from jitinject.support.report import Kind, Notices, Progress
+from jitinject.support.report import Kind, Notices
+from jitinject.support.run import Run
 from jitinject.support.source import CHUNK, Source, write_all
 from jitinject.support.store.atomic import Access
 from jitinject.support.store.files import FileLayer, Found
@@ -32,28 +34,25 @@ class Input(NamedTuple):
 
 def open_input(
     name: str,
-    files: FileLayer,
-    scratch: Scratch,
-    notices: Notices,
-    progress: Progress,
+    run: Run,
+    unwinding: Unwinding = Unwinding.NEVER,
     *,
-    force: bool,
+    force: bool = False,
     low_memory: bool = False,
-    to_unwind: bool = False,
 ) -> Input:
-    """`force` allows an input that belongs to another user.
-
-    `to_unwind` promises that nothing but the unwinder will need the copied stacks.
-    """
+    """`force` allows an input that belongs to another user."""
+    files, scratch, notices = run.files, run.scratch, run.notices
     paths = pieces.earlier_than(Path(name))
     if name == STANDARD_STREAM:
         recording = read_recording(_standard_input(scratch), scratch)
         access = Access()
     else:
-        recording, access = _read(Path(name), files, scratch, force, to_unwind and not paths)
+        recording, access = _read(
+            Path(name), files, scratch, force, Unwinding.NEVER if paths else unwinding
+        )
         if os.path.isdir(name):
             recording = replace(recording, kernel_files=_kernel(Path(name), files, notices, force))
-    surveyed = survey(recording, low_memory, progress)
+    surveyed = survey(recording, low_memory, run.progress)
     if recording.unfinished:
         notices.add(
             Kind.UNFINISHED_RECORDING,
@@ -72,7 +71,7 @@ def _readable(
 ) -> Iterator[Survey]:
     for path in earlier_pieces:
         try:
-            yield survey(_read(path, files, scratch, force, True)[0], low_memory=True)
+            yield survey(_read(path, files, scratch, force, Unwinding.ALWAYS)[0], low_memory=True)
         except JitinjectError as error:
             notices.add(
                 Kind.UNREAD_PIECE,
@@ -83,7 +82,7 @@ def _readable(
 
 
 def _read(
-    path: Path, files: FileLayer, scratch: Scratch, force: bool, to_unwind: bool
+    path: Path, files: FileLayer, scratch: Scratch, force: bool, unwinding: Unwinding
 ) -> tuple[Recording, Access]:
     if path.is_dir():
         if not (path / "data").exists():
@@ -91,7 +90,7 @@ def _read(
         path /= "data"
     found = _find(path, files, force)
     lanes = _lanes(path, files, force)
-    recording = read_recording(_held(found, files), scratch, lanes, to_unwind=to_unwind)
+    recording = read_recording(_held(found, files), scratch, lanes, unwinding)
     return recording, Access.like(found.status)
 
 

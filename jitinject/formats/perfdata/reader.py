@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from jitinject.formats.perfdata import fileform, layouts, merge, pipeform
-from jitinject.formats.perfdata.copied_samples import can_unwind
+from jitinject.formats.perfdata.copied_samples import Unwinding
 from jitinject.formats.perfdata.layouts import Feature
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.trimming import Trimmer
@@ -20,12 +20,12 @@ _REMEDIES = {
 
 
 def read_recording(
-    file: Source, scratch: Scratch, lanes: Iterable[Source] = (), *, to_unwind: bool = False
+    file: Source,
+    scratch: Scratch,
+    lanes: Iterable[Source] = (),
+    unwinding: Unwinding = Unwinding.NEVER,
 ) -> Recording:
-    """`lanes` are the files `data.N` that lie beside `file` in the directory form.
-
-    `to_unwind` promises that nothing but the unwinder will need the copied stacks.
-    """
+    """`lanes` are the files `data.N` that lie beside `file` in the directory form."""
     head = file.read(0, layouts.PIPE_HEADER_SIZE)
     order = layouts.MAGICS.get(head[:8])
     if order is None:
@@ -42,7 +42,7 @@ def read_recording(
     if recording.compressed:
         from jitinject.formats.perfdata import compression  # zstandard takes 30 ms to import
 
-        leaves_copies = to_unwind and _can_unpack_again(recording)
+        leaves_copies = unwinding.applies_to(recording) and _can_unpack_again(recording)
         trimmer = Trimmer.of(recording.events, order, keeps_copies=not leaves_copies)
         if trimmer and leaves_copies:
             recording = replace(recording, with_copies=recording.stream)
@@ -63,4 +63,4 @@ def read_recording(
 def _can_unpack_again(recording: Recording) -> bool:
     """Only the header of a finished file tells beforehand that there is no hardware trace."""
     is_plain_file = recording.form == "file" and not recording.unfinished
-    return is_plain_file and Feature.AUXTRACE not in recording.features and can_unwind(recording)
+    return is_plain_file and Feature.AUXTRACE not in recording.features

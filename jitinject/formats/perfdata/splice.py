@@ -10,8 +10,8 @@ record is neither too late for its round nor makes a round end too early.
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -43,6 +43,19 @@ class Edits:
     rewritten: Iterator[Window] | None = None
     """For each window in turn the same records, with other content."""
 
+    def adding(self, times: Ints, records: Sequence[bytes]) -> "Edits":
+        """Returns the edits with further new records, which are in order of time."""
+        both = np.append(self.times, times)
+        is_added = np.argsort(both, kind="stable") >= len(self.times)
+        added_before = np.append(0, np.cumsum(is_added)).tolist()
+
+        def encode(first: int, end: int) -> list[bytes]:
+            added = iter(records[added_before[first] : added_before[end]])
+            own = iter(self.encode(first - added_before[first], end - added_before[end]))
+            return [next(added if one else own) for one in is_added[first:end].tolist()]
+
+        return replace(self, times=np.sort(both), encode=encode)
+
 
 class Payload(NamedTuple):
     """What follows the record before it."""
@@ -60,14 +73,15 @@ def splice(survey: Survey, edits: Edits, progress: Progress = no_progress) -> It
     stream = survey.recording.stream
     positions = sorted(edits.trimmed)
     placed = 0
+    contents = edits.rewritten or map(survey.window, survey.extents if survey.edit else ())
     for extent in survey.extents:
         due = int(edits.times.searchsorted(extent.latest, "right"))
         end = extent.offset + extent.size
         trimmed = positions[bisect_left(positions, extent.offset) : bisect_left(positions, end)]
-        rewritten = next(edits.rewritten) if edits.rewritten else None
+        rewritten = next(contents, None)
         by_record = placed < due or edits.keep or len(trimmed) > FEW_TRIMMED
         if by_record or (rewritten and trimmed):
-            window = survey.window(extent)
+            window = survey.stored_window(extent)
             when = stamps(window, survey.recording.events)
             yield from _edited(
                 window, rewritten or window, when, edits, range(placed, due), trimmed

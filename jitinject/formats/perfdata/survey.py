@@ -1,21 +1,29 @@
 """The first pass over a recording: where its records are, and what the side band says."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jitinject.formats.perfdata import fileform, layouts
+from jitinject.formats.perfdata.copied_samples import Unwinding
 from jitinject.formats.perfdata.fields import stamps
 from jitinject.formats.perfdata.layouts import Record, Sample
 from jitinject.formats.perfdata.off_cpu import AT_THE_END
 from jitinject.formats.perfdata.processes import Processes
 from jitinject.formats.perfdata.recording import Recording
-from jitinject.formats.perfdata.sideband import SIDE_BAND, SideBand, TimeConversion, side_band
+from jitinject.formats.perfdata.sideband import (
+    SIDE_BAND,
+    SideBand,
+    TimeConversion,
+    narrowed,
+    side_band,
+)
 from jitinject.formats.perfdata.threads import Threads, changes_in
 from jitinject.formats.perfdata.walk import Window, first_window, windows
 from jitinject.support.arrays import NEVER, Array, among, distinct
@@ -39,6 +47,8 @@ class Extent(NamedTuple):
     """The size of the last record if that is an AUXTRACE record, else 0."""
     latest: int
     """The latest time in this window or before it."""
+    first_sample: int
+    """The number of samples before it. Samples are known by their number in the recording."""
     starts: NDArray[np.uint32] | None
 
 
@@ -61,6 +71,8 @@ class Survey:
     """Off-CPU sums, which have no real time, do not count."""
     has_trace: bool = False
     """A hardware trace holds addresses that only its decoder can find."""
+    edit: Callable[[Window, Extent], Window] | None = None
+    """Changes the content of samples as they are read. The records stay the same ones."""
 
     @cached_property
     def processes(self) -> Processes:
@@ -85,6 +97,9 @@ class Survey:
         """The bytes that whole records take."""
         return self.extents[-1].offset + self.extents[-1].size if self.extents else 0
 
+    def is_unwound(self, unwinding: Unwinding) -> bool:
+        return unwinding.applies_to(self.recording) and not self.has_trace
+
     def record_at(self, position: int) -> bytes:
         stream = self.recording.stream
         shape = self.recording.order + layouts.RECORD_HEADER
@@ -97,7 +112,24 @@ class Survey:
             for position, time in part.tolist():
                 yield position, time, self.record_at(position)
 
+    @cached_property
+    def naming_records_in_order(self) -> list[tuple[int, bytes]]:
+        """Each with its time. Mappings are corrected as in a rewrite."""
+        corrections = self.processes.corrections
+        records = []
+        for position, time, record in self.naming_records():
+            if position in corrections:
+                parts = corrections[position]
+                records += [(time, narrowed(record, self.recording.order, *one)) for one in parts]
+            else:
+                records.append((time, record))
+        return sorted(records, key=itemgetter(0))
+
     def window(self, extent: Extent) -> Window:
+        stored = self.stored_window(extent)
+        return self.edit(stored, extent) if self.edit else stored
+
+    def stored_window(self, extent: Extent) -> Window:
         order = self.recording.order
         data = self.recording.stream.read_array(extent.offset, extent.data_size)
         if extent.starts is not None:
@@ -112,7 +144,9 @@ def survey(recording: Recording, low_memory: bool, progress: Progress = no_progr
     stream = recording.stream
     latest = 0
     result = Survey(recording, has_trace=recording.events.any_has(Sample.AUX))
-    for window in windows(stream, recording.order, SMALL_WINDOW if low_memory else WINDOW):
+    is_small = low_memory or recording.with_copies  # Samples grow tenfold with their chains.
+    for window in windows(stream, recording.order, SMALL_WINDOW if is_small else WINDOW):
+        first_sample = result.samples
         pids, times = stamps(window, recording.events)
         for record in side_band(window, times):
             if isinstance(record, TimeConversion):
@@ -135,8 +169,11 @@ def survey(recording: Recording, low_memory: bool, progress: Progress = no_progr
         result.latest = int(times.max(initial=result.latest, where=real))
         latest = int(times.max(initial=latest))
         starts = None if low_memory else window.starts.astype(np.uint32)
-        extent = Extent(window.offset, window.size, len(window.data), trace, latest, starts)
-        result.extents.append(extent)
+        result.extents.append(
+            Extent(
+                window.offset, window.size, len(window.data), trace, latest, first_sample, starts
+            )
+        )
         progress("Reading the recording", result.size, stream.size)
     if result.size < stream.size and not recording.unfinished:
         why = f"the record at offset {stream.start + result.size} has an impossible size"

@@ -11,6 +11,7 @@ import numpy as np
 
 from jitinject.formats.perfdata import layouts
 from jitinject.formats.perfdata.events import Event
+from jitinject.formats.perfdata.fields import misc_of
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Array, Ints
 
@@ -34,10 +35,6 @@ def is_wait_event(event: Event, order: str) -> bool:
     """Whether the event samples every context switch."""
     kind, _, config, period = struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, event.attribute)
     return (kind, config) == CONTEXT_SWITCHES and bool(period == 1)
-
-
-def misc_of(window: Window, records: Ints) -> Ints:
-    return window.view("u2")[4 * window.starts[records] + 2].astype(np.int64)
 
 
 def states_in(misc: Array) -> Ints:

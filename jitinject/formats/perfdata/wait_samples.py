@@ -1,4 +1,4 @@
-"""Writes a recording's records again, with each wait's duration and state in its sample."""
+"""Puts each wait's duration and state into its sample, and makes samples for waits without one."""
 
 import struct
 from dataclasses import replace
@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from jitinject.formats.perfdata.events import Event, Events, Layout
+from jitinject.formats.perfdata.fields import add_to_misc, set_sizes
 from jitinject.formats.perfdata.layouts import LARGEST_RECORD, Feature, Misc, Record, Sample
 from jitinject.formats.perfdata.recording import Recording
-from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.wait_marks import STATE_SHIFT
 from jitinject.formats.perfdata.walk import Window
-from jitinject.support.arrays import Array, Bytes, Ints
-from jitinject.support.source import Source, write_all
+from jitinject.support.arrays import Array, Ints
 
 SAMPLE_TYPE_AT = 24
 """In an event's attribute."""
@@ -20,53 +19,43 @@ NEVER_EMPTY = Sample.READ | Sample.RAW | Sample.BRANCH_STACK
 """With these fields, we make no samples. A word of zeroes stands for any other that is empty."""
 
 
-def with_durations(survey: Survey, event: Event, waits: Array, fd: int) -> Recording:
-    """Returns the recording with its records in the empty file `fd`. `waits` are of `WAIT`."""
-    recording = survey.recording
-    timed_event = _with_period(event, recording.order)
-    layout = Layout.parse(timed_event.attribute, recording.order)
-    if layout.sample_type & NEVER_EMPTY:
-        waits = waits[waits["has_sample"]]
-    positions = np.ascontiguousarray(waits["position"])
-    size = 0
-    for window in map(survey.window, survey.extents):
-        first, last = positions.searchsorted([window.offset, window.offset + window.size])
-        data = _rewritten(window, waits[first:last], layout, event, grows=timed_event != event)
-        write_all(fd, data.data)
-        size += len(data)
-    recording = replace(recording, stream=Source(recording.stream.name, fd, size))
-    return recording if timed_event == event else _replacing(recording, event, timed_event)
+class WaitSamples:
+    """Takes tables of `WAIT`."""
 
+    def __init__(self, recording: Recording, event: Event) -> None:
+        self._event = event
+        timed = _with_period(event, recording.order)
+        self._layout = Layout.parse(timed.attribute, recording.order)
+        self._grows = timed != event
+        """The samples have no period yet, as with perf's `-c 1`."""
+        self.recording = _replacing(recording, event, timed) if self._grows else recording
+        """With the attributes that the timed samples have."""
 
-def _rewritten(window: Window, waits: Array, layout: Layout, event: Event, grows: bool) -> Bytes:
-    """Returns the records of a window with its waits timed.
+    def timed(self, window: Window, records: Ints, waits: Array) -> Window:
+        """Returns the same records, of which `records` are the samples of `waits`."""
+        period_at = len(self._layout.head)  # It is the last of the fixed fields.
+        sizes = (window.ends - window.starts)[records] + self._grows
+        fits = (sizes > period_at) & (8 * sizes <= LARGEST_RECORD)
+        records, waits = records[fits], waits[fits]
+        add_to_misc(window, records, waits["state"].astype(np.int64) << STATE_SHIFT)
+        places = window.starts[records] + period_at
+        if not self._grows:
+            window.words[places] = waits["duration"]
+            return window
+        set_sizes(window, records, sizes[fits])
+        whole = np.insert(window.words, places, waits["duration"]).view(np.uint8)
+        data = np.concatenate([whole, window.data[8 * len(window.words) :]])
+        starts = window.starts + records.searchsorted(np.arange(len(window.starts)))
+        return Window(window.offset, window.size, data, starts, window.order)
 
-    `grows` says that the samples have no period yet, as with perf's `-c 1`.
-    """
-    period_at = len(layout.head)  # it is the last of the fixed fields
-    sampled = waits[waits["has_sample"]]
-    starts = (sampled["position"] - window.offset) // 8
-    shorts = window.view("u2")
-    sizes = shorts[4 * starts + 3].astype(np.int64) + 8 * grows
-    fits = (sizes > 8 * period_at) & (sizes <= LARGEST_RECORD)
-    sampled = sampled[fits]
-    starts = starts[fits]
-    shorts[4 * starts + 2] |= sampled["state"].astype(np.uint16) << STATE_SHIFT
-    shorts[4 * starts + 3] = sizes[fits]
-
-    others = waits[~waits["has_sample"]]
-    made = _samples_without_stack(others, layout, event, window.order)
-    places: Ints = np.repeat((others["position"] - window.offset) // 8, made.shape[1])
-    words = made.ravel()
-    if grows:  # a period at the end of a sample goes before a sample that is made behind it
-        places = np.concatenate([starts + period_at, places])
-        words = np.concatenate([sampled["duration"], words])
-    else:
-        window.words[starts + period_at] = sampled["duration"]
-    if not len(places):
-        return window.data
-    whole = np.insert(window.words, places, words).view(np.uint8)
-    return np.concatenate([whole, window.data[8 * len(window.words) :]])
+    def without_stack(self, waits: Array, recording: Recording) -> list[bytes]:
+        """A sample for each wait, or none at all, for `recording` as it is going to be written."""
+        number = self.recording.events.all.index(_with_period(self._event, recording.order))
+        layout = Layout.parse(recording.events.all[number].attribute, recording.order)
+        if layout.sample_type & NEVER_EMPTY:
+            return []
+        rows = _samples_without_stack(waits, layout, self._event, recording.order)
+        return [row.tobytes() for row in rows]
 
 
 def _samples_without_stack(waits: Array, layout: Layout, event: Event, order: str) -> Array:

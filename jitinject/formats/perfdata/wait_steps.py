@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.formats.perfdata.events import Event, Events
-from jitinject.formats.perfdata.fields import records_by_layout, stamps
+from jitinject.formats.perfdata.fields import misc_of, records_by_layout, stamps
 from jitinject.formats.perfdata.layouts import Record, Sample
 from jitinject.formats.perfdata.recording import ThreadIdentity
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.thread_records import BEFORE_EXEC, Named, thread_record
-from jitinject.formats.perfdata.wait_marks import misc_of, states_of
+from jitinject.formats.perfdata.wait_marks import states_of
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Array, Ints, Mask
 
@@ -34,11 +34,11 @@ class Step(IntEnum):
 
 STEP = np.dtype(
     [
-        ("position", "i8"), ("time", "i8"), ("pid", "i4"), ("tid", "i4"),
+        ("sample", "i8"), ("time", "i8"), ("pid", "i4"), ("tid", "i4"),
         ("step", "i1"), ("is_preempted", "?"),
     ]
 )  # fmt: skip
-"""`position` is the record's offset in the stream."""
+"""`sample` is the number of samples before the record."""
 
 
 class Steps(NamedTuple):
@@ -55,11 +55,12 @@ def read_steps(survey: Survey, wait_event: Event) -> Steps:
     tables = [np.empty(0, STEP)]
     earlier = dict(survey.recording.inherited_threads)
     is_timed = False
-    for window in map(survey.window, survey.extents):
+    for extent in survey.extents:
+        window = survey.window(extent)
         times = stamps(window, events).times
         is_wait = wait_samples(window, events, wait_event)
         is_timed |= bool(states_of(window, np.flatnonzero(is_wait)).any())
-        tables.append(_steps_in(window, events, times, is_wait))
+        tables.append(_steps_in(window, extent.first_sample, events, times, is_wait))
         earlier |= _earlier_threads(window, times)
     table = np.concatenate(tables)
     is_history = table["time"] <= survey.recording.previous_end
@@ -77,7 +78,7 @@ def wait_samples(window: Window, events: Events, wait_event: Event) -> Mask:
     return is_sample & np.isin(window.words.take(window.starts + position, mode="clip"), own_ids)
 
 
-def _steps_in(window: Window, events: Events, times: Ints, is_wait: Mask) -> Array:
+def _steps_in(window: Window, first: int, events: Events, times: Ints, is_wait: Mask) -> Array:
     types = window.types
     misc = misc_of(window, np.arange(len(types)))
     is_switch = np.isin(types, SWITCH_RECORDS)
@@ -92,7 +93,7 @@ def _steps_in(window: Window, events: Events, times: Ints, is_wait: Mask) -> Arr
     }
     steps = np.select(list(cases.values()), list(map(int, cases)), -1)
     table = np.zeros(len(types), STEP)
-    table["position"] = window.offset + window.bounds[:-1]
+    table["sample"] = window.sample_numbers(first)
     table["time"] = times
     table["step"] = steps
     table["is_preempted"] = is_leaving & (misc & SWITCH_OUT_PREEMPT > 0)

@@ -57,6 +57,12 @@ class Window:
         """The byte at which each record begins, and the one at which the last ends."""
         return np.append(8 * self.starts, len(self.data))
 
+    def sample_numbers(self, first: int) -> Ints:
+        """For each record the number of samples before it, with `first` before the window."""
+        is_sample = self.types == Record.SAMPLE
+        numbers: Ints = first + np.cumsum(is_sample) - is_sample
+        return numbers
+
     def record(self, number: int) -> bytes:
         return self.data[self.bounds[number] : self.bounds[number + 1]].tobytes()
 

@@ -1,1 +1,22 @@
 """x86-64."""
+
+from elfgen import Machine
+from jitinject.machines.architecture import Architecture
+from jitinject.machines.rules import WORD, Value
+from jitinject.machines.x86_64 import calls, registers, tracing
+
+ARCHITECTURE = Architecture(
+    name="x86_64",
+    elf_machine=Machine.X86_64,
+    registers=registers.REGISTERS,
+    stack_pointer=registers.RSP,
+    preserved=registers.PRESERVED,
+    from_perf=registers.FROM_PERF,
+    from_dwarf=registers.FROM_DWARF,
+    by_frame_pointer=registers.FRAME_POINTER,
+    frameless=Value(registers.RSP, WORD),
+    tracer=tracing.Tracer,
+    call_before=calls.call_before,
+    reach_of=calls.reach_of,
+    reach_of_function=calls.reach_of_function,
+)

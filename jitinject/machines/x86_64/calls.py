@@ -1,9 +1,8 @@
 """Says whether the call before a return address can have led to a piece of code."""
 
-from collections.abc import Callable, Container
-from enum import IntEnum
-from typing import NamedTuple
+from collections.abc import Callable
 
+from jitinject.machines.architecture import Lead, Reach, Text
 from jitinject.machines.x86_64.instructions import Does, decode
 from jitinject.machines.x86_64.tracing import Paths
 
@@ -12,33 +11,7 @@ DIRECT_CALL_SIZE = 5
 LONGEST_CALL = 8
 
 
-class Lead(IntEnum):
-    NO_CALL = 0
-    ELSEWHERE = 1
-    PERHAPS = 2
-    SURELY = 3
-
-
-class Text(NamedTuple):
-    """Machine code, with the address of its first byte."""
-
-    code: bytes
-    start: int
-
-
-class Reach(NamedTuple):
-    """Where a function can get to without a call."""
-
-    addresses: Container[int]
-    """Of its instructions."""
-    jumps: list[int]
-    """To addresses outside the text."""
-    is_open: bool
-    """Whether it also jumps to places that cannot be known."""
-
-
 def call_before(text: Text, address: int) -> Lead | int:
-    """The address that a direct call goes to. Otherwise `PERHAPS` for a call, or `NO_CALL`."""
     end = address - text.start
     for size in (DIRECT_CALL_SIZE, *range(2, min(LONGEST_CALL, end) + 1)):
         if size <= end and (found := decode(text.code, end - size)).end == end:

@@ -8,30 +8,40 @@ top of the stack when the code returns is therefore the way to the return addres
     ret          the return address is [rbp + 8], and the caller's stack pointer rbp + 16
 """
 
+import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from jitinject.machines import expressions, rules
 from jitinject.machines.rules import (
     CFA,
-    FROM_DWARF,
     NOTHING,
-    PRESERVED,
-    RBP,
-    REGISTERS,
-    RSP,
     WORD,
     Rule,
     Stop,
     Value,
 )
 from jitinject.machines.x86_64.instructions import Does, Instruction, decode
+from jitinject.machines.x86_64.registers import (
+    FROM_DWARF,
+    GUESSED_POINTER,
+    PRESERVED,
+    RBP,
+    REGISTERS,
+    RSP,
+)
 
 USUAL_BUDGET = 200
 THOROUGH_BUDGET = 20_000
-"""In instructions."""
+SHORT_BUDGET = 24
+"""In instructions. The last is enough to get through a prologue or an epilogue."""
+PUSH_RBP = b"\x55"
+_STARTS_A_STACK = re.compile(rb"(\x31|\x33|\x48\x31)\xed.{2,30}\Z", re.DOTALL)
+"""xor ebp, ebp: how the ABI has the outermost frame begin. musl has no table that would say so."""
+_IN_START = re.compile(rb"\x48\x83\xe4\xf0|\x0f\x05")
+"""Such code also aligns the stack, or has just made the system call for a new thread."""
 EXITS = (Does.RETURN, Does.JUMP, Does.JUMP_INDIRECTLY)
-_START = [Value(register) for register in range(16)]
+_START = [Value(register) for register in range(REGISTERS)]
 _TO_DWARF = {ours: number for number, ours in FROM_DWARF.items()}
 
 
@@ -129,7 +139,7 @@ class Trace:
     def is_neutral_to(self, rule: Rule) -> bool:
         """Whether a rule for where the trace stands also holds at its start."""
         values = (*rule[:2], *rule.preserved)
-        used = {one.register for one in values if one.register < len(_START)} | {RSP}
+        used = {one.register for one in values if 0 <= one.register < REGISTERS} | {RSP}
         read = {one._replace(loaded=False) for one in values if one.loaded}
         is_plain = read.isdisjoint(self.stored) and not any(one.expression for one in values)
         return is_plain and all(self.registers[one] == _START[one] for one in used)
@@ -196,6 +206,17 @@ class Tracer:
         self.code = code
         self._rules: dict[int, Rule] = {}
 
+    def by_return(self, offset: int) -> Rule | None:
+        return rule_by_return(self.code, offset, SHORT_BUDGET)
+
+    def by_frame_pointer(self, offset: int) -> Rule | None:
+        is_framed = self.code.startswith(PUSH_RBP)
+        return rule_by_frame_pointer(self.code, offset, SHORT_BUDGET) if is_framed else None
+
+    def starts_a_stack(self, offset: int) -> bool:
+        before = self.code[max(offset - 48, 0) : offset]
+        return bool(_STARTS_A_STACK.search(before) and _IN_START.search(before))
+
     def guess(self, offset: int, stop: Stop, thorough: bool) -> Rule:
         """By a `ret`; else by a jump away, which is taken for a tail call; else by `rbp`."""
         by_jump = None
@@ -215,7 +236,7 @@ class Tracer:
             return self.guess(offset, stop, thorough=True)
         if by_jump and stop == Stop.INTERRUPTED:
             return by_jump._replace(is_guess=True, or_frame_pointer=True)
-        return rules.GUESSED_POINTER
+        return GUESSED_POINTER
 
 
 def rule_by_return(code: bytes, start: int, budget: int) -> Rule | None:

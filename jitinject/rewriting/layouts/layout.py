@@ -13,15 +13,20 @@ from jitinject.rewriting.layouts.redirects import Redirects
 from jitinject.rewriting.selecting.selection import Selection
 from jitinject.support.arrays import Array
 from jitinject.symbols.functions import Readers
+from jitinject.symbols.jit_code import JitSymbols
 
 
 class SampledCode(NamedTuple):
     survey: Survey
     selections: Sequence[Selection]
     """Of the processes that can see JIT code."""
-    readers: Readers
+    symbols: JitSymbols
     everything: bool
     """Code without hits is to be shown too."""
+
+    @property
+    def readers(self) -> Readers:
+        return self.symbols.readers
 
 
 class PlannedFiles(Protocol):

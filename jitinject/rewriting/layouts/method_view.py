@@ -20,7 +20,7 @@ import numpy as np
 
 from elfgen import TEXT_OFFSET, Function, Lines, Target
 from elfgen.writer import Module
-from jitinject.formats.jitdump.code import MADE_UP_CODE, Tier
+from jitinject.formats.jitdump.code import Tier
 from jitinject.formats.perfdata.chains import KEEP, Stacks
 from jitinject.formats.perfdata.layouts import Sample
 from jitinject.formats.perfdata.memory import extents
@@ -29,6 +29,7 @@ from jitinject.formats.perfdata.survey import Survey
 from jitinject.rewriting.layouts.layout import Placement, SampledCode
 from jitinject.rewriting.layouts.redirects import ProcessRedirects, Redirects
 from jitinject.rewriting.layouts.spans import load_keys
+from jitinject.rewriting.synthetic_code import LINES
 from jitinject.support.arrays import (
     ADDRESS_LIMIT,
     Array,
@@ -41,7 +42,6 @@ from jitinject.support.arrays import (
 )
 from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.errors import JitinjectError
-from jitinject.symbols.jit_code import jit_stacks
 from jitinject.symbols.slots import CALLED, FILE_NAME, IN_SLOT, INLINED, SLOT_SIZE, TIER_AT
 from jitinject.symbols.source_frames import NO_FILE, OFFSET_BITS, Sources
 
@@ -78,7 +78,7 @@ def place(sampled: SampledCode) -> Placement:
     code = np.tile(np.concatenate(placed), 2)
     addresses = joined([own.addresses[rows] for own, rows in zip(hits, named, strict=True)] * 2)
     is_return = np.repeat([False, True], len(code) // 2)
-    frames, depths, stack_of_hit, sources = jit_stacks(sampled.readers, code, addresses, is_return)
+    frames, depths, stack_of_hit, sources = sampled.symbols.stacks(code, addresses, is_return)
     slots, slot_of_frame = _slots(frames)
     base = _free_address(sampled, joined([own.addresses for own in hits]), SLOT_SIZE * len(slots))
     stack_of_hit += KEEP + 1
@@ -100,7 +100,7 @@ def place(sampled: SampledCode) -> Placement:
             mapping.append((max(since, 1), process.pid, Shows.ELF_FILE, 0, base, end, TEXT_OFFSET))
         mappings.append(np.array(mapping, NEW_MAPPING))
     file = _MethodFile(list(_functions(slots, sources)), sampled.readers.target)
-    loads = [len(distinct(load_keys(own[own["start"] < MADE_UP_CODE]))) for own in placed]
+    loads = [len(distinct(load_keys(own[own["start"] < LINES]))) for own in placed]
     return Placement(file, mappings, loads, Redirects(stacks, redirects))
 
 

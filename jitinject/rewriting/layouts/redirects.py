@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.codemap.timeline.space import AddressSpace
+from jitinject.codemap.timeline.space import AddressSpace, steady_occupants
 from jitinject.formats.perfdata.chains import KEEP, Stacks
 from jitinject.formats.perfdata.processes import Process
 from jitinject.rewriting.selecting.addresses import Owned
-from jitinject.rewriting.selecting.hits import named_owners, steady_occupants
+from jitinject.rewriting.selecting.hits import named_owners
 from jitinject.support.arrays import Ints, distinct, heads
 from jitinject.support.arrays.lookup import Lookup
 from jitinject.support.arrays.repeats import Repeats

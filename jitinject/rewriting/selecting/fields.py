@@ -1,10 +1,14 @@
 """The addresses that some samples of one process hold, field by field."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from jitinject.codemap.timeline.space import AddressSpace
 from jitinject.formats.perfdata.samples import Samples
 from jitinject.rewriting.selecting.addresses import Owned
+from jitinject.rewriting.synthetic_code import ENDINGS
+from jitinject.samples.quality import StackCounts
 from jitinject.support.arrays import Ints, among
 from jitinject.support.arrays.repeats import Repeats
 from jitinject.support.arrays.tally import Hits
@@ -56,3 +60,23 @@ def fields_of(space: AddressSpace, samples: Samples, rows: Ints) -> list[HitFiel
     if samples.ips is not None:
         fields.append(HitField(space, samples.ips[rows], None, times))
     return fields
+
+
+def count_stacks(
+    counts: StackCounts, samples: Samples, rows: Ints, hits: Sequence[HitField], jit_cells: Ints
+) -> None:
+    """`rows` are samples of the process, and `hits` their fields."""
+    counts.samples += len(rows)
+    if copies := samples.copies:
+        cut = rows[copies.cut[rows]]
+        counts.copied += len(rows)
+        counts.cut += len(cut)
+        counts.cut_bytes += 4 * int((copies.ends[cut] - copies.starts[cut]).sum())
+    if samples.ips is None or any(field is not samples.chains for field in samples.fields):
+        counts.unknown += len(rows)
+    else:
+        jit_cells = jit_cells[jit_cells < ENDINGS]
+        *chains, ips = (field.counts_in(jit_cells) for field in hits)
+        frames = (chains[0] if chains else ips)[ips == 0]
+        counts.with_jit_frame += len(rows) - int(np.count_nonzero(frames == 0))
+        counts.with_jit_caller += int(np.count_nonzero(frames > 1))

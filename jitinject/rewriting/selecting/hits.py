@@ -13,10 +13,10 @@ that changed hands are asked about one by one.
 
 import numpy as np
 
-from jitinject.codemap.timeline.space import AddressSpace, Occupants
+from jitinject.codemap.timeline.space import Occupants, steady_occupants
 from jitinject.formats.perfdata.samples import Samples
 from jitinject.rewriting.selecting.addresses import Owned
-from jitinject.rewriting.selecting.fields import HitField, fields_of
+from jitinject.rewriting.selecting.fields import HitField, count_stacks, fields_of
 from jitinject.rewriting.selecting.selection import Selection
 from jitinject.support.arrays import Ints, Mask, distinct, joined
 from jitinject.support.arrays.ownership import NOBODY
@@ -38,7 +38,7 @@ def resolve_hits(selection: Selection, samples: Samples, rows: Ints, by_address:
     )
     jit_cells = _resolve_cells(selection, cells, fields, by_address)
     if selection.space.layers:
-        selection.stacks.add(samples, rows, fields, jit_cells)
+        count_stacks(selection.stacks, samples, rows, fields, jit_cells)
 
 
 def _resolve_cells(
@@ -77,12 +77,3 @@ def _resolve_cells(
 def named_owners(occupants: Occupants) -> Ints:
     """`NOBODY` also for a range that code has moved out of."""
     return np.where(occupants.named, occupants.owner, NOBODY)
-
-
-def steady_occupants(
-    space: AddressSpace, addresses: Ints, first: Ints, last: Ints
-) -> tuple[Mask, Occupants]:
-    """Says which addresses are steady from their first time to their last, and what lay there."""
-    both = space.resolve(np.repeat(addresses, 2), np.column_stack([first, last]).ravel())
-    steady = np.logical_and.reduce([column[::2] == column[1::2] for column in both])
-    return steady, Occupants._make(column[::2][steady] for column in both)

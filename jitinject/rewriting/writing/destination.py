@@ -4,9 +4,9 @@ import os
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from jitinject.codemap.code_map import CodeMap
 from jitinject.codemap.discovery.markers import injected_files
 from jitinject.formats.perfdata.opening import STANDARD_STREAM
-from jitinject.formats.perfdata.processes import Processes
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.rewriting.viewers.perf_special_paths import mapped_prefix
 from jitinject.support.errors import JitinjectError
@@ -14,7 +14,7 @@ from jitinject.support.report import Kind, Notices
 from jitinject.support.store.atomic import Access, uninterrupted
 from jitinject.support.store.elf_folder import ElfFolder
 from jitinject.support.store.recording_folder import StagedRecording
-from jitinject.support.store.replacing import STANDARD_OUTPUT
+from jitinject.support.store.replacing import STANDARD_OUTPUT, check_not_read
 
 ELF_DIR_OF_A_PIPE = Path("perf.jit.pipe.elf")
 LONGEST_PREFIX = 4000
@@ -27,9 +27,12 @@ class Destination:
         name: str,
         elf_dir: str | os.PathLike[str] | None,
         access: Access,
-        processes: Processes,
+        code: CodeMap,
+        notices: Notices,
         cleanup: ExitStack,
     ) -> None:
+        check_not_read(name, [file.name for file in code.catalog.files])
+        self.name = name
         self.is_pipe = name == STANDARD_STREAM
         self.elf_dir = Path(elf_dir or (ELF_DIR_OF_A_PIPE if self.is_pipe else f"{name}.elf"))
         self.prefix = mapped_prefix(self.elf_dir)
@@ -45,10 +48,11 @@ class Destination:
                 self._file = cleanup.enter_context(closing(staged))
         self.fd = self._file.fd if self._file else STANDARD_OUTPUT
         self.folder = cleanup.enter_context(closing(ElfFolder(self.elf_dir, access)))
-        mapped = (path for process in processes for path in injected_files(process))
+        mapped = (path for process in code.survey.processes for path in injected_files(process))
         self._inputs_files = {os.fsdecode(os.path.basename(path)) for path in mapped}
+        self._add_kernel_files(code.survey.recording, notices)
 
-    def add_kernel_files(self, recording: Recording, notices: Notices) -> None:
+    def _add_kernel_files(self, recording: Recording, notices: Notices) -> None:
         """Those of `perf record --kcore`. They make the output a folder."""
         if self._file:
             self._file.add_kernel_files(recording.kernel_files)

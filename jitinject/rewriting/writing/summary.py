@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from jitinject.codemap.discovery.catalog import Catalog
 from jitinject.codemap.timeline.history import Timeline
 from jitinject.formats.jitdump.dump import Dump
+from jitinject.formats.jitdump.listed_lines import ListedLines
 from jitinject.rewriting.layouts.planner import Plan
 from jitinject.rewriting.selecting.selection import Selection
 from jitinject.support.report import ProcessReport
@@ -19,9 +20,8 @@ def of_processes(
     for selection, planned in zip(selections, plan.processes, strict=True):
         process = selection.space.process
         numbers = dict.fromkeys(layer.file for layer, _ in selection.space.layers)
-        files = [
-            catalog.files[number] for number in numbers if not catalog.files[number].is_made_up
-        ]
+        files = [catalog.files[number] for number in numbers]
+        files = [file for file in files if not isinstance(file, ListedLines)]
         # A perf map beside a dump repeats it.
         counted = [file for file in files if isinstance(file, Dump)] or files
         if files and (process in timeline.layers or planned.is_mapped or selection.jit_samples):

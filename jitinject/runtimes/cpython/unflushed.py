@@ -18,12 +18,11 @@ from functools import cache
 from pathlib import Path
 
 from elfgen.layouts import SectionType
-from jitinject import runtimes
-from jitinject.capture.keeper import executable_files
-from jitinject.codemap.discovery.markers import is_dump_path
 from jitinject.formats.elf import ElfFile
+from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.runtimes import cpython
 from jitinject.support.errors import Unavailable
+from jitinject.support.processes import executable_files
 from jitinject.support.source import Source, write_all
 from jitinject.support.store.roots import pid_in_container
 
@@ -119,7 +118,7 @@ def _parent_of(pid: int) -> int | None:
 
 def _find_stream(pid: int) -> _Stream | None:
     mapped = executable_files(pid)
-    if not any(map(is_dump_path, mapped)) or runtimes.running_in(mapped) is not cpython.RUNTIME:
+    if not any(map(is_dump_path, mapped)) or not cpython.RUNTIME.runs_in(mapped):
         return None
     if not (libc := _LIBC.search(Path(f"/proc/{pid}/maps").read_bytes())):
         return None

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from enum import IntFlag
 
+from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.layouts import HEADER_SIZE, MAGICS, layouts_for
 from jitinject.runtimes.jvm.names import stable_name
 from jitinject.runtimes.machinery import Machinery, Work
-from jitinject.runtimes.runtime import Launch, Runtime
+from jitinject.runtimes.runtime import Launch, OwnFrames, Runtime
 from jitinject.support.errors import JitinjectError
 from jitinject.support.report import Kind, Notice, notice
 from jitinject.support.source import Source
@@ -67,6 +68,14 @@ def attach(pid: int, launch: Launch) -> None:
     from jitinject.runtimes.jvm.tools import build_agent
 
     load_agent(pid, build_agent(launch.tools_dir), launch.dump_dir)
+
+
+def own_frames(dump: Dump) -> OwnFrames | None:
+    if not len(dump.index.jvm_frames):
+        return None
+    from jitinject.runtimes.jvm.unwinding import HotSpotFrames
+
+    return HotSpotFrames(dump)
 
 
 def flaws_of(dump: Source, pid: int) -> Iterator[Notice]:
@@ -130,6 +139,7 @@ RUNTIME = Runtime(
     inlining_switch="java -agentpath:$(jitinject jvm-agent)",
     enable=enable,
     attach=attach,
+    own_frames=own_frames,
     flaws_of=flaws_of,
     machinery=MACHINERY,
 )

@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from jitinject.runtimes.jvm import counters as jvm_counters
+from jitinject.runtimes.jvm import counters
 from jitinject.runtimes.jvm.smaps import smaps_in
 from jitinject.support.errors import JitinjectError, Unavailable
 from jitinject.support.store.roots import has_own_root, resolved_in
@@ -88,7 +88,7 @@ class _Jvm:
         mapped = rb"(/\S*/hsperfdata_[^/\n]*/%s)$" % str(self._inner_pid).encode()
         for path in re.findall(mapped, self._proc("maps").read_bytes(), re.M)[:1]:
             with suppress(OSError):
-                return jvm_counters.texts_in(self._beginning(self._its_path(path)))
+                return counters.texts_in(self._beginning(self._its_path(path)))
         return {}
 
     def _proc(self, name: str) -> Path:
@@ -102,7 +102,7 @@ class _Jvm:
     @staticmethod
     def _beginning(path: Path) -> bytes:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            return file.read(jvm_counters.LARGEST_FILE) or b""
+            return file.read(counters.LARGEST_FILE) or b""
 
     def ask(self, command: str, first: str, second: str, third: str) -> str:
         request = "\0".join(["1", command, first, second, third, ""])

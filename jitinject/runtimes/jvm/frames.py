@@ -11,11 +11,6 @@ from typing import NamedTuple
 
 from jitinject.machines import rules
 from jitinject.machines.rules import (
-    R11,
-    R13,
-    RBP,
-    RDX,
-    RSP,
     WORD,
     Contribution,
     Ending,
@@ -25,6 +20,13 @@ from jitinject.machines.rules import (
 )
 from jitinject.machines.x86_64 import tracing
 from jitinject.machines.x86_64.instructions import Does, decode
+from jitinject.machines.x86_64.registers import (
+    R11,
+    R13,
+    RBP,
+    RDX,
+    RSP,
+)
 from jitinject.machines.x86_64.tracing import Trace
 
 TRACED_IN_METHOD = 150
@@ -63,8 +65,8 @@ def regular_rule(layout: FrameLayout, offset: int) -> Rule:
     """The rule for a return address in a method that has called another Java method."""
     if offset in (layout.deopt_at, layout.method_handle_deopt_at):
         original = rules.word_at(RSP, layout.slot)
-        return Rule(Value(RSP), original, shows=Contribution.NOTHING, caller=Stop.CALLED_JAVA)
-    return _fixed_frame(layout.frame_size)._replace(caller=Stop.CALLED_JAVA)
+        return Rule(Value(RSP), original, shows=Contribution.NOTHING, caller=Stop.CALLED_METHOD)
+    return _fixed_frame(layout.frame_size)._replace(caller=Stop.CALLED_METHOD)
 
 
 def method_rule(
@@ -77,15 +79,15 @@ def method_rule(
         starts = (offset, offset - LOAD_METHOD_SIZE)
         if any(code.startswith(LOAD_METHOD, start) for start in starts):
             # The stub has the name of the method that called it, so the two make one frame.
-            return _fixed_frame(WORD + layout.frame_size)._replace(caller=Stop.CALLED_JAVA)
+            return _fixed_frame(WORD + layout.frame_size)._replace(caller=Stop.CALLED_METHOD)
     nearby = code[max(offset - STRING_SEARCH_SIZE, 0) : offset + STRING_SEARCH_SIZE]
     if (thorough or _COMPARES_STRINGS.search(nearby)) and (rule := _by_any_path(code, offset)):
-        return rule._replace(caller=Stop.CALLED_JAVA, is_guess=True)
+        return rule._replace(caller=Stop.CALLED_METHOD, is_guess=True)
     trace = Trace(offset)
     if not _reaches_exit(trace, code, layout.complete_at):
         trace.registers[RSP] = trace.plus(RSP, layout.frame_size - 2 * WORD)
         trace.pop(RBP)
-    return (trace.returning() or rules.UNKNOWN)._replace(caller=Stop.CALLED_JAVA, is_guess=True)
+    return (trace.returning() or rules.UNKNOWN)._replace(caller=Stop.CALLED_METHOD, is_guess=True)
 
 
 def _by_any_path(code: bytes, offset: int) -> Rule | None:
@@ -123,7 +125,7 @@ def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: 
         return Rule(shows=shows, ending=Ending.VIRTUAL_THREAD)
     if _ADAPTER.match(name):
         if stop != Stop.INTERRUPTED:  # It has called the JVM, and keeps its own `rsp` in `r13`.
-            return Rule(Value(R13, WORD), rules.word_at(R13), caller=Stop.CALLED_JAVA)
+            return Rule(Value(R13, WORD), rules.word_at(R13), caller=Stop.CALLED_METHOD)
         return _adapter_rule(code, offset) or rules.UNKNOWN
     # At a safepoint, the "return address" is the instruction that polled.
     caller = Stop.INTERRUPTED if b"SafepointBlob" in name else Stop.CALLED_OTHER
@@ -153,10 +155,10 @@ def _adapter_rule(code: bytes, offset: int) -> Rule | None:
         # The jump through r11 enters compiled code, whose caller is found by `rbp` alone.
         stack_pointer = Value(RSP) if last.source == R11 else trace.registers[R13]
         if last.does is Does.JUMP_INDIRECTLY and (rule := trace.returning(stack_pointer)):
-            return rule._replace(caller=Stop.CALLED_JAVA)
+            return rule._replace(caller=Stop.CALLED_METHOD)
     return None
 
 
 def _fixed_frame(size: int) -> Rule:
-    saved = rules.with_frame_pointer(rules.word_at(RSP, size - 2 * WORD))
+    saved = (rules.word_at(RSP, size - 2 * WORD),)
     return Rule(Value(RSP, size), rules.word_at(RSP, size - WORD), saved)

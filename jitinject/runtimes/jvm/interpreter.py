@@ -11,11 +11,6 @@ import re
 
 from jitinject.machines import rules
 from jitinject.machines.rules import (
-    R13,
-    RAX,
-    RBP,
-    RBX,
-    RSP,
     WORD,
     Contribution,
     Rule,
@@ -24,6 +19,13 @@ from jitinject.machines.rules import (
     word_at,
 )
 from jitinject.machines.x86_64.instructions import Does, decode
+from jitinject.machines.x86_64.registers import (
+    R13,
+    RAX,
+    RBP,
+    RBX,
+    RSP,
+)
 from jitinject.machines.x86_64.tracing import EXITS, Trace
 
 _ENTRY = re.compile(
@@ -51,11 +53,12 @@ class Interpreter:
         self._regular = Rule(
             word_at(RBP, -WORD),
             word_at(RBP, WORD),
-            rules.with_frame_pointer(word_at(RBP)),
+            (word_at(RBP),),
             method=word_at(RBP, -3 * WORD),
             bytecode=word_at(RBP, bytecode_slot),
+            live_bytecode=Value(R13),
             shows=Contribution.INTERPRETED_METHOD,
-            caller=Stop.CALLED_JAVA,
+            caller=Stop.CALLED_METHOD,
         )
         self._irregular: dict[int, Rule] = {}
         for found, _ in zip(_ENTRY.finditer(code), range(MOST_STRETCHES), strict=False):
@@ -69,7 +72,7 @@ class Interpreter:
     def _add_entry(self, code: bytes, found: re.Match[bytes]) -> None:
         """Until they are pushed, the method is in `rbx` and the caller's `rsp` in `r13`."""
         framed = self._regular._replace(method=Value(RBX), bytecode=rules.NOTHING)
-        bare = framed._replace(stack_pointer=Value(R13), preserved=rules.UNCHANGED)
+        bare = framed._replace(stack_pointer=Value(R13), preserved=())
         pushed = found.start("pushed")
         stages = [
             (found.start("popped"), bare._replace(return_address=word_at(RSP))),
@@ -99,7 +102,7 @@ class Interpreter:
             rule = trace.returning() if last.does is Does.RETURN else None
             if last.does is Does.JUMP_INDIRECTLY and last.source is not None:
                 rule = trace.rule(trace.registers[RSP], trace.registers[last.source])
-            self._irregular[offset] = (rule or rules.UNKNOWN)._replace(caller=Stop.CALLED_JAVA)
+            self._irregular[offset] = (rule or rules.UNKNOWN)._replace(caller=Stop.CALLED_METHOD)
 
 
 def _push_of_method(code: bytes, start: int) -> int:

@@ -2,15 +2,23 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from jitinject.codemap.discovery.places import TIDY, Place, places_of
+from jitinject.formats.jitdump.code import CodeFile
+from jitinject.runtimes.origins import Origins
+from jitinject.runtimes.runtime import LoggedFrames
 from jitinject.runtimes.v8.log_names import FIRST_WORD, LOG_NAME, PLAIN_LOG_NAME, PRIVATE_FOLDER
 from jitinject.support.errors import Unavailable
+from jitinject.support.report import Notice
 from jitinject.support.store.files import FileLayer, Found
+from jitinject.support.store.places import TIDY, Place, places_of
+
+if TYPE_CHECKING:
+    from jitinject.runtimes.v8.logged_frames import ParsedLogs
 
 
 class V8Logs:
@@ -20,6 +28,7 @@ class V8Logs:
         """`given` are the values of `--dump`, and `beside` is the recording's folder."""
         self.files = files
         self._beside = beside
+        self._parsed: ParsedLogs | None = None
         self._listings: dict[str, dict[int | None, list[str]]] = {}
         self.named: list[str] = []
         """The logs that were given one by one."""
@@ -27,6 +36,14 @@ class V8Logs:
         """The values of `--dump` that are no logs."""
         for word in given:
             (self.named if self._is_log(word) else self.other_words).append(word)
+
+    def frames_of(
+        self, file: CodeFile, dump: str, pid: int, origins: Origins, warn: Callable[[Notice], None]
+    ) -> LoggedFrames:
+        from jitinject.runtimes.v8.logged_frames import ParsedLogs  # only V8's code needs it
+
+        self._parsed = self._parsed or ParsedLogs(self, warn)
+        return self._parsed.frames_of(file, dump, pid, origins)
 
     def of(self, code_file: str, inner_pid: int) -> list[Found]:
         """Returns the logs that the writer of a dump or perf map may have left."""

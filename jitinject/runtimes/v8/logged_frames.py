@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from jitinject.formats.jitdump.code import CodeFile
 from jitinject.formats.jitdump.text import on_one_line
+from jitinject.runtimes.origins import Origins
 from jitinject.runtimes.v8 import node
 from jitinject.runtimes.v8.log import DamagedTables, LoggedCode, V8Log
 from jitinject.runtimes.v8.log_finder import V8Logs
@@ -38,15 +39,17 @@ _OF_NODE = re.compile(rb" node:[\w/]+(:\d+){1,2}$")
 class ParsedLogs:
     """Parses each log once, since a process's dump and its perf map both ask for it."""
 
-    def __init__(self, finder: V8Logs | None, warn: Callable[[Notice], None]) -> None:
+    def __init__(self, finder: V8Logs, warn: Callable[[Notice], None]) -> None:
         self._finder = finder
         self._warn = warn
         self._parsed: dict[Identity, V8Log | None] = {}
+        self._scripts = cache(LoggedScripts)
 
-    def of(self, code_file: str, inner_pid: int) -> list[V8Log]:
+    def frames_of(self, file: CodeFile, dump: str, pid: int, origins: Origins) -> "LoggedFrames":
+        return LoggedFrames(file, dump, self._of(dump, pid), self._scripts(origins), self._warn)
+
+    def _of(self, code_file: str, inner_pid: int) -> list[V8Log]:
         """Returns the logs of a process that have positions in them, the oldest first."""
-        if not self._finder:
-            return []
         candidates = self._finder.of(code_file, inner_pid)
         for found in candidates:
             if found.identity not in self._parsed:

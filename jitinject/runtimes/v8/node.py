@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 
+from jitinject.formats.jitdump.code import Tier
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.mangled import demangled
 from jitinject.runtimes.origins import Origins, Read
-from jitinject.runtimes.runtime import Runtime
+from jitinject.runtimes.runtime import Logs, Runtime
 from jitinject.runtimes.v8.lines import mend_lines
-from jitinject.runtimes.v8.log_names import is_litter
+from jitinject.runtimes.v8.log_finder import V8Logs
+from jitinject.runtimes.v8.log_names import OUR_LOG_NAME, PRIVATE_FOLDER, is_litter
 from jitinject.runtimes.v8.node_launch import SWITCHES, enable
 from jitinject.support.report import Notice
 
@@ -65,6 +67,14 @@ MACHINERY = Machinery(
     compiles_per_thread=True,
 )
 
+# Maglev (+) optimises and inlines, so it counts with TurboFan (*). The "o" is a loop's entry.
+_V8_KIND = rb"(?:JS|LazyCompile|Function|Script|Eval):"
+TIER_MARKS = {
+    Tier.INTERPRETED: _V8_KIND + rb"~|InterpretedFunction:",
+    Tier.BASELINE: _V8_KIND + rb"(?:\^|.*-liftoff$)",
+    Tier.OPTIMIZED: _V8_KIND + rb"(?:o?[+*]|.*-turbofan$)",
+}
+
 RUNTIME = Runtime(
     name="Node",
     switch=f"node {SWITCHES}",
@@ -73,9 +83,10 @@ RUNTIME = Runtime(
     stable_name=stable_name,
     origins=origins,
     enable=enable,
-    is_litter=is_litter,
+    logs=Logs(V8Logs, OUR_LOG_NAME, PRIVATE_FOLDER, is_litter),
     adds_text_offset=True,
     text_offset_on_32_bits=0x34,
     mend_lines=mend_lines,
     machinery=MACHINERY,
+    tier_marks=TIER_MARKS,
 )

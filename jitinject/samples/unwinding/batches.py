@@ -1,47 +1,59 @@
-"""Cuts a recording into windows that are large enough to be unwound together.
+"""Cuts a recording into the windows that are read at once, and shares them out among workers.
 
-A step of the walk costs about the same for few samples as for many. Several processes can share
-the work, since each gets the same windows and may pass over those of the others.
+A step of the unwinder costs about the same for few samples as for many, so its windows are large.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from jitinject.formats.perfdata import layouts
+from jitinject.formats.perfdata.layouts import Record
 from jitinject.formats.perfdata.survey import Extent, Survey
 from jitinject.formats.perfdata.trimming import WORD, Parts
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Ints
 
+BATCH = 96 << 20
+SMALL_BATCH = 16 << 20
+"""The bytes of a recording that are unwound together, usually and with `--low-memory`."""
+_SAMPLE = Record.SAMPLE.to_bytes(4, "little")
 
-def batches(survey: Survey, size: int, share: int, shares: int) -> Iterator[Window]:
-    """Yields every `shares`th window of about `size` bytes, from number `share` on.
+
+def batches(
+    survey: Survey, to_unwind: bool, share: int, shares: int
+) -> Iterator[tuple[Window, int]]:
+    """Yields every `shares`th window from number `share` on, with the number of its first sample.
 
     A window is valid until the next one is asked for.
     """
+    if not to_unwind:
+        return ((survey.window(one), one.first_sample) for one in survey.extents[share::shares])
+    size = SMALL_BATCH if any(extent.starts is None for extent in survey.extents) else BATCH
     if survey.recording.with_copies:
         return _unpacked(survey, size, lambda number: number % shares == share)
-    return map(partial(_read, survey), _runs(survey.extents, size)[share::shares])
+    own = _runs(survey.extents, size)[share::shares]
+    return ((_read(survey, run), run[0].first_sample) for run in own)
 
 
-def _unpacked(survey: Survey, size: int, is_wanted: Callable[[int], bool]) -> Iterator[Window]:
+def _unpacked(
+    survey: Survey, size: int, is_wanted: Callable[[int], bool]
+) -> Iterator[tuple[Window, int]]:
     """For a recording whose copies were left compressed."""
     from jitinject.formats.perfdata.compression import records_with_copies
 
     buffer = np.empty(size + layouts.LARGEST_RECORD, np.uint8)
     starts: list[int] = []
-    number = 0
-    end = 0
+    number = end = first_sample = samples = 0
 
-    def window() -> Window:
+    def window() -> tuple[Window, int]:
         words = np.array(starts, np.int64) // WORD
-        return Window(0, end, buffer[:end], words, survey.recording.order)
+        return Window(0, end, buffer[:end], words, survey.recording.order), first_sample
 
     for parts in records_with_copies(survey.recording):
         starts.append(end)
+        samples += parts[0][:4] == _SAMPLE
         if is_wanted(number):
             _put(parts, buffer.data, end)
         end += sum(map(len, parts))
@@ -50,6 +62,7 @@ def _unpacked(survey: Survey, size: int, is_wanted: Callable[[int], bool]) -> It
                 yield window()
             starts.clear()
             number += 1
+            first_sample = samples
             end = 0
     if starts and is_wanted(number):
         yield window()

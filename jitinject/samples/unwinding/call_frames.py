@@ -8,15 +8,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jitinject.machines import rules
+from jitinject.machines.architecture import Architecture
 from jitinject.machines.dwarf_reader import Reader
 from jitinject.machines.expressions import BREG0, CALL_FRAME_CFA, DEREF
 from jitinject.machines.rules import (
     CFA,
-    FROM_DWARF,
     NOTHING,
-    PRESERVED,
-    RIP,
-    RSP,
     Rule,
     Stop,
     Value,
@@ -36,6 +33,7 @@ class Common(NamedTuple):
     encoding: int
     is_augmented: bool
     is_signal_frame: bool
+    return_column: int
     program: bytes
 
 
@@ -45,7 +43,8 @@ def parse_common(body: bytes) -> Common:
     reader = Reader(body, len(letters) + 2 + 2 * (body[0] >= WITH_ADDRESS_SIZE))
     code_factor = reader.unsigned()
     data_factor = reader.signed()
-    if reader.unsigned() != RIP or letters[:1] not in (b"", b"z"):
+    return_column = reader.unsigned()
+    if letters[:1] not in (b"", b"z"):
         raise ValueError("an entry of an unknown kind")
     augmentation = Reader(reader.block() if letters else b"")
     encoding = 0
@@ -57,12 +56,16 @@ def parse_common(body: bytes) -> Common:
         elif letter == ord("L"):
             augmentation.byte()
     program = body[reader.at :]
-    return Common(code_factor, data_factor, encoding, bool(letters), b"S" in letters, program)
+    return Common(
+        code_factor, data_factor, encoding, bool(letters), b"S" in letters, return_column, program
+    )
 
 
-def rule_at(common: Common, program: bytes, start: int, address: int) -> tuple[Rule, range]:
+def rule_at(
+    machine: Architecture, common: Common, program: bytes, start: int, address: int
+) -> tuple[Rule, range]:
     """Returns the rule for an address in a function that begins at `start`, and where it holds."""
-    row = _Row(common, address, start)
+    row = _Row(machine, common, address, start)
     row.run(common.program)
     row.initial = row.saved.copy()
     row.run(program)
@@ -71,20 +74,20 @@ def rule_at(common: Common, program: bytes, start: int, address: int) -> tuple[R
 
 
 def _rule_of(row: "_Row") -> Rule:
-    return_address = row.saved.get(RIP)
+    return_address = row.saved.get(row.machine.from_dwarf[row.common.return_column])
     if return_address == NOTHING:
         return rules.OUTERMOST
     if not row.base or not return_address:
         return rules.UNKNOWN
-    preserved = tuple(row.saved.get(one, Value(one)) or NOTHING for one in PRESERVED)
+    preserved = tuple(row.saved.get(one, Value(one)) or NOTHING for one in row.machine.preserved)
     caller = Stop.INTERRUPTED if row.common.is_signal_frame else Stop.CALLED_OTHER
     return Rule(row.base, return_address, preserved, caller=caller)
 
 
-def _value_of(expression: bytes, first: bytes = b"") -> Value:
+def _value_of(machine: Architecture, expression: bytes, first: bytes = b"") -> Value:
     """Most are a register plus an offset, or the word there. `first` gives it a start value."""
     reader = Reader(expression)
-    register = FROM_DWARF.get(reader.byte() - BREG0)
+    register = machine.from_dwarf.get(reader.byte() - BREG0)
     if register is not None:
         offset = reader.signed()
         if (rest := expression[reader.at :]) in (b"", bytes([DEREF])):
@@ -96,6 +99,7 @@ def _value_of(expression: bytes, first: bytes = b"") -> Value:
 class _Row:
     """The state of a program that is run up to `address`. None is a value that we cannot follow."""
 
+    machine: Architecture
     common: Common
     address: int
     location: int
@@ -127,10 +131,10 @@ class _Row:
 
     def _new_base(self, operation: int, reader: Reader) -> Value | None:
         if operation == 0x0F:  # def_cfa_expression
-            return _value_of(reader.block())
-        register, offset, *_ = self.base or Value(RSP)
+            return _value_of(self.machine, reader.block())
+        register, offset, *_ = self.base or Value(self.machine.stack_pointer)
         if operation in (0x0C, 0x0D, 0x12):  # def_cfa, def_cfa_register, def_cfa_sf
-            register = FROM_DWARF[reader.unsigned()]
+            register = self.machine.from_dwarf[reader.unsigned()]
         if operation in (0x0C, 0x0E):  # def_cfa, def_cfa_offset
             offset = reader.unsigned()
         elif operation in (0x12, 0x13):  # def_cfa_sf, def_cfa_offset_sf
@@ -160,21 +164,25 @@ class _Row:
         if operation == 0x07:  # undefined
             return NOTHING
         if operation in (0x08, 0x09):  # same_value, register
-            holder = FROM_DWARF.get(register if operation == 0x08 else reader.unsigned())
+            holder = self.machine.from_dwarf.get(
+                register if operation == 0x08 else reader.unsigned()
+            )
             return None if holder is None else Value(holder)
         if operation == 0x10:  # expression
-            return _value_of(reader.block() + bytes([DEREF]), first=bytes([CALL_FRAME_CFA]))
+            return _value_of(
+                self.machine, reader.block() + bytes([DEREF]), first=bytes([CALL_FRAME_CFA])
+            )
         if operation == 0x16:  # val_expression
-            return _value_of(reader.block(), first=bytes([CALL_FRAME_CFA]))
+            return _value_of(self.machine, reader.block(), first=bytes([CALL_FRAME_CFA]))
         raise ValueError("an unknown operation")
 
     def _in_frame(self, steps: int) -> Value:
         return rules.word_at(CFA, steps * self.common.data_factor)
 
     def _save(self, number: int, place: Value | None) -> None:
-        if number in FROM_DWARF:
-            self.saved[FROM_DWARF[number]] = place
+        if number in self.machine.from_dwarf:
+            self.saved[self.machine.from_dwarf[number]] = place
 
     def _restore(self, number: int) -> None:
-        if (register := FROM_DWARF.get(number)) is not None:
+        if (register := self.machine.from_dwarf.get(number)) is not None:
             self.saved[register] = self.initial.get(register, Value(register))

@@ -4,8 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jitinject.machines.architecture import Architecture
 from jitinject.machines.expressions import evaluate
-from jitinject.machines.rules import CFA, FROM_DWARF, RSP, WORD, Ending, RuleTable
+from jitinject.machines.rules import (
+    CFA,
+    WORD,
+    Ending,
+    RuleTable,
+)
 from jitinject.support.arrays import Array, Ints, Mask, groups
 
 PAGE = 4096
@@ -15,18 +21,19 @@ BELOW = -1
 class Copies(NamedTuple):
     """Each sample has `sizes` words of its stack in `words`, from `firsts` on."""
 
+    machine: Architecture
     words: Array
     firsts: Ints
     sizes: Ints
     is_full: Mask
     """Whether the stack goes on beyond the copy."""
     registers: Ints
-    """A row for each sample, by the numbers of `rules`."""
+    """A row for each sample, by the machine's numbers."""
     times: Ints
 
     def endings_beyond(self) -> Ints:
         """How each stack ends if a rule needs what lies above its copy."""
-        ends = self.registers[:, RSP] + WORD * self.sizes
+        ends = self.registers[:, self.machine.stack_pointer] + WORD * self.sizes
         return np.select(
             [self.is_full, (ends % PAGE == 0) & (self.sizes > 0)],
             [Ending.CUT, Ending.UNTOUCHED_PAGE],
@@ -35,7 +42,7 @@ class Copies(NamedTuple):
 
     def load(self, samples: Ints, addresses: Ints) -> tuple[Ints, Ints]:
         """The words there; and by how many bytes each lies above its copy, or else `BELOW`."""
-        distances = addresses - self.registers[samples, RSP]
+        distances = addresses - self.registers[samples, self.machine.stack_pointer]
         excess = np.maximum(distances + WORD - WORD * self.sizes[samples], 0)
         excess[(distances < 0) | (distances % WORD != 0)] = BELOW
         words = self.words.take(self.firsts[samples] + distances // WORD, mode="clip")
@@ -72,7 +79,7 @@ class Copies(NamedTuple):
 
         values = np.zeros(len(samples), np.int64)
         excess = np.full(len(samples), BELOW)
-        by_dwarf = {number: registers[:, ours] for number, ours in FROM_DWARF.items()}
+        by_dwarf = {number: registers[:, ours] for number, ours in self.machine.from_dwarf.items()}
         for rows, results in evaluate(expression, by_dwarf, registers[:, CFA], load):
             values[rows], excess[rows] = results, lacking[rows]
         return values, excess

@@ -11,7 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.machines.rules import RIP, Ending, Stop
+from jitinject.machines.rules import (
+    IP,
+    Ending,
+    Stop,
+)
 from jitinject.samples.unwinding.copies import Copies
 from jitinject.samples.unwinding.process_code import ProcessCode
 from jitinject.samples.unwinding.searching import search
@@ -32,7 +36,7 @@ class Stacks(NamedTuple):
 
 def stacks_of(copies: Copies, code: ProcessCode) -> Stacks:
     stops = np.full(len(copies.times), Stop.INTERRUPTED)
-    numbers = code.rules_at(copies.registers[:, RIP], copies.times, stops)
+    numbers = code.rules_at(copies.registers[:, IP], copies.times, stops)
     first = walk(copies, code, Positions(np.arange(len(stops)), copies.registers, stops, numbers))
     endings = first.endings
     parts = [_sure_frames(first)]
@@ -42,12 +46,12 @@ def stacks_of(copies: Copies, code: ProcessCode) -> Stacks:
         if not has_advanced:
             break
     # A Java frame has a known size, so if that finds no caller, any other would be a false one.
-    lost = stuck.where(code.table.flags["caller"][stuck.rules] != Stop.CALLED_JAVA)
+    lost = stuck.where(code.table.flags["caller"][stuck.rules] != Stop.CALLED_METHOD)
     is_found, frames = search(copies, code, lost)
     parts.append(frames._replace(walks=lost.samples[frames.walks]))
     endings[lost.samples[is_found]] = Ending.FINISHED
     stuck = stuck.where(endings[stuck.samples] == Ending.UNKNOWN_CALLER)
-    dead_ends = code.labels(stuck.registers[:, RIP], copies.times[stuck.samples])
+    dead_ends = code.labels(stuck.registers[:, IP], copies.times[stuck.samples])
     return Stacks(WalkedFrames.joined(parts), endings, first.in_agent_hook, dead_ends)
 
 
@@ -64,7 +68,7 @@ def _retried(
 ) -> tuple[Positions, bool]:
     """Updates `endings` and adds to `parts`. Returns the walks that are still stuck, and where."""
     times = copies.times[stuck.samples]
-    thorough = code.rules_at(stuck.registers[:, RIP], times, stuck.stops, thorough=True)
+    thorough = code.rules_at(stuck.registers[:, IP], times, stuck.stops, thorough=True)
     if not len(rows := np.flatnonzero(thorough != stuck.rules)):
         return stuck, False
     walks = walk(copies, code, stuck.where(rows)._replace(rules=thorough[rows]))

@@ -1,7 +1,6 @@
 """The rules for code in binaries: from their unwind tables, or else from their instructions."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
@@ -17,9 +16,12 @@ from jitinject.formats.elf import ElfFile, Symbols
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.machines import rules
-from jitinject.machines.rules import Ending, Rule, Stop
-from jitinject.machines.x86_64.calls import Text
-from jitinject.machines.x86_64.tracing import Tracer
+from jitinject.machines.architecture import Architecture, Text, Tracer
+from jitinject.machines.rules import (
+    Ending,
+    Rule,
+    Stop,
+)
 from jitinject.samples.unwinding.unwind_table import UnwindTable
 from jitinject.support.arrays import Ints
 from jitinject.support.errors import Unavailable
@@ -32,16 +34,15 @@ CODE_AROUND = 64 << 10
 """Code without a table is read in pieces, which overlap so that a function lies in one of them."""
 START_SIZE = 80
 """The code at an entry point, which in the loader has no table, takes fewer bytes."""
-_STARTS_A_STACK = re.compile(rb"(\x31|\x33|\x48\x31)\xed.{2,30}\Z", re.DOTALL)
-"""xor ebp, ebp: how the ABI has the outermost frame begin. musl has no table that would say so."""
-_IN_START = re.compile(rb"\x48\x83\xe4\xf0|\x0f\x05")
-"""Such code also aligns the stack, or has just made the system call for a new thread."""
 
 
 class UnwindTables:
     """Reads each binary's table once, when a stack first reaches it."""
 
-    def __init__(self, recording: Recording, files: FileLayer, caches: Sequence[Path]) -> None:
+    def __init__(
+        self, recording: Recording, files: FileLayer, caches: Sequence[Path], machine: Architecture
+    ) -> None:
+        self.machine = machine
         self._recording = recording
         self._files = files
         self._caches = [None, *map(Cache, caches)]
@@ -86,13 +87,14 @@ class Binary:
 
     def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
         self._content = partial(binaries.content, mapping, pid)
+        self._machine = binaries.machine
         self._tracers: dict[int, Tracer] = {}
         self.table: UnwindTable | None = None
         self.is_missing = True
         for file in self._content():
             self.is_missing = file.read(0, 4) == b"\x7fELF"
             with suppress(Unavailable):
-                self.table = UnwindTable(file)
+                self.table = UnwindTable(file, self._machine)
                 self.is_missing = False
 
     def rule_at(self, offset: int, stop: Stop, thorough: bool) -> Rule:
@@ -103,7 +105,7 @@ class Binary:
         if rule and not thorough:
             return rule
         if not self.table and stop != Stop.INTERRUPTED and not thorough:
-            return rules.FRAME_POINTER
+            return self._machine.by_frame_pointer
         if (
             self.table
             and not rule
@@ -111,8 +113,7 @@ class Binary:
         ):
             return rules.OUTERMOST
         tracer, start = self.tracer_at(offset)
-        before = tracer.code[max(offset - start - 48, 0) : offset - start]
-        if stop != Stop.INTERRUPTED and _STARTS_A_STACK.search(before) and _IN_START.search(before):
+        if stop != Stop.INTERRUPTED and tracer.starts_a_stack(offset - start):
             return rules.OUTERMOST
         return tracer.guess(offset - start, stop, thorough)
 
@@ -121,7 +122,7 @@ class Binary:
         start = max(offset - offset % CODE_AT_ONCE - CODE_AROUND, 0)
         if start not in self._tracers:
             size = CODE_AT_ONCE + 2 * CODE_AROUND
-            self._tracers[start] = Tracer(
+            self._tracers[start] = self._machine.tracer(
                 b"".join(file.read(start, size) for file in self._content())
             )
         return self._tracers[start], start

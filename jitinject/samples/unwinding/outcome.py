@@ -1,10 +1,13 @@
 """Counts how the stacks have ended, and warns where that misleads."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from jitinject import runtimes
+from jitinject.codemap.discovery.catalog import Catalog
 from jitinject.machines.rules import Ending
 from jitinject.samples.quality import FEWEST, MISLEADING, warn_of_cut_copies
 from jitinject.support.arrays import Ints
@@ -32,6 +35,18 @@ class EndingCounts:
     in_agent_hook: int = 0
     dead_ends: Counter[str] = field(default_factory=Counter)
     missing_binaries: dict[str, None] = field(default_factory=dict)
+
+    @classmethod
+    def summed(cls, parts: Iterable["EndingCounts"]) -> "EndingCounts":
+        total = cls()
+        for part in parts:
+            total.endings += part.endings
+            total.cut_bytes += part.cut_bytes
+            total.with_unnamed_interpreted += part.with_unnamed_interpreted
+            total.in_agent_hook += part.in_agent_hook
+            total.dead_ends += part.dead_ends
+            total.missing_binaries |= part.missing_binaries
+        return total
 
     @property
     def total(self) -> int:
@@ -89,3 +104,10 @@ class EndingCounts:
             return f"Work where the recorded binaries are, since these were not found: {names}."
         ((place, count),) = self.dead_ends.most_common(1)
         return f"Most often, {count:,} times, no caller was found for {place}."
+
+
+def excuse_frame_pointers(catalog: Catalog, notices: Notices) -> None:
+    """The unwinder needs none, unless a dump lacks the frames that its runtime could describe."""
+    lacking = (use.dump for use in catalog.dumps if not runtimes.own_frames(use.dump))
+    if not any(writer and writer.own_frames for writer in map(runtimes.writer_of, lacking)):
+        notices.withdraw(Kind.NO_FRAME_POINTERS)

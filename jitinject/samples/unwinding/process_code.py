@@ -8,9 +8,12 @@ import numpy as np
 
 from jitinject.codemap.timeline.space import ROW_BITS, ROW_MASK, AddressSpace
 from jitinject.machines import rules
-from jitinject.machines.rules import Rule, RuleTable, Stop
-from jitinject.machines.x86_64 import calls
-from jitinject.machines.x86_64.calls import Lead, Text
+from jitinject.machines.architecture import Lead, Reach, Text
+from jitinject.machines.rules import (
+    Rule,
+    RuleTable,
+    Stop,
+)
 from jitinject.samples.unwinding.jit_code import JitCode, LoadedCode
 from jitinject.samples.unwinding.native_code import MappedBinary, UnwindTables
 from jitinject.support.arrays import Ints, Mask
@@ -71,14 +74,15 @@ class ProcessCode:
         """`files` are those of the catalog."""
         self.space = space
         self.table = table
+        self._machine = machine = binaries.machine
         self._files = files
         self._binaries = binaries
         self._known: dict[str, dict[int, int]] = {"usual": {}, "thorough": {}, "leads": {}}
         self._pages: dict[int, int] = {}
         self._mapped: dict[int, Code] = {}
         self._reach = lru_cache(REACHES_KEPT)(self._reach_of)
-        lacks_pointers = any(files[layer.file].has_frame_sizes for layer, _ in space.layers)
-        self._unnamed = _Unnamed(rules.UNKNOWN if lacks_pointers else rules.FRAME_POINTER)
+        lacks_pointers = any(files[layer.file].own_frames for layer, _ in space.layers)
+        self._unnamed = _Unnamed(rules.UNKNOWN if lacks_pointers else machine.by_frame_pointer)
 
     def rules_at(self, addresses: Ints, times: Ints, stops: Ints, thorough: bool = False) -> Ints:
         """The number of each address's rule. A rule is worked out once for each piece of code."""
@@ -160,7 +164,7 @@ class ProcessCode:
         caller = self._code(holder)
         if not (text := caller.text_at(address)):
             return Lead.NO_CALL if caller is _NO_CODE else Lead.PERHAPS
-        target = calls.call_before(text, address)
+        target = self._machine.call_before(text, address)
         if isinstance(target, Lead):
             return target
         return Lead.PERHAPS if caller.is_patched else self._lead_from(target, callee, time)
@@ -190,15 +194,15 @@ class ProcessCode:
                 return Lead.PERHAPS
         return lead
 
-    def _reach_of(self, holder: int, entry: int) -> calls.Reach | None:
+    def _reach_of(self, holder: int, entry: int) -> Reach | None:
         code = self._code(holder)
         if not (text := code.text_at(entry)):
             return None
         if holder >= 0 or not (function := code.function_at(entry)):
-            return calls.reach_of(text, entry)
+            return self._machine.reach_of(text, entry)
 
         def has_frame(address: int) -> bool:
             base = code.rule_at(address, Stop.INTERRUPTED, False).stack_pointer
-            return base != rules.FRAMELESS and not base.expression  # as that of a PLT is
+            return base != self._machine.frameless and not base.expression  # as that of a PLT is
 
-        return calls.reach_of_function(text, function, has_frame)
+        return self._machine.reach_of_function(text, function, has_frame)

@@ -8,8 +8,13 @@ A stack is full of return addresses that calls have left behind, so one counts o
 
 import numpy as np
 
-from jitinject.machines.rules import RBP, RIP, RSP, WORD, Ending, Stop
-from jitinject.machines.x86_64.calls import Lead
+from jitinject.machines.architecture import Lead
+from jitinject.machines.rules import (
+    IP,
+    WORD,
+    Ending,
+    Stop,
+)
 from jitinject.samples.unwinding.copies import Copies
 from jitinject.samples.unwinding.process_code import ProcessCode
 from jitinject.samples.unwinding.walking import Positions, WalkedFrames, Walks, walk
@@ -17,8 +22,6 @@ from jitinject.support.arrays import NEVER, Ints, Mask, heads, runs
 
 SEARCHED_WORDS = 2048
 MOST_CANDIDATES = 32
-SAVED_REGISTERS = 6
-"""A function's own copy of the frame pointer is among so many words below its return address."""
 LINKS_CHECKED = 8
 LOWEST_CODE = 1 << 16
 
@@ -46,7 +49,7 @@ def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, W
     is_direct = leads == Lead.SURELY
     best = sound[np.lexsort((~is_direct[sound], owners[sound]))]
     best = best[heads(owners[best])]
-    best = best[lead(best, 1, stuck.registers[owners[best], RIP]) < leads[best]]
+    best = best[lead(best, 1, stuck.registers[owners[best], IP]) < leads[best]]
 
     # A direct call must be the only sound one. Any other must have no direct or lower rival.
     slot_of_best = np.full(len(stuck.samples), NEVER)
@@ -69,8 +72,8 @@ def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, W
 
 def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Ints, Ints, Ints]:
     """The lowest words that follow a fitting call: their frame, their address, and the `Lead`."""
-    bottoms = stuck.registers[:, RSP] // WORD
-    skipped = bottoms - copies.registers[stuck.samples, RSP] // WORD
+    bottoms = stuck.registers[:, copies.machine.stack_pointer] // WORD
+    skipped = bottoms - copies.registers[stuck.samples, copies.machine.stack_pointer] // WORD
     counts = (copies.sizes[stuck.samples] - skipped).clip(0, SEARCHED_WORDS) * (skipped >= 0)
     owners = np.repeat(np.arange(len(counts)), counts)
     slots = WORD * runs(bottoms, counts)
@@ -87,7 +90,7 @@ def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[In
         ranks = np.arange(len(rows)) - owners[rows].searchsorted(owners[rows])
         is_due = ranks < wanted[owners[rows]]
         due, rows = rows[is_due], rows[~is_due]
-        leads[due] = code.leads(words[due], stuck.registers[owners[due], RIP], times[due])
+        leads[due] = code.leads(words[due], stuck.registers[owners[due], IP], times[due])
         found.append(due[leads[due] >= Lead.PERHAPS])
         wanted -= np.bincount(owners[found[-1]], minlength=len(wanted))
     rows = np.sort(np.concatenate(found))
@@ -98,21 +101,24 @@ def _starts(
     copies: Copies, code: ProcessCode, frames: Positions, slots: Ints
 ) -> tuple[Ints, Positions]:
     """The callers that the `slots` would give, each with every likely frame pointer."""
-    pointers = [frames.registers[:, RBP]]
-    for words_below in range(1, 1 + SAVED_REGISTERS):
+    pointers = [frames.registers[:, copies.machine.frame_pointer]]
+    for words_below in range(1, 1 + len(copies.machine.preserved)):  # where it may have saved it
         pointers.append(copies.load(frames.samples, slots - WORD * words_below)[0])
     table = np.column_stack(pointers)
-    tops = copies.registers[frames.samples, RSP] + WORD * copies.sizes[frames.samples]
+    tops = (
+        copies.registers[frames.samples, copies.machine.stack_pointer]
+        + WORD * copies.sizes[frames.samples]
+    )
     is_likely = (slots[:, None] < table) & (table < tops[:, None])
     is_likely[:, 0] = True
     candidates, columns = np.nonzero(is_likely)
     samples = frames.samples[candidates]
     registers = frames.registers[candidates]
-    registers[:, RBP] = table[candidates, columns]
-    registers[:, RIP] = copies.load(samples, slots[candidates])[0]
-    registers[:, RSP] = slots[candidates] + WORD
+    registers[:, copies.machine.frame_pointer] = table[candidates, columns]
+    registers[:, IP] = copies.load(samples, slots[candidates])[0]
+    registers[:, copies.machine.stack_pointer] = slots[candidates] + WORD
     stops = np.full(len(samples), Stop.CALLED_OTHER)
-    numbers = code.rules_at(registers[:, RIP], copies.times[samples], stops)
+    numbers = code.rules_at(registers[:, IP], copies.times[samples], stops)
     return candidates, Positions(samples, registers, stops, numbers)
 
 

@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from elfgen.layouts import Machine, SegmentType
+from elfgen.layouts import SegmentType
 from elfgen.unwind import HEADER_ENCODINGS
 from jitinject.formats.elf import LARGEST_SECTION, ElfFile
+from jitinject.machines.architecture import Architecture
 from jitinject.machines.dwarf_reader import NONSENSE, Reader
-from jitinject.machines.rules import UNKNOWN, Rule
+from jitinject.machines.rules import (
+    UNKNOWN,
+    Rule,
+)
 from jitinject.samples.unwinding import call_frames
 from jitinject.samples.unwinding.call_frames import Common
 from jitinject.support.arrays import Ints
@@ -40,10 +44,11 @@ class _Entry(NamedTuple):
 class UnwindTable:
     """`.eh_frame`, and `.debug_frame` for the code that this leaves out, as it does all of Go's."""
 
-    def __init__(self, file: Source) -> None:
+    def __init__(self, file: Source, machine: Architecture) -> None:
         """Raises `Unavailable` for a file whose headers cannot be read."""
+        self._machine = machine
         elf = ElfFile(file)
-        if elf.machine != Machine.X86_64:
+        if elf.machine != machine.elf_machine:
             raise Unavailable("it is for another machine")
         self._segments = _segments(elf, SegmentType.LOAD)
         self.entry = int(elf.offsets_of(np.array([elf.entry % 2**63]))[0]) if elf.entry else -1
@@ -63,7 +68,9 @@ class UnwindTable:
                 return None
             latest = self._latest.get(entry.start)
             if not latest or address not in latest[1]:
-                latest = call_frames.rule_at(entry.common, entry.program, entry.start, address)
+                latest = call_frames.rule_at(
+                    self._machine, entry.common, entry.program, entry.start, address
+                )
                 self._latest[entry.start] = latest
             return latest[0]
         except (*NONSENSE, OverflowError):

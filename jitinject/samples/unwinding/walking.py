@@ -5,8 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.machines import rules
-from jitinject.machines.rules import CFA, PRESERVED, R13, RBP, RIP, RSP, Contribution, Ending, Stop
-from jitinject.machines.x86_64.calls import Lead
+from jitinject.machines.architecture import Lead
+from jitinject.machines.rules import (
+    CFA,
+    IP,
+    Contribution,
+    Ending,
+    Stop,
+)
 from jitinject.samples.unwinding.copies import Copies
 from jitinject.samples.unwinding.process_code import ProcessCode
 from jitinject.support.arrays import Array, Ints, Mask
@@ -17,7 +23,6 @@ LARGEST_FRAME = 1 << 20
 """A frame that seems to reach further beyond the copy is taken for a mistake, not for a cut."""
 LIFE_OF_A_MISTAKE = 2
 """A walk that fails within so many frames of a guess is taken to have guessed wrongly."""
-_RESTORED = [RIP, *PRESERVED]
 
 
 class Positions(NamedTuple):
@@ -80,6 +85,8 @@ class _Walker:
         count = len(start.samples)
         self._copies = copies
         self._code = code
+        self._sp, self._fp = copies.machine.stack_pointer, copies.machine.frame_pointer
+        self._restored = [IP, *copies.machine.preserved]
         self._endings_beyond_copy = copies.endings_beyond()
         self.depth = 0
         self.levels: list[WalkedFrames] = []
@@ -107,12 +114,12 @@ class _Walker:
             for column, new in zip(callers, found, strict=True):
                 column[again] = new
         by_pointer = (at.rules == table.frame_pointer) | (at.rules == table.guessed_pointer)
-        endings[by_pointer & self._is_in_chain & (at.registers[:, RBP] == 0)] = Ending.FINISHED
+        endings[by_pointer & self._is_in_chain & (at.registers[:, self._fp] == 0)] = Ending.FINISHED
         self._note_doubts(flags["is_guess"] != 0, endings)
 
         going_on = endings == Ending.NOT_YET
         self.endings[self._walks[~going_on]] = endings[~going_on]
-        self._has_moved = (callers.registers[:, RSP] > at.registers[:, RSP])[going_on]
+        self._has_moved = (callers.registers[:, self._sp] > at.registers[:, self._sp])[going_on]
         self._is_in_chain = by_pointer[going_on]
         self._walks = self._walks[going_on]
         self._at = callers if going_on.all() else callers.where(going_on)
@@ -123,17 +130,17 @@ class _Walker:
         at = self._at
         self.in_agent_hook[self._walks[flags["is_agent_hook"] != 0]] = True
         is_interpreted = flags["shows"] == Contribution.INTERPRETED_METHOD
-        state = np.zeros((len(flags), 2), np.int64)
+        state = np.zeros((len(flags), 3), np.int64)
         shown = flags["shows"] < Contribution.NOTHING
         if len(rows := np.flatnonzero(is_interpreted)):
             state[rows], excess = self._values(at.where(rows), rules.INTERPRETER_STATE)
             shown[rows] = excess[:, 0] <= 0  # Otherwise its method lies beyond the copy.
-        live = at.registers[:, R13] * (at.stops == Stop.INTERRUPTED)
+        live = state[:, 2] * (at.stops == Stop.INTERRUPTED)
         depths = np.full(len(flags), self.depth, np.int16)
         level = WalkedFrames(
             self._walks,
             depths,
-            at.registers[:, RIP],
+            at.registers[:, IP],
             is_interpreted,
             state[:, 0],
             state[:, 1],
@@ -157,15 +164,15 @@ class _Walker:
         flags = table.flags[at.rules]
         registers = at.registers.copy()
         at = at._replace(registers=registers)
-        callees = registers[:, RIP].copy()
+        callees = registers[:, IP].copy()
 
         base, base_excess = self._values(at, rules.STACK_POINTER)
         registers[:, CFA] = base[:, 0]
         restored, excess = self._values(at, rules.CALLERS_REGISTERS)
-        growth = registers[:, CFA] - registers[:, RSP]
+        growth = registers[:, CFA] - registers[:, self._sp]
         # What lies below the stack pointer is not in the copy, but has been restored already.
-        registers[:, _RESTORED] = np.where(excess < 0, registers[:, _RESTORED], restored)
-        registers[:, RSP] = registers[:, CFA]
+        registers[:, self._restored] = np.where(excess < 0, registers[:, self._restored], restored)
+        registers[:, self._sp] = registers[:, CFA]
 
         lacking = np.where(base_excess[:, 0], base_excess[:, 0], excess[:, 0])
         is_beyond = (lacking > 0) & (lacking < LARGEST_FRAME)
@@ -179,7 +186,7 @@ class _Walker:
         callers = np.zeros_like(at.rules)
         alive = np.flatnonzero(endings == Ending.NOT_YET)
         times = self._copies.times[at.samples]
-        callers[alive] = self._code.rules_at(registers[alive, RIP], times[alive], stops[alive])
+        callers[alive] = self._code.rules_at(registers[alive, IP], times[alive], stops[alive])
         is_no_code = table.flags["shows"][callers[alive]] == Contribution.NO_CODE
         endings[alive[is_no_code]] = Ending.UNKNOWN_CALLER
 
@@ -189,7 +196,7 @@ class _Walker:
             theirs = table.flags[callers[rows]]
             is_plain = theirs["shows"] == Contribution.ADDRESS
             rows = rows[is_plain & (theirs["caller"] != Stop.INTERRUPTED)]
-            leads = self._code.leads(registers[rows, RIP], callees[rows], times[rows])
+            leads = self._code.leads(registers[rows, IP], callees[rows], times[rows])
             endings[rows[leads < Lead.PERHAPS]] = Ending.UNKNOWN_CALLER
         return Positions(at.samples, registers, stops, callers), endings
 

@@ -1,1 +1,1 @@
-"""Turns the context switches of `record --wall` into samples whose periods are durations."""
+"""Finds the waits in the context switches of `record --wall`, each with its duration."""

@@ -18,11 +18,11 @@ from jitinject.support.arrays import Array, Mask
 
 WAIT = np.dtype(
     [
-        ("position", "i8"), ("time", "i8"), ("duration", "i8"), ("pid", "i4"), ("tid", "i4"),
+        ("sample", "i8"), ("time", "i8"), ("duration", "i8"), ("pid", "i4"), ("tid", "i4"),
         ("state", "i1"), ("has_sample", "?"), ("is_exact", "?"), ("began_earlier", "?"),
     ]
 )  # fmt: skip
-"""`position` is that of the wait's sample, or of the record before which one belongs."""
+"""`sample` is the number of the wait's sample, if it has one."""
 SHORT = 10_000_000
 """Nanoseconds."""
 SHORTEST = 1
@@ -30,10 +30,10 @@ SHORTEST = 1
 
 
 def waits_among(steps: Array, earlier_tids: Collection[int], start: int, end: int) -> Array:
-    """Returns a table of `WAIT`, ordered by position. `start` and `end` are the recording's."""
+    """Returns a table of `WAIT`, ordered by sample. `start` and `end` are the recording's."""
     waits = np.concatenate([_begun(steps, end), _begun_earlier(steps, earlier_tids, start)])
     waits["duration"] = waits["duration"].clip(SHORTEST)
-    ordered: Array = waits[np.argsort(waits["position"], kind="stable")]
+    ordered: Array = waits[np.argsort(waits["sample"], kind="stable")]
     return ordered
 
 
@@ -93,7 +93,6 @@ def _begun_earlier(steps: Array, earlier_tids: Collection[int], start: int) -> A
     waits = _table_like(firsts[np.isin(firsts["tid"], list(earlier_tids))])
     waits["duration"] = waits["time"] - start
     waits["time"] = start
-    waits["position"] = steps["position"].min() if len(steps) else 0
     waits["state"] = State.BLOCKED
     waits["is_exact"] = waits["began_earlier"] = True
     return waits
@@ -101,7 +100,7 @@ def _begun_earlier(steps: Array, earlier_tids: Collection[int], start: int) -> A
 
 def _table_like(steps: Array) -> Array:
     waits = np.zeros(len(steps), WAIT)
-    for column in ("position", "time", "pid", "tid"):
+    for column in ("sample", "time", "pid", "tid"):
         waits[column] = steps[column]
     return waits
 

@@ -1,4 +1,4 @@
-"""The stage that times the waits of a recording, and warns of what is not known about them."""
+"""Times the waits of a recording, and warns of what is not known about them."""
 
 from collections import Counter
 
@@ -9,14 +9,12 @@ from jitinject.formats.perfdata.layouts import Sample
 from jitinject.formats.perfdata.lost import lost_records
 from jitinject.formats.perfdata.noted_end import noted_end
 from jitinject.formats.perfdata.recording import Recording
-from jitinject.formats.perfdata.survey import Survey, survey
+from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.wait_marks import is_wait_event
-from jitinject.formats.perfdata.wait_samples import with_durations
 from jitinject.formats.perfdata.wait_steps import Step, Steps, read_steps
 from jitinject.samples.waits.durations import waits_among, with_short_ones_shared
-from jitinject.support.arrays import Array
+from jitinject.support.arrays import Array, Ints, among
 from jitinject.support.report import Kind, Notices
-from jitinject.support.store.scratch import Scratch
 
 WORTH_A_WARNING = 0.02
 """Of all waiting time, or of all samples."""
@@ -25,22 +23,33 @@ MANY_SWITCHES = 10_000
 NAMES_LISTED = 5
 
 
-def time_waits(surveyed: Survey, scratch: Scratch, notices: Notices) -> Survey:
-    """Returns a survey in which each wait is a sample whose period is its duration.
+class Waits:
+    """The waits of a recording, as tables of `WAIT`."""
 
-    That is `surveyed` itself if it has no waits, or has had them timed already. Otherwise records
-    may have other positions than before.
-    """
+    def __init__(self, event: Event, table: Array) -> None:
+        self.event = event
+        self.sampled = table[table["has_sample"]]
+        self.without_stack = np.sort(table[~table["has_sample"]], order=["time", "tid"])
+        self._numbers = np.ascontiguousarray(self.sampled["sample"])
+
+    def among(self, samples: Ints) -> tuple[Ints, Array]:
+        """Takes numbers of samples. Returns the places of those that are waits, and the waits."""
+        places = np.flatnonzero(among(samples, self._numbers))
+        return places, self.sampled[self._numbers.searchsorted(samples[places])]
+
+
+def time_waits(surveyed: Survey, notices: Notices) -> Waits | None:
+    """Returns None if the recording has no waits, or has had them timed already."""
     recording = surveyed.recording
     event = _wait_event(recording)
     if event is None or surveyed.has_trace:
-        return surveyed
+        return None
     steps = read_steps(surveyed, event)
     if steps.is_timed:
-        return surveyed
+        return None
     has_switches = np.isin(steps.table["step"], (int(Step.LEFT), int(Step.CAME_BACK))).any()
     if not has_switches and not noted_end(recording):  # context switches were only counted
-        return surveyed
+        return None
     end = max(surveyed.latest, noted_end(recording))
     start = min(surveyed.start, end)
     waits = waits_among(steps.table, steps.earlier_threads, start, end)
@@ -49,10 +58,7 @@ def time_waits(surveyed: Survey, scratch: Scratch, notices: Notices) -> Survey:
     _warn_of_many_switches(waits, notices)
     waits = with_short_ones_shared(waits)
     _warn_of_unknown_waits(waits, recording, notices)
-    if not len(waits):
-        return surveyed
-    low_memory = any(extent.starts is None for extent in surveyed.extents)
-    return survey(with_durations(surveyed, event, waits, scratch()), low_memory)
+    return Waits(event, waits) if len(waits) else None
 
 
 def _wait_event(recording: Recording) -> Event | None:
