@@ -69,5 +69,5 @@ RUNTIME = Runtime(
     stable_name=stable_name,
     enable=enable,
     machinery=MACHINERY,
-    tier_marks=TIER_MARKS,
+    tier_marks=tuple(TIER_MARKS.items()),
 )

@@ -145,7 +145,7 @@ class Runtime(NamedTuple):
     logs: Logs | None = None
     watcher: Callable[[Collection[int], set[int]], Watcher] | None = None
     """Looks after its processes while they are recorded, given those and all that live."""
-    tier_marks: Mapping[Tier, bytes] = {}
+    tier_marks: tuple[tuple[Tier, bytes], ...] = ()
     """Patterns for the names of code in each tier."""
     flaws_of: Callable[[Source, int], Iterable[Notice]] = lambda dump, pid: ()
     """What a dump says will be wrong in the profile of its process."""
@@ -164,5 +164,5 @@ class Runtime(NamedTuple):
 
     def tier_of(self, written: bytes) -> Tier:
         """The tier that a name states. Stubs and builtins have none."""
-        marked = (tier for tier, mark in self.tier_marks.items() if re.match(mark, written))
+        marked = (tier for tier, mark in self.tier_marks if re.match(mark, written))
         return next(marked, Tier.UNKNOWN)

@@ -121,7 +121,7 @@ def test_a_container_that_lives_for_a_second_keeps_its_names(as_root, tmp_path):
     for samples in (*views, *in_hotspots(output, "--debug", cache)):
         in_app = [one.name for one in samples if one.frames[0].file.endswith("app")]
         assert sum("v8::" in name or "_ZN2v8" in name for name in in_app) > 10
-        assert sum(HOT["node"] in one.name for one in samples) > 1000
+        assert sum(HOT["node"] in one.name for one in samples) > len(samples) / 4
 
 
 def in_own_tmp(folder, name):

@@ -21,10 +21,9 @@ from tests.harness.worked import until_worked
 
 pytestmark = pytest.mark.usefixtures("can_record")
 
-EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-XX:+PreserveFramePointer"]
+EXACT = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
 NOT_INLINED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Tax.levy"]
 """The default layout names the compiled method, which would be `main` once that is hot too."""
-FLAWS = {"inexact-lines", "no-frame-pointers"}
 NOEXEC = 'mount --bind "$0" "$0" && mount -o remount,bind,noexec "$0" && exec "$@"'
 
 
@@ -83,9 +82,9 @@ def test_missing_flags_are_told_beforehand_and_repeated(java, tax, tmp_path):
         for _ in ("the agent is loaded", "it is there already"):
             done = attached(process, tmp_path)
             assert all(flag in before_perf(done.stderr) for flag in EXACT)
-            assert kinds(json.loads(done.stdout)) == FLAWS
+            assert kinds(json.loads(done.stdout)) == {"inexact-lines"}
     for later in (["--strict"], ["inspect"]):
-        assert kinds(json.loads(cli(*later, "--json", cwd=tmp_path).stdout)) == FLAWS
+        assert kinds(json.loads(cli(*later, "--json", cwd=tmp_path).stdout)) == {"inexact-lines"}
 
 
 @pytest.mark.parametrize("refused", [["-e", "no-such-event"], ["-o", "no/such/folder"]])

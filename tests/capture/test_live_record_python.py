@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import signal
 
 import pytest
@@ -42,7 +41,7 @@ def test_each_function_has_its_share_of_the_scripts_own_clock(tmp_path):
     samples = len(perf_samples(tmp_path / "perf.jit.data"))
     assert (tmp_path / "perf.data").stat().st_size < 8192 * samples
     assert b"copied stacks were cut" not in done.stderr and b"Named 0 of" not in done.stderr
-    assert b"only a viewer can count" in done.stderr
+    assert b"samples have a JIT frame in the stack" in done.stderr
 
 
 @pytest.mark.parametrize("behind", ["shebang", "shell script", "uv"])
@@ -58,14 +57,9 @@ def test_python_is_seen_behind_what_starts_it(tmp_path, behind):
     assert share_of(tmp_path, "py::spin:") > 75 and not kinds(report)
 
 
-def test_a_python_that_cannot_be_foreseen_gets_the_command_to_repeat(tmp_path):
+def test_a_python_that_cannot_be_foreseen_has_its_callers(tmp_path):
     hidden = ["sh", "-c", '"$@"', "sh", *workloads.program("cpython", tmp_path, 1)]
-    report = record(tmp_path, "--", *hidden)
-    (notice,) = [one for one in report["warnings"] if one["kind"] == "missing-callers"]
-    assert share_of(tmp_path, "py::spin:") < 10
-
-    again = shlex.split(notice["advice"].partition("Record again: jitinject ")[2])
-    assert not kinds(json.loads(cli(*again, cwd=tmp_path).stdout))
+    assert not kinds(record(tmp_path, "--", *hidden))
     assert share_of(tmp_path, "py::spin:") > 75
 
 
@@ -74,7 +68,7 @@ def test_cut_stacks_are_a_warning_of_any_rewrite_and_of_inspect(recorded, rewrit
     recording = recorded("cpython", "0.3", options=options)
     _, report = rewritten(recording)
     (notice,) = report.warnings
-    assert notice.kind == "cut-stacks" and "--call-graph dwarf,32768" in notice.advice
+    assert notice.kind == "cut-stacks" and "--call-graph dwarf,65528" in notice.advice
     assert report.exact and report.jit_stack_samples is None
     assert kinds(json.loads(cli("inspect", "--json", recording).stdout)) == {"cut-stacks"}
 

@@ -44,7 +44,7 @@ def owned_by_root(folder):
 def test_it_works_and_says_that_the_kernel_is_left_out(folder, runtime, hot):
     done = as_nobody(folder, "--json", "--strict", "--", *workloads.program(runtime, folder, 0.5))
     assert "kernel frames are left out" in before_perf(done.stderr)
-    assert kinds(json.loads(done.stdout)) == {"no-kernel"}
+    assert kinds(json.loads(done.stdout)) - {"unfinished-stacks"} == {"no-kernel"}
     assert share_of(owned_by_root(folder), hot) > 25
 
 

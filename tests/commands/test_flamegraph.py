@@ -297,4 +297,5 @@ def test_record_refuses_a_bad_page_before_it_runs_the_command(bench, page):
     ],
 )
 def test_the_title_is_what_was_recorded(words, title):
-    assert title_of(words.split(), Processes([Comm(0, 0, 7, b"java", False)], set(), {})) == title
+    processes = Processes([Comm(0, 0, 7, b"java", False)], set(), {})
+    assert title_of(words.split(), processes, is_by_record="--no-buildid" in words) == title

@@ -6,6 +6,7 @@ from collections import Counter
 from itertools import dropwhile
 
 from jitinject.commands.profiling import ProfileReader
+from jitinject.profile.broken_chains import BROKEN
 from jitinject.support.store.files import Files
 from tests.harness.judges import need, run
 
@@ -31,8 +32,8 @@ def by_perf(path, perf="perf", rename=str, before=()):
 
 
 def _from_the_first_name(names):
-    """perf keeps the words that follow the end of a chain, and a profile drops them."""
-    return tuple(dropwhile(NO_NAME.__eq__, names))
+    """perf keeps the words that follow the end of a chain, and a profile has a note there."""
+    return tuple(dropwhile((NO_NAME, BROKEN.name).__contains__, names))
 
 
 def _samples(printed, rename):

@@ -16,7 +16,7 @@ from tests.harness.builders.recording import CONTEXT_KERNEL, CONTEXT_USER
 from tests.harness.builders.shop import LIBRARY, MILLISECOND, Shop, shop
 from tests.harness.builders.story import PID
 
-NATIVES = ["start", "memcpy", "v8::internal::Heap::CollectGarbage", "v8::internal::Compiler::Run"]
+NATIVES = ["_start", "memcpy", "v8::internal::Heap::CollectGarbage", "v8::internal::Compiler::Run"]
 KERNEL = 0xFFFF_FFFF_8100_0000
 MAIN, PARSE = "JS:main /app.js:1:1", "JS:parse /app.js:9:1"
 

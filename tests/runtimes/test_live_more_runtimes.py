@@ -37,7 +37,10 @@ def share_of(pattern, samples):
 @pytest.mark.parametrize("runtime", HOT)
 def test_a_runtime_needs_nothing_else(record, tmp_path, runtime):
     done = record(*workloads.program(runtime, tmp_path, "1"))
-    assert b"warning" not in done.stderr.lower() and not list(tmp_path.glob("*.log"))
+    warnings = [line for line in done.stderr.lower().splitlines() if b"warning" in line]
+    lacks_frames = runtime in ("php", "qemu")  # Their JITs say nothing of their frames.
+    assert [b"could not be followed" in line for line in warnings] == [True] * lacks_frames
+    assert not list(tmp_path.glob("*.log"))
     output = tmp_path / "perf.jit.data"
     for samples in (*(perf_samples(output, perf) for perf in PERFS), *in_hotspots(output)):
         assert share_of(HOT[runtime], samples) > 0.3

@@ -65,7 +65,8 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
     recorded(shop, *command(runtime, *flags), "shop.js", "0.4")
     without_inlining = share_of_whole_chain(perf_samples(output, stacks=True))
 
-    assert not kinds(recorded(shop, *command(runtime), "shop.js", "0.4"))
+    excused = {"unfinished-stacks"} if runtime == "deno" else set()  # It has no unwind tables.
+    assert kinds(recorded(shop, *command(runtime), "shop.js", "0.4")) <= excused
     assert without_inlining > 0.85
     for samples in in_hotspots(output):
         assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)

@@ -10,6 +10,7 @@ from jitinject.commands.flamegraph import flamegraph
 from jitinject.formats.jitdump.code import Tier
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.perfmap import PerfMap
+from jitinject.runtimes import RUNTIMES
 from jitinject.runtimes.mangled import demangled
 from jitinject.support.source import Source
 from tests.harness.bench import Bench
@@ -126,7 +127,8 @@ def test_perf_demangles_no_stable_name(tmp_path, perf):
     ],
 )
 def test_a_name_tells_its_tier(runtime, tier, names):
-    assert {runtime.tier_of(name.encode()) for name in names} == {tier}
+    (writer,) = [one for one in RUNTIMES if one.name == runtime]
+    assert {writer.tier_of(name.encode()) for name in names} == {tier}
 
 
 def test_a_mangled_name_is_shown_without_parameters_as_perf_shows_it():

@@ -74,7 +74,8 @@ def test_each_stack_weighs_what_perf_script_prints(
     bench.inject(busy_story(library, EVENTS[events]), **LAYOUTS[layout])
     monkeypatch.setattr(survey, "WINDOW", 4096)
     expected = by_perf(bench.output, perf)
-    assert {"native", "method3", "?"} <= {name for *_, names in expected for name in names}
+    met = {name for *_, names in expected for name in names or ["?"]}
+    assert {"native", "method3", "?"} <= met
     assert by_product(bench.output, perf) == expected
 
 

@@ -103,8 +103,8 @@ def test_a_wait_lasts_until_its_thread_returns_or_the_recording_ends(path, has_p
     assert [state.name[0] for state in states] == list("RBPBBR")
     assert warnings["unknown-waits"].startswith("4% of the waiting time")
 
-    once = path.read_bytes()
-    assert timed(path)[0] == states and path.read_bytes() == once
+    once = waits_in(path)
+    assert timed(path)[0] == states and waits_in(path) == once
 
 
 def test_the_last_wait_counts_up_to_the_end_that_record_noted(path):
@@ -211,6 +211,6 @@ def test_a_later_piece_counts_or_names_the_waits_that_it_inherits(path):
     }
     assert run("perf", "script", "-i", second, "-G", "-F", "comm").split().count(b"woken") == 2
 
-    once = second.read_bytes()
+    once = waits_in(second)
     timed(second)
-    assert second.read_bytes() == once
+    assert waits_in(second) == once

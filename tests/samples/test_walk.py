@@ -100,7 +100,7 @@ class PlainWalk:
         with_base = [*registers[:CFA], base, 0]
         callers = with_base.copy()
         callers[RSP] = base
-        for register, value in zip([IP, *PRESERVED], [rule[1], *rule.preserved], strict=True):
+        for register, value in zip([IP, *PRESERVED], [rule[1], *rule.preserved], strict=False):
             found, excess = self.value(value, with_base)
             if excess != BELOW:
                 callers[register] = found

@@ -88,5 +88,5 @@ RUNTIME = Runtime(
     text_offset_on_32_bits=0x34,
     mend_lines=mend_lines,
     machinery=MACHINERY,
-    tier_marks=TIER_MARKS,
+    tier_marks=tuple(TIER_MARKS.items()),
 )

@@ -24,7 +24,6 @@ pytestmark = [
     pytest.mark.parametrize("browser", ["chromium"], indirect=True, scope="package"),
 ]
 
-RUNTIME = "[runtime and start-up]"
 
 FIGURES = """async (changes) => {
     const [{ view }, { profile }, { sceneOf }] =
@@ -113,7 +112,9 @@ def test_the_scale_and_the_verdicts_agree(visit, methods, inputs, bases, edited)
     )
 
 
-@pytest.mark.parametrize(("starting", "expected"), [(300, {}), (2000, {RUNTIME: "grew"})])
+@pytest.mark.parametrize(
+    ("starting", "expected"), [(300, {}), (2000, {"[callers unknown]": "grew"})]
+)
 def test_overhead_that_costs_the_same_in_a_longer_run_has_not_changed(visit, starting, expected):
     def run(rounds, starting):
         story = Shop()

@@ -112,7 +112,7 @@ def test_kinds_of_code_look_as_the_legend_says(visit, library):
     story.start()
     story.map(0x5000_0000, 0x1000, **library)
     story.load("outer", ARENA, inlined={0: [("inner", "I.java", 4), ("outer", "O.java", 16)]})
-    story.sample(ARENA + 8, callers=[0x5000_0008, 0x99])
+    story.sample(ARENA + 8, callers=[0x99, 0x5000_0008])
     page = visit(story, view="frames=all")
     keys = graph(page).get_by_role("listitem")
     shown = {"JIT": "outer", "Inlined": "inner", "Native": "native", "No name": "[unknown]"}

@@ -46,7 +46,7 @@ def test_it_opens_on_source_frames_and_the_panel_divides_their_time(visit, node)
 
 def test_the_option_chooses_the_first_frames(visit, node):
     page = visit(node, frames="all")
-    assert width(page, "start") == 1
+    assert width(page, "_start") == 1
     page.get_by_label("Source").check()
     assert width(page, "[JIT compilation]") == 0.12
 

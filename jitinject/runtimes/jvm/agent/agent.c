@@ -13,6 +13,7 @@
 #define _GNU_SOURCE
 #include <jvmti.h>
 #include <jvmticmlr.h>
+#include <pthread.h>
 
 #include "classes.h"
 #include "compilations.h"
@@ -192,9 +193,28 @@ static int start(JavaVM *vm, const char *folder, int attached)
     return 1;
 }
 
+/*
+ * The JVM starts below a frame with a large buffer that it never uses. The kernel stops copying a
+ * stack at such a page, but no longer once it has been read.
+ */
+static void read_callers_pages(void)
+{
+    pthread_attr_t attributes;
+    void *lowest;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes))
+        return;
+    char *here = __builtin_frame_address(0);
+    if (!pthread_attr_getstack(&attributes, &lowest, &size) && here > (char *)lowest)
+        for (volatile char *page = here; page < (char *)lowest + size; page += 4096)
+            (void)*page;
+    pthread_attr_destroy(&attributes);
+}
+
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
     (void)reserved;
+    read_callers_pages();
     if (!dump_is_open() && start(vm, options, 0))
         switch_on(JVMTI_EVENT_VM_INIT);
     return JNI_OK;
