@@ -7,7 +7,19 @@ from pathlib import Path
 
 import elfgen
 import jitinject
-from benchmarks import answer, errors, names, page, scale, speed, stacks, unwinding, v8_log, waits
+from benchmarks import (
+    answer,
+    crowds,
+    errors,
+    names,
+    page,
+    scale,
+    speed,
+    stacks,
+    unwinding,
+    v8_log,
+    waits,
+)
 from benchmarks.inputs import Inputs
 from benchmarks.tables import Choice
 
@@ -18,6 +30,7 @@ PARTS = {
     "scale": scale,
     "unwinding": unwinding,
     "stacks": stacks,
+    "crowds": crowds,
     "waits": waits,
     "v8-log": v8_log,
     "page": page,

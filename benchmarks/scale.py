@@ -65,4 +65,5 @@ def _whole_and_tenth(name, inputs):
 
 def _costs(words, folder):
     with tidied(folder) as left:
-        return *run([*words, "--dump", folder], folder, watched=True), left().disk_bytes
+        done = run([*words, "--dump", folder], folder, watched=True)
+        return done.seconds, done.peak_bytes, left().disk_bytes

@@ -21,6 +21,7 @@ PAUSE_PER_LOOK = 20
 class Run(NamedTuple):
     seconds: float
     peak_bytes: int
+    processor_seconds: float
 
 
 class Left(NamedTuple):
@@ -28,17 +29,23 @@ class Left(NamedTuple):
     disk_bytes: int
 
 
-def run(words, folder, *, watched=False):
-    """The peak is the largest process's; if `watched`, that of all its processes together."""
+def run(words, folder, *, watched=False, once_there_is=None):
+    """The peak is the largest process's; if `watched`, that of all its processes together.
+
+    With `once_there_is`, only what they take after that file has appeared counts.
+    """
     os.sync()
     environment = {**os.environ, "HOME": str(folder), "DEBUGINFOD_URLS": ""}
     with tempfile.NamedTemporaryFile("r") as largest, tempfile.TemporaryFile() as messages:
         began, together = time.perf_counter(), 0
         process = subprocess.Popen(
-            [tool("time"), "-f", "%M", "-o", largest.name, *words],
+            [tool("time"), "-f", "%M %U %S", "-o", largest.name, *words],
             cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=messages,
         )  # fmt: skip
         while watched and process.poll() is None:
+            if once_there_is and not once_there_is.exists():
+                time.sleep(0.05)
+                continue
             looked = time.thread_time()
             together = max(together, _memory_of_family(process.pid))
             time.sleep(PAUSE_PER_LOOK * (time.thread_time() - looked))
@@ -46,7 +53,9 @@ def run(words, folder, *, watched=False):
         seconds = time.perf_counter() - began
         messages.seek(0)
         assert process.returncode == 0, f"{words}: {messages.read()[-2000:]}"
-        return Run(seconds, max(together, 1024 * int(largest.read())))
+        kilobytes, user, system = map(float, largest.read().split())
+        peak = together if once_there_is else max(together, 1024 * int(kilobytes))
+        return Run(seconds, peak, user + system)
 
 
 def _memory_of_family(pid):
