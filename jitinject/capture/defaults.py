@@ -13,7 +13,7 @@ from jitinject.capture.options import Grammar, Option, values_of
 COMPRESSION = "--compression-level"
 BUILD_IDS_IN_MAPPINGS = (5, 12)
 """The first kernel that can do it."""
-COPYING_RATE = 499
+COPYING_RATE = 249
 """Samples a second, where each holds a copy of the stack."""
 USUAL_BUFFER = 512 << 10
 """For each CPU. It holds only 16 copies of 32 kB, so a short delay loses samples."""

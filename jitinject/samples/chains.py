@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jitinject.codemap.code_map import CodeMap
-from jitinject.formats.perfdata.copied_samples import CopiedSamples, copied_samples
+from jitinject.formats.perfdata.copied_samples import copied_samples
 from jitinject.formats.perfdata.events import Layout
 from jitinject.formats.perfdata.fields import records_by_layout, stamps
 from jitinject.formats.perfdata.layouts import Context, Sample
@@ -19,7 +19,7 @@ from jitinject.machines.rules import Ending
 from jitinject.samples.locations import Content, Locations, Locator, ReplacedMeanwhile, labelled
 from jitinject.samples.table import NO_RECORD, Batch, Fields
 from jitinject.samples.waits.timing import Waits
-from jitinject.support.arrays import Array, Ints, groups, joined, runs, stable_order
+from jitinject.support.arrays import Array, Ints, groups, heads, joined, runs, stable_order
 from jitinject.support.arrays.overlaps import Overlaps, backwards, common_ends
 from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.arrays.tree import DEPTH, NUMBER, Outline
@@ -50,22 +50,24 @@ class ChainReader:
                 continue
             fields = self._fields(window, first_sample, layout, records)
             segments = segments_of(window, layout, records)
-            bounds = segments.sample.searchsorted(np.arange(len(records) + 1))
             copies = copy_of_record[records]
-            for process, all_rows in self._by_process(fields):
-                for is_copied, within in groups(copies[all_rows] != NOBODY):
-                    rows = all_rows[within]
-                    counts = bounds[rows + 1] - bounds[rows]
-                    own = segments.where(backwards(bounds[rows + 1], counts))
-                    own = own._replace(sample=np.repeat(np.arange(len(rows)), counts))
-                    times = fields.times[rows]
-                    if copied and is_copied:
-                        paths = self._unwound(
-                            window, process, own, copied.where(copies[rows]), times
-                        )
-                    else:
-                        paths = self._of_chains(window, process, own, counts, times)
-                    yield Batch(*paths, fields.where(rows))
+            with_copies = []
+            for process, rows in self._by_process(fields):
+                is_copied = copies[rows] != NOBODY
+                if len(plain := rows[~is_copied]):
+                    paths = self._of_chains(
+                        window, process, segments.of(plain), fields.times[plain]
+                    )
+                    yield Batch(*paths, fields.where(plain))
+                if is_copied.any():
+                    with_copies.append((process, rows[is_copied]))
+            if self._unwinder and copied:
+                shares = [(one, copies[rows], fields.times[rows]) for one, rows in with_copies]
+                unwound = self._unwinder.stacks(window, copied, shares)
+                for (process, rows), stacks in zip(with_copies, unwound, strict=True):
+                    own = fields.where(rows)
+                    paths = self._unwound(window, process, segments.of(rows), stacks, own.times)
+                    yield Batch(*paths, own)
 
     def waits_without_stack(self) -> Iterator[Batch]:
         """Each gets one frame, at the address 0."""
@@ -98,14 +100,13 @@ class ChainReader:
                 yield process, rows[np.argsort(fields.tids[rows], kind="stable")]
 
     def _of_chains(
-        self, window: Window, process: Process, segments: Segments, counts: Ints, times: Ints
+        self, window: Window, process: Process, segments: Segments, times: Ints
     ) -> tuple[Outline, Ints]:
         """Returns the stacks of some samples, and the last node of each.
 
-        Sample `i` has the next `counts[i]` of the `segments`, the outermost first.
         Only the frames that a sample adds to those of the sample before are looked up.
         """
-        outermost = np.cumsum(counts) - counts
+        outermost = heads(segments.sample)
         ends = segments.first + segments.length
         callers = (segments.length - 1) * (segments.context == Context.USER)
 
@@ -120,7 +121,7 @@ class ChainReader:
         try:
             return sharing(common_ends(window.words, ends[outermost], callers[outermost]))
         except ReplacedMeanwhile:
-            return sharing(0 * counts)
+            return sharing(0 * outermost)
 
     def _labels(
         self, window: Window, process: Process, segments: Segments, overlaps: Overlaps, times: Ints
@@ -144,12 +145,10 @@ class ChainReader:
         window: Window,
         process: Process,
         segments: Segments,
-        copied: CopiedSamples,
+        stacks: "UnwoundStacks",
         times: Ints,
     ) -> tuple[Outline, Ints]:
         """Like `_of_chains`, but the user's frames are the unwinder's."""
-        assert self._unwinder
-        stacks = self._unwinder.stacks(process, window, copied, times)
         unfinished = np.flatnonzero(stacks.endings != Ending.FINISHED)
         endings = self._locator(process).as_given(
             Content.ENDING, 0 * unfinished, stacks.endings[unfinished], times[unfinished]

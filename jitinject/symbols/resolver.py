@@ -29,13 +29,7 @@ from jitinject.support.workers import from_a_fork
 from jitinject.symbols.binaries import Binaries
 from jitinject.symbols.dumped_frames import add_dumped_frames
 from jitinject.symbols.elf_files import ElfFiles
-from jitinject.symbols.frames import (
-    Code,
-    Frame,
-    FrameCollector,
-    Method,
-    ResolvedFrames,
-)
+from jitinject.symbols.frames import Code, Frame, FrameCollector, Method, ResolvedFrames
 from jitinject.symbols.jit_code import JitSymbols
 from jitinject.symbols.named_addresses import frames_of
 from jitinject.symbols.questions import PerfsNames

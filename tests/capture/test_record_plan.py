@@ -54,7 +54,7 @@ def test_the_clock_is_left_alone_for_hardware_traces_and_for_the_user(grammar):
 
 
 def test_copied_stacks_get_a_lower_rate_unless_the_user_counts_otherwise(grammar):
-    assert defaults(grammar, "-e cycles:u", "dwarf")["--freq"] == "499"
+    assert defaults(grammar, "-e cycles:u", "dwarf")["--freq"] == "249"
     for line in ("-F 99", "-c 1000", "-e sched:sched_switch"):
         assert "--freq" not in defaults(grammar, line, "dwarf")
     assert "--freq" not in defaults(grammar, "-g", "fp")

@@ -7,6 +7,7 @@ import numpy as np
 
 from jitinject.machines.rules import IP, Ending, Stop
 from jitinject.samples.unwinding import finishing, unwinder
+from jitinject.samples.unwinding.pieces import FIRST_BINARY
 from jitinject.samples.unwinding.searching import search
 from jitinject.samples.unwinding.walking import Positions
 from tests.harness.profiles import read
@@ -24,10 +25,11 @@ def searched_without_tables(recording):
 
     def with_a_trial(copies, code):
         stacks = finishing.stacks_of(copies, code)
-        stops = np.full(len(copies.times), Stop.INTERRUPTED)
-        numbers = code.rules_at(copies.registers[:, IP], copies.times, stops)
+        every = np.arange(len(copies.sizes))
+        stops = np.full(len(every), Stop.INTERRUPTED)
+        numbers = code.rules_at(copies.registers[:, IP], every, stops)
         is_certain = code.table.flags["is_guess"][numbers] == 0
-        is_certain &= code.space.resolve(copies.registers[:, IP], copies.times).native >= 0
+        is_certain &= code.places(copies.registers[:, IP], every)[0] <= FIRST_BINARY
         samples = np.flatnonzero(is_certain & (stacks.endings == Ending.FINISHED))
         start = Positions(samples, copies.registers[samples], stops[samples], numbers[samples])
         is_found, frames = search(copies, code, start)

@@ -43,11 +43,11 @@ class RandomCode:
     def rule(self, address, stop):
         return self._rules.get((address, stop), rules.NO_CODE)
 
-    def rules_at(self, addresses, times, stops):
+    def rules_at(self, addresses, samples, stops):
         found = map(self.rule, addresses.tolist(), stops.tolist())
         return np.array([self.table.number(rule) for rule in found], np.int64)
 
-    def leads(self, returns, callees, times):
+    def leads(self, returns, callees, samples):
         return np.full(len(returns), Lead.PERHAPS)
 
 
@@ -167,11 +167,9 @@ def test_the_walk_equals_its_plain_twin(seed, monkeypatch):
         for stack, full, own in zip(stacks, is_full, registers.tolist(), strict=True)
     ]
 
-    copies = Copies(
-        ARCHITECTURE, words, firsts, sizes, is_full, registers, np.zeros(count, np.int64)
-    )
+    copies = Copies(ARCHITECTURE, words, firsts, sizes, is_full, registers)
     stops = np.full(count, Stop.INTERRUPTED)
-    numbers = code.rules_at(registers[:, IP], copies.times, stops)
+    numbers = code.rules_at(registers[:, IP], np.arange(count), stops)
     start = walking.Positions(np.arange(count), registers, stops, numbers)
     frames, endings, in_hook, *_ = walking.walk(copies, code, start)
     table = np.column_stack([frames.addresses, frames.methods, frames.bytecodes])

@@ -62,6 +62,11 @@ class AddressSpace:
         """Starts, ends and times of the files' mappings."""
         return self.mappings.extents(is_file)
 
+    @property
+    def edges(self) -> list[Ints]:
+        """The borders of all cells, in parts that each ascend."""
+        return [table.edges for table in self._tables]
+
     def cells(self, addresses: Ints) -> Ints:
         """The start of each address's cell: a range that no mapping or code begins or ends in.
 
@@ -83,7 +88,7 @@ class AddressSpace:
 
     def cut(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints, Ints]:
         """Cuts ranges into cells. Returns each part's range number, start and end."""
-        return ranges.cut_at_all(starts, ends, [table.edges for table in self._tables])
+        return ranges.cut_at_all(starts, ends, self.edges)
 
     def resolve(self, addresses: Ints, times: Ints) -> Occupants:
         changed = self.mappings.last_mapped(is_file, addresses, times)

@@ -5,15 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from construct import (
-    Array,
-    Bytes,
-    FormatField,
-    GreedyBytes,
-    NullTerminated,
-    Struct,
-    this,
-)
+from construct import Array, Bytes, FormatField, GreedyBytes, NullTerminated, Struct, this
 
 MAGIC = 0x4A695444
 MAGICS = {MAGIC.to_bytes(4, "little"): "<", MAGIC.to_bytes(4, "big"): ">"}

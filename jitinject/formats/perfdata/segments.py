@@ -15,6 +15,7 @@ from jitinject.formats.perfdata.fields import misc_of
 from jitinject.formats.perfdata.layouts import Context, Misc, Sample
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Ints, Mask, among
+from jitinject.support.arrays.overlaps import backwards
 
 CONTEXT_OF_MODE = np.array(
     [
@@ -39,6 +40,13 @@ class Segments(NamedTuple):
 
     def where(self, rows: Ints | Mask) -> "Segments":
         return Segments(*(column[rows] for column in self))
+
+    def of(self, samples: Ints) -> "Segments":
+        """Those of some samples, which are numbered anew. Each has its outermost segment first."""
+        ends = self.sample.searchsorted(samples, "right")
+        counts = ends - self.sample.searchsorted(samples)
+        own = self.where(backwards(ends, counts))
+        return own._replace(sample=np.repeat(np.arange(len(samples)), counts))
 
 
 def segments_of(window: Window, layout: Layout, records: Ints) -> Segments:

@@ -13,14 +13,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from jitinject.machines import expressions, rules
-from jitinject.machines.rules import (
-    CFA,
-    NOTHING,
-    WORD,
-    Rule,
-    Stop,
-    Value,
-)
+from jitinject.machines.rules import CFA, NOTHING, WORD, Rule, Stop, Value
 from jitinject.machines.x86_64.instructions import Does, Instruction, decode
 from jitinject.machines.x86_64.registers import (
     FROM_DWARF,

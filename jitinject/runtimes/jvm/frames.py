@@ -10,23 +10,10 @@ import re
 from typing import NamedTuple
 
 from jitinject.machines import rules
-from jitinject.machines.rules import (
-    WORD,
-    Contribution,
-    Ending,
-    Rule,
-    Stop,
-    Value,
-)
+from jitinject.machines.rules import WORD, Contribution, Ending, Rule, Stop, Value
 from jitinject.machines.x86_64 import tracing
 from jitinject.machines.x86_64.instructions import Does, decode
-from jitinject.machines.x86_64.registers import (
-    R11,
-    R13,
-    RBP,
-    RDX,
-    RSP,
-)
+from jitinject.machines.x86_64.registers import R11, R13, RBP, RDX, RSP
 from jitinject.machines.x86_64.tracing import Trace
 
 TRACED_IN_METHOD = 150

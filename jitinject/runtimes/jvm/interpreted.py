@@ -1,6 +1,7 @@
 """Names the frames of a JVM's interpreter: which method, and which of its lines."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from jitinject.support.arrays.ownership import NOBODY, Ownership
 OFFSET_BITS = 17
 """A method has less than 64 kB of bytecode."""
 NO_OFFSET = -1
+NAMES_KEPT = 8192
 
 
 class InterpretedMethods:
@@ -61,8 +63,12 @@ class InterpretedMethods:
         different, rows = np.unique(keys, return_inverse=True)
         new = np.array([key for key in different.tolist() if key not in self._numbers], np.int64)
         offsets = (new & (1 << OFFSET_BITS) - 1) + NO_OFFSET
-        for question, line in self._methods.source_lines(new >> OFFSET_BITS, offsets):
-            self._numbers[int(new[question])] = lines[
-                line._replace(method=stable_name(on_one_line(line.method)))
-            ]
+        found = self._methods.source_lines(new >> OFFSET_BITS, offsets)
+        for key, (method, file, line) in zip(new.tolist(), found, strict=True):
+            self._numbers[key] = lines[SourceLine(_shown(method), file, line)]
         return np.array([self._numbers[key] for key in different.tolist()], np.int64)[rows]
+
+
+@lru_cache(NAMES_KEPT)
+def _shown(method: bytes) -> bytes:
+    return stable_name(on_one_line(method))

@@ -8,24 +8,13 @@ are found by their instructions, which have been the same from Java 8 on.
 """
 
 import re
+from bisect import bisect_right
+from itertools import islice
 
 from jitinject.machines import rules
-from jitinject.machines.rules import (
-    WORD,
-    Contribution,
-    Rule,
-    Stop,
-    Value,
-    word_at,
-)
+from jitinject.machines.rules import WORD, Contribution, Rule, Stop, Value, word_at
 from jitinject.machines.x86_64.instructions import Does, decode
-from jitinject.machines.x86_64.registers import (
-    R13,
-    RAX,
-    RBP,
-    RBX,
-    RSP,
-)
+from jitinject.machines.x86_64.registers import R13, RAX, RBP, RBX, RSP
 from jitinject.machines.x86_64.tracing import EXITS, Trace
 
 _ENTRY = re.compile(
@@ -45,6 +34,7 @@ _EXIT = re.compile(
 )
 LONGEST_STRETCH = 16
 """In instructions."""
+EXIT_SIZE = 128
 MOST_STRETCHES = 1000
 
 
@@ -61,12 +51,15 @@ class Interpreter:
             caller=Stop.CALLED_METHOD,
         )
         self._irregular: dict[int, Rule] = {}
-        for found, _ in zip(_ENTRY.finditer(code), range(MOST_STRETCHES), strict=False):
+        self._code = code
+        self._exits = [found.start() + 1 for found in islice(_EXIT.finditer(code), MOST_STRETCHES)]
+        for found in islice(_ENTRY.finditer(code), MOST_STRETCHES):
             self._add_entry(code, found)
-        for found, _ in zip(_EXIT.finditer(code), range(MOST_STRETCHES), strict=False):
-            self._add_exit(code, found.start() + 1)
 
     def rule_at(self, offset: int) -> Rule:
+        for start in self._exits[: bisect_right(self._exits, offset)][-1:]:
+            if offset - start < EXIT_SIZE and (rule := _exit_rule(self._code, start, offset)):
+                return rule
         return self._irregular.get(offset, self._regular)
 
     def _add_entry(self, code: bytes, found: re.Match[bytes]) -> None:
@@ -87,22 +80,23 @@ class Interpreter:
             self._irregular.update(dict.fromkeys(range(start, last + 1), rule))
             start = last + 1
 
-    def _add_exit(self, code: bytes, start: int) -> None:
-        """Once the frame is gone, nothing says which method it was."""
-        instructions = {}
-        for _ in range(LONGEST_STRETCH):
-            last = instructions[start] = decode(code, start)
-            if last.does in EXITS:
-                break
-            start = last.end
-        for offset in instructions:
-            trace = Trace(offset)
-            while trace.at in instructions and trace.at < start:
-                trace.run(instructions[trace.at])
-            rule = trace.returning() if last.does is Does.RETURN else None
-            if last.does is Does.JUMP_INDIRECTLY and last.source is not None:
-                rule = trace.rule(trace.registers[RSP], trace.registers[last.source])
-            self._irregular[offset] = (rule or rules.UNKNOWN)._replace(caller=Stop.CALLED_METHOD)
+
+def _exit_rule(code: bytes, start: int, offset: int) -> Rule | None:
+    """For an offset in the exit from `start`. Without a frame, nothing says which method it was."""
+    trace = Trace(offset)
+    starts = []
+    for _ in range(LONGEST_STRETCH):
+        starts.append(start)
+        last = decode(code, start)
+        if last.does in EXITS:
+            break
+        if start >= offset:
+            trace.run(last)
+        start = last.end
+    rule = trace.returning() if last.does is Does.RETURN else None
+    if last.does is Does.JUMP_INDIRECTLY and last.source is not None:
+        rule = trace.rule(trace.registers[RSP], trace.registers[last.source])
+    return (rule or rules.UNKNOWN)._replace(caller=Stop.CALLED_METHOD) if offset in starts else None
 
 
 def _push_of_method(code: bytes, start: int) -> int:

@@ -14,11 +14,13 @@ the texts stay on disk until a sample needs them.
 
 import re
 import warnings
+from array import array
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
 
 from jitinject.runtimes.origins import LARGEST_TEXT
 from jitinject.runtimes.v8.script_text import ScriptText, as_utf8
@@ -91,11 +93,12 @@ class DamagedTables(Exception):
 class V8Log:
     def __init__(self, file: Source) -> None:
         self.file = file
-        self.code: dict[tuple[int, int], list[LoggedCode]] = defaultdict(list)
-        """By address and size, in order of time."""
         self._scripts: dict[bytes, Script] = {}
         self._functions: dict[bytes, LoggedFunction] = {}
-        self._tables: dict[LogExtent, Tables] = {}
+        # Many Workers compile a million times, so a compilation is only a row, in order of time.
+        self._rows = array("q")
+        self._compiled: list[LoggedFunction] = []
+        self._inlined: dict[int, list[LoggedFunction]] = {}
         created = None
         for offset, line, is_whole in _lines(file):
             if line.startswith(b"code-creation,"):
@@ -109,15 +112,21 @@ class V8Log:
                 self._scripts[script["script"]] = Script(name, text if is_whole else None)
             elif move := _MOVE.fullmatch(line):
                 self._functions[move["new"]] = self._functions.pop(move["old"], LoggedFunction())
+        self._functions.clear()
+        self._table = np.frombuffer(self._rows, np.int64).reshape(-1, 6)
+        self.addresses, self.sizes = self._table.T[:2]
+
+    def code(self, row: int) -> LoggedCode:
+        *_, offset, size, line, column = self._table[row].tolist()
+        inlined = self._inlined.get(row, ())
+        return LoggedCode(self._compiled[row], LogExtent(offset, size), inlined, line, column)
 
     def text(self, script: Script) -> ScriptText | None:
         """Returns a script as it was compiled."""
         return script.text and ScriptText(_unescaped(self.file.read(*script.text)))
 
     def tables(self, code: LoggedCode) -> "Tables":
-        if code.tables not in self._tables:
-            self._tables[code.tables] = Tables(code, self.file.read(*code.tables))
-        return self._tables[code.tables]
+        return Tables(code, self.file.read(*code.tables))
 
     def _add_code(self, created: re.Match[bytes], info: re.Match[bytes], offset: int) -> None:
         script = self._scripts.get(info["script"])
@@ -136,15 +145,13 @@ class V8Log:
         function.start = start
         function.line = int(created["line"])
         function.column = int(created["column"])
-        inlined = [
-            self._functions.setdefault(address, LoggedFunction())
-            for address in info["functions"].split(b"S0x")[1:]
-        ]
-        tables = LogExtent(offset + info.start("tables"), info.end("tables") - info.start("tables"))
-        place = int(created["address"], 16), int(created["size"])
-        self.code[place].append(
-            LoggedCode(function, tables, inlined, function.line, function.column)
-        )
+        if inlined := info["functions"].split(b"S0x")[1:]:
+            functions = [self._functions.setdefault(one, LoggedFunction()) for one in inlined]
+            self._inlined[len(self._compiled)] = functions
+        self._compiled.append(function)
+        first, end = info.span("tables")
+        place = int(created["address"], 16) % 2**63, int(created["size"])
+        self._rows.extend((*place, offset + first, end - first, function.line, function.column))
 
 
 class Tables:

@@ -1,9 +1,10 @@
 """Gives V8's code its inlined frames, by finding each load of a dump in the process's logs."""
 
 import re
-from collections import defaultdict
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from jitinject.runtimes.v8 import node
 from jitinject.runtimes.v8.log import DamagedTables, LoggedCode, V8Log
 from jitinject.runtimes.v8.log_finder import V8Logs
 from jitinject.runtimes.v8.scripts import LoggedScripts, SourceFrame
-from jitinject.support.arrays import Ints, groups
+from jitinject.support.arrays import Ints, among, groups, joined
+from jitinject.support.arrays.repeats import mixed
 from jitinject.support.errors import Unavailable
 from jitinject.support.report import Kind, Notice, notice
 from jitinject.support.store.files import Identity
@@ -59,7 +61,7 @@ class ParsedLogs:
                 except Unavailable as reason:
                     self._warn(_unused(f"{found.name} cannot be read: {reason}"))
         logs = [self._parsed[found.identity] for found in candidates]
-        return [log for log in logs if log and log.code]
+        return [log for log in logs if log and len(log.addresses)]
 
 
 def _unused(detail: str) -> Notice:
@@ -86,10 +88,10 @@ class LoggedFrames:
         self._logs = logs
         self._scripts = scripts
         self._warn = warn
-        self._code: dict[tuple[int, int], list[tuple[V8Log, LoggedCode]]] = defaultdict(list)
-        for log in self._logs:
-            for place, compilations in log.code.items():
-                self._code[place] += [(log, code) for code in compilations]
+        logged = joined([mixed(log.addresses, log.sizes) for log in logs])
+        self._rows = np.argsort(logged, kind="stable")
+        self._places = logged[self._rows]
+        self._first_rows = [0, *accumulate(len(log.addresses) for log in logs)]
 
     def stacks(self, loads: Ints, offsets: Ints) -> Iterator[tuple[list[int], list[SourceFrame]]]:
         """Yields questions that have the same frames, and those from the innermost outwards.
@@ -118,40 +120,37 @@ class LoggedFrames:
 
     def _logged(self, load: int, name: bytes) -> tuple[V8Log, LoggedCode] | None:
         """Finds a load in the logs. Code that took an equal one's place is told by its order."""
-        place = int(self._file.addresses[load]), int(self._file.sizes[load])
-        if not (candidates := self._code.get(place)):
-            return None
-        turn = self._turns.get(load, 0) if len(candidates) > 1 else 0
+        place = mixed(self._file.addresses[load : load + 1], self._file.sizes[load : load + 1])
+        first, end = self._places.searchsorted([place[0], place[0] + 1]).tolist()
+        if end - first > 1:
+            end = min(first + int(self._turns[load]) + 1, end)
         stable = node.stable_name(name)
-        end = min(turn + 1, len(candidates))
-        for log, code in reversed(candidates[max(end - 1 - MOST_SKIPPED, 0) : end]):
+        for row in self._rows[max(end - 1 - MOST_SKIPPED, first) : end][::-1].tolist():
+            number = bisect_right(self._first_rows, row) - 1
+            log = self._logs[number]
+            code = log.code(row - self._first_rows[number])
             beginning = b"JS:" + on_one_line(code.function.name) + b" "
             is_cut = len(name) > UNCUT_NAME
-            places = (
-                b":%d:%d" % (code.line, code.column),
-                b":%d" % code.line,
-            )  # Node 18 has no column
+            places = b":%d:%d" % (code.line, code.column), b":%d" % code.line  # Node 18's
             has_place = is_cut or stable.endswith(places)
             if stable.startswith(beginning[:UNCUT_NAME]) and has_place:
                 return log, code
         return None
 
     @cached_property
-    def _turns(self) -> dict[int, int]:
+    def _turns(self) -> Ints:
         """For each load, the number of earlier loads with its address and size."""
-        counts: dict[tuple[int, int], int] = defaultdict(int)
-        turns = {}
-        places = zip(self._file.addresses.tolist(), self._file.sizes.tolist(), strict=True)
-        for load, place in enumerate(places):
-            turns[load] = counts[place]
-            counts[place] += 1
+        places = mixed(self._file.addresses, self._file.sizes)
+        order = np.argsort(places, kind="stable")
+        turns = np.empty_like(order)
+        turns[order] = np.arange(len(order)) - places[order].searchsorted(places[order])
         return turns
 
     @cached_property
     def _lack(self) -> Notice:
         """The warning about optimised code that is in no log."""
-        places = zip(self._file.addresses.tolist(), self._file.sizes.tolist(), strict=True)
-        if self._logs and not any(place in self._code for place in places):
+        places = mixed(self._file.addresses, self._file.sizes)
+        if self._logs and not among(places, self._places).any():
             name = self._logs[0].file.name
             return _unused(f"{name} is cut off, or is from another run than {self._label}")
         lack = "V8's logs lack some of the code in" if self._logs else "there is no log of V8 for"

@@ -1,1 +1,1 @@
-"""Turns registers and copied stacks into call chains, on x86-64. Start at `stage.py`."""
+"""Turns registers and copied stacks into call chains. Start at `unwinder.py`."""

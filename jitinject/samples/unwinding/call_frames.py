@@ -11,13 +11,7 @@ from jitinject.machines import rules
 from jitinject.machines.architecture import Architecture
 from jitinject.machines.dwarf_reader import Reader
 from jitinject.machines.expressions import BREG0, CALL_FRAME_CFA, DEREF
-from jitinject.machines.rules import (
-    CFA,
-    NOTHING,
-    Rule,
-    Stop,
-    Value,
-)
+from jitinject.machines.rules import CFA, NOTHING, Rule, Stop, Value
 from jitinject.support.arrays import ADDRESS_LIMIT
 
 MOST_REMEMBERED = 64

@@ -1,4 +1,4 @@
-"""The copied stacks of one process, and the values that rules find in them."""
+"""Some copied stacks, and the values that rules find in them."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,7 @@ import numpy as np
 
 from jitinject.machines.architecture import Architecture
 from jitinject.machines.expressions import evaluate
-from jitinject.machines.rules import (
-    CFA,
-    WORD,
-    Ending,
-    RuleTable,
-)
+from jitinject.machines.rules import CFA, WORD, Ending, RuleTable
 from jitinject.support.arrays import Array, Ints, Mask, groups
 
 PAGE = 4096
@@ -29,7 +24,6 @@ class Copies(NamedTuple):
     """Whether the stack goes on beyond the copy."""
     registers: Ints
     """A row for each sample, by the machine's numbers."""
-    times: Ints
 
     def endings_beyond(self) -> Ints:
         """How each stack ends if a rule needs what lies above its copy."""

@@ -11,13 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.machines.rules import (
-    IP,
-    Ending,
-    Stop,
-)
+from jitinject.machines.rules import IP, Ending, Stop
 from jitinject.samples.unwinding.copies import Copies
-from jitinject.samples.unwinding.process_code import ProcessCode
+from jitinject.samples.unwinding.sampled_code import SampledCode
 from jitinject.samples.unwinding.searching import search
 from jitinject.samples.unwinding.walking import Positions, WalkedFrames, Walks, have_failed, walk
 from jitinject.support.arrays import Ints, Mask
@@ -34,10 +30,11 @@ class Stacks(NamedTuple):
     """The code in which each stack with an unknown caller ends."""
 
 
-def stacks_of(copies: Copies, code: ProcessCode) -> Stacks:
-    stops = np.full(len(copies.times), Stop.INTERRUPTED)
-    numbers = code.rules_at(copies.registers[:, IP], copies.times, stops)
-    first = walk(copies, code, Positions(np.arange(len(stops)), copies.registers, stops, numbers))
+def stacks_of(copies: Copies, code: SampledCode) -> Stacks:
+    samples = np.arange(len(copies.sizes))
+    stops = np.full(len(samples), Stop.INTERRUPTED)
+    numbers = code.rules_at(copies.registers[:, IP], samples, stops)
+    first = walk(copies, code, Positions(samples, copies.registers, stops, numbers))
     endings = first.endings
     parts = [_sure_frames(first)]
     stuck = first.last_sure.where(have_failed(endings))
@@ -51,7 +48,7 @@ def stacks_of(copies: Copies, code: ProcessCode) -> Stacks:
     parts.append(frames._replace(walks=lost.samples[frames.walks]))
     endings[lost.samples[is_found]] = Ending.FINISHED
     stuck = stuck.where(endings[stuck.samples] == Ending.UNKNOWN_CALLER)
-    dead_ends = code.labels(stuck.registers[:, IP], copies.times[stuck.samples])
+    dead_ends = code.labels(stuck.registers[:, IP], stuck.samples)
     return Stacks(WalkedFrames.joined(parts), endings, first.in_agent_hook, dead_ends)
 
 
@@ -64,11 +61,10 @@ def _sure_frames(walks: Walks) -> WalkedFrames:
 
 
 def _retried(
-    copies: Copies, code: ProcessCode, stuck: Positions, endings: Ints, parts: list[WalkedFrames]
+    copies: Copies, code: SampledCode, stuck: Positions, endings: Ints, parts: list[WalkedFrames]
 ) -> tuple[Positions, bool]:
     """Updates `endings` and adds to `parts`. Returns the walks that are still stuck, and where."""
-    times = copies.times[stuck.samples]
-    thorough = code.rules_at(stuck.registers[:, IP], times, stuck.stops, thorough=True)
+    thorough = code.rules_at(stuck.registers[:, IP], stuck.samples, stuck.stops, thorough=True)
     if not len(rows := np.flatnonzero(thorough != stuck.rules)):
         return stuck, False
     walks = walk(copies, code, stuck.where(rows)._replace(rules=thorough[rows]))

@@ -11,10 +11,7 @@ from jitinject import runtimes
 from jitinject.formats.jitdump.code import Body, CodeFile
 from jitinject.machines.architecture import Architecture, Text
 from jitinject.machines.dwarf_reader import NONSENSE
-from jitinject.machines.rules import (
-    Rule,
-    Stop,
-)
+from jitinject.machines.rules import Rule, Stop
 from jitinject.runtimes.runtime import OwnFrames
 from jitinject.samples.unwinding import call_frames
 
@@ -72,23 +69,20 @@ class JitCode:
 
 
 class LoadedCode:
-    """A load at its address in a process."""
-
-    def __init__(self, file: JitCode, load: int, start: int) -> None:
+    def __init__(self, file: JitCode, load: int) -> None:
         self._file = file
         self._load = load
-        self._start = start
         self.is_patched = file.own_frames is not None
 
-    def rule_at(self, address: int, stop: Stop, thorough: bool) -> Rule:
-        return self._file.rule_at(self._load, address - self._start, stop, thorough)
+    def rule_at(self, offset: int, stop: Stop, thorough: bool) -> Rule:
+        return self._file.rule_at(self._load, offset, stop, thorough)
 
-    def text_at(self, address: int) -> Text | None:
+    def text_at(self, offset: int) -> Text | None:
         code = self._file.body(self._load).code
-        return Text(code, self._start) if code else None
+        return Text(code, 0) if code else None
 
-    def function_at(self, address: int) -> range:
-        return range(self._start, self._start + self._file.size(self._load))
+    def function_at(self, offset: int) -> range:
+        return range(self._file.size(self._load))
 
-    def label(self, address: int) -> str:
+    def label(self, offset: int) -> str:
         return self._file.body(self._load).name[:LONGEST_LABEL].decode(errors="replace")

@@ -17,11 +17,7 @@ from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.machines import rules
 from jitinject.machines.architecture import Architecture, Text, Tracer
-from jitinject.machines.rules import (
-    Ending,
-    Rule,
-    Stop,
-)
+from jitinject.machines.rules import Ending, Rule, Stop
 from jitinject.samples.unwinding.unwind_table import UnwindTable
 from jitinject.support.arrays import Ints
 from jitinject.support.errors import Unavailable
@@ -36,8 +32,8 @@ START_SIZE = 80
 """The code at an entry point, which in the loader has no table, takes fewer bytes."""
 
 
-class UnwindTables:
-    """Reads each binary's table once, when a stack first reaches it."""
+class Binaries:
+    """Finds the binaries of a recording, at their paths or in the caches."""
 
     def __init__(
         self, recording: Recording, files: FileLayer, caches: Sequence[Path], machine: Architecture
@@ -46,17 +42,8 @@ class UnwindTables:
         self._recording = recording
         self._files = files
         self._caches = [None, *map(Cache, caches)]
-        self._binaries: dict[tuple[bytes, int, bytes], Binary] = {}
         self.missing: list[str] = []
         """The names of those that could not be read."""
-
-    def binary(self, mapping: Mapping, pid: int) -> "Binary":
-        key = mapping.name, mapping.inode, mapping.build_id
-        if key not in self._binaries:
-            self._binaries[key] = Binary(self, mapping, pid)
-            if self._binaries[key].is_missing:
-                self.missing.append(os.fsdecode(mapping.name))
-        return self._binaries[key]
 
     def content(self, mapping: Mapping, pid: int) -> Iterator[Source]:
         """Yields the binary once, if it can be found. It is open until the loop goes on."""
@@ -83,41 +70,62 @@ class UnwindTables:
 
 
 class Binary:
-    """All places are offsets in its file."""
+    """All places are offsets in its file, which is read when a stack first reaches it."""
 
-    def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
+    is_patched = False
+
+    def __init__(self, binaries: Binaries, mapping: Mapping, pid: int) -> None:
         self._content = partial(binaries.content, mapping, pid)
         self._machine = binaries.machine
+        self._missing = binaries.missing
+        self._is_missing = False
+        self._path = os.fsdecode(mapping.name)
+        self._name = os.fsdecode(os.path.basename(mapping.path))
         self._tracers: dict[int, Tracer] = {}
-        self.table: UnwindTable | None = None
-        self.is_missing = True
+
+    @cached_property
+    def _table(self) -> UnwindTable | None:
         for file in self._content():
-            self.is_missing = file.read(0, 4) == b"\x7fELF"
+            if file.read(0, 4) != b"\x7fELF":
+                return None
             with suppress(Unavailable):
-                self.table = UnwindTable(file, self._machine)
-                self.is_missing = False
+                return UnwindTable(file, self._machine)
+        self._is_missing = True
+        self._missing.append(self._path)
+        return None
 
     def rule_at(self, offset: int, stop: Stop, thorough: bool) -> Rule:
-        if self.is_missing:
+        is_call = stop != Stop.INTERRUPTED
+        if table := self._table:
+            rule = table.rule_at(offset - is_call)  # A call can be a function's last instruction.
+            if rule and not thorough:
+                return rule
+            if not rule and 0 <= table.entry <= offset < table.entry + START_SIZE:
+                return rules.OUTERMOST
+        elif self._is_missing:
             return Rule(ending=Ending.NO_BINARY)
-        # A call can be the last instruction of its function.
-        rule = self.table and self.table.rule_at(offset - (stop != Stop.INTERRUPTED))
-        if rule and not thorough:
-            return rule
-        if not self.table and stop != Stop.INTERRUPTED and not thorough:
+        elif is_call and not thorough:
             return self._machine.by_frame_pointer
-        if (
-            self.table
-            and not rule
-            and 0 <= self.table.entry <= offset < self.table.entry + START_SIZE
-        ):
-            return rules.OUTERMOST
-        tracer, start = self.tracer_at(offset)
-        if stop != Stop.INTERRUPTED and tracer.starts_a_stack(offset - start):
+        tracer, start = self._tracer_at(offset)
+        if is_call and tracer.starts_a_stack(offset - start):
             return rules.OUTERMOST
         return tracer.guess(offset - start, stop, thorough)
 
-    def tracer_at(self, offset: int) -> tuple[Tracer, int]:
+    def text_at(self, offset: int) -> Text | None:
+        tracer, start = self._tracer_at(offset)
+        return Text(tracer.code, start) if tracer.code else None
+
+    def function_at(self, offset: int) -> range | None:
+        return self._table.function_at(offset) if self._table else None
+
+    def label(self, offset: int) -> str:
+        for symbols, starts in self._functions:
+            around = (starts <= offset) & (offset < starts + symbols.rows["size"].astype(np.int64))
+            for name in symbols.rows["name"][around][:1].tolist():
+                return f"{symbols.name_at(name)} in {self._name}"
+        return self._name
+
+    def _tracer_at(self, offset: int) -> tuple[Tracer, int]:
         """For the code around an offset; and where that code begins."""
         start = max(offset - offset % CODE_AT_ONCE - CODE_AROUND, 0)
         if start not in self._tracers:
@@ -127,45 +135,12 @@ class Binary:
             )
         return self._tracers[start], start
 
-    def function_name(self, offset: int) -> str | None:
-        for symbols, starts in self._functions:
-            around = (starts <= offset) & (offset < starts + symbols.rows["size"].astype(np.int64))
-            for name in symbols.rows["name"][around][:1].tolist():
-                return symbols.name_at(name)
-        return None
-
     @cached_property
     def _functions(self) -> list[tuple[Symbols, Ints]]:
         found = []
-        for file in self._content() if self.table else ():
+        for file in self._content() if self._table else ():
             elf = ElfFile(file)
             for kind in (SectionType.SYMTAB, SectionType.DYNSYM):
                 symbols = elf.symbols(kind).functions()
                 found.append((symbols, elf.offsets_of(symbols.rows["value"].astype(np.int64))))
         return found
-
-
-class MappedBinary:
-    """A binary at its addresses in a process."""
-
-    is_patched = False
-
-    def __init__(self, binaries: UnwindTables, mapping: Mapping, pid: int) -> None:
-        self._binary = binaries.binary(mapping, pid)
-        self._name = os.fsdecode(os.path.basename(mapping.path))
-        self._base = mapping.start - mapping.pgoff
-
-    def rule_at(self, address: int, stop: Stop, thorough: bool) -> Rule:
-        return self._binary.rule_at(address - self._base, stop, thorough)
-
-    def text_at(self, address: int) -> Text | None:
-        tracer, start = self._binary.tracer_at(address - self._base)
-        return Text(tracer.code, self._base + start) if tracer.code else None
-
-    def function_at(self, address: int) -> range | None:
-        found = self._binary.table and self._binary.table.function_at(address - self._base)
-        return range(self._base + found.start, self._base + found.stop) if found else None
-
-    def label(self, address: int) -> str:
-        function = self._binary.function_name(address - self._base)
-        return f"{function} in {self._name}" if function else self._name

@@ -9,14 +9,9 @@ A stack is full of return addresses that calls have left behind, so one counts o
 import numpy as np
 
 from jitinject.machines.architecture import Lead
-from jitinject.machines.rules import (
-    IP,
-    WORD,
-    Ending,
-    Stop,
-)
+from jitinject.machines.rules import IP, WORD, Ending, Stop
 from jitinject.samples.unwinding.copies import Copies
-from jitinject.samples.unwinding.process_code import ProcessCode
+from jitinject.samples.unwinding.sampled_code import SampledCode
 from jitinject.samples.unwinding.walking import Positions, WalkedFrames, Walks, walk
 from jitinject.support.arrays import NEVER, Ints, Mask, heads, runs
 
@@ -26,7 +21,7 @@ LINKS_CHECKED = 8
 LOWEST_CODE = 1 << 16
 
 
-def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, WalkedFrames]:
+def search(copies: Copies, code: SampledCode, stuck: Positions) -> tuple[Mask, WalkedFrames]:
     """Returns for which of the frames it has found the callers, and those."""
     owners, slots, leads = _candidates(copies, code, stuck)
     candidates, start = _starts(copies, code, stuck.where(owners), slots)
@@ -34,13 +29,12 @@ def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, W
     walks = walk(copies, code, start)
     finished = np.flatnonzero(walks.endings == Ending.FINISHED)
     callers = _first_callers(walks)
-    times = copies.times[start.samples]
 
     def lead(rows: Ints, depth: int, callees: Ints) -> Ints:
         """Of the call at that depth of each walk; -1 where the walk has ended."""
         found = np.full(len(rows), -1)
         own = np.flatnonzero(callers[rows, depth])
-        found[own] = code.leads(callers[rows[own], depth], callees[own], times[rows[own]])
+        found[own] = code.leads(callers[rows[own], depth], callees[own], start.samples[rows[own]])
         return found
 
     sound = finished
@@ -70,7 +64,7 @@ def search(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Mask, W
     return is_found, frames._replace(walks=owners[frames.walks])
 
 
-def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[Ints, Ints, Ints]:
+def _candidates(copies: Copies, code: SampledCode, stuck: Positions) -> tuple[Ints, Ints, Ints]:
     """The lowest words that follow a fitting call: their frame, their address, and the `Lead`."""
     bottoms = stuck.registers[:, copies.machine.stack_pointer] // WORD
     skipped = bottoms - copies.registers[stuck.samples, copies.machine.stack_pointer] // WORD
@@ -79,8 +73,8 @@ def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[In
     slots = WORD * runs(bottoms, counts)
     words, _ = copies.load(stuck.samples[owners], slots)
     rows = np.flatnonzero(words >= LOWEST_CODE)
-    times = copies.times[stuck.samples[owners]]
-    rows = rows[code.is_code(words[rows], times[rows])]
+    samples = stuck.samples[owners]
+    rows = rows[code.is_code(words[rows], samples[rows])]
 
     # Whether a call leads here is dear to find out, so the words are asked about in turns.
     found = [rows[:0]]
@@ -90,7 +84,7 @@ def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[In
         ranks = np.arange(len(rows)) - owners[rows].searchsorted(owners[rows])
         is_due = ranks < wanted[owners[rows]]
         due, rows = rows[is_due], rows[~is_due]
-        leads[due] = code.leads(words[due], stuck.registers[owners[due], IP], times[due])
+        leads[due] = code.leads(words[due], stuck.registers[owners[due], IP], samples[due])
         found.append(due[leads[due] >= Lead.PERHAPS])
         wanted -= np.bincount(owners[found[-1]], minlength=len(wanted))
     rows = np.sort(np.concatenate(found))
@@ -98,7 +92,7 @@ def _candidates(copies: Copies, code: ProcessCode, stuck: Positions) -> tuple[In
 
 
 def _starts(
-    copies: Copies, code: ProcessCode, frames: Positions, slots: Ints
+    copies: Copies, code: SampledCode, frames: Positions, slots: Ints
 ) -> tuple[Ints, Positions]:
     """The callers that the `slots` would give, each with every likely frame pointer."""
     pointers = [frames.registers[:, copies.machine.frame_pointer]]
@@ -118,7 +112,7 @@ def _starts(
     registers[:, IP] = copies.load(samples, slots[candidates])[0]
     registers[:, copies.machine.stack_pointer] = slots[candidates] + WORD
     stops = np.full(len(samples), Stop.CALLED_OTHER)
-    numbers = code.rules_at(registers[:, IP], copies.times[samples], stops)
+    numbers = code.rules_at(registers[:, IP], samples, stops)
     return candidates, Positions(samples, registers, stops, numbers)
 
 

@@ -12,10 +12,7 @@ from elfgen.unwind import HEADER_ENCODINGS
 from jitinject.formats.elf import LARGEST_SECTION, ElfFile
 from jitinject.machines.architecture import Architecture
 from jitinject.machines.dwarf_reader import NONSENSE, Reader
-from jitinject.machines.rules import (
-    UNKNOWN,
-    Rule,
-)
+from jitinject.machines.rules import UNKNOWN, Rule
 from jitinject.samples.unwinding import call_frames
 from jitinject.samples.unwinding.call_frames import Common
 from jitinject.support.arrays import Ints

@@ -1,9 +1,10 @@
-"""Turns the copied stacks of one process at a time into frames.
+"""Turns copied stacks into frames.
 
-unwinder ─► finishing ─► walking ─► process_code ─► native_code (unwind tables), jit_code (dumps)
+unwinder ─► finishing ─► walking ─► sampled_code ─► pieces ─► native_code, jit_code
     └─► the runtime, for the lines of interpreted frames
 """
 
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -17,19 +18,23 @@ from jitinject.formats.perfdata.layouts import Abi
 from jitinject.formats.perfdata.processes import Process
 from jitinject.formats.perfdata.walk import Window
 from jitinject.machines.architecture import Architecture
-from jitinject.machines.rules import IP, WORD, Ending, RuleTable
+from jitinject.machines.rules import IP, WORD, Ending
 from jitinject.runtimes.runtime import Interpreted
 from jitinject.samples.unwinding.copies import Copies
 from jitinject.samples.unwinding.finishing import Stacks, stacks_of
 from jitinject.samples.unwinding.jit_code import JitCode
-from jitinject.samples.unwinding.native_code import UnwindTables
+from jitinject.samples.unwinding.native_code import Binaries
 from jitinject.samples.unwinding.outcome import EndingCounts
-from jitinject.samples.unwinding.process_code import ProcessCode
+from jitinject.samples.unwinding.pieces import Pieces
+from jitinject.samples.unwinding.sampled_code import MOST_PROCESSES, SampledCode
 from jitinject.samples.unwinding.walking import WalkedFrames
-from jitinject.support.arrays import Ints, groups
+from jitinject.support.arrays import Ints, groups, joined
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.run import Run
+
+Share = tuple[Process, Ints, Ints]
+"""A process, the rows of its samples among the copied ones, and their times."""
 
 
 class UnwoundStacks(NamedTuple):
@@ -51,20 +56,30 @@ class Unwinder:
         self.outcome = EndingCounts()
         self._code = code
         self._machine = machine
-        self._binaries = UnwindTables(code.survey.recording, run.files, run.caches, machine)
-        self._table = RuleTable(machine.preserved, machine.by_frame_pointer)
-        self._jit_code = [JitCode(file, machine) for file in code.catalog.files]
-        self._code_of = cache(self._read_code)
+        self._binaries = Binaries(code.survey.recording, run.files, run.caches, machine)
+        self._pieces = Pieces([JitCode(one, machine) for one in code.catalog.files], self._binaries)
         self._interpreted_in = cache(self._read_interpreted)
 
     def stacks(
-        self, process: Process, window: Window, samples: CopiedSamples, times: Ints
-    ) -> UnwoundStacks:
-        found = stacks_of(_copies(self._machine, window, samples, times), self._code_of(process))
-        self._count(found, samples)
-        frames = found.frames
-        lines = self._lines_of(process, frames, times)
-        return UnwoundStacks(frames.walks, frames.addresses, lines, found.endings)
+        self, window: Window, samples: CopiedSamples, shares: Sequence[Share]
+    ) -> Iterator[UnwoundStacks]:
+        """Yields those of each share. All are walked together, since a step costs the same."""
+        for first in range(0, len(shares), MOST_PROCESSES):
+            some = shares[first : first + MOST_PROCESSES]
+            own = samples.where(joined([rows for _, rows, _ in some]))
+            spaces = [self._code.timeline.space(process) for process, _, _ in some]
+            code = SampledCode(self._pieces, spaces, [times for _, _, times in some])
+            found = stacks_of(_copies(self._machine, window, own), code)
+            self._count(found, own)
+            done = 0
+            for number, rows in groups(code.processes[found.frames.walks]):
+                process, _, times = some[number]
+                frames = found.frames.where(rows)
+                frames.walks[:] -= done
+                lines = self._lines_of(process, frames, times)
+                endings = found.endings[done : done + len(times)]
+                yield UnwoundStacks(frames.walks, frames.addresses, lines, endings)
+                done += len(times)
 
     def _lines_of(self, process: Process, frames: WalkedFrames, times: Ints) -> Ints:
         lines = np.full(len(frames.walks), NOBODY)
@@ -86,10 +101,6 @@ class Unwinder:
         outcome.cut_bytes += WORD * int(samples.copy_sizes[found.endings == Ending.CUT].sum())
         outcome.missing_binaries.update(dict.fromkeys(self._binaries.missing))
 
-    def _read_code(self, process: Process) -> ProcessCode:
-        space = self._code.timeline.space(process)
-        return ProcessCode(space, self._jit_code, self._binaries, self._table)
-
     def _read_interpreted(self, process: Process) -> Interpreted | None:
         """By the latest dump that describes frames, of the process or of one that it came from."""
         lineage = [one for one, _ in process.lineage()]
@@ -100,9 +111,9 @@ class Unwinder:
         return None
 
 
-def _copies(machine: Architecture, window: Window, samples: CopiedSamples, times: Ints) -> Copies:
+def _copies(machine: Architecture, window: Window, samples: CopiedSamples) -> Copies:
     """A 32-bit process has frames of another form, so its copies count as empty."""
-    registers = np.zeros((len(times), machine.registers - IP), np.int64)
+    registers = np.zeros((len(samples.abis), machine.registers - IP), np.int64)
     for mask, own in groups(samples.register_masks):
         firsts = samples.state_starts[own] + 1
         for bit, register in machine.from_perf.items():
@@ -112,4 +123,4 @@ def _copies(machine: Architecture, window: Window, samples: CopiedSamples, times
     is_wide = samples.abis != Abi.BITS_32
     sizes = samples.copy_sizes * is_wide
     is_full = samples.is_full & is_wide
-    return Copies(machine, window.words, samples.copy_starts, sizes, is_full, registers, times)
+    return Copies(machine, window.words, samples.copy_starts, sizes, is_full, registers)

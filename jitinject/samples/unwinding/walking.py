@@ -6,15 +6,9 @@ import numpy as np
 
 from jitinject.machines import rules
 from jitinject.machines.architecture import Lead
-from jitinject.machines.rules import (
-    CFA,
-    IP,
-    Contribution,
-    Ending,
-    Stop,
-)
+from jitinject.machines.rules import CFA, IP, Contribution, Ending, Stop
 from jitinject.samples.unwinding.copies import Copies
-from jitinject.samples.unwinding.process_code import ProcessCode
+from jitinject.samples.unwinding.sampled_code import SampledCode
 from jitinject.support.arrays import Array, Ints, Mask
 
 DEEPEST = 4096
@@ -67,7 +61,7 @@ class Walks(NamedTuple):
     """For a walk that has failed: the last frame that can be trusted."""
 
 
-def walk(copies: Copies, code: ProcessCode, start: Positions) -> Walks:
+def walk(copies: Copies, code: SampledCode, start: Positions) -> Walks:
     walker = _Walker(copies, code, start)
     while walker.step() and walker.depth < DEEPEST:
         pass
@@ -81,7 +75,7 @@ def have_failed(endings: Ints) -> Mask:
 
 
 class _Walker:
-    def __init__(self, copies: Copies, code: ProcessCode, start: Positions) -> None:
+    def __init__(self, copies: Copies, code: SampledCode, start: Positions) -> None:
         count = len(start.samples)
         self._copies = copies
         self._code = code
@@ -185,8 +179,7 @@ class _Walker:
         stops = flags["caller"].astype(np.int64)
         callers = np.zeros_like(at.rules)
         alive = np.flatnonzero(endings == Ending.NOT_YET)
-        times = self._copies.times[at.samples]
-        callers[alive] = self._code.rules_at(registers[alive, IP], times[alive], stops[alive])
+        callers[alive] = self._code.rules_at(registers[alive, IP], at.samples[alive], stops[alive])
         is_no_code = table.flags["shows"][callers[alive]] == Contribution.NO_CODE
         endings[alive[is_no_code]] = Ending.UNKNOWN_CALLER
 
@@ -196,7 +189,7 @@ class _Walker:
             theirs = table.flags[callers[rows]]
             is_plain = theirs["shows"] == Contribution.ADDRESS
             rows = rows[is_plain & (theirs["caller"] != Stop.INTERRUPTED)]
-            leads = self._code.leads(registers[rows, IP], callees[rows], times[rows])
+            leads = self._code.leads(registers[rows, IP], callees[rows], at.samples[rows])
             endings[rows[leads < Lead.PERHAPS]] = Ending.UNKNOWN_CALLER
         return Positions(at.samples, registers, stops, callers), endings
 

@@ -49,6 +49,13 @@ class Repeats:
         return np.bincount(self._slots, minlength=self._size)[self._taken]
 
 
+def mixed(first: Ints, *others: Array) -> Ints:
+    """One key for each row of these columns."""
+    for column in others:
+        first = first * np.int64(GOLDEN_RATIO - 2**64) + column
+    return first
+
+
 def slots_of(items: Ints, multiplier: int, bits: int) -> Ints:
     hashes = items.view(np.uint64) * np.uint64(multiplier % 2**64)
     hashes >>= np.uint64(64 - bits)
