@@ -8,10 +8,12 @@ from typing import IO, cast
 
 import numpy as np
 
-from jitinject.support.arrays import Bytes
+from jitinject.support.arrays import Bytes, Ints
 from jitinject.support.errors import JitinjectError
 
 CHUNK = 1 << 20
+WORTH_A_READ = 8192
+"""Copying so many bytes takes as long as a system call."""
 
 _CANNOT_COPY_IN_KERNEL = {errno.EXDEV, errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, errno.EBADF}
 
@@ -55,6 +57,16 @@ class Source:
         if len(data) < size:
             raise self._shrank()
         return data
+
+    def read_each(self, offsets: Ints, sizes: Ints) -> list[bytes]:
+        """Parts that lie close together are read at once."""
+        first = int(offsets.min(initial=self.size, where=sizes > 0))
+        span = int((offsets + sizes).max(initial=0, where=sizes > 0)) - first
+        extents = zip((offsets - first).tolist(), sizes.tolist(), strict=True)
+        if span > min(WORTH_A_READ * len(sizes), 16 * CHUNK):
+            return [self.read(first + at, size) if size else b"" for at, size in extents]
+        data = self.read(first, span)
+        return [data[at : at + size] for at, size in extents]
 
     def read_array(self, offset: int, size: int) -> Bytes:
         """Like `read`, into a writable array that is aligned for any type."""

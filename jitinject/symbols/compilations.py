@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from jitinject.codemap.timeline.space import AddressSpace
+from jitinject.codemap.timeline.space import ROW_MASK, AddressSpace
 from jitinject.formats.jitdump.code import Tier
-from jitinject.formats.jitdump.dump import NAMES_AT_ONCE, Dump
-from jitinject.support.arrays import Array, Ints, among, distinct, groups, joined
+from jitinject.formats.jitdump.dump import NAMES_AT_ONCE
+from jitinject.support.arrays import Array, Ints, distinct, groups, joined
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.symbols.functions import FunctionReader, Readers
 
@@ -20,24 +20,18 @@ def namesakes(
     `interpreted` are the stable names of further sampled methods.
     Only these can be compilations of a sampled method. Naming all loads would take much longer.
     """
-    code = space.placements(space.all_owners())
-    both = np.concatenate([code, sampled])  # A fork's samples may hit its parent's code.
-    named = []
     numbers = Numbering[bytes]()
-    wanted = [numbers.of(name.partition(b"(")[0] for name in interpreted)]
-    for file, rows in groups(both["file"]):
-        hit = distinct(sampled["load"][sampled["file"] == file])
-        if isinstance(readers[file].file, Dump):
-            loads, firsts = np.unique(both["load"][rows], return_index=True)  # moves are no news
-            names, tiers = _names_and_tiers(readers[file], loads, numbers)
-            wanted.append(names[among(loads, hit)])
-            is_compiled = (tiers != Tier.INTERPRETED) & (rows[firsts] < len(code))
-            named.append((names[is_compiled], rows[firsts][is_compiled]))
-        else:
-            wanted.append(_names_and_tiers(readers[file], hit, numbers)[0])
-    found = joined([rows[among(names, distinct(joined(wanted)))] for names, rows in named])
-    compilations: Array = code[found]
-    return compilations
+    numbers.of(name.partition(b"(")[0] for name in interpreted)
+    for file, rows in groups(sampled["file"]):
+        _names_and_tiers(readers[file], distinct(sampled["load"][rows]), numbers)
+    sampled_names = len(numbers)
+    found = []
+    for layer, owners in space.own_code():
+        if not layer.fallback:
+            loads, firsts = np.unique(layer.loads[owners & ROW_MASK], return_index=True)  # no moves
+            names, tiers = _names_and_tiers(readers[layer.file], loads, numbers)
+            found.append(owners[firsts[(names < sampled_names) & (tiers != Tier.INTERPRETED)]])
+    return space.placements(joined(found))
 
 
 def _names_and_tiers(

@@ -10,6 +10,7 @@ Forks share their forebears' tables. So nothing here but `file_extents` costs mo
 question and its answer, however much the process has inherited.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from jitinject.codemap.discovery.clocks import MILLISECOND
 from jitinject.codemap.timeline.layers import VACATED, Layer
 from jitinject.formats.perfdata.memory import anything, is_file
 from jitinject.formats.perfdata.processes import Process
-from jitinject.support.arrays import ADDRESS_LIMIT, NEVER, Ints, Mask, groups, joined, ranges
+from jitinject.support.arrays import ADDRESS_LIMIT, NEVER, Ints, Mask, groups, ranges
 from jitinject.support.arrays.ownership import NOBODY
 
 LATE_WINDOW = 500 * MILLISECOND
@@ -180,18 +181,16 @@ class AddressSpace:
         positions, starts, ends = map(np.concatenate, zip(*parts, strict=True))
         return positions, starts, ends
 
-    def all_owners(self) -> Ints:
-        """All code that the process did not merely inherit, which viewers do on their own."""
+    def own_code(self) -> Iterator[tuple[Layer, Ints]]:
+        """Each layer with the owners in it that the process did not merely inherit."""
         process = self.process
-        owners = []
         for number, (layer, until) in enumerate(self.layers):
             if until > process.start:
                 after = process.start if layer.shared and process.parent else -1
                 last = min(until, process.end - 1)
                 first, end = layer.births.searchsorted([after, last], "right")
                 rows = first + np.flatnonzero(layer.loads[first:end] != VACATED)
-                owners.append(number << ROW_BITS | rows)
-        return joined(owners)
+                yield layer, number << ROW_BITS | rows
 
 
 def steady_occupants(

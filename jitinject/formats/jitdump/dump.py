@@ -114,8 +114,7 @@ class Dump:
             return [b""] * len(rows)
         sizes = table.size[rows].astype(np.int64)
         sizes *= (rows != NONE) & (sizes <= limit)
-        extents = zip(table.offset[rows].tolist(), sizes.tolist(), strict=True)
-        records = [self.file.read(offset, size) if size else b"" for offset, size in extents]
+        records = self.file.read_each(table.offset[rows], sizes)
         self._check_header()
         return records
 

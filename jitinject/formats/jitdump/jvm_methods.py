@@ -60,8 +60,8 @@ class JvmMethods:
         records = self._dump.index.jvm_methods
         counts = struct.Struct(self._dump.layouts.order + "II")
         methods_at = PREFIX_SIZE + counts.size
-        for offset, size in np.column_stack([records.offset, records.size])[classes].tolist():
-            record = self._dump.file.read(offset, min(size, LARGEST_TABLES))
+        sizes = np.minimum(records.size[classes], LARGEST_TABLES).astype(np.int64)
+        for record in self._dump.file.read_each(records.offset[classes], sizes):
             methods, lines = counts.unpack_from(record, PREFIX_SIZE)
             lines_at = methods_at + methods * self._method.itemsize
             text_at = lines_at + lines * self._line.size

@@ -8,8 +8,6 @@ file's text, so both of these are still the file:
                           |---- anonymous ----|                                  |-anon-|
 """
 
-from dataclasses import replace
-
 from jitinject.formats.perfdata.sideband import Mapping
 
 Corrections = dict[int, list[tuple[int, int]]]
@@ -47,7 +45,7 @@ def corrected(mappings: list[Mapping], corrections: Corrections) -> list[Mapping
     result = []
     for mapping in mappings:
         if mapping.position in corrections:
-            result += [replace(mapping, end=end) for _, end in corrections[mapping.position]]
+            result += [mapping._replace(end=end) for _, end in corrections[mapping.position]]
         else:
             result.append(mapping)
     return result

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
 
@@ -94,7 +94,7 @@ class Processes:
         for process in self:
             if any(one.path in paths for one in process.mappings):
                 process.mappings = [
-                    replace(one, is_jit_file=True) if one.path in paths else one
+                    one._replace(is_jit_file=True) if one.path in paths else one
                     for one in process.mappings
                 ]
                 process.table = MappingTable(process.mappings)

@@ -1,8 +1,7 @@
 """The few records that become objects: mappings, forks, names, and the TSC's conversion."""
 
 import struct
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,7 @@ ARENAS = (*ANONYMOUS, b"[anon", b"/memfd:")
 MEMORY_FOLDERS = (b"/dev/shm/", b"/run/shm/", b"/dev/hugepages/")
 
 
-@dataclass(frozen=True, slots=True)
-class Mapping:
+class Mapping(NamedTuple):
     position: int
     """The record's offset in the stream."""
     time: int
@@ -95,13 +93,13 @@ SIDE_BAND = (Record.MMAP, Record.MMAP2, Record.COMM, Record.FORK)
 
 def side_band(window: Window, times: Ints) -> Iterator[SideBand | TimeConversion]:
     """A record that is too short for its fields says nothing."""
-    types = window.types
-    wanted = np.flatnonzero(np.isin(types, (*SIDE_BAND, Record.TIME_CONV), kind="sort"))
-    for number, kind in zip(wanted.tolist(), types[wanted].tolist(), strict=True):
-        position = window.offset + int(window.bounds[number])
-        parse = _PARSERS[kind]
+    wanted = np.flatnonzero(np.isin(window.types, list(_PARSERS), kind="sort"))
+    columns = [window.types, window.bounds[:-1], window.bounds[1:], times]
+    data = window.data.data
+    for kind, start, end, time in np.column_stack(columns)[wanted].tolist():
         try:
-            parsed = parse(window.record(number), window.order, position, int(times[number]))
+            record = data[start:end].tobytes()
+            parsed = _PARSERS[kind](record, window.order, window.offset + start, time)
         except struct.error:
             continue
         if parsed:
@@ -148,7 +146,7 @@ def _time_conversion(record: bytes, order: str, position: int, time: int) -> Tim
     return TimeConversion(shift, multiplier, zero) if multiplier and shift < 64 else None
 
 
-_PARSERS = {
+_PARSERS: dict[int, Callable[[bytes, str, int, int], SideBand | TimeConversion | None]] = {
     Record.MMAP: _mapping,
     Record.MMAP2: _mapping,
     Record.COMM: _comm,

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from jitinject.formats.perfdata import fileform, layouts
 from jitinject.formats.perfdata.copied_samples import Unwinding
-from jitinject.formats.perfdata.fields import stamps
-from jitinject.formats.perfdata.layouts import Record, Sample
+from jitinject.formats.perfdata.fields import misc_of, stamps
+from jitinject.formats.perfdata.layouts import Misc, Record, Sample
 from jitinject.formats.perfdata.off_cpu import AT_THE_END
 from jitinject.formats.perfdata.processes import Processes
 from jitinject.formats.perfdata.recording import Recording
@@ -161,6 +161,9 @@ def survey(recording: Recording, low_memory: bool, progress: Progress = no_progr
         result.thread_changes.append(changes_in(window, times))
         positions = window.offset + 8 * window.starts
         naming = among(window.types, NAMING)
+        if recording.events.any_has(Sample.STACK_USER):  # perf then lists all data, to unwind
+            is_data = misc_of(window, np.arange(len(times))) & Misc.MMAP_DATA > 0
+            naming &= ~is_data | (window.types != Record.MMAP2)
         result.naming.append(np.column_stack([positions[naming], times[naming]]))
         result.losses += positions[among(window.types, LOSSES)].tolist()
         result.has_deferred_chains |= Record.CALLCHAIN_DEFERRED in window.types

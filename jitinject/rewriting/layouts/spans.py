@@ -18,7 +18,7 @@ from jitinject.codemap.timeline.layers import VACATED
 from jitinject.codemap.timeline.space import AddressSpace
 from jitinject.formats.perfdata.memory import anything, is_anonymous, is_file
 from jitinject.rewriting.selecting.selection import Selection
-from jitinject.support.arrays import NEVER, Array, Ints, Mask, numbered, ranges
+from jitinject.support.arrays import NEVER, Array, Ints, Mask, joined, numbered, ranges
 from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.arrays.tally import Hits, merged
 
@@ -41,7 +41,7 @@ def spans_of(selection: Selection, everything: bool) -> Array:
     hits = selection.code.total()
     needed = hits
     if everything:
-        owners = space.all_owners()
+        owners = joined([owners for _, owners in space.own_code()])
         never = np.full(len(owners), NEVER)
         needed = merged([hits, Hits(owners, never, never, 0 * never)])
     placed = space.placements(needed.keys)

@@ -15,7 +15,7 @@ from jitinject.formats.perfdata.trimming import WORD, Parts
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Ints
 
-BATCH = 96 << 20
+BATCH = 48 << 20
 SMALL_BATCH = 16 << 20
 """The bytes of a recording that are unwound together, usually and with `--low-memory`."""
 _SAMPLE = Record.SAMPLE.to_bytes(4, "little")
