@@ -18,6 +18,7 @@ from jitinject import runtimes
 from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.formats.perfdata.sideband import Comm, Fork, Mapping, SideBand
 from jitinject.formats.perfdata.thread_records import BEFORE_EXEC
+from jitinject.support.processes import STATE, stat_field
 
 LOGS = runtimes.LOGS.values()
 _OF_A_PID = re.compile(r"(?:jit|perf|perfinfo)-(\d+)\.(?:dump|map)")
@@ -169,10 +170,7 @@ def _is_of_an_ended_process(path: Path) -> bool:
 
 
 def _is_alive(pid: int) -> bool:
-    try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[0] != b"Z"
-    except OSError:
-        return False
+    return stat_field(pid, STATE) not in (None, b"Z")
 
 
 def _listing(folder: Path) -> list[Path]:

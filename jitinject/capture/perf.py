@@ -16,6 +16,7 @@ from jitinject.capture.exit_status import CommandWatch, as_in_a_shell
 from jitinject.capture.options import Grammar, Option, grammar_in
 from jitinject.capture.starter import Starter, starter_for
 from jitinject.support.errors import JitinjectError
+from jitinject.support.processes import tried
 
 PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR2)
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
@@ -72,15 +73,15 @@ def find_perf() -> Perf:
 
 def try_out(perf: Perf, options: Sequence[Option]) -> Permitted:
     """Records a command that does nothing. Only perf knows what its capabilities allow it."""
-    tried = [option for option in options if not option.name.startswith(_NOT_ON_TRIAL)]
-    tried += [option for option in _QUICK if option.name in perf.grammar]
+    kept = [option for option in options if not option.name.startswith(_NOT_ON_TRIAL)]
+    kept += [option for option in _QUICK if option.name in perf.grammar]
     restricted = paranoia() >= NO_KERNEL
     # perf falls back to user mode by itself, but a current kernel still refuses its call chains.
     remedies = [[], [Option("--user-callchains")]] if restricted else [[]]
     with tempfile.TemporaryDirectory(prefix="jitinject-") as folder:
         trial = f"{folder}/trial"
         for remedy in remedies:
-            words = perf.words([*tried, *remedy, Option("--output", trial)])
+            words = perf.words([*kept, *remedy, Option("--output", trial)])
             if not (done := _run(*words, "--", "/bin/sh", "-c", ":")).returncode:
                 hides_kernel = bool(remedy)
                 if restricted and not remedy:
@@ -118,14 +119,7 @@ def _gist(said: str) -> str:
 
 
 def _run(*words: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        words,
-        env={**os.environ, **NO_CONFIGURATION},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-    )
+    return tried(*words, environment=os.environ | NO_CONFIGURATION)
 
 
 def run(

@@ -10,7 +10,8 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import dropwhile, groupby
-from pathlib import Path
+
+from jitinject.support.processes import text_of
 
 SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 WRAPPERS = (
@@ -20,12 +21,8 @@ WRAPPERS = (
 """They run the first of their arguments that is a program."""
 RUNNERS = ("conda", "hatch", "micromamba", "pdm", "pipenv", "pipx", "pixi", "poetry", "uv")
 """These are wrappers too, except that they have a PATH of their own."""
-JDK_LAUNCHER_LIBRARY = "lib/libjli.so"
-"""Each program of a folder that has it, such as jshell or javadoc, is a JVM."""
-MOST_READ = 64 << 10
 MOST_COMMANDS = 500
 
-_LIKELY_PROGRAM = re.compile(r"python.*|java|\$\{?\w*(JAVA_?(CMD|BIN|EXE)?|PYTHON)\}?")
 _BEFORE_COMMAND = re.compile(r"\w+=.*|if|then|else|elif|while|until|do|[!{]", re.DOTALL)
 
 
@@ -41,29 +38,21 @@ def commands_behind(command: Sequence[str]) -> tuple[tuple[str, ...], ...]:
 
 def programs_behind(command: Sequence[str]) -> frozenset[str]:
     """Returns the file names of the programs that `command` runs, and of their links' targets."""
-    names = set()
-    for program, *_ in commands_behind(command):
-        names.add(os.path.basename(program).strip('"'))
-        if path := shutil.which(program):
-            target = Path(path).resolve()
-            names.add(target.name)
-            if os.path.exists(target.parent.parent / JDK_LAUNCHER_LIBRARY):
-                names.add("java")
-    return frozenset(names)
+    programs = [program for program, *_ in commands_behind(command)]
+    programs += [os.path.realpath(path) for path in map(shutil.which, programs) if path]
+    return frozenset(map(os.path.basename, programs))
 
 
 def _started_by(words: tuple[str, ...], path: str | None) -> Iterator[tuple[str, ...]]:
     name = os.path.basename(words[0])
     if name in (*WRAPPERS, *RUNNERS):
         yield tuple(dropwhile(lambda word: not _is_program(word), words[1:]))
-        if name in ("exec", "eval", "nohup") and words[1:] and words[1].startswith("$"):
-            yield words[1:]
     elif name in SHELLS:
         operand = next((word for word in words[1:] if not word.startswith("-")), "")
         is_text = any(re.fullmatch(r"-[a-z]*c[a-z]*", word) for word in words[1:3])
-        for started in _commands_in(operand if is_text else _head(operand)):
+        for started in _commands_in(operand if is_text else text_of(operand)):
             yield started if is_text else _beside(operand, started)
-    elif path and (text := _head(path)).startswith("#!"):
+    elif path and (text := text_of(path)).startswith("#!"):
         yield (*text[2:].partition("\n")[0].split(), path)
 
 
@@ -79,8 +68,8 @@ def _beside(script: str, words: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _is_program(word: str) -> bool:
-    name = os.path.basename(word).strip('"')
-    return bool(shutil.which(word) or name in RUNNERS or _LIKELY_PROGRAM.fullmatch(name))
+    name = os.path.basename(word)
+    return bool(shutil.which(word)) or name in RUNNERS or name.startswith("python")
 
 
 def _commands_in(script: str) -> Iterator[tuple[str, ...]]:
@@ -91,10 +80,3 @@ def _commands_in(script: str) -> Iterator[tuple[str, ...]]:
             for is_between, words in groupby(list(lexer), lambda word: not word.strip(";&|()")):
                 if not is_between:
                     yield tuple(dropwhile(_BEFORE_COMMAND.fullmatch, words))
-
-
-def _head(path: str) -> str:
-    if os.path.isfile(path):  # reading a pipe would take the script from the shell
-        with suppress(OSError), open(path, "rb") as file:
-            return os.fsdecode(file.read(MOST_READ).partition(b"\0")[0])
-    return ""

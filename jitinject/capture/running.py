@@ -10,18 +10,14 @@ from pathlib import Path
 from jitinject import runtimes
 from jitinject.codemap.discovery.perf_maps import is_older
 from jitinject.formats.jitdump.code import is_dump_path
-from jitinject.formats.perfdata.sideband import DELETED
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.support.errors import JitinjectError, Unavailable
-from jitinject.support.processes import executable_files
+from jitinject.support.processes import START_TIME, executable_files, stat_field
 from jitinject.support.report import Kind, Notice
-from jitinject.support.source import Source
+from jitinject.support.source import DELETED, Source
 from jitinject.support.store.files import FileLayer, Files, layer_for_run
 from jitinject.support.store.roots import pid_in_container
-
-START_TIME = 19
-"""Its place among the fields of /proc/PID/stat that follow the name."""
 
 
 def process_of(pid: int) -> int:
@@ -68,11 +64,12 @@ def _has_perf_map(pid: int) -> bool:
     """A map that is older than the process was left by an earlier one with the same pid."""
     try:
         status = os.stat(f"/proc/{pid}/root/tmp/perf-{pid_in_container(pid) or pid}.map")
-        ticks = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[START_TIME]
     except OSError:
         return False
     booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-    return not is_older(status, booted + int(ticks) / os.sysconf("SC_CLK_TCK"))
+    return not is_older(
+        status, booted + int(stat_field(pid, START_TIME) or 0) / os.sysconf("SC_CLK_TCK")
+    )
 
 
 def _opened(path: bytes, pid: int, files: FileLayer) -> Source:

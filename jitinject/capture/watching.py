@@ -1,7 +1,7 @@
 """Runs perf, and meanwhile watches the recorded processes for what perf does not keep.
 
-`keeper` holds the files of containers, `unflushed` saves the ends of Python's dumps, and `governor`
-bounds the cost of waits.
+`keeper` holds the files of containers, `governor` bounds the cost of waits, and a runtime may have
+a watcher of its own.
 """
 
 import os

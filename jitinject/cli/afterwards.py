@@ -32,7 +32,9 @@ class Afterwards:
     """The warnings that the user had before the recording."""
     files: "Files"
 
-    def finish(self, recording: Path, opened: "Input | None", outputs: "Outputs") -> int:
+    def finish(
+        self, recording: Path, read: "tuple[Input, Sequence[Notice]] | None", outputs: "Outputs"
+    ) -> int:
         """Rewrites and draws a recording. Returns the exit code for a command that succeeded."""
         from jitinject.commands.finishing import finish
         from jitinject.support.store.scratch import scratch_files
@@ -46,7 +48,8 @@ class Afterwards:
             ):
                 scratch = scratch_files(recording.parent, cleanup)
                 run = self.settings.run(self.files, scratch, progress, workers())
-                opened = opened or self.settings.open(name, run)
+                opened, warnings = read or (self.settings.open(name, run), ())
+                run.notices.extend(warnings)
                 report, page = finish(name, opened, outputs, self.settings, self.told, run)
         except JitinjectError as error:
             report, page = error, None

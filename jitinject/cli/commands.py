@@ -1,7 +1,7 @@
 """The main command. Commands import their use case only when they run, for a quick `--help`."""
 
 import os
-from typing import Unpack
+from typing import Any
 
 import click
 
@@ -14,7 +14,7 @@ from jitinject.cli.inspect import inspect
 from jitinject.cli.jvm_agent import jvm_agent
 from jitinject.cli.options import PATH
 from jitinject.cli.record import record
-from jitinject.cli.rewrite import RewriteOptions, rewrite
+from jitinject.cli.rewrite import Telling, rewrite
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -61,7 +61,7 @@ def jitinject(
     as_json: bool,
     quiet: bool,
     verbose: int,
-    **chosen: Unpack[RewriteOptions],
+    **chosen: Any,
 ) -> int:
     """Name the JIT code in a perf recording.
 
@@ -83,7 +83,7 @@ def jitinject(
         output = "-"
     if as_json and output == "-":
         raise click.UsageError("--json and -o - both want standard output.")
-    return rewrite(strict, as_json, quiet, verbose, input, output, **chosen)
+    return rewrite(Telling(strict, as_json, quiet, verbose), input, output, **chosen)
 
 
 for subcommand in (record, flamegraph, inspect, archive, cache, jvm_agent):

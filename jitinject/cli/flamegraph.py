@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,20 +19,6 @@ if TYPE_CHECKING:
 REGRESSED = 3
 """The exit code of `--fail-above`."""
 _SECONDS = r" *(?:(\d{1,9}\.?\d{0,9}|\.\d{1,9})s?)? *"
-
-
-class DrawingOptions(TypedDict):
-    """The keywords of `flamegraph` that the command passes on as they are."""
-
-    bases: tuple[str, ...]
-    pids: tuple[int, ...]
-    event: str | None
-    frames: str | None
-    fail_above: float | None
-    dumps: tuple[str, ...]
-    cache_dir: str | None
-    symfs: str | None
-    force: bool
 
 
 @click.command()
@@ -98,7 +84,7 @@ def flamegraph(
     as_json: bool,
     quiet: bool,
     verbose: int,
-    **chosen: Unpack[DrawingOptions],
+    **chosen: Any,
 ) -> int:
     """Draw a recording as one page that opens in any browser.
 

@@ -11,7 +11,7 @@ from jitinject.support.errors import explained
 def jvm_agent() -> None:
     """Print the path of the JVM agent, building it if need be.
 
-    Use it as: java -agentpath:$(jitinject jvm-agent)[=DUMP_FOLDER] -XX:+PreserveFramePointer
+    Use it as: java -agentpath:$(jitinject jvm-agent)[=DUMP_FOLDER]
     """
     load_numpy()
     from jitinject.capture.folders import for_tools

@@ -4,14 +4,14 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from jitinject.cli import flamegraph, options, terminal
 from jitinject.cli.afterwards import Afterwards, where_they_are
 from jitinject.cli.passing_through import PassingThrough
-from jitinject.cli.rewrite import RewriteOptions, Telling
+from jitinject.cli.rewrite import Telling
 from jitinject.cli.startup import load_numpy
 from jitinject.cli.terminal import WrongCall
 from jitinject.support.errors import explained
@@ -69,7 +69,7 @@ def record(
     as_json: bool,
     quiet: bool,
     verbose: int,
-    **chosen: Unpack[RewriteOptions],
+    **chosen: Any,
 ) -> int:
     """Record a command with perf, then rewrite the recording.
 

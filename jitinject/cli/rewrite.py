@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jitinject.cli import terminal
 from jitinject.cli.startup import load_numpy, workers
@@ -10,26 +10,6 @@ from jitinject.support.errors import OutOfMemory
 
 if TYPE_CHECKING:
     from jitinject.support.report import Notice, Report
-
-
-class RewriteOptions(TypedDict, total=False):
-    """The keywords of `inject` that a command sets."""
-
-    dumps: tuple[str, ...]
-    elf_dir: str | None
-    all_code: bool
-    pack: bool
-    methods: bool
-    pids: tuple[int, ...]
-    compress: bool
-    build_ids: bool
-    all_build_ids: bool
-    cache: bool
-    cache_dir: str | None
-    cache_size: int
-    max_errors: int | None
-    low_memory: bool
-    force: bool
 
 
 class Telling(NamedTuple):
@@ -56,24 +36,16 @@ class Telling(NamedTuple):
         return 0
 
 
-def rewrite(
-    strict: bool,
-    as_json: bool,
-    quiet: bool,
-    verbose: int,
-    input: str,
-    output: str,
-    **options: Unpack[RewriteOptions],
-) -> int:
+def rewrite(telling: Telling, input: str, output: str, **options: Any) -> int:
     """Returns the exit code."""
     load_numpy()
     from jitinject.commands.rewrite import inject
 
     try:
-        with terminal.progress_bar(quiet) as progress:
+        with terminal.progress_bar(telling.quiet) as progress:
             report = inject(input, output, **options, progress=progress, workers=workers())
     except OutOfMemory as error:
         if options["low_memory"]:
             raise
         raise OutOfMemory(f"{error} Or try --low-memory.") from None
-    return Telling(strict, as_json, quiet, verbose).tell(report, options["pack"])
+    return telling.tell(report, options["pack"])

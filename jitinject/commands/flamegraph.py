@@ -10,7 +10,6 @@ from typing import NamedTuple
 from jitinject.capture.perf import find_perf
 from jitinject.codemap.binaries.cache import Cache
 from jitinject.commands.profiling import ProfileReader
-from jitinject.formats.perfdata.opening import STANDARD_STREAM
 from jitinject.outputs import reporter_for
 from jitinject.outputs.summary import Change, HotLine, HotMethod, Overview, Summary
 from jitinject.profile.comparing.comparison import Comparison, compare
@@ -22,6 +21,7 @@ from jitinject.profile.waiters import Waiter, waiters_of
 from jitinject.support.errors import JitinjectError, explained
 from jitinject.support.heap import give_back_free_memory
 from jitinject.support.report import Kind, Notice, Progress, no_progress, notice
+from jitinject.support.source import STANDARD_STREAM
 from jitinject.support.store.atomic import Access, StagedFile
 from jitinject.support.store.files import Files, layer_for_run
 from jitinject.support.store.replacing import STANDARD_OUTPUT, Output, check_output

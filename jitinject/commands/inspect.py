@@ -15,7 +15,7 @@ from jitinject.formats.jitdump.dump import Dump, is_dump
 from jitinject.formats.jitdump.layouts import RecordId
 from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.copied_samples import can_unwind
-from jitinject.formats.perfdata.opening import STANDARD_STREAM, open_input
+from jitinject.formats.perfdata.opening import open_input
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.rewriting.selecting.scan import select
 from jitinject.samples.quality import judge_stacks
@@ -23,6 +23,7 @@ from jitinject.samples.unwinding.outcome import excuse_frame_pointers
 from jitinject.support.errors import JitinjectError, Unavailable, explained
 from jitinject.support.report import Kind, Notice, Notices, Progress
 from jitinject.support.run import Run
+from jitinject.support.source import STANDARD_STREAM
 from jitinject.support.store.files import FileLayer, Files, layer_for_run
 from jitinject.support.store.scratch import scratch_files
 

@@ -18,13 +18,14 @@ from jitinject.commands.reading import Reading, read
 from jitinject.formats.perfdata.copied_samples import LONGEST_CHAIN, Unwinding
 from jitinject.formats.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.formats.perfdata.layouts import Sample
-from jitinject.formats.perfdata.opening import STANDARD_STREAM, open_input
+from jitinject.formats.perfdata.opening import open_input
 from jitinject.profile.broken_chains import with_endings
 from jitinject.profile.building import Builder, Tools
 from jitinject.profile.profile import Profile
 from jitinject.samples.scan import can_trace
 from jitinject.support.report import Kind, Notice, Notices, Progress, no_progress
 from jitinject.support.run import Run
+from jitinject.support.source import STANDARD_STREAM
 from jitinject.support.store.atomic import Access
 from jitinject.support.store.files import Files, layer_for_run
 from jitinject.support.store.replacing import check_not_read

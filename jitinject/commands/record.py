@@ -6,7 +6,7 @@ All that can be checked is checked first: an agent, once loaded, stays in a JVM 
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,8 +49,8 @@ class Recorded:
     """The dumps and perf maps that were written for it."""
     cache_dir: Path
     """The usual one, unless the user has no home."""
-    opened: Input | None
-    """The only recording, which its rewrite need not read again."""
+    opened: tuple[Input, tuple[Notice, ...]] | None
+    """The only recording with its warnings, which its rewrite need not read again."""
 
 
 def record(
@@ -86,12 +86,7 @@ def record(
         if request.wall:
             note_end(new[-1], ended)
 
-        opened = (
-            _sound(new[0], unwinding_for(request.methods), files, scratch)
-            if len(new) == 1
-            else None
-        )
-        side_band = opened.survey.side_band if opened else _side_band(new)
+        opened, side_band = _first_look(new, unwinding_for(request.methods), files, scratch)
         ours = {one.pid for one in side_band}
         if any(option.name in OTHER_TARGETS for option in options):
             ours = {*pids, *(leftovers.started_by_perf(side_band) if launch.command else ())}
@@ -131,20 +126,17 @@ def _recordings(output: Path) -> dict[Path, tuple[int, int]]:
     return found
 
 
-def _sound(path: Path, unwinding: Unwinding, files: Files, scratch: Scratch) -> Input | None:
-    """Opens a recording. Returns None if it has a fault, which its rewrite must report."""
-    run = Run(layer_for_run(files), scratch, Notices())
-    with suppress(JitinjectError):
-        opened = open_input(str(path), run, unwinding)
-        return None if run.notices.all() else opened
-    return None
-
-
-def _side_band(recordings: Iterable[Path]) -> list[SideBand]:
-    found: list[SideBand] = []
+def _first_look(
+    recordings: list[Path], unwinding: Unwinding, files: Files, scratch: Scratch
+) -> tuple[tuple[Input, tuple[Notice, ...]] | None, list[SideBand]]:
+    """Returns the side band of all. A damaged recording is for its rewrite to report."""
+    only = None
+    side_band: list[SideBand] = []
     for path in recordings:
-        # A damaged recording is for its rewrite to report.
-        with suppress(JitinjectError), Files() as files, ExitStack() as cleanup:
-            run = Run(layer_for_run(files), scratch_files(path.parent, cleanup), Notices())
-            found += open_input(str(path), run, Unwinding.ALWAYS).survey.side_band
-    return found
+        with suppress(JitinjectError), ExitStack() as cleanup:
+            own = scratch if len(recordings) == 1 else scratch_files(path.parent, cleanup)
+            run = Run(layer_for_run(files), own, Notices())
+            opened = open_input(str(path), run, unwinding)
+            side_band += opened.survey.side_band
+            only = (opened, run.notices.all()) if len(recordings) == 1 else None
+    return only, side_band

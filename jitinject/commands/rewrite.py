@@ -12,10 +12,9 @@ from jitinject.codemap.code_map import map_code
 from jitinject.commands.reading import Reading, read, unwinding_for
 from jitinject.formats.perfdata.opening import Input, open_input
 from jitinject.formats.perfdata.survey import Survey
-from jitinject.rewriting.layouts import method_view, packs, per_method
+from jitinject.rewriting.layouts import packs, per_method
 from jitinject.rewriting.layouts.layout import Layout, SampledCode
 from jitinject.rewriting.layouts.planner import make_plan
-from jitinject.rewriting.replay import replayed
 from jitinject.rewriting.selecting.scan import select
 from jitinject.rewriting.selecting.summed_waits import judge_sums
 from jitinject.rewriting.viewers.hotspot_nested_modules import leave_to_binaries
@@ -120,6 +119,8 @@ def rewrite(reading: Reading, destination: Destination, settings: Settings, run:
     """Selects the sampled code, plans the output, and writes it."""
     code, trace, new_samples = reading.code, reading.trace, None
     if trace and (trace.is_unwound or trace.waits):
+        from jitinject.rewriting.replay import replayed  # A plain rewrite starts sooner.
+
         code, new_samples = replayed(code, trace, keeps_ips=not settings.methods)
     survey = code.survey
     notices = run.notices
@@ -129,13 +130,13 @@ def rewrite(reading: Reading, destination: Destination, settings: Settings, run:
         else None
     )
     with_native = bool(settings.build_ids or settings.all_build_ids or store)
-    layout = _layout(survey, settings.pack, settings.methods, notices)
+    method_view = _method_view(survey, notices) if settings.methods else None
     timeline = code.timeline
-    if layout is not method_view.place:
+    if not method_view:
         timeline = leave_to_binaries(timeline, survey.recording, run.files)
     selections = select(
         survey, timeline, run.progress, pids=settings.pids, with_native=with_native,
-        by_address=layout is method_view.place, workers=run.workers,
+        by_address=bool(method_view), workers=run.workers,
     )  # fmt: skip
     jitted = [selection for selection in selections if selection.space.layers]
     counts = [(selection.space, selection.stacks) for selection in jitted]
@@ -143,6 +144,7 @@ def rewrite(reading: Reading, destination: Destination, settings: Settings, run:
     judge_sums(jitted, notices)
 
     everything = settings.all_code or survey.has_trace
+    layout = method_view or (packs.place if settings.pack else per_method.place)
     plan = make_plan(layout, SampledCode(survey, jitted, reading.symbols, everything))
 
     natives = Natives()
@@ -161,7 +163,7 @@ def rewrite(reading: Reading, destination: Destination, settings: Settings, run:
         elf_dir=str(destination.elf_dir) if len(plan.files) else None,
         elf_files=len(plan.files),
         elf_bytes=written.elf_bytes,
-        samples=survey.samples + (len(new_samples.records) if new_samples else 0),
+        samples=survey.samples + (len(new_samples[0]) if new_samples else 0),
         jit_samples=sum(process.jit_samples for process in processes),
         named_samples=sum(process.named_samples for process in processes),
         late_samples=sum(selection.late_samples for selection in jitted),
@@ -179,14 +181,15 @@ def rewrite(reading: Reading, destination: Destination, settings: Settings, run:
     )
 
 
-def _layout(survey: Survey, pack: bool, methods: bool, notices: Notices) -> Layout:
-    if methods:
-        if not (obstacle := method_view.obstacle(survey)):
-            return method_view.place
-        notices.add(
-            Kind.REAL_ADDRESSES,
-            f"{survey.recording.name} has {obstacle}, which viewers read by real addresses",
-            "Methods get their stable names, but no inlined frames, and a row per compilation. "
-            "The whole method view takes call chains, or copied stacks from x86-64.",
-        )
-    return packs.place if pack else per_method.place
+def _method_view(survey: Survey, notices: Notices) -> Layout | None:
+    from jitinject.rewriting.layouts import method_view
+
+    if not (obstacle := method_view.obstacle(survey)):
+        return method_view.place
+    notices.add(
+        Kind.REAL_ADDRESSES,
+        f"{survey.recording.name} has {obstacle}, which viewers read by real addresses",
+        "Methods get their stable names, but no inlined frames, and a row per compilation. "
+        "The whole method view takes call chains, or copied stacks from x86-64.",
+    )
+    return None

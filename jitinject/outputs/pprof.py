@@ -31,7 +31,7 @@ from jitinject.profile.study import Study
 from jitinject.samples.table import SampleTable
 from jitinject.support.arrays import Array, Ints, heads, stable_order
 from jitinject.support.arrays.numbering import Numbering
-from jitinject.support.arrays.tree import NO_NODE, NUMBER
+from jitinject.support.arrays.tree import NO_NODE, NUMBER, paths_upwards
 from jitinject.symbols.frames import Code
 
 WHY_NO_DIFF = (
@@ -196,7 +196,7 @@ class _Encoder:
 
         functions, mappings = self._ids_of_frames(run, groups)
         counts = line_counts[examples]
-        frames = tree.labels[_paths(examples, tree.parents, counts)]
+        frames = tree.labels[paths_upwards(examples, tree.parents, counts)]
         function_id = number_field(1, functions[frames])
         line = number_field(2, run.frames.rows["line"][frames].clip(0))
         lines = nested_field(4, function_id, line).grouped(counts)
@@ -231,7 +231,7 @@ class _Encoder:
             values = [np.add.reduceat(_values(run, own, one), starts) for one in self._types]
             all_values = varints(np.column_stack(values).ravel().clip(0))
             own = own.where(starts)
-            locations = stacks.location[_paths(own.node, stacks.caller, lengths[first:end])]
+            locations = stacks.location[paths_upwards(own.node, stacks.caller, lengths[first:end])]
             location_id = nested_field(1, varints(locations).grouped(lengths[first:end]))
             value = nested_field(2, all_values.grouped(np.full(len(starts), len(values))))
             yield nested_field(
@@ -313,17 +313,3 @@ def _same_inlining(labels: Array, parents: Array, line_counts: Array) -> tuple[A
         examples.append(nodes[order[firsts]])
         count += len(firsts)
     return numbers, np.concatenate(examples)
-
-
-def _paths(nodes: Array, above: Array, lengths: Array) -> Array:
-    """Returns, end to end, the `lengths[i]` nodes from each `nodes[i]` upwards."""
-    paths = np.empty(lengths.sum(), NUMBER)
-    longest_first = np.argsort(-lengths)
-    places = (np.cumsum(lengths) - lengths)[longest_first]
-    nodes = nodes[longest_first]
-    longer = len(lengths) - np.cumsum(np.bincount(lengths))
-    for step, count in enumerate(longer[:-1].tolist()):
-        nodes = nodes[:count]
-        paths[places[:count] + step] = nodes
-        nodes = above[nodes]
-    return paths

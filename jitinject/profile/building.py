@@ -10,7 +10,6 @@ import numpy as np
 
 from jitinject.codemap.code_map import CodeMap
 from jitinject.formats.perfdata import features
-from jitinject.formats.perfdata.lost import lost_records
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.profile.metadata import metadata_of, shown_name
@@ -110,7 +109,6 @@ class Builder:
             samples=samples,
             threads=threads,
             events=events,
-            lost=lost_records(self._survey),
             gaps=self._resolver.gaps,
         )
 

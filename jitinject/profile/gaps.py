@@ -25,12 +25,6 @@ def with_gaps(profile: Profile) -> Profile:
 
 
 def _warn(profile: Profile, notices: Notices) -> None:
-    if profile.lost >= WORTH_A_WARNING * len(profile.samples.node):
-        notices.add(
-            Kind.LOST_SAMPLES,
-            f"perf lost {profile.lost:,} records",
-            "Busy moments weigh too little. Record with a lower -F, or a larger -m.",
-        )
     for path in profile.gaps.missing_files:
         notices.add(
             Kind.MISSING_BINARY,

@@ -12,10 +12,10 @@ from jitinject.formats.perfdata import command_line, features, layouts, wall_clo
 from jitinject.formats.perfdata.copied_samples import LONGEST_CHAIN
 from jitinject.formats.perfdata.layouts import Feature, Sample
 from jitinject.formats.perfdata.noted_end import noted_end
-from jitinject.formats.perfdata.opening import STANDARD_STREAM
 from jitinject.formats.perfdata.processes import Processes
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey
+from jitinject.support.source import STANDARD_STREAM
 
 _OTHER_TARGET = re.compile(r"-[gqN]*[aptCGu]|--(all-cpus|pid|tid|cpu|cgroup|uid)\b")
 

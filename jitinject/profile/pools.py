@@ -9,7 +9,8 @@ import numpy as np
 
 from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
-from jitinject.profile.roles import Heading
+from jitinject.profile.roles import Heading, any_of
+from jitinject.runtimes import RUNTIMES
 from jitinject.samples.threads import Thread
 from jitinject.support.arrays import Array, Mask
 from jitinject.support.arrays.numbering import Numbering
@@ -19,10 +20,6 @@ LONGEST_NAME = 15
 WORKED = 0.01
 """A pool worked if it ran the program's code for this part of the time of the busiest pool."""
 
-_TAKES_LOCK = re.compile(
-    r"ObjectMonitor::[eE]nter|java\.util\.concurrent\.locks\.Reentrant[\w$]*Lock\.lock|take_gil"
-)
-"""Other locks cannot be told from a wait for work: Python's queues wait on a lock too."""
 _NUMBER = re.compile(r"(?P<stem>.*?[^-#_/: \d].*?)(?P<separator>[-#_/: ]*)\d*", re.DOTALL)
 _SHORTENED = re.compile(r"(?P<head>.{7})\.\.(?P<tail>.{0,6})", re.DOTALL)
 """Newer JVMs leave out the middle: `http-ni..exec-1` and `http-ni..xec-10` are of one pool."""
@@ -104,7 +101,8 @@ def idle_pools(profile: Profile) -> dict[str, int]:
 
 def _waits_for_a_lock(profile: Profile) -> Mask:
     """Such a thread has work to do, however little it runs."""
-    takes_lock = np.array([bool(_TAKES_LOCK.match(one.name)) for one in profile.frames.methods])
+    pattern = any_of(one.machinery.takes_lock for one in RUNTIMES)
+    takes_lock = np.array([bool(pattern.match(one.name)) for one in profile.frames.methods])
     below = profile.tree.path_sums(takes_lock[profile.method_of_node]) > 0
     waits: Mask = below[profile.samples.node] & (profile.samples.state != State.RUNNING)
     return waits

@@ -26,8 +26,6 @@ class Profile:
     samples: SampleTable
     threads: list[Thread]
     events: list[str]
-    lost: int = 0
-    """The number of records for which the kernel had no room."""
     gaps: SymbolGaps = field(default_factory=SymbolGaps)
     warnings: tuple[Notice, ...] = ()
     idle_threads: frozenset[Thread] = frozenset()

@@ -132,8 +132,8 @@ class Roles:
 
     def _doing(self, work: Sequence[Work]) -> Mask:
         """Says which samples have one of the work's functions on their stack, or its thread."""
-        functions = _any_of(one.functions for one in work)
-        threads = _any_of(one.threads for one in work)
+        functions = any_of(one.functions for one in work)
+        threads = any_of(one.threads for one in work)
         does_it = [bool(one.binary and functions.match(one.name)) for one in self._frames.methods]
         of_frames = np.array(does_it)[self._frames.rows["method"]]
         on_stack = self._tree.path_sums(of_frames[self._tree.labels]) > 0
@@ -171,5 +171,5 @@ def is_a_note(name: str) -> bool:
     return name.startswith("[stack ")
 
 
-def _any_of(patterns: Iterable[re.Pattern[str]]) -> re.Pattern[str]:
+def any_of(patterns: Iterable[re.Pattern[str]]) -> re.Pattern[str]:
     return re.compile("|".join(one.pattern for one in patterns) or "(?!)")

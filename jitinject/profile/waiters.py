@@ -4,7 +4,6 @@ Nearly every wait ends in one of a few functions of the runtime's library, such 
 The reader wants to know who called that.
 """
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,16 +12,12 @@ import numpy as np
 from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.pools import threads_that_worked
 from jitinject.profile.profile import Profile
-from jitinject.profile.roles import LENGTH_ASKED
+from jitinject.profile.roles import LENGTH_ASKED, any_of
 from jitinject.profile.study import Study
+from jitinject.runtimes import RUNTIMES
 from jitinject.support.arrays.tree import NO_NODE
 
 WAITERS_LISTED = 10
-
-_OF_THE_LIBRARY = re.compile(
-    r"^(java|javax|jdk|sun)\.| (node|ext):|<frozen |/lib(64)?/python3\.\d+t?/(?!\w+-packages/)"
-)
-"""Found in the names of methods that come with Java, Node, Deno or Python."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,8 @@ def _blocked_time(run: Profile, event: str) -> Counter[tuple[str, str, int]]:
     rows &= np.array([name == event for name in run.events])[samples.event]
     rows &= threads_that_worked(run)[samples.thread]
     names = (method.name[:LENGTH_ASKED] for method in run.frames.methods)
-    is_library = np.array([bool(_OF_THE_LIBRARY.search(name)) for name in names])
+    library = any_of(one.machinery.library for one in RUNTIMES)
+    is_library = np.array([bool(library.search(name)) for name in names])
     is_own = run.roles.is_source[run.tree.labels] & ~is_library[run.method_of_node]
     nodes = run.tree.nearest(is_own)[samples.node[rows]]
     nodes = np.where(nodes == NO_NODE, run.roles.source_nodes[rows], nodes)

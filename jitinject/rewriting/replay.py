@@ -6,13 +6,13 @@ stay the same ones, so all that is known about the recording's side band still h
 
 from copy import copy
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from jitinject.codemap.code_map import CodeMap
 from jitinject.formats.perfdata.copied_samples import copied_samples, declaring_chains, with_chains
 from jitinject.formats.perfdata.layouts import Record
+from jitinject.formats.perfdata.splice import NewRecords
 from jitinject.formats.perfdata.survey import Extent, Survey
 from jitinject.formats.perfdata.wait_samples import WaitSamples
 from jitinject.formats.perfdata.walk import Window
@@ -21,27 +21,23 @@ from jitinject.samples.locations import unlabelled
 from jitinject.samples.table import NO_RECORD
 from jitinject.samples.trace import Trace
 from jitinject.support.arrays import Array, Ints, joined
-from jitinject.support.arrays.tree import NO_NODE, NUMBER
+from jitinject.support.arrays.tree import NO_NODE, NUMBER, paths_upwards
 
 
-class NewSamples(NamedTuple):
-    """Those of the waits that had none, in order of time."""
+def replayed(code: CodeMap, trace: Trace, keeps_ips: bool) -> tuple[CodeMap, NewRecords | None]:
+    """Also returns samples for the waits that had none.
 
-    times: Ints
-    records: list[bytes]
-
-
-def replayed(code: CodeMap, trace: Trace, keeps_ips: bool) -> tuple[CodeMap, NewSamples]:
-    """Without `keeps_ips`, a sample in an interpreter gets the address of its line."""
+    Without `keeps_ips`, a sample in an interpreter gets the address of its line.
+    """
     replay = _Replay(code.survey, trace, keeps_ips)
     survey = copy(code.survey)
     survey.recording, survey.edit = replay.recording, replay.edited
-    new = NewSamples(np.empty(0, np.int64), [])
+    new = None
     if trace.waits and replay.wait_samples:
         waits = trace.waits.without_stack
         waits = waits[np.isin(waits["pid"], list(code.pids))] if code.pids else waits
         if records := replay.wait_samples.without_stack(waits, survey.recording):
-            new = NewSamples(waits["time"], records)
+            new = waits["time"], records
     return replace(with_synthetic_code(code, trace), survey=survey), new
 
 
@@ -105,11 +101,5 @@ class _UserStacks:
         nodes: Array = self._nodes[samples]
         depths = np.where(nodes == NO_NODE, 0, self._depths[nodes].astype(np.int64) + 1)
         ips = self._real[self._locations[nodes]]
-        path = np.empty(depths.sum(), NUMBER)
-        deepest_first = np.argsort(-depths)
-        nodes, places = nodes[deepest_first], (np.cumsum(depths) - depths)[deepest_first]
-        going_on = len(depths) - np.cumsum(np.bincount(depths))[:-1]
-        for step, count in enumerate(going_on.tolist()):
-            path[places[:count] + step] = nodes = nodes[:count]
-            nodes = self._parents.take(nodes)
+        path = paths_upwards(nodes, self._parents, depths)
         return self._addresses[self._locations[path]], depths, ips

@@ -25,25 +25,8 @@ from jitinject.runtimes.v8 import deno, node
 from jitinject.support.report import Notice
 from jitinject.support.source import Source
 
-RUNTIMES = tuple(
-    module.RUNTIME
-    for module in (
-        jvm,
-        node,
-        deno,
-        bun,
-        dotnet,
-        mono,
-        php,
-        ruby,
-        erlang,
-        julia,
-        wasmtime,
-        qemu,
-        cpython,
-    )
-)
-
+_MODULES = jvm, node, deno, bun, dotnet, mono, php, ruby, erlang, julia, wasmtime, qemu, cpython
+RUNTIMES = tuple(module.RUNTIME for module in _MODULES)
 LOGS = {one.name: one.logs for one in RUNTIMES if one.logs}
 
 NAMES_ASKED = 32

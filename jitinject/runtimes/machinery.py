@@ -25,5 +25,9 @@ class Machinery(NamedTuple):
     """Found in the stable names of builtins, stubs, trampolines and start-up code."""
     collector: Work = Work()
     compiler: Work = Work()
+    library: re.Pattern[str] = NOTHING
+    """Found in the names of the methods that come with the runtime."""
+    takes_lock: re.Pattern[str] = NOTHING
+    """Matches the start of a function whose waits are for a lock, and never for work."""
     compiles_per_thread: bool = False
     """Whether each thread that runs a function compiles it for itself."""

@@ -1,17 +1,15 @@
 """Finds the flags that the user gives to Node or Deno: in commands, package.json and env files."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
 
 from jitinject.runtimes.runtime import Launch
+from jitinject.support.processes import text_of
 
 PACKAGE_MANAGERS = ("npm", "npx", "pnpm", "yarn")
-LARGEST_FILE = 1 << 20
 
 _ASSIGNMENT = r"""(?mx) ^[ \t]* (?:export[ \t]+)? {} [ \t]*=[ \t]*
     (?: "([^"]*)" | '([^']*)' | `([^`]*)` | ([^#\r\n]*) )"""
@@ -40,15 +38,6 @@ def in_env_files(variable: str, files: Sequence[str]) -> str:
     pattern = _ASSIGNMENT.format(variable)
     values = ["".join(found) for file in files for found in re.findall(pattern, text_of(file))]
     return values[-1].strip() if values else ""
-
-
-def text_of(path: str) -> str:
-    """Returns the text of a regular file, or nothing. Reading a pipe would rob the program."""
-    with suppress(OSError):
-        if os.path.isfile(path):
-            with Path(path).open("rb") as file:
-                return os.fsdecode(file.read(LARGEST_FILE).partition(b"\0")[0])
-    return ""
 
 
 def _package_scripts(words: Sequence[str]) -> list[str]:

@@ -5,8 +5,10 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from jitinject.runtimes.runtime import Launch
+from jitinject.support.processes import tried
 
 TRIAL_SECONDS = 20
 
@@ -21,10 +23,7 @@ def program_among(launch: Launch, name: str) -> str | None:
 
 def output_of(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
     """Returns all that a command prints, or None if it fails."""
-    try:
-        return subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT, errors="replace", timeout=TRIAL_SECONDS, check=True,
-        ).stdout  # fmt: skip
-    except (OSError, subprocess.SubprocessError):
-        return None
+    with suppress(OSError, subprocess.TimeoutExpired):
+        done = tried(*command, environment=environment, seconds=TRIAL_SECONDS)
+        return None if done.returncode else done.stdout
+    return None

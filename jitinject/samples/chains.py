@@ -8,10 +8,15 @@ import numpy as np
 from jitinject.codemap.code_map import CodeMap
 from jitinject.formats.perfdata.copied_samples import copied_samples
 from jitinject.formats.perfdata.events import Layout
-from jitinject.formats.perfdata.fields import records_by_layout, stamps
+from jitinject.formats.perfdata.fields import (
+    events_of,
+    periods_of,
+    records_by_layout,
+    stamps,
+    tids_of,
+)
 from jitinject.formats.perfdata.layouts import Context, Sample
 from jitinject.formats.perfdata.processes import Process
-from jitinject.formats.perfdata.sample_heads import HeadReader
 from jitinject.formats.perfdata.segments import Segments, segments_of
 from jitinject.formats.perfdata.wait_marks import State, states_of
 from jitinject.formats.perfdata.walk import Window
@@ -35,7 +40,6 @@ class ChainReader:
         self._unwinder = unwinder
         self._waits = waits
         self._events = code.survey.recording.events
-        self._heads = HeadReader(code.survey.recording)
         self._process_numbers = {one: number for number, one in enumerate(code.survey.processes)}
         self._locators: dict[Process | int, Locator] = {}
 
@@ -87,7 +91,9 @@ class ChainReader:
     def _fields(self, window: Window, first_sample: int, layout: Layout, records: Ints) -> Fields:
         pids, times = (column[records] for column in stamps(window, self._events))
         numbers = window.sample_numbers(first_sample)[records]
-        tids, events, periods = self._heads.read(window, layout, records, pids)
+        tids = tids_of(window, layout, records)
+        events = events_of(window, self._events, records)
+        periods = periods_of(window, layout, records, self._events.periods[events])
         states = states_of(window, records) % len(State)
         if self._waits:
             rows, waits = self._waits.among(numbers)

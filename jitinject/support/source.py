@@ -4,6 +4,7 @@ import errno
 import io
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import IO, cast
 
 import numpy as np
@@ -12,6 +13,9 @@ from jitinject.support.arrays import Bytes, Ints
 from jitinject.support.errors import JitinjectError
 
 CHUNK = 1 << 20
+DELETED = b" (deleted)"
+"""What the kernel adds to the path of a file that is gone."""
+STANDARD_STREAM = "-"
 WORTH_A_READ = 8192
 """Copying so many bytes takes as long as a system call."""
 
@@ -89,6 +93,11 @@ class Source:
                 raise
         for offset in range(done, self.size, CHUNK):
             write_all(fd, self.read(offset, CHUNK))
+
+    def save(self, path: Path, mode: int) -> None:
+        """Copies it to a new file."""
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            self.copy_to(file.fileno())
 
     def as_stream(self) -> IO[bytes]:
         return cast(IO[bytes], _Stream(self))

@@ -22,7 +22,6 @@ from jitinject.formats.perfdata.walk import windows
 from jitinject.rewriting.layouts.region_map import trim_remaps
 from jitinject.rewriting.selecting.hits import resolve_hits
 from jitinject.rewriting.selecting.selection import Selection
-from jitinject.support.arrays.lookup import Lookup
 from jitinject.support.arrays.ownership import NOBODY, Ownership
 from jitinject.support.arrays.repeats import Repeats
 from jitinject.support.source import Source
@@ -151,14 +150,6 @@ def test_repeats(items, slot_bits):
     counted = np.repeat(repeats.values, repeats.counts())
     assert counted.tolist() == sorted(item for item in items if item)
     assert repeats.spread(repeats.values).tolist() == items
-
-
-@given(st.dictionaries(st.integers(-(2**63), 2**63 - 1), st.integers(-9, 9)), st.integers(0, 3))
-def test_lookup(known, tables):
-    keys = np.array(sorted(known), np.int64)
-    with mock.patch("jitinject.support.arrays.lookup.MOST_TABLES", tables):
-        lookup = Lookup(keys, np.array([known[key] for key in keys], np.int64))
-    assert lookup[np.array([*known] * 2, np.int64)].tolist() == [*known.values()] * 2
 
 
 def mappings_of(rows, unit=1):

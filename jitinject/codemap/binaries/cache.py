@@ -122,7 +122,9 @@ class Cache:
             raise Unavailable("something else is in its place")
         (self.folder / LEDGER / build_id.hex()).symlink_to(f"../{file}")
         try:
-            self._copy(content, self.folder / file)
+            (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
+            content.save(_partial(self.folder / file), 0o600)
+            _partial(self.folder / file).rename(self.folder / file)
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(layout.link_target(file.parent))  # only now is the entry whole
         except BaseException as error:
@@ -142,16 +144,6 @@ class Cache:
                 removed.append(self._entries.pop(entry.build_id))
                 total -= entry.size
         return removed
-
-    @staticmethod
-    def _copy(content: Source, file: Path) -> None:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        fd = os.open(_partial(file), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        try:
-            content.copy_to(fd)
-        finally:
-            os.close(fd)
-        _partial(file).rename(file)
 
     def _inside(self, file: PurePosixPath) -> bool:
         """Whether the way to a file has no link and no `..` in it."""

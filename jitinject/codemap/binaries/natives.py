@@ -14,10 +14,10 @@ from jitinject.formats.jitdump.code import DUMP_NAME
 from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.layouts import Feature
 from jitinject.formats.perfdata.recording import Recording
-from jitinject.formats.perfdata.sideband import DELETED, Mapping
+from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.support.errors import Unavailable
 from jitinject.support.report import Kind, Notices
-from jitinject.support.source import Source, write_all
+from jitinject.support.source import DELETED, Source, write_all
 from jitinject.support.store.files import FileLayer, Found, Identity
 from jitinject.support.store.places import Place, places_of
 from jitinject.support.store.scratch import nameless_file

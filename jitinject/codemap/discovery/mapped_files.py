@@ -23,9 +23,10 @@ from jitinject.formats.jitdump.code import CodeFile
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.perfdata.memory import is_file
 from jitinject.formats.perfdata.processes import Process
-from jitinject.formats.perfdata.sideband import DELETED, Mapping
+from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.support.arrays import Ints
 from jitinject.support.errors import Unavailable
+from jitinject.support.source import DELETED
 from jitinject.support.store.files import FileLayer
 from jitinject.support.store.places import places_of
 

@@ -116,7 +116,7 @@ class Layouts:
         self.jvm_frame = Struct(
             *self.prefix.subcons,
             "address" / u64,  # of the load that follows
-            "kind" / i32,  # an `unwinding.jit_code.CodeKind`
+            "kind" / i32,  # a `CodeKind` of runtimes/jvm/unwinding.py
             "level" / i32,  # HotSpot's compilation level
             "frame_size" / i32,  # in bytes, with the return address; 0 if it is not fixed
             # Offsets in the code, or -1:

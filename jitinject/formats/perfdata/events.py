@@ -11,6 +11,7 @@ import numpy as np
 from jitinject.formats.perfdata import layouts
 from jitinject.formats.perfdata.layouts import Flag, Sample
 from jitinject.support.arrays import Array, Ints, groups
+from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.errors import JitinjectError
 
 BPF_OUTPUT = (1, 10)
@@ -43,12 +44,13 @@ class Layout:
     from_bpf: bool
     """Whether a BPF program fills the RAW field, and nothing of variable size stands before it."""
     clock: int | None = field(compare=False)
+    period: int = field(compare=False)
 
     @classmethod
     def parse(cls, attribute: bytes, order: str) -> "Layout":
         shape = struct.Struct(order + layouts.ATTRIBUTE)
         fields = shape.unpack_from(attribute.ljust(shape.size, b"\0"))
-        kind, _, config, _, sample_type, read_format, flags = fields[:7]
+        kind, _, config, period, sample_type, read_format, flags = fields[:7]
         variable = sample_type & (Sample.READ | Sample.CALLCHAIN | Sample.RAW)
         branches, registers, _, clock = fields[11:]
 
@@ -64,6 +66,7 @@ class Layout:
             flag(Flag.SAMPLE_ID_ALL),
             (kind, config) == BPF_OUTPUT and variable == Sample.RAW,
             clock if flag(Flag.USE_CLOCKID) else None,
+            period,
         )
 
     def has(self, wanted: Sample) -> bool:
@@ -105,12 +108,13 @@ class Events:
         # As in perf, the first event says where ids are, and unknown ids belong to it.
         self.id_field = Sample.IDENTIFIER if self.first.has(Sample.IDENTIFIER) else Sample.ID
         ids = [np.frombuffer(event.ids, order + "i8", len(event.ids) // 8) for event in events]
-        numbers = {layout: number for number, layout in enumerate(self.layouts)}
-        layout_numbers = np.repeat([numbers[layout] for layout in each], [len(i) for i in ids])
         all_ids = np.concatenate([*ids, [0]], dtype=np.int64)
         by_id = np.argsort(all_ids, kind="stable")
         self._ids = all_ids[by_id]
-        self._layout_numbers = np.append(layout_numbers, 0)[by_id]
+        self._event_of_id = np.repeat([*range(len(ids)), 0], [*map(len, ids), 1])[by_id]
+        self._layout_of_event = Numbering[Layout]().of(each)
+        self.periods = np.array([layout.period % 2**63 for layout in each])
+        """Those of samples that do not state their own."""
 
     def any_has(self, wanted: Sample) -> bool:
         return any(layout.has(wanted) for layout in self.layouts)
@@ -124,8 +128,12 @@ class Events:
         """Whether samples and other records say when they happened."""
         return any(Sample.TIME in layout.trailer for layout in self.layouts)
 
+    def numbers_of(self, ids: Array) -> Ints:
+        at = self._ids.searchsorted(ids).clip(max=len(self._ids) - 1)
+        numbers: Ints = self._event_of_id[at] * (self._ids[at] == ids)
+        return numbers
+
     def by_layout(self, ids: Array) -> Iterator[tuple[Layout, Ints]]:
         """Sorts records by their ids: each layout with the positions of its records."""
-        at = np.searchsorted(self._ids, ids).clip(max=len(self._ids) - 1)
-        for number, positions in groups(self._layout_numbers[at] * (self._ids[at] == ids)):
+        for number, positions in groups(self._layout_of_event[self.numbers_of(ids)]):
             yield self.layouts[number], positions

@@ -57,6 +57,23 @@ def records_by_layout(
         yield layout, records[positions]
 
 
+def events_of(window: Window, events: Events, samples: Ints) -> Ints:
+    """The number of each sample's event."""
+    ids = _field(window, samples, events.first, events.id_field, True)
+    return 0 * samples if ids is None else events.numbers_of(window.words.take(ids, mode="clip"))
+
+
+def tids_of(window: Window, layout: Layout, samples: Ints) -> Ints:
+    if (words := _field(window, samples, layout, Sample.TID, True)) is None:
+        return np.full(len(samples), NO_PID)
+    return window.view("i4").take(2 * words + 1, mode="clip").astype(np.int64)
+
+
+def periods_of(window: Window, layout: Layout, samples: Ints, fixed: Ints) -> Ints:
+    words = _field(window, samples, layout, Sample.PERIOD, True)
+    return fixed if words is None else window.words.take(words, mode="clip").astype("i8").clip(0)
+
+
 def _field(
     window: Window, records: Ints, layout: Layout, wanted: Sample, in_sample: bool
 ) -> Ints | None:

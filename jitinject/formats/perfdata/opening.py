@@ -10,19 +10,18 @@ from typing import NamedTuple
 
 from jitinject.formats.perfdata import pieces
 from jitinject.formats.perfdata.copied_samples import Unwinding
+from jitinject.formats.perfdata.lost import warn_of_losses
 from jitinject.formats.perfdata.reader import read_recording
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey, survey
 from jitinject.support.errors import JitinjectError, Unavailable
 from jitinject.support.report import Kind, Notices
 from jitinject.support.run import Run
-from jitinject.support.source import CHUNK, Source, write_all
+from jitinject.support.source import CHUNK, STANDARD_STREAM, Source, write_all
 from jitinject.support.store.atomic import Access
 from jitinject.support.store.files import FileLayer, Found
 from jitinject.support.store.recording_folder import kernel_files_in
 from jitinject.support.store.scratch import Scratch
-
-STANDARD_STREAM = "-"
 
 
 class Input(NamedTuple):
@@ -60,6 +59,7 @@ def open_input(
             f"All its whole records, with {surveyed.samples:,} samples, were salvaged. "
             "End perf record with Ctrl-C or SIGTERM, not with SIGKILL.",
         )
+    warn_of_losses(surveyed, notices)
     if paths:
         earlier = _readable(paths, files, scratch, notices, force)
         surveyed = pieces.continued(surveyed, earlier, scratch, low_memory)

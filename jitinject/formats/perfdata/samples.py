@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.formats.perfdata.events import Events, Layout, unknown_layout
-from jitinject.formats.perfdata.fields import records_by_layout, stamps
+from jitinject.formats.perfdata.fields import records_by_layout, stamps, tids_of
 from jitinject.formats.perfdata.layouts import MOST_SIMD, Abi, Branch, Read, Record, Sample
 from jitinject.formats.perfdata.off_cpu import waits_in
 from jitinject.formats.perfdata.stack_copies import StackCopies
@@ -78,7 +78,8 @@ def samples_in(window: Window, events: Events) -> Iterator[Samples]:
             abi, registers = skip_registers(cursor, layout)
             fields.append(registers._replace(unwound=True))
         if layout.has(Sample.STACK_USER):
-            copies = _copies(cursor, _other_threads(window, records, layout))
+            tids = tids_of(window, layout, records)
+            copies = _copies(cursor, tids * (tids != pids[records]))
             fields += _stack(window, copies, narrow=abi == Abi.BITS_32)
         chain = fields[0] if layout.has(Sample.CALLCHAIN) else None
         yield Samples(pids[records], times[records], ips, fields, ip_words, chain, copies)
@@ -159,15 +160,6 @@ def _branches(cursor: Cursor, branch_sample_type: int) -> Iterator[Field]:
         yield Field(
             entries.values, entries.firsts + end, entries.counts // BRANCH_WORDS, BRANCH_WORDS
         )
-
-
-def _other_threads(window: Window, records: Ints, layout: Layout) -> Ints:
-    """Each sample's tid, or 0 for a main thread."""
-    if (position := layout.in_sample(Sample.TID)) is None:
-        return np.zeros_like(records)
-    at = 2 * (window.starts[records] + position)
-    pids, tids = (window.view("u4").take(at + half, mode="clip") for half in (0, 1))
-    return np.where(tids == pids, 0, tids).astype(np.int64)
 
 
 def _copies(cursor: Cursor, tids: Ints) -> StackCopies:

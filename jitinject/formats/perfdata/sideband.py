@@ -10,9 +10,9 @@ from jitinject.formats.perfdata import layouts
 from jitinject.formats.perfdata.layouts import Misc, Record
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Ints
+from jitinject.support.source import DELETED
 
 PATH_MAX = 4096
-DELETED = b" (deleted)"
 ANONYMOUS = (b"//anon", b"/dev/zero", b"/anon_hugepage", b"[heap]", b"[stack", b"/SYSV")
 ARENAS = (*ANONYMOUS, b"[anon", b"/memfd:")
 MEMORY_FOLDERS = (b"/dev/shm/", b"/run/shm/", b"/dev/hugepages/")

@@ -30,6 +30,10 @@ FEW_TRIMMED = 64
 """Around so many records of a window, the kernel copies faster than we could."""
 
 
+NewRecords = tuple[Ints, Sequence[bytes]]
+"""Ascending times, each with a record."""
+
+
 @dataclass(frozen=True)
 class Edits:
     times: Ints = field(default_factory=lambda: np.empty(0, np.int64))

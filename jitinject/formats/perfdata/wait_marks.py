@@ -7,13 +7,11 @@ a viewer uses. Its time is when the wait began, and its period is how many nanos
 import struct
 from enum import IntEnum
 
-import numpy as np
-
 from jitinject.formats.perfdata import layouts
 from jitinject.formats.perfdata.events import Event
 from jitinject.formats.perfdata.fields import misc_of
 from jitinject.formats.perfdata.walk import Window
-from jitinject.support.arrays import Array, Ints
+from jitinject.support.arrays import Ints
 
 CONTEXT_SWITCHES = (1, 3)
 """The type and config of that software event."""
@@ -37,11 +35,6 @@ def is_wait_event(event: Event, order: str) -> bool:
     return (kind, config) == CONTEXT_SWITCHES and bool(period == 1)
 
 
-def states_in(misc: Array) -> Ints:
-    """Returns the `State` of each sample, from the `misc` of its header."""
-    return misc.astype(np.int64) >> STATE_SHIFT & STATE_MASK
-
-
 def states_of(window: Window, records: Ints) -> Ints:
     """Returns the `State` of each of the samples `records`."""
-    return states_in(misc_of(window, records))
+    return misc_of(window, records) >> STATE_SHIFT & STATE_MASK

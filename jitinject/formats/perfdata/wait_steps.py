@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.formats.perfdata.events import Event, Events
-from jitinject.formats.perfdata.fields import misc_of, records_by_layout, stamps
+from jitinject.formats.perfdata.fields import events_of, misc_of, records_by_layout, stamps
 from jitinject.formats.perfdata.layouts import Record, Sample
 from jitinject.formats.perfdata.recording import ThreadIdentity
 from jitinject.formats.perfdata.survey import Survey
@@ -71,11 +71,9 @@ def read_steps(survey: Survey, wait_event: Event) -> Steps:
 def wait_samples(window: Window, events: Events, wait_event: Event) -> Mask:
     """Says which of the window's records are samples of `wait_event`."""
     is_sample: Mask = window.types == int(Record.SAMPLE)
-    position = events.first.in_sample(events.id_field)
-    if len(events.all) == 1 or position is None:
-        return is_sample & (wait_event == events.all[0])
-    own_ids = np.frombuffer(wait_event.ids, window.order + "i8", len(wait_event.ids) // 8)
-    return is_sample & np.isin(window.words.take(window.starts + position, mode="clip"), own_ids)
+    own = events_of(window, events, np.arange(len(is_sample))) == events.all.index(wait_event)
+    found: Mask = is_sample & own
+    return found
 
 
 def _steps_in(window: Window, first: int, events: Events, times: Ints, is_wait: Mask) -> Array:

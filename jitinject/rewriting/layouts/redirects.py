@@ -20,7 +20,7 @@ from jitinject.formats.perfdata.processes import Process
 from jitinject.rewriting.selecting.addresses import Owned
 from jitinject.rewriting.selecting.hits import named_owners
 from jitinject.support.arrays import Ints, distinct, heads
-from jitinject.support.arrays.lookup import Lookup
+from jitinject.support.arrays.numbering import KeyNumbering
 from jitinject.support.arrays.repeats import Repeats
 
 DEPENDS_ON_TIME = -1
@@ -36,9 +36,10 @@ class ProcessRedirects:
 
     def stacks_of(self, addresses: Ints, ips: Ints, times_at: Callable[[Ints], Ints]) -> Ints:
         """Those at the positions `ips` are no return addresses. `times_at` takes positions too."""
-        as_ip, as_return = self._lookups
-        found = as_return[addresses]
-        found[ips] = as_ip[addresses[ips]]
+        numbering, as_ip, as_return = self._by_address
+        numbers = numbering.find(addresses)
+        found = as_return.take(numbers)
+        found[ips] = as_ip.take(numbers[ips])
         if len(open_hits := np.flatnonzero(found == DEPENDS_ON_TIME)):
             rows = self._rows_at(addresses[open_hits], times_at(open_hits))
             is_ip = np.zeros(len(addresses), np.bool_)
@@ -67,18 +68,17 @@ class ProcessRedirects:
         return self.hit.addresses.searchsorted(addresses).clip(max=len(self.as_ip) - 1)
 
     @cached_property
-    def _lookups(self) -> tuple[Lookup, Lookup]:
+    def _by_address(self) -> tuple[KeyNumbering, Ints, Ints]:
+        """The stacks of each different address. The last entries are for one that is not there."""
         first_rows = heads(self.hit.addresses)
         changes_hands = np.diff(first_rows, append=len(self.as_ip)) > 1
-        addresses = self.hit.addresses[first_rows]
-        zero = addresses.searchsorted(0)  # which is no address, and so was not noted
-        keys = np.insert(addresses, zero, 0)
-
-        def lookup(stacks: Ints) -> Lookup:
-            values = np.where(changes_hands, DEPENDS_ON_TIME, stacks[first_rows])
-            return Lookup(keys, np.insert(values, zero, KEEP))
-
-        return lookup(self.as_ip), lookup(self.as_return)
+        numbering = KeyNumbering()
+        numbering.of(self.hit.addresses[first_rows])
+        as_ip, as_return = (
+            np.append(np.where(changes_hands, DEPENDS_ON_TIME, stacks[first_rows]), KEEP)
+            for stacks in (self.as_ip, self.as_return)
+        )
+        return numbering, as_ip, as_return
 
     @cached_property
     def _owners(self) -> Ints:

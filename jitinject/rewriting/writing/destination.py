@@ -6,11 +6,11 @@ from pathlib import Path
 
 from jitinject.codemap.code_map import CodeMap
 from jitinject.codemap.discovery.markers import injected_files
-from jitinject.formats.perfdata.opening import STANDARD_STREAM
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.rewriting.viewers.perf_special_paths import mapped_prefix
 from jitinject.support.errors import JitinjectError
 from jitinject.support.report import Kind, Notices
+from jitinject.support.source import STANDARD_STREAM
 from jitinject.support.store.atomic import Access, uninterrupted
 from jitinject.support.store.elf_folder import ElfFolder
 from jitinject.support.store.recording_folder import StagedRecording

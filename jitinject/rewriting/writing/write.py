@@ -8,12 +8,11 @@ from typing import NamedTuple
 from jitinject.formats.perfdata.kept_warnings import keeping
 from jitinject.formats.perfdata.new_mappings import MappingEncoder
 from jitinject.formats.perfdata.pid_filter import PidFilter
-from jitinject.formats.perfdata.splice import Edits, splice
+from jitinject.formats.perfdata.splice import Edits, NewRecords, splice
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.walk import Window
 from jitinject.formats.perfdata.writer import Writer
 from jitinject.rewriting.layouts.planner import Plan
-from jitinject.rewriting.replay import NewSamples
 from jitinject.rewriting.writing import elf_files
 from jitinject.rewriting.writing.destination import Destination
 from jitinject.rewriting.writing.samples import SampleRewriter
@@ -38,7 +37,7 @@ def write(
     progress: Progress,
     *,
     only: PidFilter | None,
-    new_samples: NewSamples | None,
+    new_samples: NewRecords | None,
     native_ids: bytes,
     compress: bool,
     workers: int,
@@ -51,7 +50,7 @@ def write(
     with ExitStack() as helpers:
         rewritten = helpers.enter_context(samples.windows(workers)) if samples else None
         edits = _edits(plan, survey, destination.prefix, only, rewritten)
-        if new_samples and new_samples.records:
+        if new_samples:
             edits = edits.adding(*new_samples)
         forks = min(workers, len(numbers) // BATCHES_FOR_A_WORKER)
         batches = helpers.enter_context(in_forks(build, numbers, forks))

@@ -6,13 +6,12 @@ because all trampolines have the same bytes, and records that a fork repeats are
 
 import os
 import re
-import subprocess
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from itertools import pairwise
 
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime, Watcher
+from jitinject.runtimes.trial import output_of
 from jitinject.support.report import Kind
 
 FIRST_WITH_DUMP = 13
@@ -67,10 +66,7 @@ def _minor_version(launch: Launch) -> int | None:
     """
     said = ""
     if _INTERPRETER.fullmatch(launch.program):
-        with suppress(OSError):
-            said = subprocess.run(
-                [launch.command[0], "-V"], stdin=subprocess.DEVNULL, capture_output=True, text=True
-            ).stdout
+        said = output_of([launch.command[0], "-V"], launch.environment) or ""
     elif all(map(_INTERPRETER.fullmatch, launch.programs - {launch.program, "env"})):
         said = " ".join(launch.programs - {launch.program})
     found = re.search(r"ython ?3\.(\d+)", said)
@@ -86,6 +82,8 @@ def watcher(pids: Collection[int], live: set[int]) -> Watcher:
 MACHINERY = Machinery(
     code=re.compile(r":<frozen (importlib|runpy|site|zipimport|getpath)[\w.]*>$"),
     collector=Work(re.compile(r"gc_collect_main|_PyGC_Collect|_Py_RunGC")),
+    library=re.compile(r"<frozen |/lib(64)?/python3\.\d+t?/(?!\w+-packages/)"),
+    takes_lock=re.compile("take_gil"),  # Its queues wait on an ordinary lock too.
 )
 
 RUNTIME = Runtime(

@@ -22,7 +22,7 @@ from jitinject.formats.elf import ElfFile
 from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.runtimes import cpython
 from jitinject.support.errors import Unavailable
-from jitinject.support.processes import executable_files
+from jitinject.support.processes import PARENT, executable_files, stat_field
 from jitinject.support.source import Source, write_all
 from jitinject.support.store.roots import pid_in_container
 
@@ -72,7 +72,9 @@ class DumpEnds:
     def look(self, live: set[int]) -> None:
         now = time.monotonic()
         for pid in sorted(live - self._seen):
-            if (parent := _parent_of(pid)) == os.getpid() or parent in self._family:
+            if (
+                parent := int(stat_field(pid, PARENT) or 0)
+            ) == os.getpid() or parent in self._family:
                 self._family[pid] = _Process(now)
         self._seen = live
         for pid in self._family.keys() - live:
@@ -108,12 +110,6 @@ class DumpEnds:
                 write_all(stream.fd, stream.unwritten)
         os.close(stream.fd)
         self._streams -= 1
-
-
-def _parent_of(pid: int) -> int | None:
-    with suppress(OSError):
-        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-    return None
 
 
 def _find_stream(pid: int) -> _Stream | None:

@@ -126,6 +126,10 @@ MACHINERY = Machinery(
         re.compile(r"GC Thread|G1 |[ZX](Worker|Driver|Director|Stat|Un)|Shenand|Par(allel)? ?GC"),
     ),
     compiler=Work(re.compile(r"CompileBroker::"), re.compile(r"C[12] Comp|JVMCI|Sweeper")),
+    library=re.compile(r"^(java|javax|jdk|sun)\."),
+    takes_lock=re.compile(
+        r"ObjectMonitor::[eE]nter|java\.util\.concurrent\.locks\.Reentrant[\w$]*Lock\.lock"
+    ),
 )
 
 RUNTIME = Runtime(

@@ -3,14 +3,12 @@
 They are those that make it write an archive of classes (CDS, or an AOT cache).
 """
 
-import os
 import re
 import shutil
-import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 
-LARGEST_FILE = 1 << 20
+from jitinject.support.processes import text_of
+
 _CLASHING = re.compile(
     r"-Xshare:dump\b|-XX:(?:ArchiveClassesAtExit|AOTCacheOutput)(?==)"
     r"|-XX:AOTMode=(?:record|create)\b"
@@ -26,7 +24,7 @@ def clashing_option(command: Sequence[str], environment: Mapping[str, str]) -> s
     texts = [*command, *_scripts(command, environment)]
     texts += [value for name, value in environment.items() if _HOLDS_OPTIONS.fullmatch(name)]
     paths = [path for text in texts for path in _NAMES_A_FILE.findall(text)]
-    texts += map(_text_of, [*dict.fromkeys(paths), ".mvn/jvm.config"])
+    texts += map(text_of, [*dict.fromkeys(paths), ".mvn/jvm.config"])
     found = _CLASHING.search(_COMMENT.sub("", "\n".join(texts)))
     return found[0] if found else None
 
@@ -34,14 +32,5 @@ def clashing_option(command: Sequence[str], environment: Mapping[str, str]) -> s
 def _scripts(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
     for word in command:
         path = shutil.which(word, path=environment.get("PATH")) or word
-        if word.endswith(".sh") or _text_of(path, 2) == "#!":
-            yield _text_of(path)
-
-
-def _text_of(path: str, size: int = LARGEST_FILE) -> str:
-    """The start of a regular file; empty for anything else."""
-    with suppress(OSError, ValueError):
-        if stat.S_ISREG(os.stat(path).st_mode):
-            with open(path, errors="replace") as file:
-                return file.read(size)
-    return ""
+        if (text := text_of(path)).startswith("#!") or word.endswith(".sh"):
+            yield text

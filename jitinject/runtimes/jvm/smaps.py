@@ -1,4 +1,4 @@
-"""Finds the SMAPs in a running JVM's class files. jvm_agent/lost_smaps.h says why."""
+"""Finds the SMAPs in a running JVM's class files. agent/lost_smaps.h says why."""
 
 import io
 import os

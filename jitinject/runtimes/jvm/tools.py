@@ -3,11 +3,11 @@
 import hashlib
 import os
 import shutil
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from jitinject.support.errors import JitinjectError
+from jitinject.support.processes import tried
 
 SOURCES = Path(__file__).with_name("agent")
 FLAGS = (
@@ -46,7 +46,7 @@ def build_agent(folder: Path, java: str = "java") -> Path:
     partial = agent.with_suffix(f".{os.getpid()}.partial")
     words = [compiler, *FLAGS, f"-I{include}", f"-I{include}/linux"]
     try:
-        done = _run(*words, str(SOURCES / "agent.c"), "-o", str(partial))
+        done = tried(*words, str(SOURCES / "agent.c"), "-o", str(partial))
         if done.returncode:
             raise JitinjectError(
                 f"{compiler} cannot build the JVM agent: {done.stdout.strip()[-500:]}. "
@@ -76,17 +76,6 @@ def for_every_user(agent: Path) -> Path:
         return copy
     partial.unlink(missing_ok=True)
     return agent
-
-
-def _run(*words: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        words,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-        text=True,
-    )
 
 
 def _in_a_jdk(part: str, java: str) -> Path:

@@ -64,6 +64,7 @@ MACHINERY = Machinery(
             r"|OptimizedCompilationJob|wasm::.*Compil)"
         )
     ),
+    library=re.compile(r" (node|ext):"),
     compiles_per_thread=True,
 )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jitinject.runtimes import script_flags
 from jitinject.runtimes.runtime import Launch
+from jitinject.support.processes import text_of
 from jitinject.support.report import Kind
 
 PROGRAMS = ("node", "nodejs")
@@ -76,7 +77,7 @@ def _has_configured_options(words: list[str]) -> bool:
     files = list(script_flags.values_of("--(experimental-)?config-file", words))
     if files or "--experimental-default-config-file" in words:
         files.append("node.config.json")
-    return any('"nodeOptions"' in script_flags.text_of(file) for file in files)
+    return any('"nodeOptions"' in text_of(file) for file in files)
 
 
 def _log_script(launch: Launch) -> Path:

@@ -32,7 +32,7 @@ START_SIZE = 80
 """The code at an entry point, which in the loader has no table, takes fewer bytes."""
 
 
-class Binaries:
+class BinaryFinder:
     """Finds the binaries of a recording, at their paths or in the caches."""
 
     def __init__(
@@ -74,7 +74,7 @@ class Binary:
 
     is_patched = False
 
-    def __init__(self, binaries: Binaries, mapping: Mapping, pid: int) -> None:
+    def __init__(self, binaries: BinaryFinder, mapping: Mapping, pid: int) -> None:
         self._content = partial(binaries.content, mapping, pid)
         self._machine = binaries.machine
         self._missing = binaries.missing

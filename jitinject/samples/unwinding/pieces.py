@@ -13,12 +13,12 @@ from jitinject.machines import rules
 from jitinject.machines.architecture import Reach, Text
 from jitinject.machines.rules import Rule, RuleTable, Stop
 from jitinject.samples.unwinding.jit_code import JitCode, LoadedCode
-from jitinject.samples.unwinding.native_code import Binaries, Binary
+from jitinject.samples.unwinding.native_code import Binary, BinaryFinder
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.ownership import NOBODY
 
 NO_CODE, WITH_FRAME_POINTER, WITHOUT_FRAME_POINTER, FIRST_BINARY = -1, -2, -3, -4
-"""Binaries count down from there. A load's number is made of its file's and its own."""
+"""BinaryFinder count down from there. A load's number is made of its file's and its own."""
 REACHES_KEPT = 8192
 
 
@@ -61,7 +61,7 @@ class Place(NamedTuple):
 
 
 class Pieces:
-    def __init__(self, files: Sequence[JitCode], binaries: Binaries) -> None:
+    def __init__(self, files: Sequence[JitCode], binaries: BinaryFinder) -> None:
         """`files` are those of the catalog."""
         self.machine = machine = binaries.machine
         self.table = RuleTable(machine.preserved, machine.by_frame_pointer)

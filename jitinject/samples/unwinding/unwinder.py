@@ -23,7 +23,7 @@ from jitinject.runtimes.runtime import Interpreted
 from jitinject.samples.unwinding.copies import Copies
 from jitinject.samples.unwinding.finishing import Stacks, stacks_of
 from jitinject.samples.unwinding.jit_code import JitCode
-from jitinject.samples.unwinding.native_code import Binaries
+from jitinject.samples.unwinding.native_code import BinaryFinder
 from jitinject.samples.unwinding.outcome import EndingCounts
 from jitinject.samples.unwinding.pieces import Pieces
 from jitinject.samples.unwinding.sampled_code import MOST_PROCESSES, SampledCode
@@ -56,7 +56,7 @@ class Unwinder:
         self.outcome = EndingCounts()
         self._code = code
         self._machine = machine
-        self._binaries = Binaries(code.survey.recording, run.files, run.caches, machine)
+        self._binaries = BinaryFinder(code.survey.recording, run.files, run.caches, machine)
         self._pieces = Pieces([JitCode(one, machine) for one in code.catalog.files], self._binaries)
         self._interpreted_in = cache(self._read_interpreted)
 

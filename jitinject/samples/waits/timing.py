@@ -6,7 +6,6 @@ import numpy as np
 
 from jitinject.formats.perfdata.events import Event, Layout
 from jitinject.formats.perfdata.layouts import Sample
-from jitinject.formats.perfdata.lost import lost_records
 from jitinject.formats.perfdata.noted_end import noted_end
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey
@@ -17,7 +16,7 @@ from jitinject.support.arrays import Array, Ints, among
 from jitinject.support.report import Kind, Notices
 
 WORTH_A_WARNING = 0.02
-"""Of all waiting time, or of all samples."""
+"""Of all waits, or of their time."""
 MANY_SWITCHES = 10_000
 """In a second. Recording one takes microseconds, so from here on the program notices."""
 NAMES_LISTED = 5
@@ -53,7 +52,6 @@ def time_waits(surveyed: Survey, notices: Notices) -> Waits | None:
     end = max(surveyed.latest, noted_end(recording))
     start = min(surveyed.start, end)
     waits = waits_among(steps.table, steps.earlier_threads, start, end)
-    _warn_of_losses(surveyed, notices)
     _warn_of_sleepers(steps, surveyed, notices)
     _warn_of_many_switches(waits, notices)
     waits = with_short_ones_shared(waits)
@@ -68,17 +66,6 @@ def _wait_event(recording: Recording) -> Event | None:
         if is_wait_event(event, recording.order) and says_who_and_when:
             return event
     return None
-
-
-def _warn_of_losses(surveyed: Survey, notices: Notices) -> None:
-    """perf would say so itself, but `record --wall` has to silence it."""
-    if (lost := lost_records(surveyed)) > WORTH_A_WARNING * surveyed.samples:
-        notices.add(
-            Kind.LOST_SAMPLES,
-            f"perf lost {lost:,} records",
-            "Some waits are missing, and busy moments weigh too little. "
-            "Record with a smaller --call-graph dwarf,SIZE, or a larger -m.",
-        )
 
 
 def _warn_of_sleepers(steps: Steps, surveyed: Survey, notices: Notices) -> None:

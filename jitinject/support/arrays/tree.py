@@ -252,3 +252,17 @@ def _depth_first(levels: Sequence[_Level]) -> tuple[Tree, list[Array]]:
         tree.parents[own] = parents
         tree.ends[own] = own + size
     return tree, places[1:]
+
+
+def paths_upwards(nodes: Array, above: Array, lengths: Array) -> Array:
+    """Returns, end to end, the `lengths[i]` nodes from each `nodes[i]` upwards."""
+    paths = np.empty(lengths.sum(), NUMBER)
+    longest_first = np.argsort(-lengths)
+    places = (np.cumsum(lengths) - lengths)[longest_first]
+    nodes = nodes[longest_first]
+    longer = len(lengths) - np.cumsum(np.bincount(lengths))
+    for step, count in enumerate(longer[:-1].tolist()):
+        nodes = nodes[:count]
+        paths[places[:count] + step] = nodes
+        nodes = above[nodes]
+    return paths

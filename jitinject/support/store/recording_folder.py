@@ -45,11 +45,7 @@ class StagedRecording(StagedFile):
             path = self._folder / name
             for folder in (self._stage, self._folder, path.parent):
                 folder.mkdir(0o700, exist_ok=True)
-            fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o400)
-            try:
-                content.copy_to(fd)
-            finally:
-                os.close(fd)
+            content.save(path, 0o400)
 
     def _may_be_replaced(self) -> bool:
         """Whether the folder holds such a recording and nothing else."""

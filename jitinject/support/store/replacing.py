@@ -13,9 +13,9 @@ from enum import Enum
 from pathlib import Path
 
 from jitinject.support.errors import JitinjectError
+from jitinject.support.source import STANDARD_STREAM
 from jitinject.support.store.recording_folder import kernel_files_in
 
-STANDARD_STREAM = "-"
 STANDARD_OUTPUT = 1
 HEAD_SIZE = 512
 
