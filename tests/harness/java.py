@@ -6,11 +6,13 @@ import struct
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from fixtures.workloads import PROGRAMS, call
 from tests.harness.judges import perf_samples
+from tests.harness.recording import record
 
 TRIALS = PROGRAMS / "Trials.java"
 DAY = 86_400
@@ -78,3 +80,39 @@ def totals(stacks):
     """For each method, the percentage of the stacks that hold it."""
     counts = Counter(method for stack in stacks for method in set(stack))
     return Counter({method: 100 * count / len(stacks) for method, count in counts.items()})
+
+
+def is_compiling(methods):
+    return any(name.startswith("com.sun.tools.") for name in methods)
+
+
+class Compared(NamedTuple):
+    report: dict
+    all_ours: list
+    ours: list
+    theirs: list
+    """Stacks of the same moments."""
+    different_samples: int
+
+
+def beside_flight_recorder(launcher, arguments, folder):
+    """Records the Java compiler with both profilers.
+
+    JFR samples by the wall clock, and less often while the machine is busy. So that no phase
+    weighs more in one profile, each of its samples is paired with ours of the same moment.
+    """
+    (folder / "samples.jfc").write_text(
+        '<configuration version="2.0"><event name="jdk.ExecutionSample">'
+        '<setting name="enabled">true</setting><setting name="period">2 ms</setting>'
+        "</event></configuration>"
+    )
+    flight = ["-XX:FlightRecorderOptions=stackdepth=2000", "-Xlog:jfr+startup=off"]
+    flight += ["-XX:StartFlightRecording=filename=flight.jfr,settings=./samples.jfc"]
+    report = record(folder, "--methods", "--tidy", "-F", "499", "--", launcher, *flight, *arguments)
+    samples = samples_in(folder / "perf.jit.data")
+    samples = [one for one in samples if is_compiling(methods_of(one.frames))]
+    flown = flight_recorder_stacks(launcher, folder / "flight.jfr")
+    times, theirs = zip(*(one for one in flown if is_compiling(one[1])), strict=True)
+    paired = nearest([one for one in samples if is_java(one.frames[0])], times)
+    all_ours, ours = ([methods_of(one.frames) for one in some] for some in (samples, paired))
+    return Compared(report, all_ours, ours, theirs, len({one.time for one in paired}))

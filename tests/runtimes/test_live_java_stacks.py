@@ -1,6 +1,7 @@
 """Whole stacks of real JVMs, judged by JFR, by perf's own unwinding and by the program's source."""
 
 import functools
+import math
 import os
 import re
 from functools import partial
@@ -13,7 +14,7 @@ from fixtures import java_compiler, workloads
 from fixtures.java_compiler import jdk
 from jitinject.profile.building import Builder
 from tests.harness import java
-from tests.harness.java import line_of, methods_of, stacks_in
+from tests.harness.java import is_compiling, line_of, methods_of, stacks_in
 from tests.harness.judges import HOTSPOTS, hotspot_samples
 from tests.harness.profiles import read
 from tests.harness.recording import kinds, record, running
@@ -56,7 +57,6 @@ CALLS = {
 SMAP = (
     "SMAP\nPlugin.kt\nKotlin\n*S Kotlin\n*F\n+ 1 Plugin.kt\nPluginKt\n+ 2 Loops.kt\nlib/LoopsKt\n"
 )
-MOST_RUNS = 5
 PAGE = 4096
 WITHOUT_TABLE = re.compile("SpinPause|_Copy_|SafeFetch|ac[bsil]_")
 """HotSpot's assembler code, where perf follows the frame pointer and so skips a caller."""
@@ -167,56 +167,24 @@ def javac(tmp_path_factory):
     return java_compiler.javac_arguments(tmp_path_factory.mktemp("javac"), FEW_PACKAGES)
 
 
-def is_compiling(methods):
-    return any(name.startswith("com.sun.tools.") for name in methods)
-
-
 def share_reaching_main(stacks):
     assert len(stacks) > 200
     return sum(stack[-1] == f"{java_compiler.MAIN}.main" for stack in stacks) / len(stacks)
 
 
-def beside_flight_recorder(launcher, arguments, folder):
-    """Records the compiler with both profilers, and returns our stacks and those of JFR.
-
-    JFR samples by the wall clock, and less often while the machine is busy. So that no phase
-    weighs more in one profile, each of its samples is paired with ours of the same moment.
-    """
-    (folder / "samples.jfc").write_text(
-        '<configuration version="2.0"><event name="jdk.ExecutionSample">'
-        '<setting name="enabled">true</setting><setting name="period">2 ms</setting>'
-        "</event></configuration>"
-    )
-    flight = ["-XX:FlightRecorderOptions=stackdepth=2000", "-Xlog:jfr+startup=off"]
-    flight += ["-XX:StartFlightRecording=filename=flight.jfr,settings=./samples.jfc"]
-    report = record(folder, "--methods", "--tidy", "-F", "499", "--", launcher, *flight, *arguments)
-    assert not kinds(report) - AT_START
-    samples = java.samples_in(folder / "perf.jit.data")
-    samples = [one for one in samples if is_compiling(methods_of(one.frames))]
-    assert share_reaching_main([methods_of(one.frames) for one in samples]) >= 0.98
-
-    flown = java.flight_recorder_stacks(launcher, folder / "flight.jfr")
-    times, theirs = zip(*(one for one in flown if is_compiling(one[1])), strict=True)
-    in_java_code = [one for one in samples if java.is_java(one.frames[0])]
-    return [methods_of(one.frames) for one in java.nearest(in_java_code, times)], theirs
-
-
 @pytest.mark.parametrize(("name", "collector"), [("system", G1), ("jdk-newest", ZGC)])
 def test_the_totals_of_the_java_compiler_are_those_of_jfr(javac, tmp_path, name, collector):
-    """Chance moves a total of one short run by over a point, so further runs may be added to it."""
-    ours = []
-    theirs = []
-    for _ in range(MOST_RUNS):
-        own, flown = beside_flight_recorder(jdk(name), [collector, *javac], tmp_path)
-        ours += own
-        theirs += flown
-        totals = java.totals(ours)
-        largest = java.totals(theirs).most_common(40)
-        differences = {method: abs(totals[method] - total) for method, total in largest}
-        if max(differences.values()) <= 4:
-            break
-    assert len(differences) == 40
-    assert not {method: points for method, points in differences.items() if points > 4}
+    """Chance stays within six standard deviations. The benchmarks have the true differences."""
+    compared = java.beside_flight_recorder(jdk(name), [collector, *javac], tmp_path)
+    assert not kinds(compared.report) - AT_START
+    assert share_reaching_main(compared.all_ours) >= 0.98
+    totals = java.totals(compared.ours)
+    largest = java.totals(compared.theirs).most_common(40)
+    assert len(largest) == 40
+    for method, total in largest:
+        mean = (total + totals[method]) / 2
+        deviation = math.sqrt(2 * mean * (100 - mean) / compared.different_samples)
+        assert abs(totals[method] - total) <= 2 + 6 * deviation, method
 
 
 @pytest.mark.parametrize(("name", "collector"), [("system", ZGC), ("jdk-newest", G1)])

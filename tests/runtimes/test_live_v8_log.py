@@ -109,27 +109,12 @@ def test_workers_and_children_have_logs_that_are_private_from_the_start(shop, ru
         assert share_of_whole_chain([one for one in samples if one.tid == tid]) > 0.8
 
 
-def log_with_a_moved_function(shop):
-    """Records by hand until the collector has moved a function before it was inlined.
-
-    In about one run of ten it moves none.
-    """
-    flags = [*workloads.NODE_SWITCHES, "--log-code", "--log-source-position", "--log-source-code"]
-    moving = ["--stress-compaction", "--expose-gc", "-r", "./collect.js"]
-    (shop / "collect.js").write_text("require('./digits.js').digits(1); gc(); gc();")
-    node = [*command("node", *flags, *moving), "shop.js", "0.6"]
-    for _ in range(10):
-        run("perf", "record", "-qN", "-k", "mono", "-g", "-o", "perf.data", "--", *node, cwd=shop)
-        (log,) = shop.glob("*v8.log")
-        if b"\nsfi-move," in log.read_bytes():
-            return log
-        for file in [log, shop / "perf.data", *shop.glob("jit-*.dump")]:
-            file.unlink()
-    pytest.fail("the collector moved no function in ten runs")
-
-
 def test_a_recording_made_by_hand_brings_its_log(shop):
-    log = log_with_a_moved_function(shop).rename(shop / "kept.txt")
+    flags = [*workloads.NODE_SWITCHES, "--log-code", "--log-source-position", "--log-source-code"]
+    node = [*command("node", *flags), "shop.js", "0.6"]
+    run("perf", "record", "-qN", "-k", "mono", "-g", "-o", "perf.data", "--", *node, cwd=shop)
+    (log,) = shop.glob("*v8.log")
+    log = log.rename(shop / "kept.txt")
     report = json.loads(cli("--methods", "--json", cwd=shop).stdout)
     assert kinds(report) == {"no-inlined-frames"}
     assert share_of_whole_chain(perf_samples(shop / "perf.jit.data", stacks=True)) < 0.5

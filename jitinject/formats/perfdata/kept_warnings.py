@@ -17,6 +17,8 @@ from jitinject.support.report import Kind, Notice
 ROUTINE = (Kind.NO_MARKER, Kind.ALREADY_INJECTED)
 """These tell of the run, not of its output."""
 
+NOT_KEPT = (*ROUTINE, Kind.LOST_SAMPLES)
+"""The output's own records say what was lost."""
 MARK = b"\0jitinject warnings:"
 STRING_ALIGNMENT = 64
 # In a pipe, a feature must fit one record.
@@ -38,7 +40,7 @@ def kept_warnings(recording: Recording) -> list[Notice]:
 def keeping(warnings: Sequence[Notice], recording: Recording) -> Recording:
     """The recording as it is written. Earlier warnings stay if the earlier rewrite's code does."""
     earlier = kept_warnings(recording)
-    kept = {one.kind: one for one in warnings if one.kind not in ROUTINE}
+    kept = {one.kind: one for one in warnings if one.kind not in NOT_KEPT}
     if any(one.kind == Kind.ALREADY_INJECTED for one in warnings):
         kept = {one.kind: one for one in earlier} | kept
     if not kept and not earlier:
