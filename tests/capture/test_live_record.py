@@ -196,3 +196,13 @@ def test_300_processes_open_each_file_once_with_few_descriptors(as_root, tmp_pat
     assert len(opened) > 300 and any("libc.so" in path for path in opened)
     assert len(set(opened)) == len(opened)
     assert not re.findall(r"\.dump\", (?!.*O_NOCTTY)", "\n".join(lines))
+
+
+def test_a_rewrite_that_fails_does_not_cost_the_page(can_record, tmp_path):
+    (tmp_path / "perf.jit.data.elf").mkdir()
+    (tmp_path / "perf.jit.data.elf/jit-methods.so").write_text("someone else's")
+    command = workloads.program("node", tmp_path, "0.3")
+    words = ["--tidy", "--flamegraph", "stacks.folded", "--", *command]
+    assert b"is in the way" in cli("record", *words, cwd=tmp_path, code=1).stderr
+    assert not (tmp_path / "perf.jit.data").exists()
+    assert "JS:spin" in (tmp_path / "stacks.folded").read_text()

@@ -299,3 +299,12 @@ def test_record_refuses_a_bad_page_before_it_runs_the_command(bench, page):
 def test_the_title_is_what_was_recorded(words, title):
     processes = Processes([Comm(0, 0, 7, b"java", False)], set(), {})
     assert title_of(words.split(), processes, is_by_record="--no-buildid" in words) == title
+
+
+def test_every_command_reports_lost_records(bench):
+    story = shop()
+    story.recording.side_band(2, story.recording.words(100, 300), story.tick(), PID)
+    bench.write(story)
+    for words, code in ((["--strict"], 1), (["inspect"], 0), (["archive", "-i", "perf.data"], 0)):
+        done = bench.command(*words)
+        assert done.returncode == code and b"perf lost 300 records" in done.stderr

@@ -67,10 +67,8 @@ def test_functions_have_their_original_names_files_and_lines(folder, build):
     for samples in in_hotspot:
         in_bucket = [one.frames[0].line for one in samples if without_column(one.name) == stack[0]]
         # V8 chooses which instructions get a line, but it can only be one of the function's.
-        lines = {
-            line.removeprefix(f"{folder}/src/tax.ts:") for line in in_bucket if line[:1] == "/"
-        }
-        assert lines and lines <= set(map(str, BUCKETS_LINES))
+        known = {line for line in in_bucket if line.startswith("/")}
+        assert known and known <= {f"{folder}/src/tax.ts:{line}" for line in BUCKETS_LINES}
 
 
 def test_a_map_that_cannot_be_used_leaves_the_names_with_a_warning(folder):

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import tempfile
 from contextlib import contextmanager
 from unittest import mock
 
@@ -220,3 +221,14 @@ def test_the_region_map_shows_live_code_and_else_what_the_input_shows(mapped, co
             shown |= dict.fromkeys(range(*part), name)
             assert not spares_code or all(before.get(a) != name for a in range(*part))
         assert shown == ideal or step is not last_at[time]
+
+
+@given(st.lists(st.tuples(st.integers(0, 300), st.integers(0, 40))), st.sampled_from([0, 8192]))
+def test_parts_are_the_same_whether_read_at_once_or_one_by_one(extents, worth_a_read):
+    content = bytes(range(256))
+    offsets, sizes = np.array(extents, np.int64).reshape(-1, 2).T
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(content)
+        with mock.patch("jitinject.support.source.WORTH_A_READ", worth_a_read):
+            found = Source("", file.fileno(), len(content)).read_each(offsets, sizes)
+    assert found == [content[at : at + size] for at, size in extents]
