@@ -11,7 +11,7 @@ import pytest
 
 import jitinject
 from docs import man_pages
-from jitinject.support.report import Kind
+from jitinject.support.report import HARMLESS, Kind
 from tests.harness.checks import cli
 from tests.harness.judges import run
 
@@ -67,9 +67,24 @@ def test_the_man_pages_are_those_of_the_commands():
     assert stored == man_pages.pages(), "run python -m docs.man_pages"
 
 
-def test_the_manual_names_every_kind_of_warning():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [kind for kind in Kind if f"`{kind}`" not in manual] == []
+def test_the_table_of_warnings_has_every_kind_and_says_which_fail_strict():
+    rows = re.findall(r"^\| (`.*?) \| (✗?)", (ROOT / "docs/warnings.md").read_text("utf-8"), re.M)
+    fails = {kind: bool(mark) for kinds, mark in rows for kind in re.findall(r"`(.*?)`", kinds)}
+    assert fails == {kind: kind not in HARMLESS for kind in Kind}
+
+
+def test_the_manuals_links_and_paths_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        text = page.read_text("utf-8")
+        for file, anchor in re.findall(r"\]\(([^#):]*)#?([^):]*)\)", text):
+            target = page.parent / file if file else page
+            assert target.exists(), (page.name, file)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+                anchors = [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in titles]
+                assert anchor in anchors, (page.name, file, anchor)
+        for path in re.findall(r"`([a-z_/]+/[a-z_]+\.py)`", text):
+            assert (ROOT / path).exists() or (ROOT / "jitinject" / path).exists(), (page.name, path)
 
 
 def test_the_readmes_sample_is_rewritten_and_drawn_without_a_warning(tmp_path):

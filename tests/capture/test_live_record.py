@@ -16,6 +16,7 @@ import pytest
 from fixtures import workloads
 from tests.harness.checks import cli, names_in
 from tests.harness.judges import PERFS, in_hotspots, need, perf_samples
+from tests.harness.recording import record
 from tests.harness.worked import until_worked
 
 HOT = {
@@ -28,10 +29,6 @@ HOT = {
     "wasmtime": "fib_two",
     "julia": "julia_fib",
 }
-
-
-def record(folder, *words, **options):
-    return json.loads(cli("record", "--json", *words, cwd=folder, **options).stdout)
 
 
 def shows(folder, name):

@@ -47,7 +47,8 @@ def tax():
 
 
 def attached(process, folder, **options):
-    words = ["record", "--json", "-p", process.pid, "--", *until_worked(process.pid, 0.3)]
+    words = ["record", "--json", "-F", "999", "-p", process.pid]
+    words += ["--", *until_worked(process.pid, 0.3)]
     return cli(*words, cwd=folder, **options)
 
 

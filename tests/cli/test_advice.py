@@ -31,12 +31,16 @@ WORDS = re.compile(
 )
 NEVER_PRINTED = {
     # Its own recording is the user's, and it has no range of time.
-    "record": {"perfdata.opening": "-f", "profile.selection": "--time", "flamegraph": "--diff"},
+    "record": {
+        "formats.perfdata.opening": "-f",
+        "profile.selection": "--time",
+        "commands.flamegraph": "--diff",
+    },
     # An ELF folder of its own is a new one, in a new temporary folder.
-    "flamegraph": {"store.elf_folder": "--elf-dir"},
+    "flamegraph": {"support.store.elf_folder": "--elf-dir"},
 }
 """By command and module, the options in texts that the command mentions but cannot print."""
-ONLY_WITH_THE_OPTION = {"report": "--max-errors", "binaries.cache": "--cache-size"}
+ONLY_WITH_THE_OPTION = {"support.report": "--max-errors", "codemap.binaries.cache": "--cache-size"}
 """Shared classes print these only for a command that gives them the option's value."""
 
 

@@ -19,8 +19,8 @@ AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-group
 
 
 def record(folder, *words, **options):
-    """The report."""
-    return json.loads(cli("record", "--json", *words, cwd=folder, **options).stdout)
+    """The report. Short programs need more samples than the default gives; a later `-F` wins."""
+    return json.loads(cli("record", "--json", "-F", "999", *words, cwd=folder, **options).stdout)
 
 
 def kinds(report):

@@ -11,7 +11,7 @@ from jitinject.machines import rules
 from jitinject.machines.rules import CFA, RuleTable, Stop, Value, word_at
 from jitinject.machines.x86_64 import ARCHITECTURE, tracing
 from jitinject.machines.x86_64 import instructions as x86
-from jitinject.machines.x86_64.registers import RBP, RSP
+from jitinject.machines.x86_64.registers import RBP, REGISTERS, RSP
 from jitinject.runtimes.jvm import frames as hotspot_code
 from jitinject.runtimes.jvm.frames import FrameLayout
 from jitinject.runtimes.jvm.interpreter import Interpreter
@@ -106,4 +106,4 @@ def test_any_bytes_as_code_give_a_rule_that_the_walk_can_hold():
             Interpreter(code, layout.slot).rule_at(offset),
             tracing.rule_by_frame_pointer(code, offset, 24) or rules.UNKNOWN,
         ):
-            assert numbers.registers[: numbers.number(rule) + 1].max() < rules.REGISTERS
+            assert numbers.registers[: numbers.number(rule) + 1].max() < REGISTERS

@@ -16,6 +16,8 @@ from tests.harness.recording import kinds, record
 NEWEST = workloads.TOOLS / "node-newest/bin/node"
 OTHER_NODES = {"newest": NEWEST, "18": workloads.TOOLS / "node18/bin/node"}
 CHAIN = ["digits", "tax", "price", "total"]
+WITHOUT_TABLES = {"deno": {"unfinished-stacks"}}
+"""Deno's binary has no unwind tables, and its compiler of TypeScript no frame pointers."""
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def command(runtime, *v8_flags):
 
 def recorded(folder, *words):
     """The report of the method view."""
-    return record(folder, "--methods", "--tidy", "--no-cache", "-F", "999", "--", *words)
+    return record(folder, "--methods", "--tidy", "--no-cache", "--", *words)
 
 
 def function(frame):
@@ -65,8 +67,9 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
     recorded(shop, *command(runtime, *flags), "shop.js", "0.4")
     without_inlining = share_of_whole_chain(perf_samples(output, stacks=True))
 
-    excused = {"unfinished-stacks"} if runtime == "deno" else set()  # It has no unwind tables.
-    assert kinds(recorded(shop, *command(runtime), "shop.js", "0.4")) <= excused
+    assert kinds(recorded(shop, *command(runtime), "shop.js", "0.4")) <= WITHOUT_TABLES.get(
+        runtime, set()
+    )
     assert without_inlining > 0.85
     for samples in in_hotspots(output):
         assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)
@@ -99,7 +102,7 @@ const inWorker = (options) => new Promise((done) =>
 def test_workers_and_children_have_logs_that_are_private_from_the_start(shop, runtime):
     (shop / "family.js").write_text(FAMILY)
     words = ["--methods", "--tidy", "--no-cache", "--", *command(runtime), "family.js"]
-    done = cli("record", *words, cwd=shop, umask=0o022)
+    done = cli("record", "-F", "999", *words, cwd=shop, umask=0o022)
     assert json.loads(done.stdout) == [0o600] * 4
     assert len(list(shop.glob("perf.data.dumps/*v8.log"))) == 4 and not list(shop.glob("*.log"))
     samples = perf_samples(shop / "perf.jit.data", stacks=True)
@@ -158,7 +161,7 @@ def test_typescript_that_is_compiled_in_memory_has_its_true_lines(shop, runtime,
     if runtime == "deno":  # as an ES module, whose map is only in Deno's cache
         (shop / "package.json").unlink()
     (shop / "loader.js").write_text(LOADER.replace('"esbuild"', json.dumps(need("esbuild"))))
-    assert not kinds(recorded(shop, *command(runtime), *words))
+    assert not kinds(recorded(shop, *command(runtime), *words)) - WITHOUT_TABLES.get(runtime, set())
     for samples in in_hotspots(shop / "perf.jit.data"):
         frames = Counter(one.frames[0][1::2] for one in samples)
         name, line = next(frame for frame, _ in frames.most_common() if "crunch" in frame[0])

@@ -199,16 +199,11 @@ static int start(JavaVM *vm, const char *folder, int attached)
  */
 static void read_callers_pages(void)
 {
-    pthread_attr_t attributes;
-    void *lowest;
-    size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes))
-        return;
-    char *here = __builtin_frame_address(0);
-    if (!pthread_attr_getstack(&attributes, &lowest, &size) && here > (char *)lowest)
-        for (volatile char *page = here; page < (char *)lowest + size; page += 4096)
-            (void)*page;
-    pthread_attr_destroy(&attributes);
+    enum { POPULATE_READ = 22, CALLERS_SIZE = 256 << 10 }; /* from Linux 5.14 on; it cannot fault */
+    uintptr_t size = sysconf(_SC_PAGESIZE), page = (uintptr_t)__builtin_frame_address(0) & -size;
+    for (uintptr_t end = page + CALLERS_SIZE; page < end; page += size)
+        if (madvise((void *)page, size, POPULATE_READ))
+            break;
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
