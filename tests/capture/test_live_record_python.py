@@ -54,7 +54,9 @@ def test_python_is_seen_behind_what_starts_it(tmp_path, behind):
     elif behind == "uv":
         command = [need("uv"), "run", "--offline", "--no-project", "--python", python, script]
     report = record(tmp_path, "--", *command, 1, env={**os.environ, "UV_NO_CACHE": "1"})
-    assert share_of(tmp_path, "py::spin:") > 75 and not kinds(report)
+    assert share_of(tmp_path, "py::spin:") > 75
+    # uv's own stacks are longer than a copy.
+    assert kinds(report) <= ({"cut-stacks"} if behind == "uv" else set())
 
 
 def test_a_python_that_cannot_be_foreseen_has_its_callers(tmp_path):

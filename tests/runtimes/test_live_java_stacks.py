@@ -32,6 +32,7 @@ JVMS = [
     ("jdk8", G1),
     ("jdk27", G1),
 ]
+NOT_INLINED = "-XX:CompileCommand=dontinline,Trials::bottom"
 CUT = "[stack cut: copy too short]"
 PHASES = (
     "replacedOnStack", "deoptimized", "unloaded", "recursive", "tooDeep", "compressing", "throwing",
@@ -47,7 +48,8 @@ CALLS = {
     "runA": ["plugin", "PluginA.run"],
     "runB": ["plugin", "PluginB.run"],
     "recursive": ["descend"],
-    "descend": ["descend", "spin"],
+    "descend": ["descend", "bottom"],
+    "bottom": ["spin"],
     "tooDeep": ["plunge"],
     "plunge": ["plunge", "spin"],
     "throwing": ["fail"],
@@ -76,7 +78,7 @@ def trials(can_record, tmp_path_factory):
     @functools.cache
     def recorded(name, collector):
         folder = tmp_path_factory.mktemp("trials")
-        command = [jdk(name), collector, *arguments]
+        command = [jdk(name), collector, "-XX:CompileCommand=quiet", NOT_INLINED, *arguments]
         options = ["--methods", "--tidy", "--no-cache", "-F", "999"]
         if (name, collector) == JVMS[0]:  # perf 7.3 cannot always read what 6.1 has compressed
             options += ["--compression-level=0"]

@@ -16,8 +16,8 @@ from tests.harness.recording import kinds, record
 NEWEST = workloads.TOOLS / "node-newest/bin/node"
 OTHER_NODES = {"newest": NEWEST, "18": workloads.TOOLS / "node18/bin/node"}
 CHAIN = ["digits", "tax", "price", "total"]
-WITHOUT_TABLES = {"deno": {"unfinished-stacks"}}
-"""Deno's binary has no unwind tables, and its compiler of TypeScript no frame pointers."""
+WITHOUT_TABLES = {"unfinished-stacks"}
+"""The binaries of Deno and of esbuild have no unwind tables."""
 
 
 @pytest.fixture
@@ -67,9 +67,8 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
     recorded(shop, *command(runtime, *flags), "shop.js", "0.4")
     without_inlining = share_of_whole_chain(perf_samples(output, stacks=True))
 
-    assert kinds(recorded(shop, *command(runtime), "shop.js", "0.4")) <= WITHOUT_TABLES.get(
-        runtime, set()
-    )
+    report = recorded(shop, *command(runtime), "shop.js", "0.4")
+    assert kinds(report) <= (WITHOUT_TABLES if runtime == "deno" else set())
     assert without_inlining > 0.85
     for samples in in_hotspots(output):
         assert share_of_whole_chain(samples) == pytest.approx(without_inlining, abs=0.1)
@@ -161,7 +160,7 @@ def test_typescript_that_is_compiled_in_memory_has_its_true_lines(shop, runtime,
     if runtime == "deno":  # as an ES module, whose map is only in Deno's cache
         (shop / "package.json").unlink()
     (shop / "loader.js").write_text(LOADER.replace('"esbuild"', json.dumps(need("esbuild"))))
-    assert not kinds(recorded(shop, *command(runtime), *words)) - WITHOUT_TABLES.get(runtime, set())
+    assert kinds(recorded(shop, *command(runtime), *words)) <= WITHOUT_TABLES
     for samples in in_hotspots(shop / "perf.jit.data"):
         frames = Counter(one.frames[0][1::2] for one in samples)
         name, line = next(frame for frame, _ in frames.most_common() if "crunch" in frame[0])

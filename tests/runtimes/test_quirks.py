@@ -209,6 +209,15 @@ def test_garbage_for_a_file_name_is_replaced_by_the_path_in_the_name(bench, stor
     assert lines_at(*bench.elf_files(), 0, 0x20) == ["/srv/app.js:3", "/srv/app.js:4"]
 
 
+def test_garbage_that_covers_only_the_start_of_a_path_with_a_space_is_replaced(bench, story):
+    path = "/home/someone/projects/my app/tax.js"
+    garbage = b"\xe1\x96\x01\0\0\0\0\0\xe4*G\xa4&\xedW\xc3" + path.encode()[16:]
+    story.load(f"JS:*spin {path}:2:14", A, lines=[(0x40, 3, garbage), (0x60, 4, garbage)])
+    story.sample(A)
+    bench.inject(story)
+    assert lines_at(*bench.elf_files(), 0, 0x20) == [f"{path}:3", f"{path}:4"]
+
+
 def test_node_18_writes_garbage_once_for_each_script_and_it_is_never_shown(bench, story):
     own, inlined, same = b"\x0c(\xedlJV\0\0\xbf\x17\xe6", b"K\xa2\xeelJV\0\0abcdefgh", b"\xff"
     files = [own, same, inlined, same, "/lib/sound.js", own]

@@ -24,8 +24,8 @@ def mend_lines(name: bytes, entries: Entries) -> Entries:
     """A name that is lost, and cannot be that of the load `name`, becomes empty."""
     data, count = entries
     head = b" " + _POSITION.sub(b"", name[-LONGEST_PATH:])
-    usual = head.rpartition(b" ")[2]
-    if usual and data.count(usual + b"\0") == count:
+    first = data[LINE_ENTRY_SIZE : data.find(0, LINE_ENTRY_SIZE)]
+    if first and head.endswith(b" " + first) and data.count(first + b"\0") == count:
         return entries
     lengths = [len(head) - space.end() for space in re.finditer(b" ", head)][:-MOST_SPACES:-1]
     mended = []
