@@ -32,6 +32,8 @@ WINDOWS_FOR_A_WORKER = 2
 COPIES_FOR_A_WORKER = 3000
 MOST_UNWINDING_WORKERS = 3
 """Each takes the memory of a batch, and unpacks the whole recording."""
+MOST_LOADS_FOR_WORKERS = 1_000_000
+"""Each worker indexes all loads for itself, which beyond this takes over 100 MB."""
 STEP = "Reading the stacks"
 
 
@@ -49,10 +51,7 @@ def make_trace(code: CodeMap, waits: Waits | None, run: Run) -> Trace:
     survey = code.survey
     unwinder = _unwinder(code, run)
     threads = thread_names(survey)
-    forks = min(run.workers, len(survey.extents) // WINDOWS_FOR_A_WORKER - 1)
-    if unwinder:
-        forks = min(run.workers, MOST_UNWINDING_WORKERS, survey.samples // COPIES_FOR_A_WORKER)
-    shares = 1 + max(forks, 0)
+    shares = 1 + min(run.workers, _useful_workers(code, bool(unwinder)))
 
     def read(share: int, progress: Progress) -> Iterator[tuple[Trace, EndingCounts]]:
         reader = ChainReader(code, unwinder, waits)
@@ -83,6 +82,14 @@ def make_trace(code: CodeMap, waits: Waits | None, run: Run) -> Trace:
         excuse_frame_pointers(code.catalog, run.notices)
         EndingCounts.summed(outcome for _, outcome in found).warn(run.notices)
     return trace
+
+
+def _useful_workers(code: CodeMap, unwinds: bool) -> int:
+    if sum(len(file.addresses) for file in code.catalog.files) > MOST_LOADS_FOR_WORKERS:
+        return 0
+    if unwinds:
+        return min(MOST_UNWINDING_WORKERS, code.survey.samples // COPIES_FOR_A_WORKER)
+    return max(len(code.survey.extents) // WINDOWS_FOR_A_WORKER - 1, 0)
 
 
 def _unwinder(code: CodeMap, run: Run) -> "Unwinder | None":

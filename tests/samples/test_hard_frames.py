@@ -54,6 +54,17 @@ function endless                            # Nothing leads out of it.
         sub %rax, %rsp
 endless_at: jmp endless_at
 end endless
+function recurs                             # It calls something, and then hands over to `endless`.
+        .cfi_startproc
+        push %rax
+        .cfi_def_cfa_offset 16
+        call *%rax
+recurs_at: pop %rax
+        .cfi_def_cfa_offset 8
+        jmp endless
+        .cfi_endproc
+end recurs
+        caller calls_recurs, recurs
         caller calls_endless, endless
         caller calls_other, long_way
         caller calls_any, *%rax
@@ -115,6 +126,12 @@ def test_a_return_address_that_could_be_an_old_one_is_not_taken(bench, jvm, at):
     stack = called(jvm.thread(), at, "calls_any").jump("endless", at["endless"])
     stack.words += [0, at["calls_any"], 0]
     jvm.take(stack)
+    assert unwound(bench, jvm) == [["endless", CALLER_UNKNOWN]]
+
+
+def test_a_direct_call_far_up_a_recursion_does_not_hide_the_frames_between(bench, jvm, at):
+    stack = called(jvm.thread(), at, "calls_recurs", "recurs", "calls_any")
+    jvm.take(stack.jump("endless", at["endless"]))
     assert unwound(bench, jvm) == [["endless", CALLER_UNKNOWN]]
 
 

@@ -45,12 +45,15 @@ def search(copies: Copies, code: SampledCode, stuck: Positions) -> tuple[Mask, W
     best = best[heads(owners[best])]
     best = best[lead(best, 1, stuck.registers[owners[best], IP]) < leads[best]]
 
-    # A direct call must be the only sound one. Any other must have no direct or lower rival.
+    # A direct call must be the only sound one, and in a recursion a lower call can be the true one.
+    # Any other must have no direct or lower rival.
     slot_of_best = np.full(len(stuck.samples), NEVER)
     slot_of_best[owners[best]] = slots[best]
     is_other = slots != slot_of_best[owners]
     is_lower = (walks.endings == Ending.FINISHED) & (slots < slot_of_best[owners])
-    rivals_of_direct = owners[sound][(is_direct & is_other)[sound]]
+    lower = sound[is_lower[sound]]
+    lower = lower[lead(lower, 1, stuck.registers[owners[lower], IP]) != Lead.SURELY]
+    rivals_of_direct = np.append(owners[sound][(is_direct & is_other)[sound]], owners[lower])
     has_rival = np.where(
         is_direct[best],
         np.isin(owners[best], rivals_of_direct),
