@@ -14,7 +14,7 @@ from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Heading
 from jitinject.samples.quality import FEWEST, MISLEADING
 from jitinject.support.arrays import Array, Mask
-from jitinject.support.arrays.tree import NUMBER, Outline
+from jitinject.support.arrays.tree import DEPTH, NUMBER, Outline
 from jitinject.support.report import Kind, notice
 from jitinject.symbols.frames import FRAME, NOWHERE, Code, Method
 
@@ -27,7 +27,8 @@ def with_endings(profile: Profile) -> Profile:
     """For a profile of chains that the kernel took. Returns it with a warning, if many broke."""
     profile = _without_garbage(profile)
     is_in_doubt = profile.roles.headings == Heading.RUNTIME
-    roots = profile.tree.nearest(profile.tree.depths == 0)[profile.samples.node]
+    roots = np.flatnonzero(profile.tree.depths == 0)
+    roots = roots[roots.searchsorted(profile.samples.node, "right") - 1]
     is_broken = is_in_doubt & ~_are_whole(profile, roots)
     if not (count := int(is_broken.sum())):
         return profile
@@ -54,8 +55,18 @@ def _without_garbage(profile: Profile) -> Profile:
     is_garbage[profile.samples.node] = False
     if not is_garbage.any():
         return profile
-    kept, numbers = tree.only(~is_garbage)
-    return _merged(profile, kept.outline(), numbers[profile.samples.node])
+    is_kept = ~is_garbage
+    depths = (tree.path_sums(is_kept)[is_kept] - 1).astype(DEPTH)
+    tree, numbers = Outline(tree.labels[is_kept], depths).merged()
+    nodes = numbers[np.cumsum(is_kept, dtype=NUMBER)[profile.samples.node] - 1]
+    is_held = np.zeros(len(profile.frames.rows), np.bool_)
+    is_held[tree.labels] = True
+    return replace(
+        profile,
+        frames=profile.frames.only(np.flatnonzero(is_held)),
+        tree=replace(tree, labels=(np.cumsum(is_held, dtype=NUMBER) - 1)[tree.labels]),
+        samples=profile.samples._replace(node=nodes),
+    )
 
 
 def _are_whole(profile: Profile, roots: Array) -> Mask:
@@ -65,7 +76,7 @@ def _are_whole(profile: Profile, roots: Array) -> Mask:
     is_main = np.array([bool(_STARTS_PROGRAMS.match(one.name)) for one in methods])
     outside_kernel = profile.frames.rows["code"][profile.tree.labels] != Code.KERNEL
     has_callers = profile.tree.path_sums(outside_kernel)[profile.samples.node] > 1
-    own = profile.method_of_node[roots]
+    own = profile.frames.rows["method"][profile.tree.labels[roots]]
     whole: Mask = is_main[own] | is_loader[own] | (in_library[own] & has_callers)
     return whole
 
@@ -85,17 +96,5 @@ def _below_a_note(profile: Profile, wanted: Mask) -> Profile:
     others, nodes[~wanted] = profile.tree.holding(nodes[~wanted])
     moved, own = profile.tree.holding(nodes[wanted])
     nodes[wanted] = len(others) + 1 + own
-    root = Outline(np.array([len(frames.rows) - 1], NUMBER), np.zeros(1, others.depths.dtype))
-    outline = Outline.joined([others.outline(), root, Outline(moved.labels, moved.depths + 1)])
-    return _merged(replace(profile, frames=frames), outline, nodes)
-
-
-def _merged(profile: Profile, outline: Outline, nodes: Array) -> Profile:
-    tree, numbers = outline.merged()
-    held, labels = np.unique(tree.labels, return_inverse=True)
-    return replace(
-        profile,
-        frames=profile.frames.only(held),
-        tree=replace(tree, labels=labels.astype(NUMBER)),
-        samples=profile.samples._replace(node=numbers[nodes]),
-    )
+    tree = others.with_root(len(frames.rows) - 1, above=moved)
+    return replace(profile, frames=frames, tree=tree, samples=profile.samples._replace(node=nodes))

@@ -168,6 +168,14 @@ class Tree:
         tree, numbers = self.only(self.subtree_sums(nodes) > 0)
         return tree, numbers[nodes]
 
+    def with_root(self, label: int, above: "Tree") -> "Tree":
+        """Returns the tree with a further root at its end, which stands above another tree."""
+        first = len(self) + 1
+        root = label, 0, NO_NODE, first + len(above)
+        below = above.labels, above.depths + 1, above.parents + first, above.ends + first
+        columns = zip((self.labels, self.depths, self.parents, self.ends), root, below, strict=True)
+        return Tree(*(np.concatenate([a, np.array([b], a.dtype), c]) for a, b, c in columns))
+
     def with_roots(self, labels: Array) -> "Tree":
         """Returns the tree with further roots at its end, which have no children."""
         return Tree(
