@@ -81,7 +81,7 @@ def trials(can_record, tmp_path_factory):
         command = [jdk(name), collector, "-XX:CompileCommand=quiet", NOT_INLINED, *arguments]
         options = ["--methods", "--tidy", "--no-cache", "-F", "999"]
         if (name, collector) == JVMS[0]:  # perf 7.3 cannot always read what 6.1 has compressed
-            options += ["--compression-level=0"]
+            options += ["--no-compression-level"]
         report = record(folder, *options, "--", *command)
         return folder / "perf.jit.data", report
 
