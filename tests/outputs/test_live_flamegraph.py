@@ -36,7 +36,7 @@ def test_each_stack_weighs_what_perf_script_prints(recorded, rewritten, case, pe
 def test_real_addresses_give_the_same_stacks_and_the_hot_line(recorded, rewritten, pack):
     output, _ = rewritten(recorded("node", "1"), pack=pack)
     without_tier = by_perf(output, rename=lambda name: re.sub(r"^(\w+:)[~^+*]", r"\1", name))
-    hot = {key: weight for key, weight in without_tier.items() if is_spin(key[-1][-1])}
+    hot = {key: weight for key, weight in without_tier.items() if any(map(is_spin, key[-1][-1:]))}
     found = by_product(output)
     assert hot and hot.items() <= found.items() and found.total() == without_tier.total()
     *_, frames, _ = max(rows(read(output)), key=lambda row: row[-1])
