@@ -18,7 +18,7 @@ from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.ownership import NOBODY
 
 NO_CODE, WITH_FRAME_POINTER, WITHOUT_FRAME_POINTER, FIRST_BINARY = -1, -2, -3, -4
-"""BinaryFinder count down from there. A load's number is made of its file's and its own."""
+"""Binaries count down from there. A load's number is made of its file's and its own."""
 REACHES_KEPT = 8192
 
 
