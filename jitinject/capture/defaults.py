@@ -36,6 +36,10 @@ def chosen_call_graph(given: Sequence[Option]) -> str | None:
     return "fp" if Option("-g") in given else None
 
 
+def traces_hardware(given: Sequence[Option]) -> bool:
+    return any(map(_WITHOUT_CLOCK.search, values_of("--event", given)))
+
+
 def default_options(
     given: Sequence[Option], call_graph: str | None, grammar: Grammar, wall: bool = False
 ) -> list[Option]:
@@ -45,7 +49,7 @@ def default_options(
     """
     events = ",".join(values_of("--event", given))
     options = [Option("--no-buildid"), Option("--no-buildid-cache")]
-    if not _WITHOUT_CLOCK.search(events):
+    if not traces_hardware(given):
         options.append(Option("--clockid", "mono"))
     if _kernel() >= BUILD_IDS_IN_MAPPINGS:
         options.append(Option("--buildid-mmap"))

@@ -2,20 +2,41 @@
 
 import os
 import stat
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from jitinject.support.errors import JitinjectError
 
 SHARED = (Path("/tmp"), Path("/var/tmp"), Path("/dev/shm"))
+PRIVATE = "jitinject-dumps-"
 
 
 def allows_code(folder: Path) -> bool:
     return os.access(folder, os.W_OK | os.X_OK) and not os.statvfs(folder).f_flag & os.ST_NOEXEC
 
 
-def for_dumps(last_resort: Path) -> Path:
-    """Chooses the folder for dumps. Every user and container has the shared folders."""
+@contextmanager
+def for_dumps(last_resort: Path) -> Iterator[Path]:
+    """Makes a private folder for dumps, and removes it unless a dump is left in it.
+
+    Its name tells the JVM's agent on which device it lay. If the agent misses it there, the
+    recording is over. If it is on another device, it is in a container.
+    """
+    shared = _shared_for_dumps(last_resort)
+    folder = Path(tempfile.mkdtemp(prefix=f"{PRIVATE}{shared.stat().st_dev}-", dir=shared))
+    try:
+        if not os.geteuid():  # root's command may change its user
+            folder.chmod(0o1733)
+        yield folder
+    finally:
+        for inner, _, _ in os.walk(folder, topdown=False):
+            with suppress(OSError):
+                os.rmdir(inner)
+
+
+def _shared_for_dumps(last_resort: Path) -> Path:
     if not (chosen := os.environ.get("JITDUMPDIR")):
         return next(filter(allows_code, SHARED), last_resort)
     if not os.path.isdir(chosen) or not os.access(chosen, os.W_OK):
@@ -32,7 +53,7 @@ def for_tools(home: Path) -> Path:
         home.mkdir(0o700, parents=True, exist_ok=True)
         if allows_code(home):
             return home
-    for shared in filter(allows_code, SHARED):
+    for shared in filter(allows_code, (*SHARED[1:], SHARED[0])):  # it is meant to last
         own = shared / f"jitinject-{os.geteuid()}"
         own.mkdir(0o700, exist_ok=True)
         status = own.lstat()

@@ -10,15 +10,14 @@ import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import chain, count, filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from jitinject import runtimes
 from jitinject.formats.jitdump.code import is_dump_path
-from jitinject.formats.perfdata.sideband import Comm, Fork, Mapping, SideBand
-from jitinject.formats.perfdata.thread_records import BEFORE_EXEC
-from jitinject.support.processes import STATE, stat_field
+from jitinject.formats.perfdata.sideband import Fork, Mapping, SideBand
+from jitinject.support.processes import all_pids, is_alive, open_files
 
 LOGS = runtimes.LOGS.values()
 _OF_A_PID = re.compile(r"(?:jit|perf|perfinfo)-(\d+)\.(?:dump|map)")
@@ -57,18 +56,19 @@ class Before:
         return None
 
 
-def started_by_perf(side_band: Sequence[SideBand]) -> set[int]:
-    """Returns the command and its descendants.
+def is_named_like_one(name: str) -> bool:
+    first = re.sub(r"\.\d+$", "", name)
+    is_log = any(one.our_name.fullmatch(name) for one in LOGS)
+    return is_log or is_dump_path(os.fsencode(first)) or bool(_OF_A_PID.fullmatch(first))
 
-    perf lists the command last of what runs at the start.
-    """
-    name = BEFORE_EXEC.encode()
-    waiting = [one for one in side_band if isinstance(one, Comm) and one.name == name]
-    family = set([one.pid for one in waiting if not one.time][-1:])
+
+def family_of(pid: int, side_band: Sequence[SideBand]) -> set[int]:
+    """Returns a process and the descendants that it got while it was recorded."""
+    family = {pid}
     for fork in sorted((one for one in side_band if isinstance(one, Fork)), key=lambda f: f.time):
         if fork.parent in family:
             family.add(fork.pid)
-        else:
+        elif fork.time:
             family.discard(fork.pid)
     return family
 
@@ -135,19 +135,29 @@ def gathered(leftovers: Collection[Leftover], folder: Path) -> Iterator[Leftover
     """Moves the files that are not in use into `folder`. Yields each where it is afterwards."""
     in_use = _open_elsewhere()
     for leftover in leftovers:
-        target = folder.absolute() / leftover.path.name
-        if str(leftover.path) in in_use or _is_alive(leftover.pid) or os.path.lexists(target):
-            yield leftover
-            continue
-        try:
+        is_free = str(leftover.path) not in in_use and not is_alive(leftover.pid)
+        if is_free and (target := place_in(folder, leftover.path.name, leftover.size)):
+            try:
+                shutil.move(leftover.path, target)
+                leftover = leftover._replace(path=target)
+            except OSError:
+                with suppress(OSError):
+                    target.unlink()  # a copy that is not whole
+        yield leftover
+
+
+def place_in(folder: Path, name: str, size: int) -> Path | None:
+    """Returns a new path for a file, unless it would fill the disk, or could not be found there.
+
+    Dumps of one name are numbered, and told apart by what they hold.
+    """
+    later = (f"{name}.{number}" for number in count(1))
+    with suppress(OSError):
+        if shutil.disk_usage(folder.parent).free > 2 * size:
             folder.mkdir(0o700, exist_ok=True)
-            shutil.move(leftover.path, target)
-        except OSError:
-            with suppress(OSError):
-                target.unlink()  # a copy that is not whole
-            yield leftover
-        else:
-            yield leftover._replace(path=target)
+            names = chain([name], later if is_dump_path(os.fsencode(name)) else ())
+            return next(filterfalse(os.path.lexists, map(folder.absolute().joinpath, names)), None)
+    return None
 
 
 def _open_elsewhere() -> set[str]:
@@ -155,22 +165,13 @@ def _open_elsewhere() -> set[str]:
 
     A fork can go on writing to the dump of a process that has ended.
     """
-    paths = set()
-    for process in _listing(Path("/proc")):
-        if process.name.isdigit() and int(process.name) != os.getpid():
-            for descriptor in _listing(process / "fd"):
-                with suppress(OSError):
-                    paths.add(os.readlink(descriptor))
-    return paths
+    others = (pid for pid in all_pids() if pid != os.getpid())
+    return {path for pid in others for path in open_files(pid).values()}
 
 
 def _is_of_an_ended_process(path: Path) -> bool:
     named = _OF_A_PID.fullmatch(path.name)
-    return named is not None and not _is_alive(int(named[1]))
-
-
-def _is_alive(pid: int) -> bool:
-    return stat_field(pid, STATE) not in (None, b"Z")
+    return named is not None and not is_alive(int(named[1]))
 
 
 def _listing(folder: Path) -> list[Path]:

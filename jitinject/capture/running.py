@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from jitinject import runtimes
+from jitinject.capture.loans import Loan, written_by
 from jitinject.codemap.discovery.perf_maps import is_older
 from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.support.errors import JitinjectError, Unavailable
-from jitinject.support.processes import START_TIME, executable_files, stat_field
+from jitinject.support.processes import START_TIME, executable_files, open_files, stat_field
 from jitinject.support.report import Kind, Notice
 from jitinject.support.source import DELETED, Source
 from jitinject.support.store.files import FileLayer, Files, layer_for_run
@@ -47,11 +48,31 @@ def checked(pid: int, launch: Launch) -> Launch:
     )
 
 
-def attach(pid: int, launch: Launch) -> list[Notice]:
-    """Switches jitdump on, where a runtime allows it. Returns the flaws that its dump owns to."""
-    runtime = runtimes.running_in(executable_files(pid))
-    if runtime and runtime.attach and not _dump_paths(pid):
+def attach(pid: int, launch: Launch) -> Loan | None:
+    """Switches jitdump on, where a runtime allows it and the user has not done so."""
+    if not (runtime := runtimes.running_in(executable_files(pid))) or not runtime.attach:
+        return None
+    earlier = written_by(pid)
+    loan = Loan(pid, runtime, earlier)
+    if not loan.is_shared():
+        loan.close()
+        if _dump_paths(pid) or (earlier and runtime.detach):  # that would end the user's map too
+            return None
         runtime.attach(pid, launch)
+        loan = Loan(pid, runtime, written_by(pid) - earlier)
+    loan.share()
+    return loan
+
+
+def loan_of_survivor(pid: int, dump_dir: Path) -> Loan | None:
+    """For a process that the command has started. A later `record -p` can switch it on again."""
+    if not (runtime := runtimes.running_in(executable_files(pid))) or not runtime.attach:
+        return None
+    return Loan(pid, runtime, (path for path in written_by(pid) if path.parent == dump_dir))
+
+
+def flaws_of(pid: int) -> list[Notice]:
+    """Returns the flaws that the dump of a process owns to."""
     flaws: list[Notice] = []
     with Files() as files:
         for path in _dump_paths(pid):
@@ -82,11 +103,7 @@ def _dump_paths(pid: int) -> list[bytes]:
     On a `noexec` mount none is mapped.
     """
     paths = executable_files(pid, with_removed=False)
-    folder = b"/proc/%d/fd/" % pid
-    with suppress(OSError):
-        for descriptor in os.listdir(folder):
-            with suppress(OSError):
-                paths.append(os.readlink(folder + descriptor))
+    paths += map(os.fsencode, open_files(pid).values())
     return list(
         dict.fromkeys(one for one in paths if is_dump_path(one) and not one.endswith(DELETED))
     )

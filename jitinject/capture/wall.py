@@ -11,12 +11,11 @@ from jitinject.support.errors import JitinjectError
 
 WAIT_EVENT = "context-switches"
 OPTIONS = (
-    Option("--event", "cpu-clock"),
     Option("--event", f"{WAIT_EVENT}/period=1,name={WAIT_EVENT}/"),
     Option("--period"),
     Option("--switch-events"),
 )
-"""`-F` and `-c` apply to the clock alone, whose periods are nanoseconds."""
+"""Besides the clock. `-F` and `-c` apply to that alone, whose periods are nanoseconds."""
 
 _CONTRADICTIONS = {
     "--event": "it chooses the events itself",

@@ -76,7 +76,9 @@ class Afterwards:
         )
 
 
-def where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]:
+def where_they_are(leftovers: Sequence["Leftover"], recording: Path) -> Iterator[str]:
+    from jitinject.support.store.places import TIDY
+
     folders = sorted({str(leftover.path.parent) for leftover in leftovers})
     if not folders:
         return
@@ -85,7 +87,8 @@ def where_they_are(leftovers: Sequence["Leftover"], tidy: bool) -> Iterator[str]
     if len(folders) > FOLDERS_LISTED:
         places += f" and {len(folders) - FOLDERS_LISTED:,} more"
     line = f"Dumps and perf maps: {terminal.counted(len(leftovers), 'file')}, {size}, in {places}"
-    yield line if tidy else f"{line}; --tidy gathers those of ended processes beside the recording"
+    is_tidy = folders == [str(recording.absolute()) + TIDY]
+    yield line if is_tidy else f"{line}; those that are still being written stay where they are"
 
 
 def better_advice(told: Sequence["Notice"]) -> dict[str, str]:

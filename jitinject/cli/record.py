@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,13 +30,21 @@ if TYPE_CHECKING:
     help="The recording; NAME.data is rewritten to NAME.jit.data.",
 )
 @options.pid_list(
-    "-p", "--pid", "attach_to", help="Record running processes; a JVM gets the agent."
+    "-p", "--pid", "attach_to", help="Record running processes and their descendants."
 )
 @click.option("-a", "--all-cpus", is_flag=True, help="Record the whole system.")
 @click.option(
     "--wall", is_flag=True, help="Also record where threads wait, and how long. Implies --methods."
 )
-@click.option("--tidy", is_flag=True, help="Gather the dumps in the folder OUTPUT.dumps.")
+@click.option(
+    "--duration",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="End the recording after so long. A command goes on.",
+)
+@click.option(
+    "--tidy", is_flag=True, expose_value=False, help="Gather the dumps in OUTPUT.dumps, as always."
+)
 @click.option(
     "--flamegraph",
     "page",
@@ -63,7 +70,7 @@ def record(
     attach_to: tuple[int, ...],
     all_cpus: bool,
     wall: bool,
-    tidy: bool,
+    duration: float | None,
     page: str | None,
     strict: bool,
     as_json: bool,
@@ -88,7 +95,6 @@ def record(
     from jitinject.commands.rewrite import Settings
     from jitinject.support.report import Notices
     from jitinject.support.store.files import Files
-    from jitinject.support.store.scratch import scratch_files
 
     perf_options = list(context.meta["perf_options"])
     if wall and (why := contradiction(perf_options)):
@@ -96,25 +102,23 @@ def record(
     _check_places(recording, page, command, chosen["dumps"])
     if all_cpus:
         perf_options.append(Option("--all-cpus"))
-    if quiet:
-        perf_options.append(Option("--quiet"))
     methods = chosen["methods"] = chosen["methods"] or wall or bool(page)
-    request = Request(command, attach_to, Path(recording), perf_options, methods, wall, tidy)
+    request = Request(command, attach_to, Path(recording), perf_options, methods, wall, duration)
     told = Notices()
 
     def warn_now(notice: "Notice") -> None:
         warn([notice], verbose=False)
         told.extend([notice])
 
-    with Files() as files, ExitStack() as cleanup:
-        recorded = record(request, files, scratch_files(Path(recording).parent, cleanup), warn_now)
-        opened = None if chosen["low_memory"] else recorded.opened
+    def tell(*lines: str) -> None:
         if not quiet:
-            terminal.tell(*where_they_are(recorded.leftovers, tidy))
-        if not chosen["cache"]:
-            chosen["cache_dir"] = None
-        elif not chosen["cache_dir"]:
-            chosen["cache_dir"] = str(recorded.cache_dir)
+            terminal.tell(*lines)
+
+    with Files() as files, record(request, files, warn_now, tell) as recorded:
+        opened = None if chosen["low_memory"] else recorded.opened
+        tell(*where_they_are(recorded.leftovers, Path(recording)))
+        cache_dir = chosen["cache_dir"] or str(recorded.cache_dir)
+        chosen["cache_dir"] = cache_dir if chosen["cache"] else None
         chosen["build_ids"] = True
         telling = Telling(strict, as_json, quiet, verbose)
         after = Afterwards(Settings(**chosen), telling, told.all(), files)
@@ -123,7 +127,9 @@ def record(
             stamp = piece.name.removeprefix(Path(recording).name)
             own_page = flamegraph.page_of_piece(page, stamp) if page else None
             codes.append(after.finish(piece, opened, Outputs(result, own_page)))
-    return recorded.exit_code or max(codes)
+        if recorded.still_running:
+            tell(f"The recording is over. Waiting for the command, pid {recorded.still_running}.")
+        return recorded.exit_code() or max(codes)
 
 
 def _check_places(
@@ -140,7 +146,7 @@ def _check_places(
         check_output(recording, Output.RECORDING, reads)
         outputs = [recording, str(rewritten_name(Path(recording)))]
         if os.path.exists(recording):
-            outputs.append(f"{recording}.old")  # perf moves an earlier recording there
+            outputs.append(f"{recording}.old")  # an earlier recording is moved there
         for output in outputs[1:]:
             check_output(output, Output.RECORDING, reads)
         if page is None:

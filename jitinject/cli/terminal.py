@@ -1,5 +1,6 @@
 """Text on its way to the user. Names and paths come from recordings, so all of it is escaped."""
 
+import errno
 import os
 import shlex
 import time
@@ -37,7 +38,12 @@ def _escaped(char: str) -> str:
 def tell(*lines: str) -> None:
     """Prints messages, on standard error."""
     for line in lines:
-        click.echo(printable(line), err=True)
+        try:
+            click.echo(printable(line), err=True)
+        except OSError as error:
+            if error.errno != errno.EIO:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), STANDARD_ERROR)  # the terminal has closed
 
 
 def show(*lines: str) -> None:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from jitinject.formats.perfdata.notes import NOT_SAMPLED, NOT_SAMPLED_PID
+from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
 from jitinject.support.arrays import Mask
 from jitinject.support.arrays.numbering import Numbering
@@ -13,6 +15,9 @@ from jitinject.symbols.frames import UNNAMED_JIT_CODE, Code
 
 WORTH_A_WARNING = 0.01
 """Of all samples."""
+MUCH_UNSAMPLED = 0.1
+LEAST_UNSAMPLED = 250_000_000
+"""Nanoseconds."""
 
 
 def with_gaps(profile: Profile) -> Profile:
@@ -55,6 +60,7 @@ def _warn(profile: Profile, notices: Notices) -> None:
             f"{share:.0%} of the samples are in JIT code that has no name{below}",
             "Its methods are missing from the profile. `jitinject inspect` says why.",
         )
+    _warn_of_unsampled_time(profile, notices)
     if (share := _share(profile, _reach_the_limit(profile))) >= WORTH_A_WARNING:
         notices.add(
             Kind.CUT_STACKS,
@@ -62,6 +68,20 @@ def _warn(profile: Profile, notices: Notices) -> None:
             f"{profile.metadata.deepest} frames",
             "They lack their outermost callers, whose totals are too low. Before recording, "
             "raise the limit: sudo sysctl kernel.perf_event_max_stack=1024",
+        )
+
+
+def _warn_of_unsampled_time(profile: Profile, notices: Notices) -> None:
+    samples = profile.samples
+    is_made_up = np.array([thread.pid == NOT_SAMPLED_PID for thread in profile.threads])
+    missing = samples.weight[is_made_up[samples.thread]].sum()
+    running = samples.weight[samples.state == State.RUNNING].sum()
+    if missing >= max(MUCH_UNSAMPLED * running, LEAST_UNSAMPLED):
+        notices.add(
+            Kind.NOT_SAMPLED,
+            f"{missing / running:.0%} of the running time was in no sample",
+            f"It is shown as {NOT_SAMPLED}. That is the time of very short threads, of lost "
+            "samples, and of the kernel if its frames are left out.",
         )
 
 

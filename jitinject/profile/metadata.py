@@ -11,7 +11,7 @@ from jitinject.codemap.discovery.markers import label
 from jitinject.formats.perfdata import command_line, features, layouts, wall_clock
 from jitinject.formats.perfdata.copied_samples import LONGEST_CHAIN
 from jitinject.formats.perfdata.layouts import Feature, Sample
-from jitinject.formats.perfdata.noted_end import noted_end
+from jitinject.formats.perfdata.notes import noted_end
 from jitinject.formats.perfdata.processes import Processes
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey

@@ -7,6 +7,7 @@ from itertools import compress
 
 import numpy as np
 
+from jitinject.formats.perfdata.notes import NOT_SAMPLED_PID
 from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Heading, any_of
@@ -82,7 +83,8 @@ def idle_threads(profile: Profile) -> frozenset[Thread]:
     running = by_pool(samples.state == State.RUNNING)
     pool_worked = running + by_pool(_waits_for_a_lock(profile)) >= WORKED * running.max()
     was_in_program = np.bincount(samples.thread, in_program, len(profile.threads)) > 0
-    return frozenset(compress(profile.threads, ~(pool_worked[pool_of_thread] & was_in_program)))
+    idle = compress(profile.threads, ~(pool_worked[pool_of_thread] & was_in_program))
+    return frozenset(thread for thread in idle if thread.pid != NOT_SAMPLED_PID)
 
 
 def threads_that_worked(profile: Profile) -> Mask:

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from jitinject import runtimes
+from jitinject.formats.perfdata.notes import NOT_SAMPLED, NOT_SAMPLED_PID
 from jitinject.formats.perfdata.wait_marks import State
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.samples.table import SampleTable
@@ -45,6 +46,7 @@ class Heading(IntEnum):
     NATIVE = 5
     UNKNOWN_WAIT = 6
     UNKNOWN_CALLERS = 7
+    NOT_SAMPLED = 8
 
 
 HEADINGS = (
@@ -56,6 +58,7 @@ HEADINGS = (
     "[programs without JIT code]",
     "[waits without a stack]",
     "[callers unknown]",
+    NOT_SAMPLED,
 )
 
 
@@ -122,6 +125,8 @@ class Roles:
         found[self.activities == Activity.JIT_COMPILATION] = Heading.JIT_COMPILATION
         nowhere = self._frames.of_method(NOWHERE)[self._innermost]
         found[nowhere & (samples.state != State.RUNNING)] = Heading.UNKNOWN_WAIT
+        is_made_up = np.array([one.pid == NOT_SAMPLED_PID for one in self._threads])
+        found[is_made_up[samples.thread]] = Heading.NOT_SAMPLED
         found[self.source_nodes != NO_NODE] = Heading.NONE
         return found
 

@@ -21,7 +21,8 @@ def enable(launch: Launch) -> Launch:
     if launch.programs.isdisjoint(PROGRAMS):
         return launch
     program = next((word for word in launch.command if os.path.basename(word) in PROGRAMS), "bun")
-    switched = launch.setting(BUN_JSC_useJITDump="1", BUN_JSC_jitDumpDirectory=str(launch.dump_dir))
+    folder = launch.dump_dir.parent  # A Bun that starts after ours has been removed would crash.
+    switched = launch.setting(BUN_JSC_useJITDump="1", BUN_JSC_jitDumpDirectory=str(folder))
     if _runs(program, {**switched.environment, "BUN_JSC_useJITDump": "0"}):
         return switched
     return launch.warning(

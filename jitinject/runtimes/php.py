@@ -1,64 +1,56 @@
 """PHP 8. Forked workers share one arena and one dump, as any shared mapping implies."""
 
 import re
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
 
 from jitinject.runtimes.machinery import Machinery, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import output_of, program_among
 from jitinject.support.report import Kind
 
-SETTINGS = {
-    "opcache.enable_cli": "1",
-    "opcache.jit": "tracing",
-    "opcache.jit_buffer_size": "64M",
-    "opcache.jit_debug": "0x20",
-}
+JIT_ON = "-d opcache.enable_cli=1 -d opcache.jit=tracing -d opcache.jit_buffer_size=64M"
+DUMP_ON = "opcache.jit_debug=0x20"
 FOLDERS = "PHP_INI_SCAN_DIR"
 
-_ASKED = ("opcache.enable_cli", "opcache.jit", "opcache.jit_buffer_size", "opcache.preload")
-_OFF = ("", "0", "off", "disable")
+_PROGRAM = r"php[.\d]*"
+_IS_ON = 'echo function_exists("opcache_get_status") && @opcache_get_status(false)["jit"]["on"];'
 _TRACE = re.compile(rb"TRACE-[-\d]+\$(?P<function>.*?)(?P<line>\$\d+)?")
 _EXIT_NUMBER = re.compile(rb"(?<=^jit\$\$trace_exit)_\d+$")
 
 
 def enable(launch: Launch) -> Launch:
-    """Turns the JIT on, unless that would change what a PHP that we can ask prints or runs."""
-    if not (php := program_among(launch, r"php[.\d]*")):
-        return _with_settings(launch, SETTINGS)
-    question = "".join(f'echo get_cfg_var("{name}"), "\\n";' for name in _ASKED)
-    answers = (output_of([php, "-r", question], launch.environment) or "").splitlines()
-    users = {
-        name: value
-        for name, value in zip(reversed(_ASKED), reversed(answers), strict=False)
-        if value.lower() not in _OFF
-    }
-    if "opcache.preload" in users and "opcache.enable_cli" not in users:
-        return launch.warning(
-            Kind.NOT_SWITCHED_ON,
-            "PHP's JIT is left off, since switching opcache on would run your opcache.preload",
-            "Only its native code will have names. For them, set opcache.enable_cli=1.",
-        )
-    switched = _with_settings(launch, {k: v for k, v in SETTINGS.items() if k not in users})
-    idle = [php, "-d", "opcache.jit_debug=0", "-r", ";"]
-    if output_of(idle, switched.environment) != output_of(idle, launch.environment):
-        return launch.warning(
-            Kind.NOT_SWITCHED_ON,
-            "PHP's JIT is left off, since PHP complains of it, as it does with Xdebug",
-            "Only its native code will have names. Run it without such extensions.",
-        )
-    return switched
+    """Has the JIT's code named. Whether the JIT is on is the user's choice."""
+    if php := program_among(launch, _PROGRAM):
+        harmless = ["-d", "opcache.preload=", "-d", "opcache.jit_debug=0", "-r", _IS_ON]
+        answer = output_of([php, *_own_settings(launch), *harmless], launch.environment)
+        if answer is not None and not answer.endswith("1"):
+            launch = launch.warning(
+                Kind.NOT_SWITCHED_ON,
+                "PHP runs without its JIT, so only its native code will have names",
+                f"To see your functions, turn the JIT on: php {JIT_ON}",
+            )
+    return _with_dump(launch)
 
 
-def _with_settings(launch: Launch, settings: Mapping[str, str]) -> Launch:
+def _own_settings(launch: Launch) -> Iterator[str]:
+    """Yields those options of the first PHP command that choose its settings."""
+    command = next(one for one in launch.commands if re.fullmatch(_PROGRAM, Path(one[0]).name))
+    words = iter(command[1:])
+    for word in takewhile(lambda word: word.startswith("-"), words):
+        if word[:2] in ("-d", "-c", "-n"):
+            yield from [word, next(words, "")] if word in ("-d", "-c") else [word]
+
+
+def _with_dump(launch: Launch) -> Launch:
     """Returns `launch` with a further file of settings.
 
     PHP reads further settings from a list of folders, where an empty entry is its own.
     """
-    text = "".join(f"{name}={value}\n" for name, value in settings.items())
-    folder = launch.tools_dir / f"php-{zlib.crc32(text.encode()):08x}"
+    text = DUMP_ON + "\n"
+    folder = launch.tools_dir / "php"
     folder.mkdir(exist_ok=True)
     file = folder / "jitdump.ini"
     if not file.exists() or file.read_text() != text:
@@ -88,7 +80,7 @@ MACHINERY = Machinery(
 
 RUNTIME = Runtime(
     name="PHP",
-    switch="php" + "".join(f" -d {name}={value}" for name, value in SETTINGS.items()),
+    switch=f"php {JIT_ON} -d {DUMP_ON}",
     traces=re.compile(rb"/(opcache\.so|php(-fpm)?[.\d]*)\n"),
     names=re.compile(rb"^(JIT\$|TRACE-\d)"),
     stable_name=stable_name,

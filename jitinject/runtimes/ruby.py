@@ -10,6 +10,7 @@ from jitinject.support.report import Kind
 RESTART = Path(__file__).resolve().with_name("ruby_jit_perf.rb")
 SWITCH = "ruby --yjit-perf, or --zjit --zjit-perf (3.3 and later)"
 
+_JIT_ON = re.compile(r"--(enable[-=])?[yz]?jit\b")
 _STARTS_RUBY = re.compile(r"ruby[.\d]*|bundle|rails|rake|rbenv|rspec")
 
 
@@ -25,6 +26,13 @@ def enable(launch: Launch) -> Launch:
             Kind.NOT_SWITCHED_ON,
             f"RUBYOPT cannot hold a path with spaces, such as {RESTART}",
             f"Ruby's methods will have no names, unless you start it with: {SWITCH}",
+        )
+    options = [launch.environment.get("RUBYOPT", ""), *map(" ".join, launch.commands)]
+    if not _JIT_ON.search(" ".join(options)) and "RUBY_YJIT_ENABLE" not in launch.environment:
+        launch = launch.warning(
+            Kind.NOT_SWITCHED_ON,
+            "Ruby runs without a JIT, unless the program turns one on",
+            "Only compiled methods have names. To see them, run it with RUBYOPT=--yjit.",
         )
     return launch.adding("RUBYOPT", f"-r{RESTART}")
 

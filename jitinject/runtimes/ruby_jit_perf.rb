@@ -1,16 +1,24 @@
 # Restarts a Ruby with the switch for a perf map, if it has one. `jitinject record` puts this file
 # into RUBYOPT in place of the switch, which would keep every older Ruby from starting.
-# All Rubies must be able to parse it.
+# A JIT that was off stays off, until the program turns it on. All Rubies must be able to parse this.
 lambda do
   next unless defined?(RubyVM::YJIT.enable) # it came in 3.3, together with the switch
 
-  if ENV.delete("JITINJECT_RESTARTED") == "yjit"
+  if (jit = ENV.delete("JITINJECT_RESTARTED"))
     # YJIT announces the map on standard output, which belongs to the program.
-    output = STDOUT.dup
-    STDOUT.reopen(File::NULL, "w")
-    RubyVM::YJIT.enable
-    STDOUT.reopen(output)
-    output.close
+    RubyVM::YJIT.singleton_class.prepend(Module.new do
+      def enable(*)
+        STDOUT.flush
+        output = STDOUT.dup
+        STDOUT.reopen(File::NULL, "w")
+        super
+      ensure
+        STDOUT.reopen(output)
+        output.close
+      end
+      ruby2_keywords :enable
+    end)
+    RubyVM::YJIT.enable if jit == "on"
     next
   end
 
@@ -27,6 +35,6 @@ lambda do
 
   zjit = options.include?("--zjit") || (defined?(RubyVM::ZJIT.enabled?) && RubyVM::ZJIT.enabled?)
   switches = zjit ? ["--zjit-perf"] : ["--yjit-perf", "--yjit-disable"]
-  restarted = zjit ? {} : { "JITINJECT_RESTARTED" => "yjit" }
+  restarted = zjit ? {} : { "JITINJECT_RESTARTED" => RubyVM::YJIT.enabled? ? "on" : "off" }
   exec(restarted, [File.readlink("/proc/self/exe"), name], *switches, *words)
 end.call

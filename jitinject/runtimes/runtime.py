@@ -28,7 +28,7 @@ class Launch:
     command: tuple[str, ...]
     environment: Mapping[str, str]
     dump_dir: Path
-    """The folder for the dumps of runtimes that let us choose one."""
+    """A private folder for the dumps of runtimes that let us choose one. It is removed later."""
     tools_dir: Path
     """The folder for what has to be built, such as the JVM's agent. It is kept between runs."""
     call_graph: str | None = None
@@ -111,12 +111,6 @@ class Logs(NamedTuple):
     """Whether one of these processes wrote a file only because of our switches, and to no use."""
 
 
-class Watcher(Protocol):
-    def look(self, live: set[int]) -> None: ...
-
-    def close(self) -> None: ...
-
-
 class Runtime(NamedTuple):
     name: str
     switch: str
@@ -139,12 +133,12 @@ class Runtime(NamedTuple):
     """Switches jitdump on for a command and its children."""
     attach: Callable[[int, Launch], None] | None = None
     """Switches it on in a running process."""
+    detach: Callable[[int], None] | None = None
+    """Switches it off again, unless removing the dump does that."""
     lacks_frame_pointers: bool = False
     """Whether most of its builds do."""
     own_frames: Callable[[Dump], OwnFrames | None] | None = None
     logs: Logs | None = None
-    watcher: Callable[[Collection[int], set[int]], Watcher] | None = None
-    """Looks after its processes while they are recorded, given those and all that live."""
     tier_marks: tuple[tuple[Tier, bytes], ...] = ()
     """Patterns for the names of code in each tier."""
     flaws_of: Callable[[Source, int], Iterable[Notice]] = lambda dump, pid: ()

@@ -1,16 +1,20 @@
 """Other programs: what /proc says of the living, and what their scripts and trial runs say."""
 
+import ctypes
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from jitinject.support.source import DELETED
 
-STATE, PARENT, START_TIME = 0, 1, 19
+STATE, PARENT, USER_TIME, SYSTEM_TIME, START_TIME = 0, 1, 11, 12, 19
 """Places among the fields of /proc/PID/stat that follow the name."""
 LONGEST_SCRIPT = 1 << 20
+PIDFD_OPEN, PIDFD_GETFD = 434, 438
+"""System calls, which have these numbers on every machine."""
 
 
 def executable_files(pid: int, with_removed: bool = True) -> list[bytes]:
@@ -33,6 +37,63 @@ def stat_field(pid: int, place: int) -> bytes | None:
     return None
 
 
+def is_alive(pid: int) -> bool:
+    return stat_field(pid, STATE) not in (None, b"Z")
+
+
+def described(pid: int) -> str:
+    """Returns `4711 (java)`."""
+    with suppress(OSError):
+        return f"{pid} ({os.fsdecode(Path(f'/proc/{pid}/comm').read_bytes().strip())})"
+    return str(pid)
+
+
+def all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def descendants(pids: Collection[int]) -> list[int]:
+    """Leaves out ourselves and what we have started, unless that is among `pids`."""
+    children: dict[int, list[int]] = {}
+    for pid in all_pids():
+        if pid != os.getpid() and pid not in pids:
+            children.setdefault(int(stat_field(pid, PARENT) or 0), []).append(pid)
+    family = list(pids)
+    for pid in family:
+        family += children.pop(pid, [])
+    return list(filter(is_alive, family[len(pids) :]))
+
+
+def open_files(pid: int) -> dict[int, str]:
+    """Returns what each descriptor of a process leads to."""
+    found = {}
+    with suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):
+                found[int(name)] = os.readlink(f"/proc/{pid}/fd/{name}")
+    return found
+
+
+def duplicate(pid: int, fd: int) -> int:
+    """Returns a descriptor of ours for what another process has open."""
+    process = _system_call(PIDFD_OPEN, pid, 0)
+    try:
+        return _system_call(PIDFD_GETFD, process, fd, 0)
+    finally:
+        os.close(process)
+
+
+def _system_call(*arguments: int) -> int:
+    if (result := _libc().syscall(*map(ctypes.c_long, arguments))) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return int(result)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
 def text_of(path: str) -> str:
     """The start of a regular file, or nothing. Reading a pipe would rob the program."""
     with suppress(OSError):
@@ -43,10 +104,13 @@ def text_of(path: str) -> str:
 
 
 def tried(
-    *words: str, environment: Mapping[str, str] | None = None, seconds: float | None = None
+    *words: str,
+    environment: Mapping[str, str] | None = None,
+    seconds: float | None = None,
+    fds: Sequence[int] = (),
 ) -> subprocess.CompletedProcess[str]:
     """Runs a program without input. All that it prints is in `stdout`."""
     return subprocess.run(
         words, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT, errors="replace", timeout=seconds,
+        stderr=subprocess.STDOUT, errors="replace", timeout=seconds, pass_fds=fds,
     )  # fmt: skip

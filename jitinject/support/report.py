@@ -62,6 +62,8 @@ class Kind(StrEnum):
     UNKNOWN_WAITS = "unknown-waits"
     UNREAD_PIECE = "unread-piece"
     NOT_COMPRESSED = "not-compressed"
+    NOT_SAMPLED = "not-sampled"
+    DAEMON = "daemon"
 
 
 OF_THE_RECORDING = (
@@ -69,7 +71,7 @@ OF_THE_RECORDING = (
     *(Kind.NO_FRAME_POINTERS, Kind.INEXACT_LINES, Kind.REAL_ADDRESSES, Kind.NO_INLINED_FRAMES),
     *(Kind.UNFINISHED_STACKS, Kind.UNNAMED_INTERPRETED, Kind.VIRTUAL_THREADS, Kind.AGENT_COST),
     *(Kind.SLEEPING_THREADS, Kind.MANY_SWITCHES, Kind.UNKNOWN_WAITS, Kind.NOT_COMPRESSED),
-    *(Kind.NOT_KEPT, Kind.TOO_FEW_SAMPLES),
+    *(Kind.NOT_KEPT, Kind.TOO_FEW_SAMPLES, Kind.NOT_SAMPLED, Kind.DAEMON),
 )
 """Only recording again mends these."""
 HARMLESS = frozenset({*OF_THE_RECORDING, Kind.ALREADY_INJECTED, Kind.UNNAMED_CODE})

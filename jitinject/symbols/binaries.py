@@ -14,6 +14,7 @@ from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.support.errors import Unavailable
+from jitinject.support.source import DELETED
 from jitinject.support.store.files import FileLayer, Found
 
 KERNELS = "[kernel.kallsyms]"
@@ -33,6 +34,13 @@ class Binaries:
         self._ids = features.build_ids(recording.features, recording.order)
         self._ids |= {mapping.name: mapping.build_id for mapping in mappings if mapping.build_id}
         folder.mkdir()
+        for name, build_id in self._ids.items():
+            for path in files.rescued(name.removesuffix(DELETED)):
+                with suppress(Unavailable, FileExistsError), files.lend(files.find(path)) as file:
+                    if same_build_id(build_id, build_id_of(file)):
+                        link = folder / layout.link_path(build_id)
+                        link.parent.mkdir(parents=True, exist_ok=True)
+                        link.symlink_to(os.fsdecode(path))
 
     def link_caches(self, caches: Sequence[Path]) -> None:
         """Of several that hold a binary, the first counts."""

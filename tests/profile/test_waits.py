@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jitinject.formats.perfdata.noted_end import note_end
+from jitinject.formats.perfdata.notes import note_end
 from tests.commands.test_flamegraph import drawn, folded, refusal, report
 from tests.harness.builders.story import ARENA, MILLISECOND, PID, SECOND, Story
 from tests.outputs.test_pprof import pprof_of, traces

@@ -9,7 +9,7 @@ import pytest
 
 from jitinject import inject
 from jitinject.formats.perfdata.kept_warnings import ROUTINE
-from jitinject.formats.perfdata.noted_end import note_end
+from jitinject.formats.perfdata.notes import note_end
 from jitinject.formats.perfdata.opening import open_input
 from jitinject.formats.perfdata.wait_marks import State, states_of
 from jitinject.support.report import Notices

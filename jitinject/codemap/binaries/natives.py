@@ -126,7 +126,7 @@ def _candidates(
     """
     path = wanted.name.removesuffix(DELETED)
     places = dict.fromkeys(place for pid in pids for place in places_of(path, pid, layer))
-    ordered = sorted(places, key=lambda place: place.pid is None)
+    ordered = [*map(Place, layer.rescued(path)), *sorted(places, key=lambda one: one.pid is None)]
     if cache and wanted.build_id and (kept := cache.file_of(wanted.build_id)):
         ordered.append(Place(kept))
     files = []

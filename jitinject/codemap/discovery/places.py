@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,8 +38,8 @@ def _pids_in(name: str) -> set[int]:
 
 
 def _tidy_folders(beside: Path, recording: str) -> list[Path]:
-    """That of `record --tidy -o NAME` serves NAME, its pieces and NAME.old."""
-    folders = sorted(beside.glob(f"*{TIDY}"))
+    """That of `record -o NAME` serves NAME, its pieces, and NAME.old if that has none itself."""
+    folders = sorted(beside.glob(f"*{TIDY}"), key=lambda folder: -len(folder.name))
     return [one for one in folders if str(Path(recording)).startswith(str(one).removesuffix(TIDY))]
 
 
@@ -132,7 +133,11 @@ class Finder:
         folders = list(self._nearby)
         if not claim.marker and (chosen := os.environ.get("JITDUMPDIR")):
             folders.append(Path(chosen))
-        return [Place(folder / claim.file_name) for folder in folders]
+        places = [Place(folder / claim.file_name) for folder in folders]
+        for folder in self._nearby[1:]:  # `record` numbers further dumps of one name
+            numbered = (folder / f"{claim.file_name}.{number}" for number in count(1))
+            places += map(Place, takewhile(os.path.exists, numbered))
+        return places
 
     def given_perf_maps(self, pid: int) -> list[Place]:
         return [*self.assigned(PerfMap, pid), *self._offered.get((PerfMap, pid), [])]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.recording import Recording
 
-START_SCRIPT = "JITINJECT_START"
-STARTER = ("/bin/sh", "-c", f'eval "${START_SCRIPT}"', "jitinject")
-"""What `record` puts before the user's command."""
-_STARTERS = {STARTER: ("sh", "env", "nice"), ("env", "--default-signal=INT"): ("env",)}
-"""That, and its kin in format version 2, each with the programs that it runs."""
+_STARTERS = {
+    ("/bin/sh", "-c", 'eval "$JITINJECT_START"', "jitinject"): ("sh", "env", "nice"),
+    ("env", "--default-signal=INT"): ("env",),
+}
+"""What stands before the command in format versions 3 and 2, with the programs that it runs."""
 
 
 class CommandLine(NamedTuple):

@@ -177,9 +177,9 @@ class _WholeEvents:
 class Packer:
     """Compresses events into records of the older type, the only one that hotspot reads."""
 
-    def __init__(self, order: str) -> None:
+    def __init__(self, order: str, level: int = features.ZSTD_LEVEL) -> None:
         self._order = order
-        self._stream = zstandard.ZstdCompressor(features.ZSTD_LEVEL).compressobj()
+        self._stream = zstandard.ZstdCompressor(level).compressobj()
 
     def pack(self, events: bytes | memoryview) -> bytes:
         records = []

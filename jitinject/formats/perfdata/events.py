@@ -16,6 +16,11 @@ from jitinject.support.errors import JitinjectError
 
 BPF_OUTPUT = (1, 10)
 """The type and config of the software event through which BPF programs write."""
+CPU_CLOCK = (1, 0)
+DUMMY = (1, 9)
+"""An event without samples, which carries the side band."""
+FLAGS = slice(40, 48)
+"""In an attribute."""
 
 
 def unknown_layout(what: str) -> JitinjectError:
@@ -30,6 +35,20 @@ class Event(NamedTuple):
 
     attribute: bytes
     ids: bytes
+
+    def kind(self, order: str) -> tuple[int, int]:
+        """Returns its type and config."""
+        kind, _, config, _ = struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, self.attribute)
+        return kind, config
+
+    def has(self, flag: Flag, order: str) -> bool:
+        return _has_flag(self.attribute[FLAGS], flag, order)
+
+
+def _has_flag(flags: bytes, position: Flag, order: str) -> bool:
+    """C fills a bit field from the other end on big-endian."""
+    byte, bit = divmod(position, 8)
+    return bool(flags[byte] >> (bit if order == "<" else 7 - bit) & 1)
 
 
 @dataclass(frozen=True)
@@ -53,19 +72,14 @@ class Layout:
         kind, _, config, period, sample_type, read_format, flags = fields[:7]
         variable = sample_type & (Sample.READ | Sample.CALLCHAIN | Sample.RAW)
         branches, registers, _, clock = fields[11:]
-
-        def flag(position: Flag) -> bool:  # C fills a bit field from the other end on big-endian
-            byte, bit = divmod(position, 8)
-            return bool(flags[byte] >> (bit if order == "<" else 7 - bit) & 1)
-
         return cls(
             sample_type,
             read_format,
             branches,
             registers,
-            flag(Flag.SAMPLE_ID_ALL),
+            _has_flag(flags, Flag.SAMPLE_ID_ALL, order),
             (kind, config) == BPF_OUTPUT and variable == Sample.RAW,
-            clock if flag(Flag.USE_CLOCKID) else None,
+            clock if _has_flag(flags, Flag.USE_CLOCKID, order) else None,
             period,
         )
 

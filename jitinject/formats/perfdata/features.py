@@ -1,9 +1,10 @@
 """The feature sections that we read or change. All others stay opaque bytes."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from jitinject.formats.perfdata import layouts
+from jitinject.formats.perfdata.events import Event
 from jitinject.formats.perfdata.layouts import Feature, Misc
 
 Features = dict[int, bytes]
@@ -11,6 +12,7 @@ Features = dict[int, bytes]
 HOST = -1
 """The pid under which the host's build ids are listed."""
 
+STRING_ALIGNMENT = 64
 ZSTD = 1
 ZSTD_LEVEL = 1
 
@@ -41,6 +43,15 @@ def text(features: Features, feature: Feature) -> str:
     return features.get(feature, b"")[4:].partition(b"\0")[0].decode(errors="replace")
 
 
+def string(content: bytes, order: str) -> bytes:
+    content += bytes(STRING_ALIGNMENT - len(content) % STRING_ALIGNMENT)
+    return struct.pack(order + "I", len(content)) + content
+
+
+def strings(contents: Sequence[bytes], order: str) -> bytes:
+    return struct.pack(order + "I", len(contents)) + b"".join(string(c, order) for c in contents)
+
+
 def command_line(features: Features, order: str) -> list[str]:
     """The words that perf was called with."""
     section = features.get(Feature.CMDLINE, b"")
@@ -67,6 +78,14 @@ def event_names(features: Features, order: str) -> list[str]:
     except struct.error:
         pass
     return names
+
+
+def event_description(events: Sequence[Event], names: Sequence[str], order: str) -> bytes:
+    parts = [struct.pack(order + "II", len(events), len(events[0].attribute))]
+    for (attribute, ids), name in zip(events, names, strict=True):
+        count = struct.pack(order + "I", len(ids) // 8)
+        parts += [attribute, count, string(name.encode(), order), ids]
+    return b"".join(parts)
 
 
 def build_id_records(features: Features, order: str) -> Iterator[bytes]:

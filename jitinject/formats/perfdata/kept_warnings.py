@@ -5,7 +5,6 @@ reader takes that for padding, and it travels through pipes and archives with th
 """
 
 import json
-import struct
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 
@@ -20,7 +19,6 @@ ROUTINE = (Kind.NO_MARKER, Kind.ALREADY_INJECTED)
 NOT_KEPT = (*ROUTINE, Kind.LOST_SAMPLES)
 """The output's own records say what was lost."""
 MARK = b"\0jitinject warnings:"
-STRING_ALIGNMENT = 64
 # In a pipe, a feature must fit one record.
 DETAILS_KEPT = 3
 LONGEST_DETAIL = 500
@@ -47,8 +45,7 @@ def keeping(warnings: Sequence[Notice], recording: Recording) -> Recording:
         return recording
     text = features.text(recording.features, Feature.VERSION).encode()
     text += MARK + json.dumps([astuple(_shortened(one)) for one in kept.values()]).encode()
-    text += bytes(STRING_ALIGNMENT - len(text) % STRING_ALIGNMENT)
-    section = struct.pack(recording.order + "I", len(text)) + text
+    section = features.string(text, recording.order)
     return replace(recording, features={**recording.features, Feature.VERSION: section})
 
 

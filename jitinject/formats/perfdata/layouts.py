@@ -5,8 +5,10 @@
 The pipe form has a short header, and all else as records.
 """
 
+import sys
 from enum import IntEnum
 
+NATIVE = "<" if sys.byteorder == "little" else ">"
 MAGICS = {b"PERFILE2": "<", b"2ELIFREP": ">"}
 MAGIC_OF = {order: magic for magic, order in MAGICS.items()}
 
@@ -80,12 +82,15 @@ class Record(IntEnum):
     HEADER_BUILD_ID = 67
     FINISHED_ROUND = 68
     AUXTRACE = 71
+    EVENT_UPDATE = 78
     TIME_CONV = 79
     HEADER_FEATURE = 80
     COMPRESSED = 81
     COMPRESSED2 = 83
 
 
+SWITCH_RECORDS = (14, 15)
+"""PERF_RECORD_SWITCH, and its kin in a recording of the whole system."""
 PAYLOAD_SIZE: dict[int, str] = {Record.HEADER_TRACING_DATA: "I", Record.AUXTRACE: "Q"}
 """Records followed by a payload that their size leaves out; its size is their first field."""
 
@@ -111,6 +116,7 @@ class Feature(IntEnum):
     CMDLINE = 11
     EVENT_DESC = 12
     AUXTRACE = 18
+    SAMPLE_TIME = 21
     DIR_FORMAT = 24
     COMPRESSED = 27
     CLOCK_DATA = 29
@@ -186,6 +192,8 @@ class Branch(IntEnum):
 class Flag(IntEnum):
     """Positions in the attribute's bit field."""
 
+    EXCLUDE_KERNEL = 5
+    COMM = 9
     SAMPLE_ID_ALL = 18
     USE_CLOCKID = 25
 

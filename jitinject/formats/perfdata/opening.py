@@ -11,6 +11,7 @@ from typing import NamedTuple
 from jitinject.formats.perfdata import pieces
 from jitinject.formats.perfdata.copied_samples import Unwinding
 from jitinject.formats.perfdata.lost import warn_of_losses
+from jitinject.formats.perfdata.notes import BROKEN_OFF, SELF_CONTAINED, has_note
 from jitinject.formats.perfdata.reader import read_recording
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey, survey
@@ -46,13 +47,20 @@ def open_input(
         recording = read_recording(_standard_input(scratch), scratch)
         access = Access()
     else:
-        recording, access = _read(
-            Path(name), files, scratch, force, Unwinding.NEVER if paths else unwinding
-        )
+        recording, access = _read(Path(name), files, scratch, force, unwinding)
+        paths = [] if has_note(recording, SELF_CONTAINED) else paths
+        if paths and recording.with_copies:  # Earlier records will be put in front of the copies.
+            recording, _ = _read(Path(name), files, scratch, force, Unwinding.NEVER)
         if os.path.isdir(name):
             recording = replace(recording, kernel_files=_kernel(Path(name), files, notices, force))
     surveyed = survey(recording, low_memory, run.progress)
-    if recording.unfinished:
+    if has_note(recording, BROKEN_OFF):
+        notices.add(
+            Kind.UNFINISHED_RECORDING,
+            f"{recording.name} breaks off before its recording was to end",
+            f"It has the {surveyed.samples:,} samples up to then.",
+        )
+    elif recording.unfinished:
         notices.add(
             Kind.UNFINISHED_RECORDING,
             f"perf did not finish {recording.name}",

@@ -97,13 +97,18 @@ def side_band(window: Window, times: Ints) -> Iterator[SideBand | TimeConversion
     columns = [window.types, window.bounds[:-1], window.bounds[1:], times]
     data = window.data.data
     for kind, start, end, time in np.column_stack(columns)[wanted].tolist():
-        try:
-            record = data[start:end].tobytes()
-            parsed = _PARSERS[kind](record, window.order, window.offset + start, time)
-        except struct.error:
-            continue
-        if parsed:
-            yield parsed
+        record = data[start:end].tobytes()
+        if found := parsed(kind, record, window.order, window.offset + start, time):
+            yield found
+
+
+def parsed(
+    kind: int, record: bytes, order: str, position: int, time: int
+) -> SideBand | TimeConversion | None:
+    try:
+        return _PARSERS[kind](record, order, position, time)
+    except struct.error:
+        return None
 
 
 def _name(record: bytes, after: str) -> bytes:

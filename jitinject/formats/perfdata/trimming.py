@@ -15,7 +15,7 @@ from jitinject.formats.perfdata.layouts import Abi, Record, Sample
 WORD = 8
 LEAST_ROOM = 1024
 """Less is left as it is. Otherwise one word stays, which shows that the copy was long enough."""
-_IN_THE_WAY = Sample.READ | Sample.RAW | Sample.BRANCH_STACK
+IN_THE_WAY = Sample.READ | Sample.RAW | Sample.BRANCH_STACK
 
 Parts = tuple[bytes | memoryview, ...]
 """The bytes of one record, which need not be joined before they are written."""
@@ -38,7 +38,7 @@ class Trimmer:
         others = (one for one in events.layouts if not holds_copies(one))
         if any(one.has(Sample.CALLCHAIN) or one.has(Sample.AUX) for one in others):
             return None
-        if len(places) != 1 or any(one.sample_type & _IN_THE_WAY for one in events.layouts):
+        if len(places) != 1 or any(one.sample_type & IN_THE_WAY for one in events.layouts):
             return None
         return cls(copying[0], order, keeps_copies)
 
@@ -53,11 +53,11 @@ class Trimmer:
                 break
             record = view[at : at + size]
             is_large = kind == Record.SAMPLE and size > LEAST_ROOM
-            records.append(self._trimmed_sample(record) if is_large else (record,))
+            records.append(self.trimmed_sample(record) if is_large else (record,))
             at += size
         return records, at
 
-    def _trimmed_sample(self, record: memoryview) -> Parts:
+    def trimmed_sample(self, record: memoryview) -> Parts:
         at = self._head_size
         if self._has_chain:
             at += WORD * (1 + self._word_at(record, at))

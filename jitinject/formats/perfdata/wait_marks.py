@@ -31,8 +31,8 @@ class State(IntEnum):
 
 def is_wait_event(event: Event, order: str) -> bool:
     """Whether the event samples every context switch."""
-    kind, _, config, period = struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, event.attribute)
-    return (kind, config) == CONTEXT_SWITCHES and bool(period == 1)
+    period = struct.unpack_from(order + layouts.ATTRIBUTE_HEAD, event.attribute)[-1]
+    return event.kind(order) == CONTEXT_SWITCHES and bool(period == 1)
 
 
 def states_of(window: Window, records: Ints) -> Ints:

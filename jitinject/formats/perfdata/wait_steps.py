@@ -7,7 +7,7 @@ import numpy as np
 
 from jitinject.formats.perfdata.events import Event, Events
 from jitinject.formats.perfdata.fields import events_of, misc_of, records_by_layout, stamps
-from jitinject.formats.perfdata.layouts import Record, Sample
+from jitinject.formats.perfdata.layouts import SWITCH_RECORDS, Misc, Record, Sample
 from jitinject.formats.perfdata.recording import ThreadIdentity
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.thread_records import BEFORE_EXEC, Named, thread_record
@@ -15,8 +15,6 @@ from jitinject.formats.perfdata.wait_marks import states_of
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Array, Ints, Mask
 
-SWITCH_RECORDS = (14, 15)
-"""PERF_RECORD_SWITCH, and its kin in a recording of the whole system."""
 SWITCH_OUT = 1 << 13
 SWITCH_OUT_PREEMPT = 1 << 14
 
@@ -30,6 +28,8 @@ class Step(IntEnum):
     """The sample with the stack. The record of leaving follows it."""
     LEFT = 4
     ENDED = 5
+    FOUND_WAITING = 6
+    """A sample that `record` has made of a thread that waited already."""
 
 
 STEP = np.dtype(
@@ -82,6 +82,7 @@ def _steps_in(window: Window, first: int, events: Events, times: Ints, is_wait: 
     is_switch = np.isin(types, SWITCH_RECORDS)
     is_leaving = is_switch & (misc & SWITCH_OUT > 0)
     cases = {
+        Step.FOUND_WAITING: is_wait & (misc & Misc.CPU_MODE == Misc.USER),
         Step.SAMPLED_LEAVING: is_wait,
         Step.RAN: types == int(Record.SAMPLE),
         Step.LEFT: is_leaving,

@@ -6,11 +6,11 @@ because all trampolines have the same bytes, and records that a fork repeats are
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from jitinject.runtimes.machinery import Machinery, Work
-from jitinject.runtimes.runtime import Launch, Runtime, Watcher
+from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.runtimes.trial import output_of
 from jitinject.support.report import Kind
 
@@ -73,12 +73,6 @@ def _minor_version(launch: Launch) -> int | None:
     return int(found[1]) if found else None
 
 
-def watcher(pids: Collection[int], live: set[int]) -> Watcher:
-    from jitinject.runtimes.cpython.unflushed import DumpEnds
-
-    return DumpEnds(pids, live)
-
-
 MACHINERY = Machinery(
     code=re.compile(r":<frozen (importlib|runpy|site|zipimport|getpath)[\w.]*>$"),
     collector=Work(re.compile(r"gc_collect_main|_PyGC_Collect|_Py_RunGC")),
@@ -92,7 +86,6 @@ RUNTIME = Runtime(
     traces=re.compile(rb"/(python3[.\d]*|libpython3[^/\n]*)\n"),
     names=re.compile(rb"^py::", re.M),
     enable=enable,
-    watcher=watcher,
     lacks_frame_pointers=True,
     machinery=MACHINERY,
 )

@@ -3,6 +3,7 @@
     SAMPLED_LEAVING, LEFT ............... CAME_BACK     a wait with its stack
                      LEFT ............... CAME_BACK     the sample was lost: a wait without a stack
     start of the recording .............. CAME_BACK     the thread was waiting already: likewise
+    start of the recording, FOUND_WAITING, CAME_BACK    the same, with its stack
     SAMPLED_LEAVING, LEFT ... end of the recording      it counts up to there
 
 Where the record of coming back was lost, a wait lasts until the thread's next step.
@@ -31,7 +32,7 @@ SHORTEST = 1
 
 def waits_among(steps: Array, earlier_tids: Collection[int], start: int, end: int) -> Array:
     """Returns a table of `WAIT`, ordered by sample. `start` and `end` are the recording's."""
-    waits = np.concatenate([_begun(steps, end), _begun_earlier(steps, earlier_tids, start)])
+    waits = np.concatenate([_begun(steps, start, end), _begun_earlier(steps, earlier_tids, start)])
     waits["duration"] = waits["duration"].clip(SHORTEST)
     ordered: Array = waits[np.argsort(waits["sample"], kind="stable")]
     return ordered
@@ -59,11 +60,13 @@ def with_short_ones_shared(waits: Array) -> Array:
     return kept
 
 
-def _begun(steps: Array, end: int) -> Array:
+def _begun(steps: Array, start: int, end: int) -> Array:
     """Returns the waits that began during the recording."""
-    is_sample = _are(steps, Step.SAMPLED_LEAVING)
+    is_leaving = _are(steps, Step.SAMPLED_LEAVING)
+    is_found = _are(steps, Step.FOUND_WAITING)
+    is_sample = is_leaving | is_found
     has_left = _are(steps, Step.LEFT)
-    is_pair = np.append(is_sample[:-1] & has_left[1:] & _same_thread(steps), False)[: len(steps)]
+    is_pair = np.append(is_leaving[:-1] & has_left[1:] & _same_thread(steps), False)[: len(steps)]
     first = np.flatnonzero(is_sample | (has_left & ~np.roll(is_pair, 1)))
     last = first + is_pair[first]
     following = steps.take(last + 1, mode="clip")
@@ -78,18 +81,19 @@ def _begun(steps: Array, end: int) -> Array:
     is_real = (steps["tid"][first] > 0) & ~is_dead
 
     waits = _table_like(steps[first])
+    waits["time"][(is_found & _are_first(steps))[first]] = start
     waits["duration"] = (np.where(is_followed, following["time"], end) - waits["time"]) * is_real
     waits["state"] = np.where(steps["is_preempted"][last], State.PREEMPTED, State.BLOCKED)
     waits["has_sample"] = is_sample[first]
-    waits["is_exact"] = ~is_followed | _are(following, Step.CAME_BACK)
+    is_cut = is_followed & ~_are(following, Step.CAME_BACK) & ~_are(following, Step.FOUND_WAITING)
+    waits["is_exact"] = ~is_cut
     kept: Array = waits[is_real | waits["has_sample"]]
     return kept
 
 
 def _begun_earlier(steps: Array, earlier_tids: Collection[int], start: int) -> Array:
     """Returns the waits that the recording found in progress, and saw end."""
-    is_first = np.append(True, ~_same_thread(steps))[: len(steps)]
-    firsts = steps[is_first & _are(steps, Step.CAME_BACK) & (steps["time"] > start)]
+    firsts = steps[_are_first(steps) & _are(steps, Step.CAME_BACK) & (steps["time"] > start)]
     waits = _table_like(firsts[np.isin(firsts["tid"], list(earlier_tids))])
     waits["duration"] = waits["time"] - start
     waits["time"] = start
@@ -108,6 +112,10 @@ def _table_like(steps: Array) -> Array:
 def _are(steps: Array, step: Step) -> Mask:
     found: Mask = steps["step"] == int(step)
     return found
+
+
+def _are_first(steps: Array) -> Mask:
+    return np.append(True, ~_same_thread(steps))[: len(steps)]
 
 
 def _same_thread(steps: Array) -> Mask:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jitinject.formats.perfdata.events import Event, Layout
 from jitinject.formats.perfdata.layouts import Sample
-from jitinject.formats.perfdata.noted_end import noted_end
+from jitinject.formats.perfdata.notes import SELF_CONTAINED, has_note, noted_end
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.wait_marks import is_wait_event
@@ -83,8 +83,8 @@ def _warn_of_sleepers(steps: Steps, surveyed: Survey, notices: Notices) -> None:
     notices.add(
         Kind.SLEEPING_THREADS,
         f"{names.total():,} thread(s) never woke while recorded: {', '.join(listed)}{more}",
-        "They waited all the time, but are not in the profile, since a stack is taken when a wait "
-        f"begins. {_remedy_for_earlier_waits(surveyed.recording)}",
+        "They waited all the time, but are not in the profile. "
+        + _remedy_for_earlier_waits(surveyed.recording),
     )
 
 
@@ -109,7 +109,9 @@ def _warn_of_unknown_waits(waits: Array, recording: Recording, notices: Notices)
 def _remedy_for_earlier_waits(recording: Recording) -> str:
     if recording.previous_end:
         return "To see where they wait, open an earlier piece, or record without --switch-output."
-    return "To see where they wait, record the program from its start."
+    if has_note(recording, SELF_CONTAINED):
+        return "Their stacks could not be read. That takes root, and copied stacks (no -g)."
+    return "To see where they wait, use `jitinject record --wall`."
 
 
 def _warn_of_many_switches(waits: Array, notices: Notices) -> None:

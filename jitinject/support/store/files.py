@@ -81,6 +81,7 @@ class FileLayer:
         self._copies: dict[Identity, Source] = {}
         self._unreadable: dict[Identity, str] = {}
         self._spool: int | None = None
+        self._rescued: dict[bytes, list[int]] = {}
         self.symfs = b""
         """A folder that holds another machine's files by their paths. They come before ours."""
         limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -156,6 +157,14 @@ class FileLayer:
             self._inner_pids[pid] = pid_in_container(pid) or pid
         return found
 
+    def rescue(self, path: bytes, fd: int) -> None:
+        """Takes over a file that was at `path`, and has been removed or replaced."""
+        self._rescued.setdefault(path, []).append(fd)
+
+    def rescued(self, path: bytes) -> list[bytes]:
+        """Returns paths that lead to those files, for other processes too."""
+        return [b"/proc/%d/fd/%d" % (os.getpid(), fd) for fd in self._rescued.get(path, ())]
+
     def forget_changed(self) -> None:
         before = self._found
         self._found = {}
@@ -169,6 +178,8 @@ class FileLayer:
 
     def close(self) -> None:
         descriptors = [source.fd for source in self._open.values()] + [self._spool]
+        descriptors += [fd for own in self._rescued.values() for fd in own]
+        self._rescued = {}
         self._found = {}
         self._open = {}
         self._copies = {}

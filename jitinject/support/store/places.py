@@ -8,7 +8,7 @@ from typing import NamedTuple
 from jitinject.support.store.files import FileLayer
 
 TIDY = ".dumps"
-"""The suffix of the folder in which `record --tidy` gathers dumps."""
+"""The suffix of the folder in which `record` gathers dumps."""
 
 _THROUGH_PROC = re.compile(rb"/proc/(\d{1,10})/root(/.*)", re.DOTALL)
 

@@ -147,14 +147,40 @@ static int create_dump(const char *path, uint32_t flaws)
     return 0;
 }
 
+/*
+ * `record` makes a folder PARENT/jitinject-dumps-DEVICE-*, and removes it at its end. A JVM may
+ * inherit our option later, and then has nothing to write. But if PARENT is on another device, the
+ * JVM is in a container, and writes there. Returns NULL for nowhere.
+ */
+static const char *unless_removed(const char *folder, char parent[PATH_MAX])
+{
+    static const char mark[] = "/jitinject-dumps-";
+    const char *name = strrchr(folder, '/');
+    if (!name || strncmp(name, mark, sizeof mark - 1) || !access(folder, F_OK))
+        return folder;
+    uint64_t device = 0;
+    for (const char *digit = name + sizeof mark - 1; *digit >= '0' && *digit <= '9'; digit++)
+        device = 10 * device + *digit - '0';
+    snprintf(parent, PATH_MAX, "%.*s", (int)(name - folder), folder);
+    struct stat status;
+    int fd = open(parent, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    int is_another = !status_of(fd, &status) && status.st_dev != device;
+    close(fd);
+    return is_another ? parent : NULL;
+}
+
 /* Begins a dump, and returns whether that worked. */
 static int open_dump(const char *folder, uint32_t flaws)
 {
-    char path[PATH_MAX];
+    char path[PATH_MAX], parent[PATH_MAX];
     if (!folder || !*folder)
         folder = getenv("JITDUMPDIR");
     if (!folder || !*folder)
         folder = "/tmp";
+    if (!(folder = unless_removed(folder, parent)))
+        return 0;
     int length = snprintf(path, sizeof path, "%s/jit-%d.dump", folder, getpid());
     pthread_mutex_lock(&dump_lock);
     int error = length < (int)sizeof path ? create_dump(path, flaws) : ENAMETOOLONG;
