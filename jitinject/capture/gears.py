@@ -11,6 +11,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic_ns
 
 from jitinject.capture.counters import Counter
 from jitinject.capture.defaults import COPYING_RATE
@@ -60,8 +61,8 @@ def _budget(usual: int) -> float:
 class Gears(Observer):
     def __init__(self, clocks: Mapping[int, Counter]) -> None:
         """`clocks` are by rate, the usual one first. That one is started."""
-        self._clocks = clocks
-        self._ids = {one for clock in clocks.values() for one in clock.ids}
+        self.clocks = clocks
+        self.ids = {one for clock in clocks.values() for one in clock.ids}
         self._usual = self.rate = next(iter(clocks))
         self._budget = _budget(self._usual)
         self._since = self._samples = self._running = self._ends = 0
@@ -69,7 +70,7 @@ class Gears(Observer):
         clocks[self.rate].switch(True)
 
     def sampled(self, sample: LiveSample) -> None:
-        if sample.id in self._ids:
+        if sample.id in self.ids:
             self._samples += 1
             self._running += sample.period
             self._advance(sample.time)
@@ -79,6 +80,12 @@ class Gears(Observer):
             self._ends += 1
             self._advance(change.time)
 
+    def look_closer(self) -> None:
+        """For when most of the running time goes unseen, in threads that run for moments."""
+        self._fast_until = monotonic_ns() + 5 * SECOND
+        if self.rate == self._usual:
+            self._shift(0, wants_fast=True)
+
     def _advance(self, time: int) -> None:
         self._since = self._since or time
         elapsed = time - self._since
@@ -86,7 +93,7 @@ class Gears(Observer):
             return
         unseen = self._ends * SECOND / self._usual / 2
         if self._ends * STRETCH >= MANY_ENDS * elapsed and unseen >= WORTH_SEEING * self._running:
-            self._fast_until = time + SECOND
+            self._fast_until = max(self._fast_until, time + SECOND)
         self._shift(self._running / max(elapsed, 1), time < self._fast_until)
         self._since = time
         self._samples = self._running = self._ends = 0
@@ -94,12 +101,12 @@ class Gears(Observer):
     def _shift(self, busy_threads: float, wants_fast: bool) -> None:
         fitting = (
             rate
-            for rate in self._clocks
+            for rate in self.clocks
             if (wants_fast or rate <= self._usual)
             and rate * busy_threads <= self._budget * (MARGIN if rate > self.rate else 1)
         )
-        rate = max(fitting, default=min(self._clocks))
+        rate = max(fitting, default=min(self.clocks))
         if rate != self.rate:
-            self._clocks[rate].switch(True)
-            self._clocks[self.rate].switch(False)
+            self.clocks[rate].switch(True)
+            self.clocks[self.rate].switch(False)
             self.rate = rate

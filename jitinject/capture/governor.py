@@ -34,7 +34,7 @@ class Governor(Observer):
         """Starts the event."""
         self._waits = waits
         # The first is what the program should bear, and the second what perf can keep up with.
-        self._budgets = _Budget(4000, 12_000), _Budget(16_000, 400)
+        self._budgets = _Budget(3000, 8000), _Budget(5000, 300)
         self._is_paused = False
         waits.switch(True)
 

@@ -107,12 +107,13 @@ class Session:
         cleanup.enter_context(closing(self._pieces))
         recorded = self.command.pid if self.command and self.setup.has_command_in_it else None
         self._listener = Listener(self._shapes, self._pieces, recorded)
-        self._listener.observers += [*self._switched_on(), *self.observers(self._shapes)]
+        own = list(self._switched_on())
+        self._listener.observers += [*own, *self.observers(self._shapes)]
         if self.command:
             self.command.start()
-        if self._counters and not self.setup.is_wide:
-            unsampled = Unsampled(self._of_kind(CPU_CLOCK), self._shapes, self._pieces.add)
-            self._listener.observers.append(unsampled)
+        for one in own:
+            if isinstance(one, gears.Gears) and not self.setup.is_wide:
+                self._listener.observers.append(Unsampled(one, self._shapes, self._pieces.add))
         try:
             self._follow(ending)
             self._finish()

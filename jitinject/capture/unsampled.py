@@ -6,7 +6,7 @@ That is the time of very short threads, of lost samples, and of the kernel where
 import time
 from collections.abc import Callable, Sequence
 
-from jitinject.capture.counters import Counter
+from jitinject.capture.gears import Gears
 from jitinject.formats.perfdata.layouts import Misc, Record, Sample
 from jitinject.formats.perfdata.live.observer import Observer
 from jitinject.formats.perfdata.live.records import LiveSample, Shapes
@@ -17,6 +17,7 @@ INTERVAL = 0.5
 """Seconds, or more where counting takes long."""
 MOST_TIME_COUNTING = 0.02
 WORTH_A_SAMPLE = 0.02
+BLIND = 0.4
 """Of the running time."""
 LEAST = 50_000_000
 """Nanoseconds."""
@@ -26,11 +27,9 @@ PLACE = range(0x1000, 0x2000)
 
 
 class Unsampled(Observer):
-    def __init__(
-        self, clocks: Sequence[Counter], shapes: Shapes, add: Callable[[Records], None]
-    ) -> None:
-        self._clocks = clocks
-        self._ids = {one for clock in clocks for one in clock.ids}
+    def __init__(self, gears: Gears, shapes: Shapes, add: Callable[[Records], None]) -> None:
+        self._gears = gears
+        self._clocks = list(gears.clocks.values())
         self._shapes = shapes
         self._add = add
         self._start = self._counted = self._accounted = self._count()
@@ -39,7 +38,7 @@ class Unsampled(Observer):
         self._is_declared = False
 
     def sampled(self, sample: LiveSample) -> None:
-        if sample.id in self._ids:
+        if sample.id in self._gears.ids:
             self._accounted += sample.period
             self._latest = max(self._latest, sample.time)
 
@@ -59,6 +58,8 @@ class Unsampled(Observer):
         missing = self._counted - self._accounted - int(on_the_way * (self._counted - before))
         if missing < max(LEAST, WORTH_A_SAMPLE * (self._counted - self._start)):
             return
+        if on_the_way and missing > BLIND * (self._counted - self._start):
+            self._gears.look_closer()
         self._accounted += missing
         self._start = self._counted
         when = max(

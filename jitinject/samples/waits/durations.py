@@ -24,8 +24,8 @@ WAIT = np.dtype(
     ]
 )  # fmt: skip
 """`sample` is the number of the wait's sample, if it has one."""
-SHORT = 10_000_000
-"""Nanoseconds."""
+LENGTHS = 10_000_000 * 16 ** np.arange(4)
+"""Nanoseconds. Waits between two of these are of like length, and so are all shorter ones."""
 SHORTEST = 1
 """Nanoseconds. Viewers take a period of 0 for a missing one."""
 
@@ -38,25 +38,27 @@ def waits_among(steps: Array, earlier_tids: Collection[int], start: int, end: in
     return ordered
 
 
-def with_short_ones_shared(waits: Array) -> Array:
-    """Gives the time of short waits that lack a sample to their thread's that have one.
+def with_similar_ones_shared(waits: Array) -> Array:
+    """Gives the time of waits that lack a sample to their thread's of like length that have one.
 
-    `record` pauses the samples where threads switch very often, and perf may lose some. Short waits
-    are then many, and those with a stack stand for the rest, as the clock's samples do. Long waits
-    are too few for that, and stay without a stack.
+    `record` pauses the samples where threads switch very often, and perf may lose some. Those with
+    a stack then stand for the rest, as the clock's samples do. A single long wait is too little
+    for that, and the others stay without a stack.
     """
-    is_short = (waits["duration"] < SHORT) & ~waits["began_earlier"]
-    if waits["has_sample"][is_short].all():
+    may_share = ~waits["began_earlier"]
+    if waits["has_sample"][may_share].all():
         return waits
-    kinds = waits["tid"].astype(np.int64) * len(State) + waits["state"]
-    group = np.unique(kinds, return_inverse=True)[1]
-    is_standing_in = is_short & waits["has_sample"]
-    total = np.bincount(group, waits["duration"] * is_short)
+    length = LENGTHS.searchsorted(waits["duration"], "right")
+    kinds = (waits["tid"].astype(np.int64) * len(State) + waits["state"]) * (len(LENGTHS) + 1)
+    group = np.unique(kinds + length, return_inverse=True)[1]
+    may_share &= np.bincount(group, may_share & waits["has_sample"])[group] > (length > 0)
+    is_standing_in = may_share & waits["has_sample"]
+    total = np.bincount(group, waits["duration"] * may_share)
     sampled = np.bincount(group, waits["duration"] * is_standing_in)
     shared = waits.copy()
     factors = (total / sampled.clip(SHORTEST))[group]
     shared["duration"] = np.where(is_standing_in, waits["duration"] * factors, waits["duration"])
-    kept: Array = shared[waits["has_sample"] | ~is_short | (sampled[group] == 0)]
+    kept: Array = shared[waits["has_sample"] | ~may_share]
     return kept
 
 

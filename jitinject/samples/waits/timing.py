@@ -11,7 +11,7 @@ from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.wait_marks import is_wait_event
 from jitinject.formats.perfdata.wait_steps import Step, Steps, read_steps
-from jitinject.samples.waits.durations import waits_among, with_short_ones_shared
+from jitinject.samples.waits.durations import waits_among, with_similar_ones_shared
 from jitinject.support.arrays import Array, Ints, among
 from jitinject.support.report import Kind, Notices
 
@@ -54,7 +54,7 @@ def time_waits(surveyed: Survey, notices: Notices) -> Waits | None:
     waits = waits_among(steps.table, steps.earlier_threads, start, end)
     _warn_of_sleepers(steps, surveyed, notices)
     _warn_of_many_switches(waits, notices)
-    waits = with_short_ones_shared(waits)
+    waits = with_similar_ones_shared(waits)
     _warn_of_unknown_waits(waits, recording, notices)
     return Waits(event, waits) if len(waits) else None
 
@@ -121,7 +121,7 @@ def _warn_of_many_switches(waits: Array, notices: Notices) -> None:
     sampled = waits["has_sample"].sum() / max(len(times), 1)
     if most < MANY_SWITCHES and sampled > 1 - WORTH_A_WARNING:
         return
-    estimate = " The short ones stand for the others of their thread." if sampled < 1 else ""
+    estimate = " They stand for the others of their thread." if sampled < 1 else ""
     notices.add(
         Kind.MANY_SWITCHES,
         f"threads were switched up to {most:,} times a second",
