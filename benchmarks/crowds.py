@@ -49,7 +49,7 @@ def _folder(inputs, workload):
 
 def _record(folder):
     command = (folder / "command").read_text().split("\0")
-    options = ["-q", "--tidy", "--no-cache", "--flamegraph", "page.html"]
+    options = ["-q", "--no-cache", "--flamegraph", "page.html"]
     with tidied(folder):
         words = [commands.JITINJECT, "record", *options, "--", *NOTING_THE_END, *command]
         done = run(words, folder, watched=True, once_there_is=folder / "used")

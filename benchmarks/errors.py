@@ -97,7 +97,7 @@ def _recordings(inputs, name):
 def _recorded(inputs, name, number, steps):
     def make(folder):
         command = PROGRAMS[name].command(folder, steps, 1 + number % 2)
-        options = ["-q", "--methods", "--tidy", "--no-cache"]
+        options = ["-q", "--methods", "--no-cache"]
         workloads.call(JITINJECT, "record", *options, "--", *command, cwd=folder)
         (folder / "perf.data").unlink()
 

@@ -17,7 +17,7 @@ def prepare(inputs, choice):
 
 def _recorder(name):
     def record(folder):
-        words = ["record", "-q", "--tidy", "--methods", "--", *map(str, PROGRAMS[name](folder))]
+        words = ["record", "-q", "--methods", "--", *map(str, PROGRAMS[name](folder))]
         subprocess.run([*COMMAND, *words], cwd=folder, env=ENVIRONMENT, capture_output=True)
 
     return record

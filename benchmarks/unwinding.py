@@ -80,7 +80,7 @@ def _folder(inputs, workload):
 
 
 def _record(command, folder):
-    options = ["-q", "--tidy", "--no-cache", "--flamegraph", "page.html"]
+    options = ["-q", "--no-cache", "--flamegraph", "page.html"]
     run([commands.JITINJECT, "record", *options, "--", *command], folder)
     now = time.time()
     ended = _time_in(folder, "ended")

@@ -52,7 +52,7 @@ def _tsc(node, small):
 
 def _recorded(inputs, node):
     def make(folder):
-        options = ("-q", "--methods", "--tidy", "--no-cache", "-F", "999")
+        options = ("-q", "--methods", "--no-cache", "-F", "999")
         call(commands.JITINJECT, "record", *options, "--", *_tsc(node, inputs.small), cwd=folder)
 
     return inputs.made(f"tsc on {node}", make)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from jitinject.support.report import Notice, ProcessReport, Report
     from jitinject.support.store.files import Files
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["Files", "JitinjectError", "Notice", "ProcessReport", "Report", "inject"]
 
 _HOMES = {

@@ -33,7 +33,7 @@ OPTIONS = {
     "": f"-i/--input=perf.data -o/--output=perf.jit.data {REWRITING} --pid= -z/--compress "
     f"-b/--build-ids --buildid-all --cache {CACHING} {TELLING} -f/--force -j/--jit --version",
     "record": f"-o/--output=perf.data -p/--pid= -a/--all-cpus {REWRITING} --cache/--no-cache "
-    f"--tidy --flamegraph= --wall {CACHING} {TELLING}",
+    f"--tidy --flamegraph= --wall --duration= {CACHING} {TELLING}",
     "flamegraph": "-i/--input=perf.data -o/--output=flamegraph.html --diff= --pid= -e/--event= "
     f"--frames= --time= --fail-above= --symfs= --dump= --cache-dir= {TELLING} -f/--force",
     "inspect": "--dump= --records --json -v/--verbose -f/--force",
@@ -60,7 +60,7 @@ WARNINGS = (
     "inexact-lines lost-samples unnamed-code real-addresses no-inlined-frames bad-inlined-frames "
     "unused-source-map shortened-chains unfinished-stacks unnamed-interpreted virtual-threads "
     "agent-cost unused-log too-few-samples sleeping-threads many-switches unknown-waits "
-    "unread-piece not-compressed"
+    "unread-piece not-compressed not-sampled daemon"
 )
 
 # Arguments in their order; `=` marks one that may be left out, and `*` begins the keywords.

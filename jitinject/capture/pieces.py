@@ -106,10 +106,10 @@ class Pieces:
                 self._file.add(kind, record)
 
     def save_if_due(self, now: float) -> None:
-        is_short_of_room = self._room - self._file.unsaved < min(2 * self._file.size, MOST_RESERVED)
+        is_short_of_room = self._room - 3 * self._file.unsaved < self._reserve()
         if is_short_of_room or now >= self._due or self._file.unsaved >= MOST_UNSAVED:
             self._save(notes.BROKEN_OFF, int(now * 1e9))
-            if self._room < min(2 * self._file.size, MOST_RESERVED):
+            if self._room < self._reserve():
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     def switch_if_due(self, now: float, was_asked: bool) -> bool:
@@ -138,6 +138,9 @@ class Pieces:
             self._finished.append(self._path.rename(stamped))
         if len(self._finished) > self._writing.most_pieces:
             self._finished.popleft().unlink(missing_ok=True)
+
+    def _reserve(self) -> int:
+        return min(2 * self._file.size, MOST_RESERVED)
 
     def _stamped(self) -> Path:
         """As perf does it, in hundredths of a second."""

@@ -4,7 +4,7 @@ That is the time of very short threads, of lost samples, and of the kernel where
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from jitinject.capture.gears import Gears
 from jitinject.formats.perfdata.layouts import Misc, Record, Sample

@@ -12,6 +12,7 @@ import numpy as np
 
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.wait_marks import State
+from jitinject.formats.perfdata.wait_steps import marked_states
 from jitinject.samples.perf_script import NO_NAME, NamedAddress, PerfScript
 from jitinject.samples.scan import STEP
 from jitinject.samples.table import NO_RECORD, Batch, Fields, StackCollector, StackTable
@@ -39,6 +40,7 @@ def read_printed(
     addresses = Numbering[tuple[NamedAddress, bool]]()
     events = Numbering[bytes]()
     printed = perf.samples(file, survey.recording.events.timed)
+    waits = marked_states(survey)
     done = 0
     while samples := list(islice(printed, SAMPLES_AT_ONCE)):
         stacks = [_labels(sample.frames, addresses) for sample in samples]
@@ -47,10 +49,10 @@ def read_printed(
         rows = [(one.pid, one.tid, one.time % 2**63, one.period % 2**63) for one in samples]
         pids, tids, times, periods = np.array(rows, np.int64).T
         own_events = events.of(sample.event for sample in samples)
-        running = np.full(len(samples), State.RUNNING)
+        states = np.array([waits.get((one.tid, one.time), State.RUNNING) for one in samples])
         outline, nodes = Outline.of_paths(labels, lengths)
         numbers = np.full(len(samples), NO_RECORD)
-        fields = Fields(numbers, pids, tids, times, own_events, periods, running)
+        fields = Fields(numbers, pids, tids, times, own_events, periods, states % len(State))
         collector.add(Batch(outline, nodes, fields))
         done += len(samples)
         progress(STEP, done, survey.samples)

@@ -79,7 +79,7 @@ def test_a_running_jvm_gets_the_agent(can_record, tmp_path):
 def test_each_piece_is_rewritten(can_record, tmp_path):
     node = workloads.program("node", tmp_path, "1.5")
     cli("record", "-o", "run.data", "--switch-output=1s", "--", *node, cwd=tmp_path)
-    stamps = [piece.suffix for piece in tmp_path.glob("run.data.*")]
+    stamps = [piece.suffix for piece in tmp_path.glob("run.data.2*")]
     assert len(stamps) > 1 and all((tmp_path / f"run.jit.data{stamp}").exists() for stamp in stamps)
 
 
@@ -199,7 +199,7 @@ def test_a_rewrite_that_fails_does_not_cost_the_page(can_record, tmp_path):
     (tmp_path / "perf.jit.data.elf").mkdir()
     (tmp_path / "perf.jit.data.elf/jit-methods.so").write_text("someone else's")
     command = workloads.program("node", tmp_path, "0.3")
-    words = ["--tidy", "--flamegraph", "stacks.folded", "--", *command]
+    words = ["--flamegraph", "stacks.folded", "--", *command]
     assert b"is in the way" in cli("record", *words, cwd=tmp_path, code=1).stderr
     assert not (tmp_path / "perf.jit.data").exists()
     assert "JS:spin" in (tmp_path / "stacks.folded").read_text()

@@ -86,16 +86,12 @@ def test_only_the_documented_switches_differ(tmp_path, perf):
     assert recorded == plain and "\n7\n" in plain
 
 
-@pytest.mark.parametrize("has_gnu_env", [True, False])
 @pytest.mark.parametrize("name", ["java", "a=b"])
-def test_the_command_is_the_first_of_its_name_on_the_path(tmp_path, name, has_gnu_env):
+def test_the_command_is_the_first_of_its_name_on_the_path(tmp_path, name):
     environment = environment_with("perf", tmp_path)
-    scripts = {name: 'echo "mine $PATH $PREFIX $PERF_BUILDID_DIR|$1|$2"'}
-    if not has_gnu_env:
-        scripts["env"] = "exit 1"
-    for file, text in scripts.items():
-        (tmp_path / "bin" / file).write_text(f"#!/bin/sh\n{text}\n")
-        (tmp_path / "bin" / file).chmod(0o755)
+    script = tmp_path / "bin" / name
+    script.write_text('echo "mine $PATH $PREFIX $PERF_BUILDID_DIR|$1|$2"\n')  # without a #! line
+    script.chmod(0o755)
     said = output_of([*RECORD, "--", name, "$x 'y", ""], tmp_path, environment)
     assert said == f"mine {environment['PATH']} /mine |$x 'y|\n"
 
@@ -119,11 +115,10 @@ def test_the_exit_code_is_the_commands_although_the_page_fails(tmp_path, script,
 
 
 def test_a_command_that_ctrl_c_kills_or_that_handles_it_keeps_its_exit_code(tmp_path):
-    knows_status = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
     for script, code in [
         ("trap 'exit 5' INT; kill -INT 0", 5),
-        ("trap 'exit 0' INT; kill -INT 0", 0 if knows_status else 130),
-        ("kill -INT $$", 130 if knows_status else 0),
+        ("trap 'exit 0' INT; kill -INT 0", 0),
+        ("kill -INT $$", 130),
     ]:
         words = ["record", "sh", "-c", f"sleep 0.5; {script}"]
         cli(*words, cwd=tmp_path, code=code, process_group=0, preexec_fn=heed_ctrl_c)
@@ -134,7 +129,7 @@ def test_an_idle_piece_does_not_cost_the_later_ones(tmp_path):
     script = f"{busy}; sleep 2.5; {busy}"
     options = ["-g", "--switch-output=1s", "--flamegraph", "page.html"]
     cli("record", *options, "sh", "-c", script, cwd=tmp_path)
-    stamps = sorted(piece.suffix for piece in tmp_path.glob("perf.data.*"))
+    stamps = sorted(piece.suffix for piece in tmp_path.glob("perf.data.2*"))
     assert len(stamps) > 2
     assert all((tmp_path / f"perf.jit.data{stamp}").exists() for stamp in stamps)
     assert len(list(tmp_path.glob("page.*.html"))) >= 2
@@ -153,11 +148,11 @@ def test_php_keeps_the_users_choice_of_jit(tmp_path):
     assert json.loads(done.stdout) == ["function", "0x20"]
 
 
-def test_php_does_not_run_a_preload_that_is_meant_for_the_server(tmp_path):
+def test_a_php_without_its_jit_stays_so_and_is_told_the_switch(tmp_path):
     (tmp_path / "preload.php").write_text("<?php touch('preloaded');")
     settings = f"opcache.preload={tmp_path}/preload.php\nopcache.preload_user=root\n"
-    done = php_with(tmp_path, settings, "echo 1;")
-    assert done.stdout == b"1" and b"opcache.preload" in done.stderr
+    done = php_with(tmp_path, settings, "var_export(opcache_get_status());")
+    assert done.stdout == b"false" and b"-d opcache.jit=tracing" in done.stderr
     assert not (tmp_path / "preloaded").exists()
 
 

@@ -16,7 +16,7 @@ from fixtures import workloads
 from tests.harness.checks import cli
 from tests.harness.java import add_smap
 from tests.harness.judges import in_hotspots, lacking, need, perf_samples
-from tests.harness.recording import AS_NOBODY, RECORD, before_perf, kinds, record, running, share_of
+from tests.harness.recording import AS_NOBODY, RECORD, foretold, kinds, record, running, share_of
 from tests.harness.worked import until_worked
 
 pytestmark = pytest.mark.usefixtures("can_record")
@@ -80,9 +80,9 @@ def test_a_jvm_with_the_right_flags_gives_the_right_line_when_attached(java, tax
 
 def test_missing_flags_are_told_beforehand_and_repeated(java, tax, tmp_path):
     with running([java, *tax, "60"], 0.7) as process:
-        for _ in ("the agent is loaded", "it is there already"):
+        for _ in ("the agent is loaded", "it is started again"):
             done = attached(process, tmp_path)
-            assert all(flag in before_perf(done.stderr) for flag in EXACT)
+            assert all(flag in foretold(done.stderr) for flag in EXACT)
             assert kinds(json.loads(done.stdout)) == {"inexact-lines"}
     for later in (["--strict"], ["inspect"]):
         assert kinds(json.loads(cli(*later, "--json", cwd=tmp_path).stdout)) == {"inexact-lines"}
@@ -134,7 +134,7 @@ def test_a_folder_that_is_mounted_noexec(as_root, tax, tmp_path, chosen):
         with running([*java, "60"], 0.5) as process:
             report = json.loads(attached(process, tmp_path, env=environment).stdout)
     (dump,) = report["processes"][0]["dumps"]
-    assert ("/dumps/jit-" if chosen else "/var/tmp/jit-") in dump
+    assert dump.startswith("perf.data.dumps/jit-") and not list(folder.glob("jitinject-dumps-*/*"))
     assert share_of(tmp_path, "Tax.levy") > 25 and not kinds(report)
 
 
@@ -143,7 +143,7 @@ def test_where_our_own_tmp_is_noexec_the_dump_goes_elsewhere(as_root, tax, tmp_p
     script = f'mount --bind "{sys.prefix}" "{sys.prefix}" && {NOEXEC.replace("--bind", "--rbind")}'
     words = ["--mount", "sh", "-c", script, "/tmp", *RECORD, "--json", need("java"), *tax, "0.5"]
     report = json.loads(workloads.call("unshare", *words, cwd=tmp_path))
-    assert report["processes"][0]["dumps"][0].startswith("/var/tmp/jit-")
+    assert report["processes"][0]["dumps"][0].startswith("perf.data.dumps/jit-")
     assert share_of(tmp_path, "Tax.levy") > 25
 
 

@@ -13,7 +13,7 @@ import pytest
 from fixtures import workloads
 from tests.harness.checks import cli
 from tests.harness.judges import need
-from tests.harness.recording import before_perf, interrupted, kinds, record, running, share_of
+from tests.harness.recording import foretold, interrupted, kinds, record, running, share_of
 
 pytestmark = pytest.mark.usefixtures("can_record")
 
@@ -46,7 +46,7 @@ def test_a_worker_can_be_given_the_programs_flags(tmp_path, call_graph):
 def test_a_node_without_a_dump_is_said_beforehand_to_get_no_names(tmp_path):
     with running(workloads.program("node", tmp_path, 60), 0.2) as process:
         done = cli("record", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
-    assert "node --perf-prof" in before_perf(done.stderr)
+    assert "node --perf-prof" in foretold(done.stderr)
     assert "not-switched-on" in kinds(json.loads(done.stdout))
     assert b"jitinject record" not in done.stderr
 
@@ -58,21 +58,19 @@ def test_the_map_of_an_earlier_process_with_its_pid_does_not_hide_that(tmp_path)
         os.utime(stale, (0, time.time() - 3600))
         done = cli("record", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
         stale.unlink()
-    assert "node --perf-prof" in before_perf(done.stderr)
+    assert "node --perf-prof" in foretold(done.stderr)
     assert {"not-switched-on", "no-marker"} <= kinds(json.loads(done.stdout))
 
 
-def test_dumps_stay_and_are_listed_and_only_our_logs_go(tmp_path):
+def test_dumps_are_gathered_and_listed_and_only_our_logs_go(tmp_path):
     (tmp_path / "isolate-0x1-1-v8.log").write_text("v8-version,11\n")
     script = 'mkdir sub && "$0" --prof -e 1 && cd sub && "$0" -e 1'
     done = cli("record", "sh", "-c", script, need("node"), cwd=tmp_path)
     assert len(names(tmp_path, "*-v8.log")) == 2 and not names(tmp_path, "sub/*.log")
 
-    dumps = list(tmp_path.rglob("jit-*.dump"))
-    maps = [Path("/tmp", f"perf-{dump.stem[4:]}.map") for dump in dumps]
-    size = sum(path.stat().st_size for path in dumps + maps)
+    size = sum(path.stat().st_size for path in tmp_path.glob("perf.data.dumps/*"))
     (line,) = [one for one in done.stderr.decode().splitlines() if one.startswith("Dumps")]
-    assert f"in /tmp, {tmp_path}, {tmp_path}/sub;" in line and "4 files" in line
+    assert line.endswith(f"in {tmp_path}/perf.data.dumps") and "4 files" in line
     assert float(line.split()[6]) * 1e6 == pytest.approx(size, rel=0.1)
     assert b"--buildid-dir" not in done.stderr
 

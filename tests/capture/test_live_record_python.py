@@ -10,7 +10,7 @@ from fixtures import workloads
 from tests.harness.checks import cli
 from tests.harness.judges import need, perf_samples
 from tests.harness.recording import (
-    before_perf,
+    foretold,
     heed_ctrl_c,
     interrupted,
     kinds,
@@ -108,7 +108,7 @@ def test_an_old_python_is_said_beforehand_to_get_no_names(tmp_path, attached):
             done = cli("record", "-p", process.pid, "--", "true", cwd=tmp_path)
     else:
         done = cli("record", "--", *command, "0.1", cwd=tmp_path)
-    assert "3.13" in before_perf(done.stderr) and b"jitinject record" not in done.stderr
+    assert "3.13" in foretold(done.stderr) and b"jitinject record" not in done.stderr
 
 
 POOL = """

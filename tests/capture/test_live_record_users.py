@@ -11,7 +11,7 @@ import pytest
 
 from fixtures import workloads
 from tests.harness.judges import lacking
-from tests.harness.recording import AS_NOBODY, NOBODY, RECORD, before_perf, kinds, running, share_of
+from tests.harness.recording import AS_NOBODY, NOBODY, RECORD, foretold, kinds, running, share_of
 
 MAY_READ = ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
 """Our Python may lie in root's home. This capability gives perf nothing."""
@@ -43,7 +43,7 @@ def owned_by_root(folder):
 @pytest.mark.parametrize(("runtime", "hot"), [("jvm", "Hot.spin"), ("php", "$spin")])
 def test_it_works_and_says_that_the_kernel_is_left_out(folder, runtime, hot):
     done = as_nobody(folder, "--json", "--strict", "--", *workloads.program(runtime, folder, 0.5))
-    assert "kernel frames are left out" in before_perf(done.stderr)
+    assert "kernel frames are left out" in foretold(done.stderr)
     assert kinds(json.loads(done.stdout)) - {"unfinished-stacks"} == {"no-kernel"}
     assert share_of(owned_by_root(folder), hot) > 25
 
@@ -67,7 +67,7 @@ def test_another_users_process_is_refused(folder):
 
 def test_node_in_a_folder_that_it_cannot_write_keeps_its_output(folder):
     done = as_nobody("/", "-o", folder / "perf.data", shutil.which("node"), "-p", "6 * 7")
-    assert done.stdout == b"42\n" and "Record from another folder" in before_perf(done.stderr)
+    assert done.stdout == b"42\n" and "Record from another folder" in foretold(done.stderr)
 
 
 def test_waits_are_refused_with_the_remedy_before_anything_is_started(folder):

@@ -1,16 +1,18 @@
 """`jitinject record --wall`: perf finds each second of a program under the method that spent it."""
 
 import json
+import os
 import re
 import subprocess
 from collections import Counter
 
+import psutil
 import pytest
 
 from fixtures import workloads
 from tests.harness.checks import cli
-from tests.harness.judges import need, run
-from tests.harness.recording import kinds, record
+from tests.harness.judges import PERFS, need, run
+from tests.harness.recording import RECORD, kinds, record
 
 pytestmark = pytest.mark.usefixtures("can_record")
 
@@ -142,15 +144,52 @@ sys.stdin.read()
 """
 
 
-def test_attached_a_last_wait_counts_to_the_end_and_sleepers_are_named(as_root, tmp_path):
+def test_attached_a_last_wait_counts_to_the_end_and_sleepers_for_all_the_time(as_root, tmp_path):
     workloads.call("mkfifo", tmp_path / "wake")
     command = [need("python3.13"), "-c", ASLEEP, tmp_path / "wake"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as python:
         python.stdout.readline()
         report = record(tmp_path, "--wall", "-p", python.pid, "sh", "-c", ": > wake; sleep 1.5")
     assert seconds_under(tmp_path, ["read"])["read", "context-switches"] > 1
-    (sleepers,) = (one for one in report["warnings"] if one["kind"] == "sleeping-threads")
-    assert sleepers["details"][0].startswith("3 thread(s) never woke")
+    assert seconds_under(tmp_path, ["sleep"])["sleep", "context-switches"] > 3 * 1.5
+    assert not kinds(report) & {"sleeping-threads", "unknown-waits"}
+
+
+HUNG = """
+public class Hung {
+    static final Object first = new Object(), second = new Object();
+    static void pause() { try { Thread.sleep(200); } catch (InterruptedException e) {} }
+    static void transfer() { synchronized (first) { pause(); synchronized (second) {} } }
+    static void audit() { synchronized (second) { pause(); synchronized (first) {} } }
+    static void listen() { try { System.in.read(); } catch (Exception e) {} }
+    static void doze() { try { Thread.sleep(600_000); } catch (InterruptedException e) {} }
+    static void park() { while (true) java.util.concurrent.locks.LockSupport.park(); }
+    static void select() { try { java.nio.channels.Selector.open().select(); } catch (Exception e) {} }
+    public static void main(String[] arguments) {
+        Runnable[] all = {Hung::transfer, Hung::audit, Hung::listen, Hung::doze, Hung::park, Hung::select};
+        for (Runnable one : all) new Thread(one).start();
+        for (int i = 0; i < 4; i++) pause();
+        System.out.println();
+    }
+}
+"""  # noqa: E501
+
+
+def test_each_thread_of_a_hung_jvm_shows_where_for_all_the_time(as_root, tmp_path):
+    (tmp_path / "Hung.java").write_text(HUNG)
+    workloads.call(need("javac"), "Hung.java", cwd=tmp_path)
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen([need("java"), "-cp", tmp_path, "Hung"], **pipes) as java:
+        try:
+            java.stdout.readline()
+            words = ["--wall", "--duration", "1", "--flamegraph", "page.html", "-p", java.pid]
+            said = cli("record", *words, cwd=tmp_path).stderr.decode()
+        finally:
+            java.kill()
+    names = [f"Hung.{one}" for one in ("transfer", "audit", "listen", "doze", "park", "select")]
+    seconds = seconds_under(tmp_path, names)
+    assert all(seconds[name, "context-switches"] > 0.95 for name in names), seconds
+    assert all(name in said.partition("was blocked:")[2] for name in names[:2]), said
 
 
 NAPS = """
@@ -161,18 +200,24 @@ for _ in range(80):
 """
 
 
-@pytest.mark.parametrize("options", [[], ["-z"]])
-def test_each_piece_is_readable_and_tells_of_a_wait_that_spans_it(as_root, tmp_path, options):
+@pytest.mark.parametrize("options", [[], ["--no-compression-level"]])
+def test_each_piece_is_read_alone_and_has_the_wait_that_spans_it(as_root, tmp_path, options):
     command = [need("python3.13"), "-c", NAPS]
     said = cli("record", "--wall", "--switch-output=1s", *options, *command, cwd=tmp_path).stderr
-    pieces = list(tmp_path.glob("perf.data.*"))
+    pieces = list(tmp_path.glob("perf.data.2*"))
     assert len(pieces) > 3
     for piece in pieces:
-        run("perf", "script", "-i", piece, "-G", "-F", "tid")
+        for perf in PERFS:
+            run(perf, "script", "-i", piece, "-G", "-F", "tid")
         assert (tmp_path / f"perf.jit.data{piece.suffix}").exists()
-    assert b"1 thread(s) never woke" in said and b"waits that began before" in said
-    assert b"found no dump" not in said
-    assert (b"-z is left out" in said) == bool(options)
+        assert piece.stat().st_size < 5e6
+    assert b"never woke" not in said and b"found no dump" not in said
+    for other in sorted(pieces)[:1] + sorted(pieces)[2:]:
+        other.unlink()
+    words = ["-i", sorted(pieces)[1], "-o", "out.folded", "--json"]
+    assert not json.loads(cli("flamegraph", *words, cwd=tmp_path).stdout)["warnings"]
+    stacks = [line.rsplit(" ", 1) for line in (tmp_path / "out.folded").read_text().splitlines()]
+    assert sum(int(weight) for stack, weight in stacks if "sleep" in stack) > 1.7e9
 
 
 PING_PONG = """
@@ -198,3 +243,20 @@ def test_an_option_that_contradicts_it_gets_one_line(tmp_path, option):
     done = cli("record", "--wall", *option.split(), "touch", "started", cwd=tmp_path, code=2)
     assert done.stderr.count(b"\n") == 1 and b"--wall does not go with --" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("victim", ["perf", "jitinject"])
+def test_after_a_kill_the_waits_can_be_drawn_and_the_program_goes_on(as_root, tmp_path, victim):
+    script = "import os, sys, time\nfor _ in range(40): time.sleep(0.05)\nprint(flush=True)\n"
+    words = [*RECORD, "--wall", need("python3.13"), "-c", script + "print(input())"]
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    environment = {**os.environ, "JITDUMPDIR": str(tmp_path)}
+    with subprocess.Popen(words, cwd=tmp_path, env=environment, **pipes) as recorder:
+        recorder.stdout.readline()
+        (perf,) = (one for one in psutil.Process(recorder.pid).children() if one.name() == "perf")
+        (perf if victim == "perf" else recorder).kill()
+        assert recorder.communicate(b"alive\n")[0] == b"alive\n"
+    report = json.loads(cli("flamegraph", "--json", "-o", "out.folded", cwd=tmp_path).stdout)
+    stacks = [line.rsplit(" ", 1) for line in (tmp_path / "out.folded").read_text().splitlines()]
+    assert sum(int(weight) for stack, weight in stacks if "sleep" in stack) > 1e9
+    assert "unfinished-recording" in kinds(report)

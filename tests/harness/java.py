@@ -108,7 +108,7 @@ def beside_flight_recorder(launcher, arguments, folder):
     )
     flight = ["-XX:FlightRecorderOptions=stackdepth=2000", "-Xlog:jfr+startup=off"]
     flight += ["-XX:StartFlightRecording=filename=flight.jfr,settings=./samples.jfc"]
-    report = record(folder, "--methods", "--tidy", "-F", "499", "--", launcher, *flight, *arguments)
+    report = record(folder, "--methods", "-F", "499", "--", launcher, *flight, *arguments)
     samples = samples_in(folder / "perf.jit.data")
     samples = [one for one in samples if is_compiling(methods_of(one.frames))]
     flown = flight_recorder_stacks(launcher, folder / "flight.jfr")

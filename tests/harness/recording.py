@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -9,6 +10,9 @@ import sys
 from contextlib import contextmanager
 
 from fixtures import workloads
+from jitinject.formats.perfdata import notes
+from jitinject.formats.perfdata.live.growing import GrowingFile
+from jitinject.formats.perfdata.live.tail import Tail, recording_in
 from tests.harness.checks import cli
 from tests.harness.judges import perf_samples
 from tests.harness.worked import until_worked
@@ -34,11 +38,23 @@ def share_of(folder, name):
     return 100 * sum(any(name in f.name for f in one.frames) for one in samples) / len(samples)
 
 
-def before_perf(said):
-    """What was printed before the recording ended."""
-    before, perfs_line, _ = said.decode().partition("[ perf record:")
-    assert perfs_line
-    return before
+def foretold(said):
+    """What was printed before the rewrite."""
+    return re.split(
+        r"^(?:Dumps and|Named |jitinject: warning: no process)", said.decode(), flags=re.M
+    )[0]
+
+
+def note_end(path, time):
+    """Makes a recording say that `record --wall` has ended it at this time."""
+    with open(path, "r+b") as file:
+        recording = recording_in(file.fileno())
+        records = Tail(file.fileno()).read()
+        file.truncate(0)
+        growing = GrowingFile(file.fileno(), recording, level=0)
+        for kind, one in records:
+            growing.add(kind, one)
+        growing.save(notes.with_notes(recording, b"%s%d\0" % (notes.END, time)))
 
 
 @contextmanager

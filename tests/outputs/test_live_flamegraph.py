@@ -45,7 +45,7 @@ def test_real_addresses_give_the_same_stacks_and_the_hot_line(recorded, rewritte
 
 def test_record_goes_from_a_program_to_its_page(can_record, tmp_path):
     command = workloads.program("jvm", tmp_path, "80000", source="Svc.java")
-    said = cli("record", "--tidy", "--flamegraph", "page.html", "--", *command, cwd=tmp_path).stderr
+    said = cli("record", "--flamegraph", "page.html", "--", *command, cwd=tmp_path).stderr
     assert re.search(rb"% +Svc\$Tax\.bucket\n +Svc\.java:\d+ ", said)
     assert (tmp_path / "page.html").read_bytes().startswith(b"<!doctype html>")
     again = cli("flamegraph", "-i", "perf.jit.data", "--json", cwd=tmp_path).stdout

@@ -27,9 +27,7 @@ HUGE = """public class Huge {
 
 def of_methods(folder, *command):
     """Returns the findings that name a method, and what the terminal said."""
-    said = cli(
-        "record", "--tidy", "--flamegraph", "page.html", "--", *command, cwd=folder
-    ).stderr.decode()
+    said = cli("record", "--flamegraph", "page.html", "--", *command, cwd=folder).stderr.decode()
     found = json.loads(cli("flamegraph", "--json", cwd=folder).stdout)
     assert all(finding["text"] in said for finding in found["findings"])
     return [(one["kind"], one["method"].split()[0]) for one in found["findings"] if one["method"]]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from jitinject.formats.perfdata.notes import note_end
 from tests.commands.test_flamegraph import drawn, folded, refusal, report
 from tests.harness.builders.story import ARENA, MILLISECOND, PID, SECOND, Story
+from tests.harness.recording import note_end
 from tests.outputs.test_pprof import pprof_of, traces
 from tests.samples.test_waits import CLOCK, OUT, PREEMPT, SWITCH, SWITCHES, Waiting
 

@@ -79,7 +79,7 @@ def trials(can_record, tmp_path_factory):
     def recorded(name, collector):
         folder = tmp_path_factory.mktemp("trials")
         command = [jdk(name), collector, "-XX:CompileCommand=quiet", NOT_INLINED, *arguments]
-        options = ["--methods", "--tidy", "--no-cache", "-F", "999"]
+        options = ["--methods", "--no-cache", "-F", "999"]
         if (name, collector) == JVMS[0]:  # perf 7.3 cannot always read what 6.1 has compressed
             options += ["--no-compression-level"]
         report = record(folder, *options, "--", *command)
@@ -218,7 +218,7 @@ def test_methods_keep_their_names_when_another_agent_retransforms_them(tmp_path,
             "sh",
             *command,
         ]
-    record(tmp_path, "--methods", "--tidy", "--no-cache", "--", *command)
+    record(tmp_path, "--methods", "--no-cache", "--", *command)
     stacks = map(methods_of, stacks_in(tmp_path / "perf.jit.data"))
     spinning = [tuple(names[:3]) for names in stacks if names[:1] == ["Watched.spin"]]
     pages = ("Before", "Second", "Fourth")
@@ -241,7 +241,7 @@ def test_virtual_threads_are_whole_or_warned_of(tmp_path):
     newest = Path(jdk("jdk-newest"))
     workloads.call(newest.with_name("javac"), "Switching.java", cwd=tmp_path)
     command = [newest, "-Djdk.virtualThreadScheduler.parallelism=1", "Switching"]
-    report = record(tmp_path, "--methods", "--tidy", "-F", "999", "--", *command)
+    report = record(tmp_path, "--methods", "-F", "999", "--", *command)
     assert kinds(report) - AT_START == {"virtual-threads", "agent-cost"}
     stacks = stacks_in(tmp_path / "perf.jit.data")
     yielding = [one for one in stacks if "java.lang.VirtualThread.tryYield" in methods_of(one)]
@@ -253,7 +253,7 @@ def test_virtual_threads_are_whole_or_warned_of(tmp_path):
 
 def test_python_has_a_method_view_and_a_page_without_perf_script(tmp_path):
     command = workloads.program("cpython", tmp_path, "0.7")
-    assert not kinds(record(tmp_path, "--methods", "--tidy", "--", *command))
+    assert not kinds(record(tmp_path, "--methods", "--", *command))
     stacks = [[frame.name for frame in one] for one in stacks_in(tmp_path / "perf.jit.data")]
     spinning = [names for names in stacks if any(name.startswith("py::spin") for name in names)]
     assert sum(names[-1] == "_start" for names in spinning) > 0.98 * len(spinning) > 50

@@ -25,7 +25,7 @@ OLD_RUBY = "/usr/bin/ruby"
 @pytest.fixture
 def record(can_record, tmp_path):
     def record(*command, **how):
-        return cli("record", "--no-cache", "--tidy", "--", *command, cwd=tmp_path, **how)
+        return cli("record", "--no-cache", "--", *command, cwd=tmp_path, **how)
 
     return record
 
@@ -57,12 +57,21 @@ def test_mono_keeps_its_callers(record, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "name"), [("", HOT["ruby"]), ("--zjit", r"zjit::fib@.*")], ids=["YJIT", "ZJIT"]
+    ("options", "name"),
+    [("--yjit", HOT["ruby"]), ("--zjit", r"zjit::fib@.*")],
+    ids=["YJIT", "ZJIT"],
 )
 def test_ruby_behind_a_shell_keeps_its_output_and_its_compiler(record, tmp_path, options, name):
-    ruby, script = workloads.program("ruby", tmp_path)
+    ruby, _, script = workloads.program("ruby", tmp_path)
     assert record("sh", "-c", f"{ruby} {options} {script} 0.5").stdout == b"done\n"
     assert share_of(name, perf_samples(tmp_path / "perf.jit.data")) > 0.3
+
+
+def test_a_ruby_that_turns_its_jit_on_itself_gets_names(record, tmp_path):
+    ruby, _, script = workloads.program("ruby", tmp_path)
+    done = record(ruby, "-e", f"RubyVM::YJIT.enable; load '{script}'", "0.5")
+    assert done.stdout == b"done\n" and b"RUBYOPT=--yjit" in done.stderr
+    assert share_of(HOT["ruby"], perf_samples(tmp_path / "perf.jit.data")) > 0.3
 
 
 def test_a_ruby_that_refuses_the_switch_still_runs_even_as_a_child(record):
@@ -80,10 +89,22 @@ def test_a_ruby_that_refuses_the_switch_still_runs_even_as_a_child(record):
         ["-C", "below", "-e", "p Dir.pwd"],
         ["-v", "-e", "p 1"],
         ["--disable-yjit", "-e", "p RubyVM::YJIT.enabled?"],
+        ["-e", "p RubyVM::YJIT.enabled?"],
+        ["-e", "print 1; p RubyVM::YJIT.enable(stats: false), RubyVM::YJIT.enabled?"],
         ["zjit.rb"],
         [],
     ],
-    ids=["arguments", "-r", "-C", "-v", "no JIT", "shebang", "script from a pipe"],
+    ids=[
+        "arguments",
+        "-r",
+        "-C",
+        "-v",
+        "no JIT",
+        "stays off",
+        "turned on",
+        "shebang",
+        "script from a pipe",
+    ],
 )
 def test_ruby_does_what_it_does_unrecorded(record, tmp_path, words):
     (tmp_path / "below").mkdir()

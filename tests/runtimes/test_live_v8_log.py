@@ -38,7 +38,7 @@ def command(runtime, *v8_flags):
 
 def recorded(folder, *words):
     """The report of the method view."""
-    return record(folder, "--methods", "--tidy", "--no-cache", "--", *words)
+    return record(folder, "--methods", "--no-cache", "--", *words)
 
 
 def function(frame):
@@ -100,7 +100,7 @@ const inWorker = (options) => new Promise((done) =>
 @pytest.mark.parametrize("runtime", ["node", "newest"])
 def test_workers_and_children_have_logs_that_are_private_from_the_start(shop, runtime):
     (shop / "family.js").write_text(FAMILY)
-    words = ["--methods", "--tidy", "--no-cache", "--", *command(runtime), "family.js"]
+    words = ["--methods", "--no-cache", "--", *command(runtime), "family.js"]
     done = cli("record", "-F", "999", *words, cwd=shop, umask=0o022)
     assert json.loads(done.stdout) == [0o600] * 4
     assert len(list(shop.glob("perf.data.dumps/*v8.log"))) == 4 and not list(shop.glob("*.log"))

@@ -25,7 +25,7 @@ OUTERMOST_METHOD = {
 @pytest.mark.parametrize("runtime", OUTERMOST_METHOD)
 def test_the_output_has_plain_chains_that_are_whole(can_record, tmp_path, runtime):
     command = library_work(runtime, tmp_path, 0.2)
-    report = record(tmp_path, "--tidy", "--no-cache", "--", *command, env=ENVIRONMENT)
+    report = record(tmp_path, "--no-cache", "--", *command, env=ENVIRONMENT)
     assert not report["copied_stacks"] and not report["method_view"]
     options = ["--max-stack", "8000"]
     stacks = [
@@ -42,7 +42,7 @@ def test_processes_that_are_walked_together_have_each_their_own_code(
 ):
     """The table of all processes must say what each address space says when it is asked."""
     commands = [program(one, tmp_path, "0.1") for one in ("jvm", "node", "jvm", "cpython")]
-    record(tmp_path, "--tidy", "--", "sh", "-c", " && ".join(map(shlex.join, commands)))
+    record(tmp_path, "--", "sh", "-c", " && ".join(map(shlex.join, commands)))
     from_table = SampledCode.places
     together = []
 

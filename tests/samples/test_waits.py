@@ -9,7 +9,6 @@ import pytest
 
 from jitinject import inject
 from jitinject.formats.perfdata.kept_warnings import ROUTINE
-from jitinject.formats.perfdata.notes import note_end
 from jitinject.formats.perfdata.opening import open_input
 from jitinject.formats.perfdata.wait_marks import State, states_of
 from jitinject.support.report import Notices
@@ -18,6 +17,7 @@ from jitinject.support.store.files import Files, layer_for_run
 from jitinject.support.store.scratch import scratch_files
 from tests.harness.builders.recording import PLAIN, Event, Has, Recording
 from tests.harness.judges import run
+from tests.harness.recording import note_end
 
 PID = 700
 MS = 1_000_000

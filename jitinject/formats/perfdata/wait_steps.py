@@ -11,7 +11,7 @@ from jitinject.formats.perfdata.layouts import SWITCH_RECORDS, Misc, Record, Sam
 from jitinject.formats.perfdata.recording import ThreadIdentity
 from jitinject.formats.perfdata.survey import Survey
 from jitinject.formats.perfdata.thread_records import BEFORE_EXEC, Named, thread_record
-from jitinject.formats.perfdata.wait_marks import states_of
+from jitinject.formats.perfdata.wait_marks import is_wait_event, states_of
 from jitinject.formats.perfdata.walk import Window
 from jitinject.support.arrays import Array, Ints, Mask
 
@@ -66,6 +66,19 @@ def read_steps(survey: Survey, wait_event: Event) -> Steps:
     is_history = table["time"] <= survey.recording.previous_end
     table = table[~(is_history & (table["step"] == int(Step.BEGAN)))]
     return Steps(table[np.lexsort((table["time"], table["tid"]))], earlier, is_timed)
+
+
+def marked_states(survey: Survey) -> dict[tuple[int, int], int]:
+    """Returns the `State` of each timed wait of a rewritten recording, by its tid and time."""
+    events = survey.recording.events
+    found: dict[tuple[int, int], int] = {}
+    has_waits = any(is_wait_event(one, survey.recording.order) for one in events.all)
+    for window in map(survey.window, survey.extents if has_waits else ()):
+        samples = np.flatnonzero(window.types == int(Record.SAMPLE))
+        tids, times = _threads(window, events)[1][samples], stamps(window, events).times[samples]
+        rows = np.column_stack([tids, times, states_of(window, samples)]).tolist()
+        found |= {(tid, time): state for tid, time, state in rows if state}
+    return found
 
 
 def wait_samples(window: Window, events: Events, wait_event: Event) -> Mask:

@@ -64,11 +64,10 @@ def with_similar_ones_shared(waits: Array) -> Array:
 
 def _begun(steps: Array, start: int, end: int) -> Array:
     """Returns the waits that began during the recording."""
-    is_leaving = _are(steps, Step.SAMPLED_LEAVING)
-    is_found = _are(steps, Step.FOUND_WAITING)
-    is_sample = is_leaving | is_found
+    is_sample = _are(steps, Step.SAMPLED_LEAVING) | _are(steps, Step.FOUND_WAITING)
     has_left = _are(steps, Step.LEFT)
-    is_pair = np.append(is_leaving[:-1] & has_left[1:] & _same_thread(steps), False)[: len(steps)]
+    is_pair = np.append(is_sample[:-1] & has_left[1:] & _same_thread(steps), False)[: len(steps)]
+    is_found = _are(steps, Step.FOUND_WAITING) & ~is_pair
     first = np.flatnonzero(is_sample | (has_left & ~np.roll(is_pair, 1)))
     last = first + is_pair[first]
     following = steps.take(last + 1, mode="clip")
@@ -87,7 +86,7 @@ def _begun(steps: Array, start: int, end: int) -> Array:
     waits["duration"] = (np.where(is_followed, following["time"], end) - waits["time"]) * is_real
     waits["state"] = np.where(steps["is_preempted"][last], State.PREEMPTED, State.BLOCKED)
     waits["has_sample"] = is_sample[first]
-    is_cut = is_followed & ~_are(following, Step.CAME_BACK) & ~_are(following, Step.FOUND_WAITING)
+    is_cut = is_followed & ~_are(following, Step.CAME_BACK) & ~is_found.take(last + 1, mode="clip")
     waits["is_exact"] = ~is_cut
     kept: Array = waits[is_real | waits["has_sample"]]
     return kept

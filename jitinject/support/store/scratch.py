@@ -20,7 +20,7 @@ def scratch_files(folder: Path | None, cleanup: ExitStack) -> Scratch:
 
 
 def nameless_file(folder: Path | None = None) -> int:
-    """Opens a file without a name in `folder` if that has room, or else in that for temporary files."""
+    """Opens one in `folder` if that has room, or else in the folder for temporary files."""
     with suppress(OSError):
         if folder and _free(folder) >= min(AMPLE, _free(os.environ.get("TMPDIR") or "/tmp")):
             return os.open(folder, os.O_TMPFILE | os.O_RDWR | os.O_CLOEXEC, 0o600)

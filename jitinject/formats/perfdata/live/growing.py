@@ -36,7 +36,8 @@ class GrowingFile:
 
     @property
     def unsaved(self) -> int:
-        return len(self._unsaved)
+        """Bytes, at most."""
+        return len(self._unsaved) + len(self._plain)
 
     def add(self, kind: int, record: bytes) -> None:
         """As in `perf record -z`, only the kernel's records are compressed."""
