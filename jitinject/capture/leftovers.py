@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jitinject import runtimes
+from jitinject.formats import read_frames
 from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.formats.perfdata.sideband import Fork, Mapping, SideBand
 from jitinject.support.processes import all_pids, is_alive, open_files
@@ -59,7 +60,12 @@ class Before:
 def is_named_like_one(name: str) -> bool:
     first = re.sub(r"\.\d+$", "", name)
     is_log = any(one.our_name.fullmatch(name) for one in LOGS)
-    return is_log or is_dump_path(os.fsencode(first)) or bool(_OF_A_PID.fullmatch(first))
+    return (
+        is_log
+        or name.endswith(read_frames.SUFFIX)
+        or is_dump_path(os.fsencode(first))
+        or bool(_OF_A_PID.fullmatch(first))
+    )
 
 
 def family_of(pid: int, side_band: Sequence[SideBand]) -> set[int]:

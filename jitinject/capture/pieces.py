@@ -84,6 +84,7 @@ class Pieces:
         self, path: Path, header: Recording, history: History, writing: Writing, has_waits: bool
     ) -> None:
         self.header = header
+        self._frames = b""
         self._path = path
         self._history = history
         self._writing = writing
@@ -104,6 +105,9 @@ class Pieces:
                 self._wants_round &= kind != Record.FINISHED_ROUND
                 self._history.add(kind, record)
                 self._file.add(kind, record)
+
+    def note_frames(self, name: str) -> None:
+        self._frames = notes.FRAMES + name.encode() + b"\0"
 
     def save_if_due(self, now: float) -> None:
         is_short_of_room = self._room - 3 * self._file.unsaved < self._reserve()
@@ -157,7 +161,7 @@ class Pieces:
 
     def _save(self, note: bytes, ended: int) -> None:
         noted = notes.SELF_CONTAINED + note + self._has_waits * (b"%s%d\0" % (notes.END, ended))
-        self._file.save(notes.with_notes(self.header, noted))
+        self._file.save(notes.with_notes(self.header, noted + self._frames))
         self._room = shutil.disk_usage(self._path.parent).free
         self._due = time.monotonic() + SAVE_INTERVAL
         self._wants_round = True

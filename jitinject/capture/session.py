@@ -19,6 +19,7 @@ from jitinject.capture.options import Option
 from jitinject.capture.perf import Perf, Trial, output_in_memory
 from jitinject.capture.perf_process import PerfProcess
 from jitinject.capture.pieces import Pieces
+from jitinject.capture.reading.readers import Readers
 from jitinject.capture.setup import Setup
 from jitinject.capture.sleepers import samples_of_sleepers
 from jitinject.capture.unsampled import Unsampled
@@ -47,7 +48,7 @@ class Session:
     output: Path
     command: Command | None
     duration: float | None
-    observers: Callable[[Shapes], Sequence[Observer]]
+    observers: Sequence[Observer]
     warn: Callable[[Notice], None]
 
     def run(self) -> Ending:
@@ -108,7 +109,11 @@ class Session:
         recorded = self.command.pid if self.command and self.setup.has_command_in_it else None
         self._listener = Listener(self._shapes, self._pieces, recorded)
         own = list(self._switched_on())
-        self._listener.observers += [*own, *self.observers(self._shapes)]
+        self._listener.observers += [*own, *self.observers]
+        if self._shapes.reads_copies and (machine := self._shapes.machine):
+            folder = place.dumps_of(self.output)
+            readers = Readers(self._shapes, machine, folder, self._pieces.note_frames, self.warn)
+            self._listener.observers.append(readers)
         if self.command:
             self.command.start()
         for one in own:

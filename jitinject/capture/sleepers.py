@@ -21,21 +21,23 @@ def samples_of_sleepers(
 ) -> Iterator[tuple[int, bytes]]:
     for pid, tid in threads:
         with suppress(OSError, OverflowError):  # it has ended, or is not ours to read
-            if shapes.machine and (found := _look_at(pid, tid)):
-                when, pointer, address, stack = found
-                state = UserState({shapes.machine.stack_pointer: pointer, IP: address}, stack)
+            if (machine := shapes.machine) and (found := _look_at(pid, tid)):
+                when, (argument, *_, pointer, address), stack = found
+                registers = {machine.first_argument: argument, machine.stack_pointer: pointer}
+                state = UserState(registers | {IP: address}, stack)
                 values = {Sample.IP: address, Sample.TID: pid, Sample.TIME: when}
                 yield Record.SAMPLE, shapes.new_sample(event, values, tid, state, Misc.USER)
 
 
-def _look_at(pid: int, tid: int) -> tuple[int, int, int, bytes] | None:
-    """Returns None for a thread that runs, or belongs to the kernel."""
+def _look_at(pid: int, tid: int) -> tuple[int, list[int], bytes] | None:
+    """Returns the time, the system call's arguments with the two registers, and the stack."""
     call = Path(f"/proc/{pid}/task/{tid}/syscall")
-    if len(words := call.read_bytes().split()) < 3:
+    if len(words := call.read_bytes().split()) < 3:  # it runs
         return None
     when = time.monotonic_ns()
-    pointer, address = (int(word, 16) for word in words[-2:])
+    numbers = [int(word, 16) for word in words[1:]]
     with open(f"/proc/{pid}/task/{tid}/mem", "rb", buffering=0) as memory:
-        stack = os.pread(memory.fileno(), LARGEST_COPY, pointer)
+        stack = os.pread(memory.fileno(), LARGEST_COPY, numbers[-2])
     is_unmoved = call.read_bytes().split() == words
-    return (when, pointer, address, stack[: len(stack) & -8]) if stack and is_unmoved else None
+    numbers = numbers if len(numbers) > 2 else [0, *numbers]
+    return (when, numbers, stack[: len(stack) & -8]) if stack and is_unmoved else None

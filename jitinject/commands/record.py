@@ -20,8 +20,6 @@ from jitinject.capture.tidying import Tidying
 from jitinject.codemap.binaries import cache
 from jitinject.commands.reading import unwinding_for
 from jitinject.formats.perfdata.copied_samples import Unwinding
-from jitinject.formats.perfdata.live.observer import Observer
-from jitinject.formats.perfdata.live.records import Shapes
 from jitinject.formats.perfdata.opening import Input, open_input
 from jitinject.formats.perfdata.sideband import SideBand
 from jitinject.support.errors import JitinjectError, explained
@@ -93,10 +91,7 @@ def record(
                 )
             keeper = Keeper(layer_for_run(files))
             peers = daemons.Peers(command.pid) if command and not request.pids else None
-
-            def observers(shapes: Shapes) -> list[Observer]:
-                return [keeper, *filter(None, [peers])]
-
+            observers = [keeper, *filter(None, [peers])]
             session = Session(
                 program, setup, trial, output, command, request.duration, observers, warn
             )

@@ -45,11 +45,12 @@ class Symbols(NamedTuple):
     def name_at(self, place: int) -> str:
         return self.names[place : self.names.find(0, place)].decode(errors="replace")
 
-    def address_of(self, name: bytes) -> int | None:
+    def extent_of(self, name: bytes) -> range | None:
         """A name can share the end of a longer one, so it may stand in several places."""
         places = [found.start() for found in re.finditer(re.escape(name + b"\0"), self.names)]
-        values = self.rows["value"][np.isin(self.rows["name"], places)]
-        return int(values[0]) if len(values) else None
+        rows = self.rows[np.isin(self.rows["name"], places)] if places else self.rows[:0]
+        extents = (range(at, at + max(size, 1)) for at, size in rows[["value", "size"]].tolist())
+        return next(extents, None)
 
     def listed(self) -> list[Symbol]:
         """In order of address."""

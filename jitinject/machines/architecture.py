@@ -58,6 +58,7 @@ class Architecture(NamedTuple):
     elf_machine: Machine
     registers: int
     stack_pointer: int
+    first_argument: int
     preserved: tuple[int, ...]
     """Those that a function gives back to its caller unchanged, the frame pointer first."""
     from_perf: Mapping[int, int]

@@ -172,7 +172,7 @@ class Roles:
 
 
 def is_a_note(name: str) -> bool:
-    """Says whether a frame of JIT code is one that only tells why its stack ends there."""
+    """Says whether a frame of JIT code is one that only tells why its stack ends, or has a gap."""
     return name.startswith("[stack ")
 
 

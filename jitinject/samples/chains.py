@@ -66,7 +66,10 @@ class ChainReader:
                 if is_copied.any():
                     with_copies.append((process, rows[is_copied]))
             if self._unwinder and copied:
-                shares = [(one, copies[rows], fields.times[rows]) for one, rows in with_copies]
+                shares = [
+                    (one, copies[rows], fields.times[rows], fields.tids[rows])
+                    for one, rows in with_copies
+                ]
                 unwound = self._unwinder.stacks(window, copied, shares)
                 for (process, rows), stacks in zip(with_copies, unwound, strict=True):
                     own = fields.where(rows)

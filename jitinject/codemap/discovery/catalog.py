@@ -16,10 +16,14 @@ from jitinject.codemap.discovery.places import Finder, OwnDump
 from jitinject.codemap.discovery.timing import clocks_of
 from jitinject.formats.jitdump.code import CodeFile
 from jitinject.formats.jitdump.dump import Dump
+from jitinject.formats.perfdata.layouts import Sample
+from jitinject.formats.perfdata.notes import noted_frames
 from jitinject.formats.perfdata.processes import Process
 from jitinject.formats.perfdata.survey import Survey
+from jitinject.formats.read_frames import ReadFrames
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import LogFinder
+from jitinject.support.errors import Unavailable
 from jitinject.support.report import Kind, Notice, Notices
 from jitinject.support.store.files import FileLayer
 
@@ -43,6 +47,8 @@ class Catalog:
     perf_maps: list[PerfMapUse] = field(default_factory=list)
     logs: dict[str, LogFinder] = field(default_factory=dict)
     """By the name of their runtime."""
+    read_frames: ReadFrames | None = None
+    """Those that `record` has read from the processes."""
     _numbers: dict[CodeFile, int] = field(default_factory=dict)
 
     def number(self, file: CodeFile, pid: int) -> int:
@@ -98,9 +104,25 @@ def discover(
         notices.add(Kind.ALREADY_INJECTED, detail, "For other options, start from the original.")
     cannot = _jits_without_dump(catalog, survey)
     notices.extend(cannot)
-    if not catalog.files and not injected and not any(claim.marker for claim in claims):
+    if (name := noted_frames(survey.recording)) and survey.recording.events.any_has(
+        Sample.STACK_USER
+    ):
+        catalog.read_frames = _read_frames(name, finder, notices)
+    if not (catalog.files or injected or name or any(claim.marker for claim in claims)):
         _warn_of_no_marker(survey, cannot, notices)
     return catalog
+
+
+def _read_frames(name: str, finder: Finder, notices: Notices) -> ReadFrames | None:
+    try:
+        return finder.frames(name)
+    except Unavailable as why:
+        notices.add(
+            Kind.MISSING_DUMP,
+            f"cannot use {name}, which has the frames that were read from the processes: {why}",
+            "Only their native code has names. Give its folder with --dump.",
+        )
+        return None
 
 
 def _rivals_of(

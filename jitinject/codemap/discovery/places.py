@@ -12,6 +12,7 @@ from jitinject.codemap.discovery.markers import Claim
 from jitinject.formats.jitdump.code import DUMP_NAME
 from jitinject.formats.jitdump.dump import Dump, is_dump
 from jitinject.formats.jitdump.perfmap import PerfMap
+from jitinject.formats.read_frames import ReadFrames, read_frames
 from jitinject.support.errors import JitinjectError, Unavailable
 from jitinject.support.source import CHUNK, Source
 from jitinject.support.store.files import FileLayer, Identity
@@ -53,6 +54,7 @@ class Finder:
         self._nearby = [beside, *_tidy_folders(beside, recording)]
         self._read: dict[Identity, Dump | PerfMap | str] = {}
         self._dumps: dict[tuple[int, bytes], list[Dump]] = defaultdict(list)
+        self._given_folders: list[Path] = []
         self.named: list[Dump | PerfMap] = []
         """The files that were given one by one."""
         self._assigned: dict[tuple[type, int], list[Place]] = defaultdict(list)
@@ -64,6 +66,7 @@ class Finder:
                     Place(for_pid[2])
                 )
             elif os.path.isdir(word):
+                self._given_folders.append(Path(word))
                 self._offer_folder(word)
             else:
                 self._offer_file(word)
@@ -138,6 +141,14 @@ class Finder:
             numbered = (folder / f"{claim.file_name}.{number}" for number in count(1))
             places += map(Place, takewhile(os.path.exists, numbered))
         return places
+
+    def frames(self, name: str) -> ReadFrames:
+        """Reads the file that a recording names. Raises `Unavailable`."""
+        folders = (*self._given_folders, *self._nearby)
+        if not (path := next(filter(os.path.lexists, (one / name for one in folders)), None)):
+            raise Unavailable("it is not beside the recording, nor in its folder of dumps")
+        with self._files.lend(self._files.find(path)) as file:
+            return read_frames(file)
 
     def given_perf_maps(self, pid: int) -> list[Place]:
         return [*self.assigned(PerfMap, pid), *self._offered.get((PerfMap, pid), [])]

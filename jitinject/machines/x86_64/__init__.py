@@ -10,6 +10,7 @@ ARCHITECTURE = Architecture(
     elf_machine=Machine.X86_64,
     registers=registers.REGISTERS,
     stack_pointer=registers.RSP,
+    first_argument=registers.RDI,
     preserved=registers.PRESERVED,
     from_perf=registers.FROM_PERF,
     from_dwarf=registers.FROM_DWARF,

@@ -2,6 +2,7 @@
 
 unwinder ─► finishing ─► walking ─► sampled_code ─► pieces ─► native_code, jit_code
     └─► the runtime, for the lines of interpreted frames
+    └─► weaving, for the frames that `record` has read
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,13 +29,14 @@ from jitinject.samples.unwinding.outcome import EndingCounts
 from jitinject.samples.unwinding.pieces import Pieces
 from jitinject.samples.unwinding.sampled_code import MOST_PROCESSES, SampledCode
 from jitinject.samples.unwinding.walking import WalkedFrames
+from jitinject.samples.unwinding.weaving import Frames, Weaver
 from jitinject.support.arrays import Ints, groups, joined
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.run import Run
 
-Share = tuple[Process, Ints, Ints]
-"""A process, the rows of its samples among the copied ones, and their times."""
+Share = tuple[Process, Ints, Ints, Ints]
+"""A process, the rows of its samples among the copied ones, their times and their tids."""
 
 
 class UnwoundStacks(NamedTuple):
@@ -58,6 +60,8 @@ class Unwinder:
         self._machine = machine
         self._binaries = BinaryFinder(code.survey.recording, run.files, run.caches, machine)
         self._pieces = Pieces([JitCode(one, machine) for one in code.catalog.files], self._binaries)
+        read = code.catalog.read_frames
+        self._weaver = Weaver(read, self.lines) if read else None
         self._interpreted_in = cache(self._read_interpreted)
 
     def stacks(
@@ -66,20 +70,24 @@ class Unwinder:
         """Yields those of each share. All are walked together, since a step costs the same."""
         for first in range(0, len(shares), MOST_PROCESSES):
             some = shares[first : first + MOST_PROCESSES]
-            own = samples.where(joined([rows for _, rows, _ in some]))
-            spaces = [self._code.timeline.space(process) for process, _, _ in some]
-            code = SampledCode(self._pieces, spaces, [times for _, _, times in some])
+            processes, rows, times, tids = map(list, zip(*some, strict=True))
+            own = samples.where(joined(rows))
+            code = SampledCode(self._pieces, [*map(self._code.timeline.space, processes)], times)
             found = stacks_of(_copies(self._machine, window, own), code)
+            if weaver := self._weaver:
+                read = weaver.rows_of(joined(times), joined(tids))
+                found.endings[weaver.are_whole(read)] = Ending.FINISHED
             self._count(found, own)
             done = 0
-            for number, rows in groups(code.processes[found.frames.walks]):
-                process, _, times = some[number]
-                frames = found.frames.where(rows)
+            for number, walked in groups(code.processes[found.frames.walks]):
+                frames = found.frames.where(walked)
                 frames.walks[:] -= done
-                lines = self._lines_of(process, frames, times)
-                endings = found.endings[done : done + len(times)]
-                yield UnwoundStacks(frames.walks, frames.addresses, lines, endings)
-                done += len(times)
+                lines = self._lines_of(processes[number], frames, times[number])
+                stacks = Frames(frames.walks, frames.addresses, lines)
+                its = slice(done, done := done + len(times[number]))
+                if weaver:
+                    stacks = weaver.woven(read[its], stacks, frames.stack_pointers)
+                yield UnwoundStacks(*stacks, found.endings[its])
 
     def _lines_of(self, process: Process, frames: WalkedFrames, times: Ints) -> Ints:
         lines = np.full(len(frames.walks), NOBODY)

@@ -37,6 +37,7 @@ class WalkedFrames(NamedTuple):
     walks: Ints
     depths: Array
     addresses: Ints
+    stack_pointers: Ints
     is_interpreted: Mask
     methods: Ints
     bytecodes: Ints
@@ -135,6 +136,7 @@ class _Walker:
             self._walks,
             depths,
             at.registers[:, IP],
+            at.registers[:, self._sp],
             is_interpreted,
             state[:, 0],
             state[:, 1],

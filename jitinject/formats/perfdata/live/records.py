@@ -11,6 +11,7 @@ from jitinject.formats.perfdata.layouts import NATIVE, Abi, Flag, Misc, Record, 
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.sideband import Comm, Fork, Mapping, TimeConversion
 from jitinject.formats.perfdata.trimming import IN_THE_WAY, WORD
+from jitinject.formats.perfdata.wait_marks import is_wait_event
 
 LARGEST_COPY = 63 << 10
 """In a sample that we make. It leaves room for the other fields."""
@@ -68,6 +69,8 @@ class Shapes:
         )
         self.reads_copies = bool(self.reads_samples and self.machine and holds_copies(self.layout))
         self.reads_copies &= not self.layout.sample_type & IN_THE_WAY
+        waits = b"".join(one.ids for one in events if is_wait_event(one, NATIVE))
+        self._ids_of_waits = set(memoryview(waits).cast("Q"))
         head = self.layout.head
         self._head = struct.Struct(NATIVE + "8x" + "".join(map(_format_of, head)))
         places = [one for field in head for one in ([field] * len(_format_of(field)))]
@@ -86,6 +89,9 @@ class Shapes:
             fields[time], fields[pid], fields[pid + 1], fields[event], fields[period], record
         )
 
+    def is_wait(self, sample: LiveSample) -> bool:
+        return sample.id in self._ids_of_waits
+
     def user_state(self, sample: LiveSample) -> UserState | None:
         record, at = sample.record, self._head.size
         if self.layout.has(Sample.CALLCHAIN):
@@ -97,7 +103,7 @@ class Shapes:
         used = room and _WORD.unpack_from(record, start + room)[0]
         pairs = zip(self._registers, values, strict=True)
         registers = {number: value for number, value in pairs if number is not None}
-        return UserState(registers, record[start : start + used])
+        return UserState(registers, record[start : start + (used & -WORD)])
 
     def change(self, kind: int, record: bytes) -> Change | None:
         """For a record of one of the types `CHANGES`."""

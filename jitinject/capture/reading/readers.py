@@ -1,0 +1,180 @@
+"""Gives each sample to the reader of its process, and saves what the readers find."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jitinject import runtimes
+from jitinject.capture.reading.binaries import Binaries
+from jitinject.capture.reading.process import LiveProcess
+from jitinject.formats.perfdata.live.observer import Observer
+from jitinject.formats.perfdata.live.records import Change, Ended, LiveSample, Shapes
+from jitinject.formats.perfdata.sideband import Comm, Fork, Mapping
+from jitinject.formats.read_frames import SUFFIX, FrameLog
+from jitinject.machines.architecture import Architecture
+from jitinject.runtimes.reading import Reader, Seen
+from jitinject.support.errors import Unavailable
+from jitinject.support.processes import described
+from jitinject.support.report import Kind, Notice, notice
+
+PACE = 0.005
+SHARE = 0.07
+"""Of the sampled processor time. Reading that is not strictly needed stops there."""
+FOR_A_WAIT = 0.0002
+"""Seconds, like all below."""
+MOST_SAVED_UP = 0.05
+MOST_OVERDRAWN = 0.2
+SAVE_INTERVAL = 0.5
+FURTHER_LOOKS = 3
+MOST_WAITING = 200
+"""Samples of one process."""
+FORBIDDEN = (
+    "Only its native code will have names. Reading another user's process takes root, and so does "
+    "one that we have not started if kernel.yama.ptrace_scope is 1."
+)
+
+
+@dataclass
+class _Followed:
+    process: LiveProcess
+    reader: Reader | None = None
+    examined: int = 0
+    """So many of its mappings are known to have no runtime with a reader."""
+    is_given_up: bool = False
+
+
+class Readers(Observer):
+    def __init__(
+        self,
+        shapes: Shapes,
+        machine: Architecture,
+        folder: Path,
+        announce: Callable[[str], None],
+        warn: Callable[[Notice], None],
+    ) -> None:
+        """`announce` is told the name of the file, when that is made in `folder`."""
+        self._shapes = shapes
+        self._machine = machine
+        self._path = folder / (os.urandom(8).hex() + SUFFIX)
+        self._announce = announce
+        self._warn = warn
+        self._binaries = Binaries(machine)
+        self._log = FrameLog()
+        self._followed: dict[int, _Followed] = {}
+        self._waiting: dict[int, list[Seen]] = {}
+        self._recent: list[Reader] = []
+        self._warned: set[str] = set()
+        self._credit = MOST_SAVED_UP
+        self._due = 0.0
+        self._fd: int | None = None
+
+    def changed(self, change: Change) -> None:
+        match change:
+            case Mapping(pid=pid, executable=True, user=True):
+                self._of(pid).process.map(change)
+            case Fork(pid=pid, parent=parent) if change.time and parent in self._followed:
+                self._forget(pid)
+                old = self._followed[parent]
+                child = LiveProcess(pid, self._binaries, old.process)
+                reader = old.reader and old.reader.forked(child)
+                self._followed[pid] = _Followed(child, reader, old.examined, old.is_given_up)
+            case Comm(pid=pid, is_exec=True):
+                self._forget(pid, since=change.time)
+            case Ended(_, pid, tid) if pid == tid:
+                self._forget(pid)
+
+    def sampled(self, sample: LiveSample) -> None:
+        if not (followed := self._followed.get(sample.pid)) or followed.is_given_up:
+            return
+        if not (followed.reader or self._recognised(followed)):
+            return
+        if state := self._shapes.user_state(sample):
+            is_wait = self._shapes.is_wait(sample)
+            self._credit += FOR_A_WAIT if is_wait else SHARE * min(sample.period / 1e9, PACE)
+            pointer = state.registers[self._machine.stack_pointer]
+            argument = state.registers[self._machine.first_argument] * is_wait
+            waiting = self._waiting.setdefault(sample.pid, [])
+            waiting.append(Seen(sample.time, sample.tid, state, pointer, argument, is_wait))
+            if len(waiting) >= MOST_WAITING:
+                self._hand_over(sample.pid)
+
+    def caught_up(self, now: float) -> None:
+        for pid in list(self._waiting):
+            self._hand_over(pid)
+        for _ in range(FURTHER_LOOKS):
+            began = time.thread_time()
+            if self._credit > 0:
+                self._recent = [reader for reader in self._recent if reader.look_again()]
+            self._credit -= time.thread_time() - began
+        self._credit = min(max(self._credit, -2 * MOST_OVERDRAWN), MOST_SAVED_UP)
+        if now >= self._due:
+            self._due = now + SAVE_INTERVAL
+            self._save()
+
+    def finish(self) -> None:
+        for pid in list(self._followed):
+            self._forget(pid)
+        self._save()
+        self._binaries.close()
+        if self._fd is not None:
+            os.close(self._fd)
+
+    def _of(self, pid: int) -> _Followed:
+        if pid not in self._followed:
+            self._followed[pid] = _Followed(LiveProcess(pid, self._binaries))
+        return self._followed[pid]
+
+    def _forget(self, pid: int, since: int | None = None) -> None:
+        """Mappings from `since` on are those of an exec, and have overtaken its record."""
+        self._hand_over(pid)
+        if followed := self._followed.pop(pid, None):
+            followed.process.close()
+            self._recent = [one for one in self._recent if one is not followed.reader]
+            for mapping in followed.process.mappings:
+                if since and mapping.time >= since:
+                    self._of(pid).process.map(mapping)
+
+    def _recognised(self, followed: _Followed) -> bool:
+        process = followed.process
+        new = process.mappings[followed.examined :]
+        followed.examined = len(process.mappings)
+        for binary in filter(None, map(process.loaded, new)):
+            for runtime in runtimes.RUNTIMES:
+                try:
+                    followed.reader = runtime.reader and runtime.reader(process, binary, self._log)
+                except Unavailable as why:
+                    self._give_up(followed, runtime.name, str(why))
+                    return False
+                if followed.reader:
+                    self.pace = PACE
+                    return True
+        return False
+
+    def _give_up(self, followed: _Followed, runtime: str, advice: str) -> None:
+        followed.is_given_up = True
+        advice = FORBIDDEN if followed.process.is_forbidden else advice
+        if advice and advice not in self._warned:
+            self._warned.add(advice)
+            detail = f"cannot read the frames of {runtime} in {described(followed.process.pid)}"
+            self._warn(notice(Kind.NOT_SWITCHED_ON, detail, advice))
+
+    def _hand_over(self, pid: int) -> None:
+        if (samples := self._waiting.pop(pid, None)) and (reader := self._followed[pid].reader):
+            began = time.thread_time()
+            reader.take(samples, may_look=self._credit > -MOST_OVERDRAWN)
+            self._credit -= time.thread_time() - began
+            if reader not in self._recent:
+                self._recent.append(reader)
+
+    def _save(self) -> None:
+        """The recording lies on the same disk, and ends when that is full."""
+        if self._log.has_news:
+            with suppress(OSError):
+                if self._fd is None:
+                    self._path.parent.mkdir(0o700, exist_ok=True)
+                    self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+                    self._announce(self._path.name)
+                self._log.save(self._fd)

@@ -1,0 +1,91 @@
+"""Remembers who called each function when it was last seen, and at which depth of the C stack.
+
+A sample says exactly which function ran, but not who had called it within its segment. A reading
+comes some milliseconds later, so the answer is that of the nearest reading with this function:
+
+1. a recent one at the same line and depth, which is mostly the sample's own,
+2. the latest at that depth, or else the next,
+3. the latest at any depth, or else the next.
+"""
+
+from itertools import takewhile
+from operator import eq
+from typing import NamedTuple
+
+from jitinject.formats.read_frames import NONE, FrameLog
+from jitinject.runtimes.cpython.code_objects import Code
+from jitinject.runtimes.cpython.threads import Segment
+
+RECENT = 100
+"""Readings."""
+MOST_REMEMBERED = 100_000
+
+Function = tuple[str, str, int]
+
+
+class _Sighting(NamedTuple):
+    reading: int
+    segment: Segment
+    paths: list[int]
+    """Those of the segment's first so many frames, as far as they were needed."""
+    place: int
+
+
+class Callers:
+    def __init__(self, log: FrameLog) -> None:
+        self._log = log
+        self._readings = 0
+        self._at_line: dict[tuple[int, int], _Sighting] = {}
+        self._at_depth: dict[tuple[Function, int], _Sighting] = {}
+        self._anywhere: dict[Function, _Sighting] = {}
+        self._promises: dict[Function, dict[int, int]] = {}
+        """By depth."""
+        self.misses = 0
+
+    def note(self, segments: list[Segment], earlier: list[Segment], base: int) -> None:
+        """The innermost segment is noted again even if it has not changed."""
+        self._readings += 1
+        if len(self._at_line) > MOST_REMEMBERED:
+            for table in (self._at_line, self._at_depth, self._anywhere, self._promises):
+                table.clear()
+        same = sum(1 for _ in takewhile(bool, map(eq, segments[:-1], earlier)))
+        for segment in segments[same:]:
+            depth, paths = segment.anchor - base, [NONE]
+            for place, (code, line) in enumerate(segment.frames):
+                function, sighting = code.function, _Sighting(self._readings, segment, paths, place)
+                if function in self._promises:
+                    self._keep_promises(function, depth, sighting)
+                self._at_line[line, depth] = sighting
+                self._at_depth[function, depth] = self._anywhere[function] = sighting
+
+    def of(self, code: Code, line: int, depth: int) -> tuple[int | None, int]:
+        """Returns their path if it is known, and a promise if a better one may come."""
+        function = code.function
+        recent = self._at_line.get((line, depth))
+        is_recent = recent and self._readings - recent.reading < RECENT
+        if sighting := recent if is_recent else self._at_depth.get((function, depth)):
+            return self._path(sighting), NONE
+        if code.name == "<module>":  # Only C code runs a module.
+            return NONE, NONE
+        promises = self._promises.setdefault(function, {})
+        if depth not in promises:
+            promises[depth] = self._log.promise()
+        elsewhere = self._anywhere.get(function)
+        self.misses += not elsewhere
+        return elsewhere and self._path(elsewhere), promises[depth]
+
+    def _keep_promises(self, function: Function, depth: int, sighting: _Sighting) -> None:
+        promises = self._promises[function]
+        if function not in self._anywhere:
+            for promise in promises.values():
+                self._log.keep(promise, self._path(sighting))
+        if depth in promises:
+            self._log.keep(promises.pop(depth), self._path(sighting))
+        if not promises:
+            del self._promises[function]
+
+    def _path(self, sighting: _Sighting) -> int:
+        paths = sighting.paths
+        for _, line in sighting.segment.frames[len(paths) - 1 : sighting.place]:
+            paths.append(self._log.path(paths[-1], line))
+        return paths[sighting.place]

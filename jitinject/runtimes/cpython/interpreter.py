@@ -1,0 +1,106 @@
+"""Finds the interpreter's frames among the native ones, and the instruction that each is at.
+
+Each build keeps its instruction pointer in one of the preserved registers. Which one is learned
+from the samples: it is the one that points into bytecode most often.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+from jitinject.runtimes.cpython.code_objects import SHIMS, Code, CodeObjects
+from jitinject.runtimes.cpython.line_tables import UNIT
+from jitinject.runtimes.reading import Loaded, NativeFrame, Seen, Subject
+
+EVAL = b"_PyEval_EvalFrameDefault"
+VOTES_NEEDED = 40
+"""By which one register must lead."""
+MOST_VOTES = 2000
+
+_PARTS = re.compile(rb"(?<=\0)_PyEval_EvalFrameDefault[.\0]")
+_CASES = re.compile(rb"(?<=\0)_TAIL_CALL_")
+"""In some builds, each instruction is a function that the interpreter jumps to."""
+_GREENLET = re.compile(rb"/_greenlet[^/]*$")
+
+Position = tuple[Code, int]
+"""With the line in the log."""
+
+
+class Stack(NamedTuple):
+    frames: list[NativeFrame]
+    """The interpreter's, from the innermost outwards."""
+    reach: int | None
+    """The address up to which the stack was followed; None if that is all of it."""
+    floor: int
+    """Where a greenlet's stack begins; 0 for any other."""
+    is_in_runtime: bool
+
+
+class Interpreter:
+    def __init__(self, binary: Loaded, main: range) -> None:
+        self._binary = binary
+        self._main = main
+        self._parts = binary.functions(_PARTS)
+        self._cases = binary.functions(_CASES)
+        self._kinds: dict[int, tuple[bool, bool]] = {}
+        self._votes = cast(Counter[int], binary.shared.setdefault("votes", Counter()))
+
+    def stack_of(self, sample: Seen, subject: Subject) -> Stack | None:
+        """Returns None if the user has switched trampolines on, which name the frames."""
+        frames: list[NativeFrame] = []
+        inner: NativeFrame | None = None
+        in_case = is_in_runtime = False
+        for frame in subject.frames(sample.state):
+            if not frame:
+                return Stack(frames, inner.end if inner else 0, 0, is_in_runtime)
+            if frame.binary is self._binary:
+                is_in_runtime |= not inner
+                is_eval, is_case = self._kinds.get(frame.address) or self._kind_of(frame.address)
+                if is_eval:
+                    frames.append(
+                        frame._replace(registers=inner.registers) if inner and in_case else frame
+                    )
+                in_case = is_case
+            elif frames and not frame.binary and inner is frames[-1]:
+                return None
+            elif frames and frame.binary and _GREENLET.search(frame.binary.name):
+                return Stack(frames, None, frame.start, is_in_runtime)
+            inner = frame
+        return Stack(frames, None, 0, is_in_runtime)
+
+    def position(self, frame: NativeFrame, sample: Seen, codes: CodeObjects) -> Position | None:
+        """The pointer has moved on when an instruction runs, so that is the one before it."""
+        leaders = self._votes.most_common(2)
+        lead = sum(count * sign for (_, count), sign in zip(leaders, (1, -1), strict=False))
+        if lead >= VOTES_NEEDED or self._votes.total() > MOST_VOTES:
+            found = self._around(frame.registers[leaders[0][0]], frame, sample, codes)
+        else:
+            places = (self._around(value, frame, sample, codes) for value in frame.registers)
+            hits = {number: one for number, one in enumerate(places) if one and one[1]}
+            self._votes.update(hits.keys())
+            found = hits[max(hits, key=self._votes.__getitem__)] if hits else None
+        if not found or found[0].file in SHIMS:
+            return None
+        return found[0], codes.line(found[0], max(found[1] - UNIT, 0))
+
+    def _around(
+        self, value: int, frame: NativeFrame, sample: Seen, codes: CodeObjects
+    ) -> tuple[Code, int] | None:
+        return None if value % UNIT else codes.around(value, _hints(frame, sample))
+
+    def _kind_of(self, address: int) -> tuple[bool, bool]:
+        is_eval = any(address in one for one in self._parts)
+        is_eval = is_eval or self._binary.is_part_of(address, self._main)
+        self._kinds[address] = is_eval, any(address in one for one in self._cases)
+        return self._kinds[address]
+
+
+def _hints(frame: NativeFrame, sample: Seen) -> Iterator[int]:
+    yield from frame.registers
+    words = memoryview(sample.state.stack).cast("Q")
+    yield from set(
+        words[(frame.start - sample.stack_pointer) // 8 : (frame.end - sample.stack_pointer) // 8][
+            :128
+        ]
+    )

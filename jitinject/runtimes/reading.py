@@ -1,0 +1,72 @@
+"""Declares how a runtime reads the frames of a living process, without stopping or changing it.
+
+All that it reads is untrusted, and changes meanwhile.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from jitinject.formats.perfdata.live.records import UserState
+
+
+class Loaded(Protocol):
+    """A binary at its place in a process."""
+
+    @property
+    def name(self) -> bytes: ...
+
+    @property
+    def shared(self) -> dict[str, object]:
+        """For what holds in every process with this binary."""
+
+    def symbol(self, name: bytes) -> range | None: ...
+
+    def functions(self, names: re.Pattern[bytes]) -> list[range]: ...
+
+    def is_part_of(self, address: int, function: range) -> bool:
+        """Whether the code lies in a function, or in a piece that was split from it."""
+
+
+class NativeFrame(NamedTuple):
+    address: int
+    start: int
+    """Its stack pointer."""
+    end: int
+    registers: tuple[int, ...]
+    """The machine's preserved ones."""
+    binary: Loaded | None
+
+
+class Subject(Protocol):
+    """A process, up to its next exec."""
+
+    pid: int
+
+    def read(self, address: int, size: int) -> bytes:
+        """Returns less where the memory ends, and nothing if the process has."""
+
+    def frames(self, state: UserState) -> Iterator[NativeFrame | None]:
+        """From the innermost outwards. A last `None` says that the outer ones were not found."""
+
+
+class Seen(NamedTuple):
+    """A sample."""
+
+    time: int
+    tid: int
+    state: UserState
+    stack_pointer: int
+    argument: int
+    """The first of its system call, if it is of a wait; otherwise 0."""
+    is_wait: bool
+
+
+class Reader(Protocol):
+    def take(self, samples: Sequence[Seen], may_look: bool) -> None:
+        """Logs the frames of new samples. Without `may_look` it reads as little as it can."""
+
+    def look_again(self) -> bool:
+        """Is called while there is time to spare. Returns whether that was of any use."""
+
+    def forked(self, child: Subject) -> "Reader": ...
