@@ -71,6 +71,7 @@ class Architecture(NamedTuple):
     """The address that a direct call goes to. Otherwise `PERHAPS` for a call, or `NO_CALL`."""
     reach_of: Callable[[Text, int], Reach]
     reach_of_function: Callable[[Text, range, Callable[[int], bool]], Reach]
+    spills_near: Callable[[Text, int], list[Value]]
 
     @property
     def frame_pointer(self) -> int:

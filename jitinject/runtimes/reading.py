@@ -27,6 +27,9 @@ class Loaded(Protocol):
     def is_part_of(self, address: int, function: range) -> bool:
         """Whether the code lies in a function, or in a piece that was split from it."""
 
+    def spills(self, frame: "NativeFrame") -> list[int]:
+        """Returns the addresses of those words of a frame that its code is using just now."""
+
 
 class NativeFrame(NamedTuple):
     address: int

@@ -15,13 +15,16 @@ from jitinject.codemap.binaries.layout import VDSO
 from jitinject.formats.elf import ElfFile, Symbols
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.machines.architecture import Architecture, Text
-from jitinject.machines.rules import Rule
+from jitinject.machines.rules import Rule, Value
+from jitinject.runtimes.reading import NativeFrame
 from jitinject.samples.unwinding.unwind_table import UnwindTable
 from jitinject.support.errors import Unavailable
 from jitinject.support.source import Source, write_all
 
 MOST_OPEN = 1000
 LARGEST_PART = 1 << 20
+NEAR = 256
+"""Bytes of code."""
 
 
 class Binary:
@@ -30,10 +33,11 @@ class Binary:
     def __init__(self, file: Source, machine: Architecture) -> None:
         self.elf = ElfFile(file)
         self.shared: dict[str, object] = {}
-        self._machine = machine
+        self.machine = machine
         self._symbols: dict[bytes, range | None] = {}
         self._functions: dict[re.Pattern[bytes], list[range]] = {}
         self._rules: dict[int, Rule | None] = {}
+        self._spills: dict[int, list[Value]] = {}
         self._parts: set[tuple[range, range]] = set()
         self.segments = self.elf.segments_of(SegmentType.LOAD)[
             ["offset", "filesz", "vaddr"]
@@ -72,14 +76,18 @@ class Binary:
         if (own, function) in self._parts:
             return True
         rule = self.rule_at(start)
-        if not rule or rule.stack_pointer == self._machine.frameless or len(own) > LARGEST_PART:
+        if not rule or rule.stack_pointer == self.machine.frameless or len(own) > LARGEST_PART:
             return False
-        reach = self._machine.reach_of(
-            Text(self.elf.file.read(own.start, len(own)), start), address
-        )
+        reach = self.machine.reach_of(Text(self.elf.file.read(own.start, len(own)), start), address)
         if any(jump in function[1:] for jump in reach.jumps):
             self._parts.add((own, function))
         return (own, function) in self._parts
+
+    def spills_near(self, address: int) -> list[Value]:
+        if address not in self._spills:
+            code = self.elf.file.read(max(self._offset_of(address) - NEAR, 0), 2 * NEAR)
+            self._spills[address] = self.machine.spills_near(Text(code, address - NEAR), address)
+        return self._spills[address]
 
     def _offset_of(self, address: int) -> int:
         inside = (
@@ -93,7 +101,7 @@ class Binary:
     @cached_property
     def _table(self) -> UnwindTable | None:
         with suppress(Unavailable):
-            return UnwindTable(self.elf.file, self._machine)
+            return UnwindTable(self.elf.file, self.machine)
         return None
 
 
@@ -112,6 +120,13 @@ class Loaded(NamedTuple):
 
     def is_part_of(self, address: int, function: range) -> bool:
         return self.binary.is_part_of(address - self.bias, _moved(function, -self.bias))
+
+    def spills(self, frame: NativeFrame) -> list[int]:
+        machine = self.binary.machine
+        bases = {machine.stack_pointer: frame.start, machine.frame_pointer: frame.registers[0]}
+        near = self.binary.spills_near(frame.address - self.bias)
+        addresses = (bases[word.register] + word.offset for word in near)
+        return [one for one in addresses if frame.start <= one < frame.end]
 
 
 class Binaries:

@@ -3,7 +3,7 @@
 from elfgen import Machine
 from jitinject.machines.architecture import Architecture
 from jitinject.machines.rules import WORD, Value
-from jitinject.machines.x86_64 import calls, registers, tracing
+from jitinject.machines.x86_64 import calls, registers, spills, tracing
 
 ARCHITECTURE = Architecture(
     name="x86_64",
@@ -20,4 +20,5 @@ ARCHITECTURE = Architecture(
     call_before=calls.call_before,
     reach_of=calls.reach_of,
     reach_of_function=calls.reach_of_function,
+    spills_near=spills.spills_near,
 )

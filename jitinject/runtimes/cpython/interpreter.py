@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
-from jitinject.runtimes.cpython.code_objects import SHIMS, Code, CodeObjects
+from jitinject.runtimes.cpython.code_objects import PAGE, SHIMS, Code, CodeObjects
 from jitinject.runtimes.cpython.line_tables import UNIT
 from jitinject.runtimes.reading import Loaded, NativeFrame, Seen, Subject
 
@@ -80,14 +80,30 @@ class Interpreter:
             hits = {number: one for number, one in enumerate(places) if one and one[1]}
             self._votes.update(hits.keys())
             found = hits[max(hits, key=self._votes.__getitem__)] if hits else None
+        if not found:
+            others = (
+                self._around(one, frame, sample, codes) for one in self._stand_ins(frame, sample)
+            )
+            found = next((one for one in others if one and one[1]), None)
         if not found or found[0].file in SHIMS:
             return None
         return found[0], codes.line(found[0], max(found[1] - UNIT, 0))
 
+    def _stand_ins(self, frame: NativeFrame, sample: Seen) -> Iterator[int]:
+        """Where the pointer may be while its register has another use.
+
+        Any other word of the frame may well hold a stale one.
+        """
+        is_innermost = frame.start == sample.stack_pointer
+        yield from sample.state.registers.values() if is_innermost else frame.registers
+        words = memoryview(sample.state.stack).cast("Q")
+        for address in self._binary.spills(frame):
+            yield from words[(address - sample.stack_pointer) // 8 :][:1]
+
     def _around(
         self, value: int, frame: NativeFrame, sample: Seen, codes: CodeObjects
     ) -> tuple[Code, int] | None:
-        return None if value % UNIT else codes.around(value, _hints(frame, sample))
+        return None if value % UNIT or value < PAGE else codes.around(value, _hints(frame, sample))
 
     def _kind_of(self, address: int) -> tuple[bool, bool]:
         is_eval = any(address in one for one in self._parts)

@@ -8,7 +8,8 @@ import time
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
+from operator import eq
 
 from jitinject.formats.read_frames import NONE, FrameLog
 from jitinject.runtimes.cpython.callers import Callers
@@ -182,8 +183,16 @@ class PythonReader:
             next((one.frames for one in segments if one.anchor == anchor), [])
             for segments in (thread.now, thread.before)
         )
-        pairs = takewhile(lambda pair: pair[0] == pair[1], zip(now[:-1], before, strict=False))
-        steady = self._whole(Segment(anchor, [frame for frame, _ in pairs]))
+        common = [
+            frame
+            for frame, _ in takewhile(lambda two: eq(*two), zip(now[:-1], before, strict=False))
+        ]
+        steady = self._whole(Segment(anchor, common))
+        for (code, _), (other, _) in islice(
+            zip(now, before, strict=False), len(common), len(common) + 1
+        ):
+            if code is other:  # at another line
+                steady = self._log.path(steady, self._log.line(code.function[0]))
         return self._log.path(steady, self._log.line(GAP))
 
     def _whole(self, segment: Segment) -> int:
