@@ -34,6 +34,8 @@ WIDTHS = {"paths": 2, "links": 4, "kept": 2, "samples": 5}
 MOST_REMEMBERED = 200_000
 """Of paths, and of links. After that, equal ones are written again."""
 LARGEST_EXPANSION = 1000
+AT_ONCE = 2048
+"""Bytes, which can expand to 64 MB at most."""
 DEEPEST = 30_000
 
 
@@ -135,13 +137,15 @@ def read_frames(file: Source) -> ReadFrames:
 
 
 def _unpacked(file: Source) -> bytes:
-    parts = []
-    room = LARGEST_EXPANSION * file.size
-    reader = zstandard.ZstdDecompressor().stream_reader(file.read(0, file.size))
+    parts: list[bytes] = []
+    room = LARGEST_EXPANSION * file.size + (1 << 24)
+    stream = zstandard.ZstdDecompressor().decompressobj()
     with suppress(zstandard.ZstdError):
-        while (room := room - (1 << 16)) > -(1 << 24) and (part := reader.read(1 << 16)):
-            parts.append(part)
-    if not parts:
+        for start in range(0, file.size, AT_ONCE):
+            parts.append(stream.decompress(file.read(start, AT_ONCE)))
+            if (room := room - len(parts[-1])) < 0:
+                raise ValueError
+    if not any(parts):
         raise ValueError
     return b"".join(parts)
 

@@ -66,8 +66,8 @@ class Seen(NamedTuple):
 
 
 class Reader(Protocol):
-    def take(self, samples: Sequence[Seen], may_look: bool) -> None:
-        """Logs the frames of new samples. Without `may_look` it reads as little as it can."""
+    def take(self, samples: Sequence[Seen]) -> None:
+        """Logs the frames of new samples."""
 
     def look_again(self) -> bool:
         """Is called while there is time to spare. Returns whether that was of any use."""

@@ -9,15 +9,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import numpy as np
+
 from jitinject.capture.reading.binaries import Binaries, Loaded
 from jitinject.codemap.binaries.layout import VDSO
 from jitinject.formats.perfdata.live.records import UserState
 from jitinject.formats.perfdata.sideband import Mapping
-from jitinject.machines.rules import CFA, IP, WORD, Ending, Rule, word_at
+from jitinject.machines.architecture import Architecture
+from jitinject.machines.expressions import evaluate
+from jitinject.machines.rules import CFA, IP, WORD, ZERO, Ending, Rule
+from jitinject.support.arrays import Ints
 from jitinject.runtimes.reading import NativeFrame
 
 MOST_STEPS = 100_000
-STACK_POINTER, OUTERMOST, UNKNOWN = -1, -2, -3
+LARGEST_FRAME = 1 << 23
+SEARCHED = 1024
+"""Words of a stack."""
+MOST_TRIED = 16
+STACK_POINTER, OUTERMOST, UNKNOWN, COMPUTED = -1, -2, -3, -4
 
 
 class _Step(NamedTuple):
@@ -29,6 +38,8 @@ class _Step(NamedTuple):
     offset: int = 0
     return_address: int = -1
     saved: tuple[tuple[int, int], ...] = ()
+    rule: Rule | None = None
+    """For one that must be computed, as in code that aligns its stack."""
 
 
 class LiveProcess:
@@ -69,22 +80,66 @@ class LiveProcess:
         self._memory = -1
 
     def frames(self, state: UserState) -> Iterator[NativeFrame | None]:
+        machine = self._binaries.machine
+        registers = tuple(state.registers[one] for one in machine.preserved)
+        address, pointer = state.registers[IP], state.registers[machine.stack_pointer]
+        found = list(self._walk(state, address, address, pointer, registers))
+        if found[-1] is None and (last := found[-2]) and last.start == last.end:
+            found[-1:] = self._resumed(state, last)
+        return iter(found)
+
+    def _resumed(self, state: UserState, last: NativeFrame) -> list[NativeFrame | None]:
+        """Looks for a return address from which the way leads to the very end.
+
+        Some hand-written code has no rule, or keeps its caller's place below the stack pointer.
+        """
+        bottom = state.registers[self._binaries.machine.stack_pointer]
+        words = np.frombuffer(state.stack, np.int64)[(last.start - bottom) // WORD :][:SEARCHED]
+        bounds = np.array([(one.start, one.end) for one in self.mappings]).reshape(-1, 2, 1)
+        is_code = ((bounds[:, 0] <= words) & (words < bounds[:, 1])).any(axis=0)
+        for place in np.flatnonzero(is_code)[:MOST_TRIED].tolist():
+            address, pointer = int(words[place]), last.start + WORD * (place + 1)
+            below = int(words[place - 1])  # the frame pointer, in code that has one
+            has_frame = 0 <= below - pointer < LARGEST_FRAME
+            registers = (below, *last.registers[1:]) if has_frame else last.registers
+            found = list(self._walk(state, address, address - 1, pointer, registers))
+            frames = list(filter(None, found))
+            is_cut = 0 < frames[-1].end - bottom - len(state.stack) < SEARCHED
+            if all(one.binary for one in frames) and (found[-1] or is_cut):
+                return found
+        return [None]
+
+    def _walk(
+        self, state: UserState, address: int, place: int, pointer: int, first: tuple[int, ...]
+    ) -> Iterator[NativeFrame | None]:
+        """The last frame has no size if it is the outermost, or if its rule is of no use."""
         machine, steps = self._binaries.machine, self._steps
         words = memoryview(state.stack).cast("Q")
-        bottom = pointer = state.registers[machine.stack_pointer]
-        registers = [state.registers[one] for one in machine.preserved]
-        address = place = state.registers[IP]
+        bottom = state.registers[machine.stack_pointer]
+        registers = list(first)
         while True:
-            binary, base, offset, returns, saved = steps.get(place) or self._step_at(place)
+            binary, base, offset, returns, saved, rule = steps.get(place) or self._step_at(place)
+            if rule:
+                own = dict(zip(machine.preserved, registers, strict=True))
+                known = {**state.registers, **own, machine.stack_pointer: pointer, IP: address}
+                end, caller, *restored = _computed(rule, known, machine, state)
+                end = max(end, pointer) if caller else pointer
+                yield NativeFrame(address, pointer, end, tuple(registers), binary)
+                if end == pointer:
+                    break
+                registers[: len(restored)] = restored
+                address, place, pointer = caller, caller - 1, end
+                continue
             if base < STACK_POINTER:
                 yield NativeFrame(address, pointer, pointer, tuple(registers), binary)
                 if base == OUTERMOST:
                     return
                 break
             end = (pointer if base == STACK_POINTER else registers[base]) + offset
+            end = end if 0 < end - pointer < LARGEST_FRAME else pointer
             yield NativeFrame(address, pointer, end, tuple(registers), binary)
             top = (end - bottom) // WORD
-            if end <= pointer or top > len(words) or top + returns < 0:
+            if end == pointer or top > len(words) or top + returns < 0:
                 break
             for register, at in saved:
                 if top + at >= 0:  # Otherwise it has been restored already.
@@ -98,8 +153,6 @@ class LiveProcess:
         inside = (one for one in reversed(self.mappings) if one.start <= address < one.end)
         binary = next(map(self.loaded, inside), None)
         rule = binary.binary.rule_at(address - binary.bias) if binary else None
-        if rule and rule.stack_pointer.expression:  # as that of a PLT is
-            rule = Rule(machine.frameless, word_at(CFA, -WORD))
         step = self._plain(binary, rule or machine.by_frame_pointer)
         if len(self._steps) > MOST_STEPS:
             self._steps.clear()
@@ -122,6 +175,30 @@ class LiveProcess:
             if value.loaded and value.register in origins and value.offset < origins[value.register]
         }
         if base.loaded or base.register not in bases or -1 not in places:
-            return _Step(binary, UNKNOWN)
+            return _Step(binary, COMPUTED, rule=rule)
         returns = places.pop(-1)
         return _Step(binary, bases[base.register], base.offset, returns, tuple(places.items()))
+
+
+def _computed(
+    rule: Rule, registers: dict[int, int], machine: Architecture, state: UserState
+) -> Iterator[int]:
+    """Yields the caller's stack pointer, address and preserved registers; 0 for what is unknown."""
+    words = np.frombuffer(state.stack, np.int64)
+    row = np.array([[*registers.values(), 0, 0]], np.uint64).astype(np.int64).T
+    by_number = dict(zip((*registers, CFA, ZERO), row, strict=True))
+    by_dwarf = {number: by_number[ours] for number, ours in machine.from_dwarf.items()}
+
+    def load(_: Ints | None, addresses: Ints) -> Ints:
+        place = (int(addresses[0]) - state.registers[machine.stack_pointer]) // WORD
+        return words[place : place + 1] if 0 <= place < len(words) else by_number[ZERO]
+
+    for number, value in enumerate((*rule[:2], *rule.preserved)):
+        if value.expression:
+            results = evaluate(value.expression, by_dwarf, by_number[CFA], load)
+            found = next((result for _, result in results), by_number[ZERO])
+        else:
+            found = by_number.get(value.register, by_number[ZERO]) + value.offset
+            found = load(None, found) if value.loaded else found
+        by_number[CFA] = by_number[CFA] if number else found
+        yield int(found[0]) % 2**64

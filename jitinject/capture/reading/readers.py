@@ -21,12 +21,12 @@ from jitinject.support.processes import described
 from jitinject.support.report import Kind, Notice, notice
 
 PACE = 0.005
-SHARE = 0.07
-"""Of the sampled processor time. Reading that is not strictly needed stops there."""
-FOR_A_WAIT = 0.0002
-"""Seconds, like all below."""
+FOR_A_SAMPLE = 0.00025
+"""Seconds, like all below. Beyond that, samples are handed over in larger batches."""
+SHARE = 0.25
+"""At most, of the time that a sample stands for."""
+LONGEST_PAUSE = 0.05
 MOST_SAVED_UP = 0.05
-MOST_OVERDRAWN = 0.2
 SAVE_INTERVAL = 0.5
 FURTHER_LOOKS = 3
 MOST_WAITING = 200
@@ -93,7 +93,7 @@ class Readers(Observer):
             return
         if state := self._shapes.user_state(sample):
             is_wait = self._shapes.is_wait(sample)
-            self._credit += FOR_A_WAIT if is_wait else SHARE * min(sample.period / 1e9, PACE)
+            self._credit += min(FOR_A_SAMPLE, 1 if is_wait else SHARE * sample.period / 1e9)
             pointer = state.registers[self._machine.stack_pointer]
             argument = state.registers[self._machine.first_argument] * is_wait
             waiting = self._waiting.setdefault(sample.pid, [])
@@ -102,14 +102,15 @@ class Readers(Observer):
                 self._hand_over(sample.pid)
 
     def caught_up(self, now: float) -> None:
-        for pid in list(self._waiting):
-            self._hand_over(pid)
+        for pid, samples in list(self._waiting.items()):
+            if self._credit > 0 or now > samples[0].time / 1e9 + LONGEST_PAUSE:
+                self._hand_over(pid)
         for _ in range(FURTHER_LOOKS):
             began = time.thread_time()
             if self._credit > 0:
                 self._recent = [reader for reader in self._recent if reader.look_again()]
             self._credit -= time.thread_time() - began
-        self._credit = min(max(self._credit, -2 * MOST_OVERDRAWN), MOST_SAVED_UP)
+        self._credit = min(max(self._credit, -MOST_SAVED_UP), MOST_SAVED_UP)
         if now >= self._due:
             self._due = now + SAVE_INTERVAL
             self._save()
@@ -164,7 +165,7 @@ class Readers(Observer):
     def _hand_over(self, pid: int) -> None:
         if (samples := self._waiting.pop(pid, None)) and (reader := self._followed[pid].reader):
             began = time.thread_time()
-            reader.take(samples, may_look=self._credit > -MOST_OVERDRAWN)
+            reader.take(samples)
             self._credit -= time.thread_time() - began
             if reader not in self._recent:
                 self._recent.append(reader)

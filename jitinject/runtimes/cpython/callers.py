@@ -8,8 +8,9 @@ comes some milliseconds later, so the answer is that of the nearest reading with
 3. the latest at any depth, or else the next.
 """
 
+from collections.abc import Iterable
 from itertools import takewhile
-from operator import eq
+from operator import attrgetter, eq
 from typing import NamedTuple
 
 from jitinject.formats.read_frames import NONE, FrameLog
@@ -37,6 +38,7 @@ class Callers:
         self._readings = 0
         self._at_line: dict[tuple[int, int], _Sighting] = {}
         self._at_depth: dict[tuple[Function, int], _Sighting] = {}
+        self._at_address: dict[tuple[int, int], _Sighting] = {}
         self._anywhere: dict[Function, _Sighting] = {}
         self._promises: dict[Function, dict[int, int]] = {}
         """By depth."""
@@ -45,9 +47,10 @@ class Callers:
     def note(self, segments: list[Segment], earlier: list[Segment], base: int) -> None:
         """The innermost segment is noted again even if it has not changed."""
         self._readings += 1
-        if len(self._at_line) > MOST_REMEMBERED:
-            for table in (self._at_line, self._at_depth, self._anywhere, self._promises):
+        if len(self._at_line) + len(self._at_address) > MOST_REMEMBERED:
+            for table in (self._at_line, self._at_address, self._at_depth, self._anywhere):
                 table.clear()
+            self._promises.clear()
         same = sum(1 for _ in takewhile(bool, map(eq, segments[:-1], earlier)))
         for segment in segments[same:]:
             depth, paths = segment.anchor - base, [NONE]
@@ -56,6 +59,7 @@ class Callers:
                 if function in self._promises:
                     self._keep_promises(function, depth, sighting)
                 self._at_line[line, depth] = sighting
+                self._at_address[segment.addresses[place], depth] = sighting
                 self._at_depth[function, depth] = self._anywhere[function] = sighting
 
     def of(self, code: Code, line: int, depth: int) -> tuple[int | None, int]:
@@ -73,6 +77,12 @@ class Callers:
         elsewhere = self._anywhere.get(function)
         self.misses += not elsewhere
         return elsewhere and self._path(elsewhere), promises[depth]
+
+    def of_frame(self, registers: Iterable[int], depth: int) -> int | None:
+        """Returns the callers that the innermost frame in one of these had when it was seen."""
+        sightings = filter(None, (self._at_address.get((one, depth)) for one in registers))
+        innermost = max(sightings, key=attrgetter("place"), default=None)
+        return self._path(innermost) if innermost and innermost.place else None
 
     def _keep_promises(self, function: Function, depth: int, sighting: _Sighting) -> None:
         promises = self._promises[function]

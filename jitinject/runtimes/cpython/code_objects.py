@@ -125,12 +125,16 @@ class CodeObjects:
             self._find_copies(code)
         return None
 
-    def around(self, instruction: int, hints: Iterable[int]) -> tuple[Code, int] | None:
-        """Returns the code and the offset. `hints` may be the addresses of its object or frame."""
+    def known_around(self, instruction: int) -> tuple[Code, int] | None:
+        """Returns the code and the offset."""
         for start, known in list(self._by_page.get(instruction >> PAGE_BITS, {}).items()):
             is_inside = 0 <= instruction - start <= known.size
             if is_inside and self.at(known.address, thorough=True) is known:
                 return known, instruction - start
+        return None
+
+    def found_around(self, instruction: int, hints: Iterable[int]) -> tuple[Code, int] | None:
+        """`hints` may be the addresses of its object or frame."""
         for address in self._candidates(instruction, hints):
             code = self.at(address)
             if code and (offset := self.offset_in(code, instruction)) is not None and offset >= 0:

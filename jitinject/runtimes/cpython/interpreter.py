@@ -17,6 +17,8 @@ EVAL = b"_PyEval_EvalFrameDefault"
 VOTES_NEEDED = 40
 """By which one register must lead."""
 MOST_VOTES = 2000
+SEARCHES = 3
+"""After so many in vain, a register is taken to have another use at that place in the code."""
 
 _PARTS = re.compile(rb"(?<=\0)_PyEval_EvalFrameDefault[.\0]")
 _CASES = re.compile(rb"(?<=\0)_TAIL_CALL_")
@@ -44,6 +46,7 @@ class Interpreter:
         self._parts = binary.functions(_PARTS)
         self._cases = binary.functions(_CASES)
         self._kinds: dict[int, tuple[bool, bool]] = {}
+        self._in_vain: Counter[tuple[int, int]] = Counter()
         self._votes = cast(Counter[int], binary.shared.setdefault("votes", Counter()))
 
     def stack_of(self, sample: Seen, subject: Subject) -> Stack | None:
@@ -81,10 +84,8 @@ class Interpreter:
             self._votes.update(hits.keys())
             found = hits[max(hits, key=self._votes.__getitem__)] if hits else None
         if not found:
-            others = (
-                self._around(one, frame, sample, codes) for one in self._stand_ins(frame, sample)
-            )
-            found = next((one for one in others if one and one[1]), None)
+            others = map(codes.known_around, self._stand_ins(frame, sample))
+            found = next((one for one in others if one and one[1] and one[1] % UNIT == 0), None)
         if not found or found[0].file in SHIMS:
             return None
         return found[0], codes.line(found[0], max(found[1] - UNIT, 0))
@@ -103,7 +104,14 @@ class Interpreter:
     def _around(
         self, value: int, frame: NativeFrame, sample: Seen, codes: CodeObjects
     ) -> tuple[Code, int] | None:
-        return None if value % UNIT or value < PAGE else codes.around(value, _hints(frame, sample))
+        if value % UNIT or value < PAGE:
+            return None
+        found = codes.known_around(value)
+        place = frame.address, frame.registers.index(value)
+        if not found and self._in_vain[place] < SEARCHES:
+            found = codes.found_around(value, _hints(frame, sample))
+            self._in_vain[place] = -10 * SEARCHES if found else self._in_vain[place] + 1
+        return found
 
     def _kind_of(self, address: int) -> tuple[bool, bool]:
         is_eval = any(address in one for one in self._parts)

@@ -5,6 +5,7 @@ The readings say who called, and what lies beyond the copy of the stack.
 """
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ GIL = "[waiting for the GIL]"
 VERSION_310 = 0x030A00F0
 """It is the first with `Py_Is`, and the last without `Py_Version`."""
 TRIES = 3
+ANCHOR_VOTES = 1000
 LOOKS_FOR_A_MISS = 8
 MOST_LOOKS_OWED = 200
 LIST_INTERVAL = 3_000_000
@@ -72,8 +74,8 @@ class PythonReader:
         self._interpreter = interpreter
         self._log = log
         self._callers = Callers(log)
-        self._anchor_in_frame = 0
-        """From the end of the interpreter's native frame."""
+        self._anchors: Counter[int] = Counter()
+        """Their places, from the end of the interpreter's native frame."""
         self._begin(subject, codes)
 
     def _begin(self, subject: Subject, codes: CodeObjects) -> None:
@@ -90,16 +92,15 @@ class PythonReader:
         own._begin(child, self._codes.forked(child))
         return own
 
-    def take(self, samples: Sequence[Seen], may_look: bool) -> None:
+    def take(self, samples: Sequence[Seen]) -> None:
         self._codes.round += 1
         if len(self._threads) > MOST_THREADS:
             self._threads.clear()
         found = ((one, self._interpreter.stack_of(one, self._subject)) for one in samples)
         stacks = [(one, stack) for one, stack in found if stack and (stack.frames or stack.reach)]
         latest = {one.tid: one for one, _ in stacks}
-        for tid, sample in latest.items():
-            if may_look or tid not in self._threads:
-                self._look_for(sample)
+        for sample in latest.values():
+            self._look_for(sample)
         self._busy = [self._threads[tid] for tid in latest] or self._busy
         misses = self._callers.misses
         for sample, stack in stacks:
@@ -141,8 +142,9 @@ class PythonReader:
         beyond = (
             [] if stack.reach is None else [one for one in thread.now if one.anchor >= stack.reach]
         )
+        is_cut = (stack.reach or 0) > sample.stack_pointer + len(sample.state.stack)
         for segment in beyond:
-            is_sure = sample.is_wait or segment is not thread.now[-1]
+            is_sure = sample.is_wait or (is_cut and segment is not thread.now[-1])
             path = self._whole(segment) if is_sure else self._steady_part(thread, segment.anchor)
             link = log.link(link, segment.anchor, path)
         for frame in reversed(stack.frames):
@@ -150,18 +152,16 @@ class PythonReader:
         if link != NONE and self._waits_for_the_gil(sample, stack):
             pointer = stack.frames[0].start if stack.frames else thread.now[-1].anchor
             link = log.link(link, pointer, log.path(NONE, log.line(GIL)))
-        log.sample(sample.time, sample.tid, link, stack.floor, bool(beyond or stack.floor))
+        is_whole = bool(beyond) or stack.reach is None
+        log.sample(sample.time, sample.tid, link, stack.floor, is_whole)
 
     def _linked(self, link: int, frame: NativeFrame, sample: Seen, thread: _Thread) -> int:
         """Adds the segment that a native frame runs."""
         log = self._log
-        if not self._anchor_in_frame:
-            inside = (one.anchor for one in thread.now if frame.start <= one.anchor < frame.end)
-            self._anchor_in_frame = next(inside, frame.end) - frame.end
-        anchor = frame.end + self._anchor_in_frame
+        anchor = self._anchor_of(frame, thread)
         position = self._interpreter.position(frame, sample, self._codes)
         if not position:
-            return log.link(link, frame.start, self._by_readings(thread, anchor, sample))
+            return log.link(link, frame.start, self._by_readings(thread, frame, anchor, sample))
         code, line = position
         callers, promise = NONE, NONE
         if self._layout.minor > 10:  # Before, each call had a native frame.
@@ -170,11 +170,21 @@ class PythonReader:
         link = log.link(link, frame.start, callers, promise)
         return log.link(link, frame.start, log.path(NONE, line))
 
-    def _by_readings(self, thread: _Thread, anchor: int, sample: Seen) -> int:
-        """For a native frame whose register is no help."""
+    def _anchor_of(self, frame: NativeFrame, thread: _Thread) -> int:
+        """It has one place in all such frames. The readings vote, since they come late."""
+        votes = self._anchors
+        if votes.total() < ANCHOR_VOTES:
+            anchors = (one.anchor for one in thread.now)
+            votes.update(one - frame.end for one in anchors if frame.start <= one < frame.end)
+        return frame.end + max(votes, key=votes.__getitem__, default=0)
+
+    def _by_readings(self, thread: _Thread, frame: NativeFrame, anchor: int, sample: Seen) -> int:
+        """For a native frame whose registers have no instruction, as during a return."""
         now = next((one for one in thread.now if one.anchor == anchor), None)
         if now and (sample.is_wait or now in thread.before):
             return self._whole(now)
+        if (callers := self._callers.of_frame(frame.registers, anchor - thread.base)) is not None:
+            return self._log.path(callers, self._log.line(GAP))
         return self._steady_part(thread, anchor)
 
     def _steady_part(self, thread: _Thread, anchor: int) -> int:
@@ -187,7 +197,7 @@ class PythonReader:
             frame
             for frame, _ in takewhile(lambda two: eq(*two), zip(now[:-1], before, strict=False))
         ]
-        steady = self._whole(Segment(anchor, common))
+        steady = self._whole(Segment(anchor, common, []))
         for (code, _), (other, _) in islice(
             zip(now, before, strict=False), len(common), len(common) + 1
         ):

@@ -36,6 +36,8 @@ class Segment(NamedTuple):
     anchor: int
     frames: list[tuple[Code, int]]
     """From the outermost on, each with its line in the log."""
+    addresses: list[int]
+    """Of those frames."""
 
 
 class Threads:
@@ -103,19 +105,20 @@ class Threads:
             ):
                 break
         pairs = zip(anchors[-2::-1], segments, strict=False)  # The last one is in the state.
-        return [Segment(anchor, one.frames) for anchor, one in pairs]
+        return [one._replace(anchor=anchor) for anchor, one in pairs]
 
     def _with_own_anchors(self, address: int) -> list[Segment]:
         """Before 3.12 they have none. It stops at the first frame that is not sound."""
         layout, codes, minor = self._layout, self._codes, self._layout.minor
         segments: list[Segment] = []
         frames: list[tuple[Code, int]] = []
+        addresses: list[int] = []
         is_waiting, follower = False, 0
         for at, page, inside in reversed(self._frames_from(address)):
             owner = page[inside + layout.owner] if minor > 10 else OWNED_BY_THREAD
             is_entry = minor == 10 or (minor == 11 and page[inside + layouts.IS_ENTRY_311])
             if owner >= OWNED_BY_C or is_entry:
-                segments.append(Segment(at, frames := []))
+                segments.append(Segment(at, frames := [], addresses := []))
                 is_waiting, follower = True, 0
                 if not is_entry:
                     continue
@@ -131,6 +134,7 @@ class Threads:
                 break
             if code.file not in SHIMS:
                 frames.append((code, codes.line(code, offset)))
+                addresses.append(at)
             if 10 < minor < 14:  # Later versions clear a frame that has returned.
                 is_waiting = _int(page, inside + layouts.STACK_TOP)[0] >= 0
                 follower = at + code.frame_size if owner == OWNED_BY_THREAD else follower
