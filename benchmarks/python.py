@@ -5,6 +5,7 @@ import re
 import subprocess
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from statistics import mean, median
 
 import psutil
@@ -15,7 +16,7 @@ from benchmarks.timing import tidied
 from fixtures import pythons
 from fixtures.workloads import PROGRAMS, call, tool
 
-SECONDS = 20
+SECONDS = 12
 LARGEST = 30
 CALLS = """
 import time
@@ -41,10 +42,12 @@ def measure(inputs, choice, rounds):
             if choice.wants(python, work):
                 with tidied(folder):
                     table.row(python, work, *_against_its_clock(folder, python, work, seconds))
-    table = Table("program", "whole stacks", "with a gap", "from py-spy's totals")
+    table = Table(
+        "program", "whole stacks", "with a gap", "from py-spy's totals", "the recorder's time"
+    )
     for name in filter(choice.wants, pythons.PROGRAMS):
         with tidied(folder):
-            table.row(name, *_against_py_spy(folder, name, seconds))
+            table.row(name, *_against_py_spy(folder, name, 2.5 * seconds))
     if choice.wants("calls"):
         with tidied(folder):
             _costs(folder, rounds)
@@ -76,7 +79,10 @@ def _against_its_clock(folder, python, work, seconds):
         name: _share(stacks, f"py::{name}:") - mean([before[name], after[name]]) for name in before
     }
     sleep = errors.pop("resting", None)
-    hashing = _share([one for one in stacks if "sha512" in one[0].lower() or "libcrypto" in one[0]], "py::hashing:")
+    hashing = _share(
+        [one for one in stacks if "sha512" in one[0].lower() or "libcrypto" in one[0]],
+        "py::hashing:",
+    )
     return (
         f"{max(errors.values(), key=abs):+.1f}", f"{sleep:+.1f}" if sleep else "",
         f"{hashing:.1f}%", f"{_share(stacks, 'stack gap'):.1f}%",
@@ -85,8 +91,13 @@ def _against_its_clock(folder, python, work, seconds):
 
 def _against_py_spy(folder, name, seconds):
     with pythons.under_load(name, folder) as pid:
-        ours = _record(folder, "--duration", seconds, "-p", pid)
-        words = ["-d", seconds, "-p", pid, "--subprocesses", "--full-filenames", "-r", 249]
+        with ThreadPoolExecutor() as pool:
+            recording = pool.submit(_record, folder, "--duration", seconds, "-p", pid)
+            time.sleep(seconds / 2)
+            (recorder,) = (one for one in psutil.Process().children() if "record" in one.cmdline())
+            load = recorder.cpu_percent(seconds / 3)
+        ours = recording.result()
+        words = ["-d", int(seconds), "-p", pid, "--subprocesses", "--full-filenames", "-r", 249]
         call(tool("py-spy"), "record", "-f", "raw", "-o", "spy.folded", *words, cwd=folder)
     own = _totals(ours, r"py::(?:[^:;]*\.)?([^:;.]+):([^;]+)")
     its = _totals(_stacks(folder / "spy.folded"), r"([^; ]+) \(([^;]+):\d+\)")
@@ -95,7 +106,12 @@ def _against_py_spy(folder, name, seconds):
     outermost = r"py::(_run_module_as_main|Thread._bootstrap|<module>):"
     whole = _share([one for one in ours if "py::" in one[0]], outermost)
     difference = f"{own[furthest] - its[furthest]:+.1f} at `{furthest[0]}`"
-    return f"{whole:.1f}%", f"{_share(ours, 'stack gap'):.1f}%", difference
+    return (
+        f"{whole:.1f}%",
+        f"{_share(ours, 'stack gap'):.1f}%",
+        difference,
+        f"{load:.0f}% of a core",
+    )
 
 
 def _totals(stacks, frame):

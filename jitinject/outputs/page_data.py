@@ -35,7 +35,7 @@ from jitinject.profile.profile import Profile
 from jitinject.profile.roles import HEADINGS, Activity, is_a_note
 from jitinject.profile.study import Study
 from jitinject.profile.tallies import Bins, bins_for, tallies_of
-from jitinject.runtimes.machinery import is_a_trampoline
+from jitinject.runtimes.machinery import is_pythons
 from jitinject.support.arrays import Array, Ints
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.symbols.frames import Code
@@ -129,11 +129,11 @@ def _stack_columns(run: Profile, bins: Bins, events: Numbering[str]) -> dict[str
 def _frame_columns(run: Profile, groups: Ints, files: Numbering[str]) -> dict[str, Array]:
     rows = run.frames.rows
     is_note = np.array([is_a_note(method.name) for method in run.frames.methods])
-    is_trampoline = np.array([is_a_trampoline(method.name) for method in run.frames.methods])
+    is_python = np.array([is_pythons(method.name) for method in run.frames.methods])
     is_jit = rows["code"] == Code.JIT
     looks = rows["code"].copy()
     looks[is_jit & (rows["tier"] == Tier.INTERPRETED)] = Look.INTERPRETED
-    looks[is_jit & is_trampoline[rows["method"]]] = Look.INTERPRETED
+    looks[is_jit & is_python[rows["method"]]] = Look.INTERPRETED
     looks[is_jit & is_note[rows["method"]]] = Look.NOTE
     return {
         "frameMethod": groups[rows["method"]],

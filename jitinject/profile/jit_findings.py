@@ -12,6 +12,7 @@ from jitinject.formats.jitdump.code import Tier
 from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Activity, Heading
+from jitinject.runtimes.machinery import is_pythons
 from jitinject.support.arrays import Array, groups
 from jitinject.symbols.frames import Code
 
@@ -99,7 +100,8 @@ class _SampledCode:
             ever = len(optimized) or is_optimized[profile.frames.rows["method"] == method].any()
             tiers = self._tiers[rows]
             lasted = np.ptp(self._samples.time[rows]) / 1e9
-            if not ever and (tiers != Tier.UNKNOWN).all() and lasted >= LONG_ENOUGH:
+            has_tiers = (tiers != Tier.UNKNOWN).all() and not is_pythons(name)
+            if not ever and has_tiers and lasted >= LONG_ENOUGH:
                 interpreted = (tiers == Tier.INTERPRETED).mean() > 0.5
                 how = "in the interpreter" if interpreted else "as baseline code"
                 text = f"{hot_method} was never optimized, and ran {how}."

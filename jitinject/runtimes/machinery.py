@@ -15,8 +15,8 @@ class Work(NamedTuple):
     """Matches the start of the name of a thread that does nothing else."""
 
 
-def is_a_trampoline(name: str) -> bool:
-    """Says whether JIT code of this name only leads into the interpreter, as all Python's does."""
+def is_pythons(name: str) -> bool:
+    """Its functions always count as interpreted. Those in a dump only lead into the interpreter."""
     return name.startswith("py::")
 
 

@@ -70,6 +70,6 @@ class Reader(Protocol):
         """Logs the frames of new samples."""
 
     def look_again(self) -> bool:
-        """Is called while there is time to spare. Returns whether that was of any use."""
+        """Is called every few milliseconds after new samples, until it returns False."""
 
     def forked(self, child: Subject) -> "Reader": ...

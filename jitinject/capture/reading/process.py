@@ -18,8 +18,8 @@ from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.machines.architecture import Architecture
 from jitinject.machines.expressions import evaluate
 from jitinject.machines.rules import CFA, IP, WORD, ZERO, Ending, Rule
-from jitinject.support.arrays import Ints
 from jitinject.runtimes.reading import NativeFrame
+from jitinject.support.arrays import Ints
 
 MOST_STEPS = 100_000
 LARGEST_FRAME = 1 << 23

@@ -1,9 +1,10 @@
 """Gives each sample to the reader of its process, and saves what the readers find."""
 
+import math
 import os
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,14 +22,14 @@ from jitinject.support.processes import described
 from jitinject.support.report import Kind, Notice, notice
 
 PACE = 0.005
-FOR_A_SAMPLE = 0.00025
+FOR_A_SAMPLE = 0.0002
 """Seconds, like all below. Beyond that, samples are handed over in larger batches."""
-SHARE = 0.25
+FOR_FURTHER_LOOKS = 0.0001
+SHARE = 0.2
 """At most, of the time that a sample stands for."""
 LONGEST_PAUSE = 0.05
-MOST_SAVED_UP = 0.05
+MOST_SAVED_UP = 0.25
 SAVE_INTERVAL = 0.5
-FURTHER_LOOKS = 3
 MOST_WAITING = 200
 """Samples of one process."""
 FORBIDDEN = (
@@ -44,6 +45,23 @@ class _Followed:
     examined: int = 0
     """So many of its mappings are known to have no runtime with a reader."""
     is_given_up: bool = False
+
+
+class _Allowance:
+    """Processor time that the samples have earned."""
+
+    def __init__(self, for_a_sample: float) -> None:
+        self._for_a_sample = for_a_sample
+        self.left = MOST_SAVED_UP
+
+    def earn(self, at_most: float) -> None:
+        self.left = min(self.left + min(self._for_a_sample, at_most), MOST_SAVED_UP)
+
+    @contextmanager
+    def spent(self) -> Iterator[None]:
+        began = time.thread_time()
+        yield
+        self.left = max(self.left - (time.thread_time() - began), -MOST_SAVED_UP)
 
 
 class Readers(Observer):
@@ -67,7 +85,8 @@ class Readers(Observer):
         self._waiting: dict[int, list[Seen]] = {}
         self._recent: list[Reader] = []
         self._warned: set[str] = set()
-        self._credit = MOST_SAVED_UP
+        self._for_samples = _Allowance(FOR_A_SAMPLE)
+        self._for_looks = _Allowance(FOR_FURTHER_LOOKS)
         self._due = 0.0
         self._fd: int | None = None
 
@@ -93,7 +112,8 @@ class Readers(Observer):
             return
         if state := self._shapes.user_state(sample):
             is_wait = self._shapes.is_wait(sample)
-            self._credit += min(FOR_A_SAMPLE, 1 if is_wait else SHARE * sample.period / 1e9)
+            for allowance in (self._for_samples, self._for_looks):
+                allowance.earn(math.inf if is_wait else SHARE * sample.period / 1e9)
             pointer = state.registers[self._machine.stack_pointer]
             argument = state.registers[self._machine.first_argument] * is_wait
             waiting = self._waiting.setdefault(sample.pid, [])
@@ -103,14 +123,11 @@ class Readers(Observer):
 
     def caught_up(self, now: float) -> None:
         for pid, samples in list(self._waiting.items()):
-            if self._credit > 0 or now > samples[0].time / 1e9 + LONGEST_PAUSE:
+            if self._for_samples.left > 0 or now > samples[0].time / 1e9 + LONGEST_PAUSE:
                 self._hand_over(pid)
-        for _ in range(FURTHER_LOOKS):
-            began = time.thread_time()
-            if self._credit > 0:
+        if self._for_looks.left > 0:
+            with self._for_looks.spent():
                 self._recent = [reader for reader in self._recent if reader.look_again()]
-            self._credit -= time.thread_time() - began
-        self._credit = min(max(self._credit, -MOST_SAVED_UP), MOST_SAVED_UP)
         if now >= self._due:
             self._due = now + SAVE_INTERVAL
             self._save()
@@ -164,9 +181,8 @@ class Readers(Observer):
 
     def _hand_over(self, pid: int) -> None:
         if (samples := self._waiting.pop(pid, None)) and (reader := self._followed[pid].reader):
-            began = time.thread_time()
-            reader.take(samples)
-            self._credit -= time.thread_time() - began
+            with self._for_samples.spent():
+                reader.take(samples)
             if reader not in self._recent:
                 self._recent.append(reader)
 

@@ -6,6 +6,8 @@ comes some milliseconds later, so the answer is that of the nearest reading with
 1. a recent one at the same line and depth, which is mostly the sample's own,
 2. the latest at that depth, or else the next,
 3. the latest at any depth, or else the next.
+
+Unless it is the first, the lookout is asked for a new one, so that each caller gets its turn.
 """
 
 from collections.abc import Iterable
@@ -15,10 +17,13 @@ from typing import NamedTuple
 
 from jitinject.formats.read_frames import NONE, FrameLog
 from jitinject.runtimes.cpython.code_objects import Code
+from jitinject.runtimes.cpython.lookout import Lookout
 from jitinject.runtimes.cpython.threads import Segment
 
-RECENT = 100
+RECENT = 4
 """Readings."""
+FOR_A_DEPTH = 4
+"""Sightings, of which one is hoped to be at the right depth."""
 MOST_REMEMBERED = 100_000
 
 Function = tuple[str, str, int]
@@ -33,8 +38,9 @@ class _Sighting(NamedTuple):
 
 
 class Callers:
-    def __init__(self, log: FrameLog) -> None:
+    def __init__(self, log: FrameLog, lookout: Lookout) -> None:
         self._log = log
+        self._lookout = lookout
         self._readings = 0
         self._at_line: dict[tuple[int, int], _Sighting] = {}
         self._at_depth: dict[tuple[Function, int], _Sighting] = {}
@@ -53,29 +59,40 @@ class Callers:
             self._promises.clear()
         same = sum(1 for _ in takewhile(bool, map(eq, segments[:-1], earlier)))
         for segment in segments[same:]:
-            depth, paths = segment.anchor - base, [NONE]
-            for place, (code, line) in enumerate(segment.frames):
-                function, sighting = code.function, _Sighting(self._readings, segment, paths, place)
-                if function in self._promises:
-                    self._keep_promises(function, depth, sighting)
-                self._at_line[line, depth] = sighting
-                self._at_address[segment.addresses[place], depth] = sighting
-                self._at_depth[function, depth] = self._anywhere[function] = sighting
+            self._note(segment, base, 0)
+
+    def note_innermost(self, segment: Segment, base: int) -> None:
+        """Its other frames were found only for that one's sake, and are no fair sample."""
+        self._note(segment, base, len(segment.frames) - 1)
+
+    def _note(self, segment: Segment, base: int, first: int) -> None:
+        depth, paths = segment.anchor - base, [NONE]
+        for place, (code, line) in enumerate(segment.frames[first:], first):
+            function, sighting = code.function, _Sighting(self._readings, segment, paths, place)
+            if function in self._promises:
+                self._keep_promises(function, depth, sighting)
+            self._at_line[line, depth] = self._at_address[segment.addresses[place], depth] = (
+                sighting
+            )
+            self._at_depth[function, depth] = self._anywhere[function] = sighting
 
     def of(self, code: Code, line: int, depth: int) -> tuple[int | None, int]:
         """Returns their path if it is known, and a promise if a better one may come."""
-        function = code.function
         recent = self._at_line.get((line, depth))
-        is_recent = recent and self._readings - recent.reading < RECENT
-        if sighting := recent if is_recent else self._at_depth.get((function, depth)):
-            return self._path(sighting), NONE
+        if recent and self._readings - recent.reading < RECENT:
+            return self._path(recent), NONE
         if code.name == "<module>":  # Only C code runs a module.
             return NONE, NONE
+        function = code.function
+        sighting = self._at_depth.get((function, depth))
+        self._lookout.want(code.address, 1 if sighting else FOR_A_DEPTH)
+        self.misses += 1
+        if sighting:
+            return self._path(sighting), NONE
         promises = self._promises.setdefault(function, {})
         if depth not in promises:
             promises[depth] = self._log.promise()
         elsewhere = self._anywhere.get(function)
-        self.misses += not elsewhere
         return elsewhere and self._path(elsewhere), promises[depth]
 
     def of_frame(self, registers: Iterable[int], depth: int) -> int | None:

@@ -56,6 +56,8 @@ class Code:
     table: bytes
     function: tuple[str, str, int] = field(init=False)
     checked: int = 0
+    named: int = 0
+    """The rounds in which its head, and its names, were last compared."""
     lines: dict[int, int] = field(default_factory=dict)
     """By offset, the numbers of lines in the log."""
     copies: list[int] = field(default_factory=list)
@@ -88,7 +90,7 @@ class CodeObjects:
     def at(self, address: int, thorough: bool = False) -> Code | None:
         """With `thorough`, a known one must still have its name, not only its name's address."""
         known = self._known.get(address)
-        if known and known.checked == self.round and not thorough:
+        if known and self.round == (known.named if thorough else known.checked):
             return known
         data = self._read(address, self._head_size)
         if len(data) < self._head_size:  # The process may have ended.
@@ -101,6 +103,7 @@ class CodeObjects:
             return None
         if known and known.head == head and (not thorough or self._has_its_names(known)):
             known.checked = self.round
+            known.named = self.round if thorough else known.named
             if known.start >> PAGE_BITS not in self._by_page:
                 self._index(known, known.start)
             return known

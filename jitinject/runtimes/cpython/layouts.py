@@ -71,7 +71,7 @@ LARGEST_HEAD = 512
 """Of a frame, a code object or a thread's state, as far as we read them."""
 
 FRAME_OF_THREAD_310 = 24
-PREVIOUS_C_FRAME = {10: 8, 11: 16, 12: 8}
+PREVIOUS_C_FRAME = {10: 8, 11: 16}
 FRAME_OF_C_FRAME = {11: 8, 12: 0}
 IS_ENTRY_311 = 68
 STACK_TOP = 64

@@ -17,6 +17,7 @@ from jitinject.runtimes.cpython.callers import Callers
 from jitinject.runtimes.cpython.code_objects import CodeObjects, Types
 from jitinject.runtimes.cpython.interpreter import EVAL, Interpreter, Stack
 from jitinject.runtimes.cpython.layouts import TABLE_SIZE, Layout, layout_for
+from jitinject.runtimes.cpython.lookout import Lookout
 from jitinject.runtimes.cpython.threads import Segment, Threads
 from jitinject.runtimes.reading import Loaded, NativeFrame, Reader, Seen, Subject
 from jitinject.support.errors import Unavailable
@@ -27,8 +28,7 @@ VERSION_310 = 0x030A00F0
 """It is the first with `Py_Is`, and the last without `Py_Version`."""
 TRIES = 3
 ANCHOR_VOTES = 1000
-LOOKS_FOR_A_MISS = 8
-MOST_LOOKS_OWED = 200
+MOST_LOOKS_OWED = 50
 LIST_INTERVAL = 3_000_000
 """Nanoseconds for each ten threads. It is ten times as long for a thread that has frames."""
 MOST_THREADS = 20_000
@@ -73,7 +73,8 @@ class PythonReader:
         self._runtime = runtime
         self._interpreter = interpreter
         self._log = log
-        self._callers = Callers(log)
+        self._lookout = Lookout(layout)
+        self._callers = Callers(log, self._lookout)
         self._anchors: Counter[int] = Counter()
         """Their places, from the end of the interpreter's native frame."""
         self._begin(subject, codes)
@@ -105,15 +106,17 @@ class PythonReader:
         misses = self._callers.misses
         for sample, stack in stacks:
             self._log_sample(sample, stack, self._threads[sample.tid])
-        owed = self._looks_owed + LOOKS_FOR_A_MISS * (self._callers.misses - misses)
+        owed = self._looks_owed + min(self._callers.misses - misses, len(stacks))
         self._looks_owed = min(owed, MOST_LOOKS_OWED)
 
     def look_again(self) -> bool:
-        """Some functions have been sampled, but never read. More readings may find them."""
         if not self._looks_owed:
             return False
         self._looks_owed -= 1
-        self._look(self._busy[self._looks_owed % len(self._busy)])
+        thread = self._busy[self._looks_owed % len(self._busy)]
+        if last := thread.now or thread.before:
+            for segment in self._lookout.look(self._states, thread.pthread, last):
+                self._callers.note_innermost(segment, thread.base)
         return True
 
     def _look_for(self, sample: Seen) -> None:

@@ -27,6 +27,8 @@ MOST_INTERPRETERS = 1000
 LARGEST_STACK = 1 << 30
 HEAD = 104
 """No frame has a field that we read beyond this."""
+ENTRY = bytes([OWNED_BY_C]) * HEAD
+AT_ONE_PLACE = 4
 
 _word = struct.Struct("=Q").unpack_from
 _int = struct.Struct("=i").unpack_from
@@ -38,6 +40,13 @@ class Segment(NamedTuple):
     """From the outermost on, each with its line in the log."""
     addresses: list[int]
     """Of those frames."""
+
+
+class Copy(NamedTuple):
+    address: int
+    page: bytes
+    anchor: int
+    """Of the innermost segment, before 3.12."""
 
 
 class Threads:
@@ -80,41 +89,56 @@ class Threads:
         found = [one for state in self._states.get(pthread, ()) for one in self._segments_of(state)]
         return sorted(found, key=lambda one: -one.anchor)
 
+    def innermost_pages(self, pthread: int, count: int) -> list[Copy]:
+        """Copies the page of the innermost frame again and again."""
+        copies: list[Copy] = []
+        for state in self._states.get(pthread, [])[:1] * (count // AT_ONE_PLACE):
+            anchor, frame = self._current(state)
+            address = frame - frame % PAGE
+            pages = [self._read(address, PAGE + HEAD) for _ in range(AT_ONE_PLACE)]
+            copies += (Copy(address, one.ljust(PAGE + HEAD, b"\0"), anchor) for one in pages)
+        return copies
+
+    def segment_in(self, copy: Copy, place: int, c_stack: range) -> Segment | None:
+        """Returns the segment that ends with the frame at this place, if all of it is sound."""
+        self._pages = {copy.address // PAGE: copy.page}
+        found = self._with_own_anchors(copy.address + place, c_stack)
+        if not found or found[-1].addresses[-1] != copy.address + place:
+            return None
+        return found[-1] if self._layout.minor > 11 else found[-1]._replace(anchor=copy.anchor)
+
+    def _current(self, state: int) -> tuple[int, int]:
+        """Returns the innermost `CFrame`, where there are such, and the innermost frame."""
+        minor, current = self._layout.minor, self._word(state + self._layout.current)
+        if minor == 10:
+            return current, self._word(state + layouts.FRAME_OF_THREAD_310)
+        if minor < 13:
+            return current, self._word(current + layouts.FRAME_OF_C_FRAME[minor])
+        return 0, current
+
     def _segments_of(self, state: int) -> list[Segment]:
         layout = self._layout
-        data = self._read(state, layouts.LARGEST_HEAD)
-        if len(data) < layout.current + 8:
-            return []
-        current = _word(data, layout.current)[0]
-        if layout.minor >= 13:
-            return self._with_own_anchors(current)
-        if layout.minor == 10:
-            frame = _word(data, layouts.FRAME_OF_THREAD_310)[0]
-        else:
-            frame = self._word(current + layouts.FRAME_OF_C_FRAME[layout.minor])
-        if layout.minor == 12:
-            return self._with_own_anchors(frame)
+        current, frame = self._current(state)
         segments = self._with_own_anchors(frame)
+        if layout.minor > 11:
+            return segments
         anchors = []
         for _ in range(DEEPEST):
             if len(page := self._page(current)) < current % PAGE + HEAD:
                 break
             anchors.append(current)
-            if not (
-                current := _word(page, current % PAGE + layouts.PREVIOUS_C_FRAME[layout.minor])[0]
-            ):
-                break
+            current = _word(page, current % PAGE + layouts.PREVIOUS_C_FRAME[layout.minor])[0]
         pairs = zip(anchors[-2::-1], segments, strict=False)  # The last one is in the state.
         return [one._replace(anchor=anchor) for anchor, one in pairs]
 
-    def _with_own_anchors(self, address: int) -> list[Segment]:
+    def _with_own_anchors(self, address: int, c_stack: range = range(0)) -> list[Segment]:
         """Before 3.12 they have none. It stops at the first frame that is not sound."""
         layout, codes, minor = self._layout, self._codes, self._layout.minor
         segments: list[Segment] = []
         frames: list[tuple[Code, int]] = []
         addresses: list[int] = []
         is_waiting, follower = False, 0
-        for at, page, inside in reversed(self._frames_from(address)):
+        for at, page, inside in reversed(self._frames_from(address, c_stack)):
             owner = page[inside + layout.owner] if minor > 10 else OWNED_BY_THREAD
             is_entry = minor == 10 or (minor == 11 and page[inside + layouts.IS_ENTRY_311])
             if owner >= OWNED_BY_C or is_entry:
@@ -140,19 +164,26 @@ class Threads:
                 follower = at + code.frame_size if owner == OWNED_BY_THREAD else follower
         return [one for one in segments if one.frames]
 
-    def _frames_from(self, address: int) -> list[tuple[int, bytes, int]]:
-        """Returns each frame's address, page and place in that; nothing if the chain is torn."""
+    def _frames_from(self, address: int, c_stack: range) -> list[tuple[int, bytes, int]]:
+        """Returns each frame's address, page and place in that; nothing if the chain is torn.
+
+        Given the C stack, it stops at the end of the segment, whose anchor may be gone by now.
+        """
         found: list[tuple[int, bytes, int]] = []
         previous = self._layout.previous
         number, page = -1, b""
         for _ in range(DEEPEST):
             if not address:
                 return found
+            if address in c_stack:
+                return [*found, (address, ENTRY, 0)]
             if address // PAGE != number:
                 number, page = address // PAGE, self._page(address)
             if address % 8 or len(page) < (inside := address % PAGE) + HEAD:
                 break
             found.append((address, page, inside))
+            if c_stack and self._layout.minor == 11 and page[inside + layouts.IS_ENTRY_311]:
+                return found
             address = _word(page, inside + previous)[0]
             if len(found) % 256 == 0 and any(address == one[0] for one in found[-256:]):
                 break
