@@ -22,7 +22,7 @@ CALLS = """
 import time
 def nothing(): pass
 def calls():
-    for _ in range(80_000_000): nothing()
+    for _ in range(120_000_000): nothing()
 began = time.perf_counter()
 calls()
 open("seconds", "w").write(str(time.perf_counter() - began))
@@ -79,10 +79,8 @@ def _against_its_clock(folder, python, work, seconds):
         name: _share(stacks, f"py::{name}:") - mean([before[name], after[name]]) for name in before
     }
     sleep = errors.pop("resting", None)
-    hashing = _share(
-        [one for one in stacks if "sha512" in one[0].lower() or "libcrypto" in one[0]],
-        "py::hashing:",
-    )
+    in_library = [one for one in stacks if re.search(r"py::main:.*(sha512_|libcrypto)", one[0])]
+    hashing = _share(in_library, "py::hashing:")
     return (
         f"{max(errors.values(), key=abs):+.1f}", f"{sleep:+.1f}" if sleep else "",
         f"{hashing:.1f}%", f"{_share(stacks, 'stack gap'):.1f}%",
@@ -99,7 +97,7 @@ def _against_py_spy(folder, name, seconds):
         ours = recording.result()
         words = ["-d", int(seconds), "-p", pid, "--subprocesses", "--full-filenames", "-r", 249]
         call(tool("py-spy"), "record", "-f", "raw", "-o", "spy.folded", *words, cwd=folder)
-    own = _totals(ours, r"py::(?:[^:;]*\.)?([^:;.]+):([^;]+)")
+    own = _totals(ours, r"py::([^:;]+):([^;]+)")
     its = _totals(_stacks(folder / "spy.folded"), r"([^; ]+) \(([^;]+):\d+\)")
     largest = {function for totals in (own, its) for function, _ in totals.most_common(LARGEST)}
     furthest = max(largest, key=lambda function: abs(own[function] - its[function]))
@@ -140,9 +138,9 @@ def _costs(folder, rounds):
 
 
 def _timed(folder, profiler):
-    """The program's seconds, and the first process's share of a core in the second of them."""
+    """The program's seconds, and the first process's share of a core once all has settled."""
     words = [*profiler, tool("python3.13"), "-c", CALLS]
     with subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL) as process:
-        time.sleep(1)
+        time.sleep(1.7)
         load = psutil.Process(process.pid).cpu_percent(1) / 100
     return float((folder / "seconds").read_text()), load

@@ -99,6 +99,6 @@ def better_advice(told: Sequence["Notice"]) -> dict[str, str]:
     return {
         Kind.MISSING_CALLERS: "Its functions' shares are wrong. Record again without -g.",
         Kind.NO_MARKER: foreseen
-        or "Either no JIT ran, or its runtime is too old (Python needs 3.13), was running "
+        or "Either no JIT ran, or its runtime is too old, was running "
         "already, or did not get the environment, which holds the switches.",
     }

@@ -22,6 +22,8 @@ from jitinject.support.processes import described
 from jitinject.support.report import Kind, Notice, notice
 
 PACE = 0.005
+YOUNG = 1
+"""For so long after a process has begun, we listen at that pace, since it may end soon."""
 FOR_A_SAMPLE = 0.0002
 """Seconds, like all below. Beyond that, samples are handed over in larger batches."""
 FOR_FURTHER_LOOKS = 0.0001
@@ -87,7 +89,7 @@ class Readers(Observer):
         self._warned: set[str] = set()
         self._for_samples = _Allowance(FOR_A_SAMPLE)
         self._for_looks = _Allowance(FOR_FURTHER_LOOKS)
-        self._due = 0.0
+        self._due = self._hurry_until = 0.0
         self._fd: int | None = None
 
     def changed(self, change: Change) -> None:
@@ -98,7 +100,8 @@ class Readers(Observer):
                 self._forget(pid)
                 old = self._followed[parent]
                 child = LiveProcess(pid, self._binaries, old.process)
-                reader = old.reader and old.reader.forked(child)
+                if reader := old.reader and old.reader.forked(child):
+                    self._hurry_until = time.monotonic() + YOUNG
                 self._followed[pid] = _Followed(child, reader, old.examined, old.is_given_up)
             case Comm(pid=pid, is_exec=True):
                 self._forget(pid, since=change.time)
@@ -122,6 +125,7 @@ class Readers(Observer):
                 self._hand_over(sample.pid)
 
     def caught_up(self, now: float) -> None:
+        self.pace = PACE if now < self._hurry_until else Observer.pace
         for pid, samples in list(self._waiting.items()):
             if self._for_samples.left > 0 or now > samples[0].time / 1e9 + LONGEST_PAUSE:
                 self._hand_over(pid)
@@ -167,7 +171,7 @@ class Readers(Observer):
                     self._give_up(followed, runtime.name, str(why))
                     return False
                 if followed.reader:
-                    self.pace = PACE
+                    self._hurry_until = time.monotonic() + YOUNG
                     return True
         return False
 

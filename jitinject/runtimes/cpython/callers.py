@@ -7,9 +7,10 @@ comes some milliseconds later, so the answer is that of the nearest reading with
 2. the latest at that depth, or else the next,
 3. the latest at any depth, or else the next.
 
-Unless it is the first, the lookout is asked for a new one, so that each caller gets its turn.
+The lookout keeps these fresh, so that each caller gets its turn.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import takewhile
 from operator import attrgetter, eq
@@ -22,8 +23,8 @@ from jitinject.runtimes.cpython.threads import Segment
 
 RECENT = 4
 """Readings."""
-FOR_A_DEPTH = 4
-"""Sightings, of which one is hoped to be at the right depth."""
+SERVED = 4
+"""After so many samples, the lookout is asked for a new sighting."""
 MOST_REMEMBERED = 100_000
 
 Function = tuple[str, str, int]
@@ -48,6 +49,7 @@ class Callers:
         self._anywhere: dict[Function, _Sighting] = {}
         self._promises: dict[Function, dict[int, int]] = {}
         """By depth."""
+        self._served: Counter[Function] = Counter()
         self.misses = 0
 
     def note(self, segments: list[Segment], earlier: list[Segment], base: int) -> None:
@@ -57,6 +59,7 @@ class Callers:
             for table in (self._at_line, self._at_address, self._at_depth, self._anywhere):
                 table.clear()
             self._promises.clear()
+            self._served.clear()
         same = sum(1 for _ in takewhile(bool, map(eq, segments[:-1], earlier)))
         for segment in segments[same:]:
             self._note(segment, base, 0)
@@ -84,15 +87,17 @@ class Callers:
         if code.name == "<module>":  # Only C code runs a module.
             return NONE, NONE
         function = code.function
-        sighting = self._at_depth.get((function, depth))
-        self._lookout.want(code.address, 1 if sighting else FOR_A_DEPTH)
-        self.misses += 1
+        sighting, elsewhere = self._at_depth.get((function, depth)), self._anywhere.get(function)
+        self._served[function] += 1
+        if not elsewhere or self._served[function] >= SERVED:
+            del self._served[function]
+            self._lookout.want(code.address, is_urgent=not elsewhere)
+            self.misses += 1
         if sighting:
             return self._path(sighting), NONE
         promises = self._promises.setdefault(function, {})
         if depth not in promises:
             promises[depth] = self._log.promise()
-        elsewhere = self._anywhere.get(function)
         return elsewhere and self._path(elsewhere), promises[depth]
 
     def of_frame(self, registers: Iterable[int], depth: int) -> int | None:

@@ -37,6 +37,8 @@ class Stack(NamedTuple):
     floor: int
     """Where a greenlet's stack begins; 0 for any other."""
     is_in_runtime: bool
+    is_returning: bool
+    """Whether the innermost frame is only clearing up after a function."""
 
 
 class Interpreter:
@@ -45,6 +47,7 @@ class Interpreter:
         self._main = main
         self._parts = binary.functions(_PARTS)
         self._cases = binary.functions(_CASES)
+        self._clearing = binary.symbol(b"_PyEval_FrameClearAndPop") or range(0)
         self._kinds: dict[int, tuple[bool, bool]] = {}
         self._in_vain: Counter[tuple[int, int]] = Counter()
         self._votes = cast(Counter[int], binary.shared.setdefault("votes", Counter()))
@@ -53,14 +56,16 @@ class Interpreter:
         """Returns None if the user has switched trampolines on, which name the frames."""
         frames: list[NativeFrame] = []
         inner: NativeFrame | None = None
-        in_case = is_in_runtime = False
+        in_case = is_in_runtime = is_returning = False
+        reach, floor = None, 0
         for frame in subject.frames(sample.state):
             if not frame:
-                return Stack(frames, inner.end if inner else 0, 0, is_in_runtime)
-            if frame.binary is self._binary:
+                reach = inner.end if inner else 0
+            elif frame.binary is self._binary:
                 is_in_runtime |= not inner
                 is_eval, is_case = self._kinds.get(frame.address) or self._kind_of(frame.address)
                 if is_eval:
+                    is_returning |= not frames and bool(inner and inner.address in self._clearing)
                     frames.append(
                         frame._replace(registers=inner.registers) if inner and in_case else frame
                     )
@@ -68,9 +73,10 @@ class Interpreter:
             elif frames and not frame.binary and inner is frames[-1]:
                 return None
             elif frames and frame.binary and _GREENLET.search(frame.binary.name):
-                return Stack(frames, None, frame.start, is_in_runtime)
+                floor = frame.start
+                break
             inner = frame
-        return Stack(frames, None, 0, is_in_runtime)
+        return Stack(frames, reach, floor, is_in_runtime, is_returning)
 
     def position(self, frame: NativeFrame, sample: Seen, codes: CodeObjects) -> Position | None:
         """The pointer has moved on when an instruction runs, so that is the one before it."""

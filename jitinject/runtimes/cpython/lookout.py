@@ -25,15 +25,19 @@ BELOW_THE_ANCHORS = 128 << 10
 class Lookout:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._wanted: dict[int, int] = {}
-        """By the address of a code object, how often it is still to be seen."""
+        self._wanted: dict[int, bool] = {}
+        """By the address of a code object, whether it has never been seen."""
         self._may_be_wanted = np.zeros(SLOTS, np.bool_)
 
-    def want(self, code: int, times: int) -> None:
+    @property
+    def wants_any(self) -> bool:
+        return bool(self._wanted)
+
+    def want(self, code: int, is_urgent: bool) -> None:
         if len(self._wanted) > SLOTS // 16:
             self._wanted.clear()
             self._may_be_wanted[:] = False
-        self._wanted[code] = max(times, self._wanted.get(code, 0))
+        self._wanted[code] = is_urgent
         self._may_be_wanted[code >> 4 & SLOTS - 1] = True
 
     def look(self, threads: Threads, pthread: int, last: list[Segment]) -> Iterator[Segment]:
@@ -45,7 +49,7 @@ class Lookout:
         for code in sorted(running, key=self._wanted.__getitem__)[-MOST_READ:]:
             copy, place = divmod(running[code], PAGE + HEAD)
             if place < PAGE and (segment := threads.segment_in(copies[copy], place, c_stack)):
-                self._seen(code)
+                del self._wanted[code]
                 yield segment
 
     def _running(self, words: Ints) -> dict[int, int]:
@@ -59,8 +63,3 @@ class Lookout:
             starts = starts[words[starts + STACK_TOP // 8].astype(np.int32) == -1]
         found = zip((words[starts + code_at] & ~3).tolist(), (8 * starts).tolist(), strict=True)
         return {code: start for code, start in found if code in self._wanted}
-
-    def _seen(self, code: int) -> None:
-        self._wanted[code] -= 1
-        if not self._wanted[code]:
-            del self._wanted[code]

@@ -28,7 +28,8 @@ VERSION_310 = 0x030A00F0
 """It is the first with `Py_Is`, and the last without `Py_Version`."""
 TRIES = 3
 ANCHOR_VOTES = 1000
-MOST_LOOKS_OWED = 50
+LOOKS_FOR_A_MISS = 2
+MOST_LOOKS_OWED = 200
 LIST_INTERVAL = 3_000_000
 """Nanoseconds for each ten threads. It is ten times as long for a thread that has frames."""
 MOST_THREADS = 20_000
@@ -106,11 +107,11 @@ class PythonReader:
         misses = self._callers.misses
         for sample, stack in stacks:
             self._log_sample(sample, stack, self._threads[sample.tid])
-        owed = self._looks_owed + min(self._callers.misses - misses, len(stacks))
+        owed = self._looks_owed + LOOKS_FOR_A_MISS * (self._callers.misses - misses)
         self._looks_owed = min(owed, MOST_LOOKS_OWED)
 
     def look_again(self) -> bool:
-        if not self._looks_owed:
+        if not self._looks_owed or not self._lookout.wants_any:
             return False
         self._looks_owed -= 1
         thread = self._busy[self._looks_owed % len(self._busy)]
@@ -151,20 +152,27 @@ class PythonReader:
             path = self._whole(segment) if is_sure else self._steady_part(thread, segment.anchor)
             link = log.link(link, segment.anchor, path)
         for frame in reversed(stack.frames):
-            link = self._linked(link, frame, sample, thread)
+            is_returning = stack.is_returning and frame is stack.frames[0]
+            link = self._linked(link, frame, sample, thread, is_returning)
         if link != NONE and self._waits_for_the_gil(sample, stack):
             pointer = stack.frames[0].start if stack.frames else thread.now[-1].anchor
             link = log.link(link, pointer, log.path(NONE, log.line(GIL)))
         is_whole = bool(beyond) or stack.reach is None
         log.sample(sample.time, sample.tid, link, stack.floor, is_whole)
 
-    def _linked(self, link: int, frame: NativeFrame, sample: Seen, thread: _Thread) -> int:
+    def _linked(
+        self, link: int, frame: NativeFrame, sample: Seen, thread: _Thread, is_returning: bool
+    ) -> int:
         """Adds the segment that a native frame runs."""
         log = self._log
         anchor = self._anchor_of(frame, thread)
         position = self._interpreter.position(frame, sample, self._codes)
         if not position:
-            return log.link(link, frame.start, self._by_readings(thread, frame, anchor, sample))
+            known = self._callers.of_frame(frame.registers, anchor - thread.base)
+            if known is None or sample.is_wait:
+                return log.link(link, frame.start, self._by_readings(thread, anchor, sample))
+            path = known if is_returning else log.path(known, log.line(GAP))
+            return log.link(link, frame.start, path)
         code, line = position
         callers, promise = NONE, NONE
         if self._layout.minor > 10:  # Before, each call had a native frame.
@@ -181,13 +189,11 @@ class PythonReader:
             votes.update(one - frame.end for one in anchors if frame.start <= one < frame.end)
         return frame.end + max(votes, key=votes.__getitem__, default=0)
 
-    def _by_readings(self, thread: _Thread, frame: NativeFrame, anchor: int, sample: Seen) -> int:
-        """For a native frame whose registers have no instruction, as during a return."""
+    def _by_readings(self, thread: _Thread, anchor: int, sample: Seen) -> int:
+        """For a native frame whose registers are no help."""
         now = next((one for one in thread.now if one.anchor == anchor), None)
         if now and (sample.is_wait or now in thread.before):
             return self._whole(now)
-        if (callers := self._callers.of_frame(frame.registers, anchor - thread.base)) is not None:
-            return self._log.path(callers, self._log.line(GAP))
         return self._steady_part(thread, anchor)
 
     def _steady_part(self, thread: _Thread, anchor: int) -> int:
