@@ -62,6 +62,8 @@ def _recording_lines(found: "RecordingFindings", verbose: bool) -> Iterator[str]
     if found.jit_samples:
         share = 10_000 * found.named_samples // found.jit_samples / 100  # never rounded up to 100
         yield f"  named    {found.named_samples:,} of those ({share:g}%)"
+    if found.read_samples:
+        yield f"  read     {found.read_samples:,} have frames that `record` has read from memory"
     yield from ("", "JIT processes" if found.processes else "No process ran JIT code.")
     for process in found.processes[: None if verbose else PROCESSES_LISTED]:
         runtime = f", {process.runtime}" if process.runtime else ""

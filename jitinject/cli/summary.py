@@ -48,9 +48,13 @@ def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
 
 
 def _what_was_named(report: Report) -> Iterator[str]:
-    """Python's functions are callers only: hardly a sample lies in them."""
-    if not report.processes:
+    """In a dump, Python's functions are callers only: hardly a sample lies in them."""
+    if report.read_samples:
+        samples = counted(report.samples, "sample")
+        yield f"Gave {report.read_samples:,} of {samples} the frames that were read from memory"
+    elif not report.processes:
         yield f"Copied {counted(report.samples, 'sample')}"
+    if not report.processes:
         return
     in_stacks = report.jit_stack_samples or 0
     selected = sum(process.selected for process in report.processes)

@@ -43,6 +43,7 @@ class RecordingFindings:
     jit_samples: int
     named_samples: int
     """Those that have a name, or will after a rewrite."""
+    read_samples: int
     processes: list[ProcessFindings]
     unnamed: list[UnnamedRange]
     hottest: list[SampledMethod]
@@ -85,7 +86,7 @@ def inspected(
         selections = select(survey, timeline, progress, with_native=True, workers=workers)
         judge_stacks([(one.space, one.stacks) for one in selections], catalog.files, notices)
         diagnosis = Diagnosis(survey, selections, catalog, files)
-        yield _of_recording(path, survey, diagnosis, notices), iter(())
+        yield _of_recording(path, survey, diagnosis, catalog.read_samples, notices), iter(())
 
 
 def _as_dump(path: str, files: FileLayer) -> Dump | None:
@@ -99,7 +100,7 @@ def _as_dump(path: str, files: FileLayer) -> Dump | None:
 
 
 def _of_recording(
-    path: str, survey: Survey, diagnosis: Diagnosis, notices: Notices
+    path: str, survey: Survey, diagnosis: Diagnosis, read_samples: int, notices: Notices
 ) -> RecordingFindings:
     recording = survey.recording
     processes = diagnosis.processes()
@@ -116,6 +117,7 @@ def _of_recording(
         samples=survey.samples,
         jit_samples=sum(process.jit_samples for process in processes),
         named_samples=sum(process.named_samples for process in processes),
+        read_samples=read_samples,
         processes=processes,
         unnamed=diagnosis.unnamed(),
         hottest=diagnosis.hottest(),

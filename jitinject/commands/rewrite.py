@@ -178,6 +178,7 @@ def rewrite(reading: Reading, destination: Destination, settings: Settings, run:
         jit_stack_samples=None if stacks.unknown else stacks.with_jit_frame,
         copied_stacks=stacks.copied,
         only_cached_binaries=natives.only_cached,
+        read_samples=code.catalog.read_samples,
     )
 
 

@@ -107,6 +107,11 @@ class ReadFrames(NamedTuple):
     samples: Array
     """The rows, in order of time."""
 
+    def count_between(self, earliest: int, latest: int) -> int:
+        return int(
+            np.count_nonzero((earliest <= self.samples[:, 0]) & (self.samples[:, 0] <= latest))
+        )
+
 
 def read_frames(file: Source) -> ReadFrames:
     """Raises `Unavailable` if it is damaged. One that breaks off is good up to there."""

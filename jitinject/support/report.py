@@ -173,6 +173,8 @@ class Report:
     copied_stacks: int = 0
     only_cached_binaries: int = 0
     """Those cached binaries that a viewer would not find at their own path."""
+    read_samples: int = 0
+    """Samples with frames that `record` has read from a process's memory."""
 
     @property
     def exact(self) -> bool:

@@ -1,23 +1,17 @@
-"""`jitinject record` on Python, whose functions show only in the stacks."""
+"""`jitinject record` on Python, whose frames it reads from outside."""
 
 import json
 import os
+import re
 import signal
+import subprocess
 
 import pytest
 
-from fixtures import workloads
+from fixtures import pythons, workloads
 from tests.harness.checks import cli
-from tests.harness.judges import need, perf_samples
-from tests.harness.recording import (
-    foretold,
-    heed_ctrl_c,
-    interrupted,
-    kinds,
-    record,
-    running,
-    share_of,
-)
+from tests.harness.judges import PERFS, hotspot_lines, need, perf_samples, run
+from tests.harness.recording import heed_ctrl_c, interrupted, kinds, record, running, share_of
 from tests.harness.worked import until_worked
 
 pytestmark = pytest.mark.usefixtures("can_record")
@@ -27,6 +21,185 @@ def executable(path, text):
     path.write_text(text)
     path.chmod(0o755)
     return path
+
+
+BURN = """\
+import time
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end: sum(range(2000))
+"""
+
+
+def drawn(folder, *words):
+    """Returns a function that gives the seconds of those stacks that match a pattern.
+
+    It matches their Python frames and markers, without files, such as `<module>;main;burn`.
+    """
+    lines = cli("flamegraph", "-q", *words, "-o", "-", cwd=folder).stdout.decode().splitlines()
+    stacks = [
+        (";".join(re.findall(r"(?:;py::|;(?=\[(?:stack|wait)))([^;:]+)", stack)), int(weight))
+        for stack, _, weight in (line.rpartition(" ") for line in lines)
+    ]
+    return lambda pattern: sum(one for stack, one in stacks if re.search(pattern, stack)) / 1e9
+
+
+def recorded_script(folder, text, python="python3.13", options=()):
+    (folder / "app.py").write_text(BURN + text)
+    record(folder, *options, "--", need(python), "app.py")
+    return drawn(folder)
+
+
+@pytest.mark.parametrize("python", pythons.PYTHONS)
+def test_every_version_has_whole_stacks_and_true_shares(tmp_path, python):
+    """The hash is computed by code that loses its caller's frame, where the processor has AVX2."""
+    command = [need(python), workloads.PROGRAMS / "kinds_of_work.py", 3]
+    done = cli("record", "-F", "999", "--", *command, cwd=tmp_path)
+    seconds = drawn(tmp_path)
+    for name, share in json.loads(done.stdout).items():
+        found = seconds(f"^<module>;main;{name}(;|$)")
+        assert 100 * found / seconds("^<module>;main") == pytest.approx(share, abs=6)
+
+
+MANY_PLACES = """
+import asyncio, os, sys, threading
+def down(count): return down(count - 1) if count else burn(0.3)
+def in_thread(): burn(0.3)
+def in_child(): burn(0.3)
+def größe(): yield burn(0.3)
+async def inner(): burn(0.3)
+async def outer(): await inner()
+sys.setrecursionlimit(10_000)
+down(3000)
+(thread := threading.Thread(target=in_thread)).start()
+thread.join()
+list(größe())
+asyncio.run(outer())
+if not os.fork():
+    in_child()
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.parametrize("python", pythons.PYTHONS)
+def test_recursion_threads_generators_coroutines_and_forks(tmp_path, python):
+    seconds = recorded_script(tmp_path, MANY_PLACES, python, ["-F", "249"])
+    places = [
+        "^<module>;(down;){3001}burn$",
+        "^(Thread.)?_bootstrap;.*run;in_thread;burn$",
+        "^<module>;größe;burn$",
+        "^<module>;run;.*_run;outer;inner;burn$",
+        "^<module>;in_child;burn$",
+    ]
+    assert [place for place in places if seconds(place) < 0.15] == []
+
+
+def test_an_exec_and_a_subinterpreter(tmp_path):
+    text = f"""
+import os, sys, _interpreters
+def before(): burn(0.4)
+def hand_over(): _interpreters.exec(_interpreters.create(), {BURN!r} + "burn(0.4)")
+if len(sys.argv) == 1:
+    before()
+    os.execv(sys.executable, [sys.executable, "app.py", "again"])
+hand_over()
+"""
+    seconds = recorded_script(tmp_path, text)
+    assert min(map(seconds, ["^<module>;before;burn", "hand_over;<module>;burn"])) > 0.25
+
+
+def test_a_greenlet_has_its_own_frames_alone(tmp_path):
+    text = """
+from greenlet import greenlet
+def ping():
+    for _ in range(20): burn(0.02); second.switch()
+def pong():
+    while True: burn(0.01); first.switch()
+first, second = greenlet(ping), greenlet(pong)
+first.switch()
+"""
+    seconds = recorded_script(tmp_path, text)
+    assert seconds("^p[io]ng;burn") > 0.45 and seconds("ping.*pong|pong.*ping") == 0
+
+
+def test_code_at_an_address_that_is_reused_has_its_own_name(tmp_path):
+    text = """
+import gc
+for number in range(6):
+    names = {"burn": burn}
+    exec(f"def made{number}(): burn(0.15)", names)
+    names.popitem()[1]()
+    gc.collect()
+"""
+    seconds = recorded_script(tmp_path, text)
+    assert min(seconds(f"made{number};burn") for number in range(6)) > 0.08
+
+
+def test_every_viewer_has_the_lines_of_all_frames(tmp_path):
+    recorded_script(tmp_path, "def main():\n    burn(0.5)\nmain()\n")
+    output, wanted = tmp_path / "perf.jit.data", ["app.py:4", "app.py:6", "app.py:7"]
+    stacks = [re.findall(r"app\.py:\d+", " ".join(lines)) for lines in hotspot_lines(output)]
+    assert stacks.count(wanted) > len(stacks) / 2
+    for perf in PERFS:
+        printed = run(perf, "script", "-i", output, "-F", "ip,sym,srcline").decode().split("\n\n")
+        stacks = [re.findall(r"app\.py:\d+", one) for one in printed]
+        assert stacks.count(wanted) > len(stacks) / 2
+
+
+def test_without_its_frames_a_recording_says_what_it_lacks(tmp_path):
+    recorded_script(tmp_path, "burn(0.2)")
+    found = json.loads(cli("inspect", "--json", cwd=tmp_path).stdout)
+    assert found["samples"] / 2 < found["read_samples"] <= found["samples"]
+    (tmp_path / "perf.data.dumps").rename(tmp_path / "elsewhere")
+    assert kinds(json.loads(cli("--json", cwd=tmp_path).stdout)) == {"missing-dump"}
+    assert drawn(tmp_path, "--dump", "elsewhere")("burn") > 0.1
+
+
+WAITING = """
+import sys, threading
+def stuck(): threading.Event().wait()
+def eager():
+    while True: burn(1)
+for target in (stuck, eager, eager): threading.Thread(target=target, daemon=True).start()
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("python", ["python3.10", "python3.11", "python3.14"])
+def test_a_running_python_shows_where_it_waits_and_for_what(tmp_path, python):
+    with running([need(python), "-c", BURN + WAITING], 0.3, stdin=subprocess.PIPE) as process:
+        record(tmp_path, "--wall", "-p", process.pid, "--", *until_worked(process.pid, 1))
+    seconds = drawn(tmp_path)
+    assert seconds("stuck;(Event.)?wait;(Condition.)?wait$") > 0.9 and seconds("^<module>$") > 0.9
+    assert seconds("eager;burn;.waiting for the GIL") > 0.5 and seconds("stuck.*GIL") == 0
+
+
+@pytest.mark.parametrize("name", pythons.PROGRAMS)
+def test_the_stacks_of_large_programs_reach_their_outermost_frame(tmp_path, name):
+    need("py-spy")  # which is installed with their packages
+    with pythons.under_load(name, tmp_path) as pid:
+        record(tmp_path, "-F", "249", "--duration", "3", "-p", pid)
+    seconds = drawn(tmp_path)
+    assert seconds("^(_run_module_as_main|Thread._bootstrap|<module>)") > 0.95 * seconds(".") > 0
+
+
+def test_an_unknown_version_is_told_and_gets_no_names(tmp_path):
+    library = "const long Py_Version = 0x036300f0; char _PyRuntime[2000];\n"
+    library += "void _PyEval_EvalFrameDefault(void) { for (volatile int i = 0; i < 1e9; i++); }\n"
+    (tmp_path / "next.c").write_text(library + "int main(void) { _PyEval_EvalFrameDefault(); }")
+    workloads.call("cc", "-rdynamic", "next.c", "-o", "next", cwd=tmp_path)
+    done = cli("record", "./next", cwd=tmp_path)
+    assert b"cannot read the frames of CPython" in done.stderr and b"3.15" in done.stderr
+    assert drawn(tmp_path)(".") == 0
+
+
+def test_a_python_in_a_container_is_read(as_root, tmp_path):
+    (tmp_path / "inner").mkdir()
+    steps = 'mount -t tmpfs none inner && cp /usr/bin/python3.11 inner/app && exec inner/app "$@"'
+    inside = ["unshare", "-mpf", "sh", "-c", steps, "sh", "-c", BURN + "burn(0.5)"]
+    record(tmp_path, "--", *inside)
+    assert drawn(tmp_path)("^<module>;burn") > 0.35
 
 
 def test_each_function_has_its_share_of_the_scripts_own_clock(tmp_path):
@@ -41,7 +214,7 @@ def test_each_function_has_its_share_of_the_scripts_own_clock(tmp_path):
     samples = len(perf_samples(tmp_path / "perf.jit.data"))
     assert (tmp_path / "perf.data").stat().st_size < 8192 * samples
     assert b"copied stacks were cut" not in done.stderr and b"Named 0 of" not in done.stderr
-    assert b"samples have a JIT frame in the stack" in done.stderr
+    assert b"the frames that were read from memory" in done.stderr
 
 
 @pytest.mark.parametrize("behind", ["shebang", "shell script", "uv"])
@@ -85,45 +258,29 @@ def test_a_copy_that_is_full_but_reaches_the_first_frame_is_not_cut(tmp_path):
     assert not kinds(record(tmp_path, "--", *command, env=large))
 
 
-def test_ctrl_c_lets_python_write_the_end_of_its_dump(tmp_path):
+def test_ctrl_c_keeps_the_names(tmp_path):
     report = interrupted(tmp_path, workloads.program("cpython", tmp_path, 60), 0.7)
     assert share_of(tmp_path, "py::fib:") > 60 and not kinds(report)
 
 
-def test_attaching_chooses_copied_stacks_too(tmp_path):
+def test_a_python_with_trampolines_is_named_by_its_dump_alone(tmp_path):
     python, *rest = workloads.program("cpython", tmp_path, 60)
     with running([python, "-X", "perf_jit", *rest], 0.3, preexec_fn=heed_ctrl_c) as process:
         record(tmp_path, "-p", process.pid, "--", *until_worked(process.pid, 0.3))
         process.send_signal(signal.SIGINT)  # it writes the end of its dump
         process.wait()
     cli(cwd=tmp_path)
-    assert share_of(tmp_path, "py::spin:") > 90
-
-
-@pytest.mark.parametrize("attached", [False, True])
-def test_an_old_python_is_said_beforehand_to_get_no_names(tmp_path, attached):
-    command = [need("python3.11"), *workloads.program("cpython", tmp_path)[1:]]
-    if attached:
-        with running([*command, "60"], 0.1) as process:
-            done = cli("record", "-p", process.pid, "--", "true", cwd=tmp_path)
-    else:
-        done = cli("record", "--", *command, "0.1", cwd=tmp_path)
-    assert "3.13" in foretold(done.stderr) and b"jitinject record" not in done.stderr
+    assert share_of(tmp_path, "py::spin:") > 90 and drawn(tmp_path)("spin.*spin") == 0
 
 
 POOL = """
 import multiprocessing, time
-def warm(count):
-    for number in range(count):
-        exec(f"def f{number}(): pass\\nf{number}()", {})
 def crunch(_):
     end = time.thread_time() + 0.6
     while time.thread_time() < end:
         sum(range(3000))
-for count in (0, 5):  # so that the outcome does not depend on where one buffer ends
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        pool.map(warm, [count])
-        pool.map(crunch, [0])
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.map(crunch, [0])
 """
 
 

@@ -126,17 +126,9 @@ def test_another_machine_keeps_frame_pointers_and_is_told(monkeypatch):
     assert java.call_graph == "fp" and "Interpreter" in java.warnings[0].advice
 
 
-@pytest.mark.parametrize(
-    ("words", "is_switched_on", "is_warned"),
-    [
-        ("-X perf app.py", False, False),
-        ("app.py -X perf -I", True, False),
-        ("-u -W error -sI app.py", True, True),
-        ("-I -X perf_jit app.py", True, False),
-        ("-m tool -E", True, False),
-    ],
-)
-def test_pythons_own_flags_are_heeded(words, is_switched_on, is_warned):
-    enabled = cpython.enable(planned(f"/absent/python3 {words}"))
-    assert ("PYTHON_PERF_JIT_SUPPORT" in enabled.environment) == is_switched_on
-    assert bool(enabled.warnings) == is_warned
+@pytest.mark.parametrize("call_graph", ["dwarf,65528", "fp"])
+def test_python_gets_no_switch_and_a_warning_without_copied_stacks(call_graph):
+    launch = call_graphs.chosen(planned(f"--call-graph {call_graph} /absent/python3 app.py"))
+    enabled = cpython.enable(launch)
+    assert enabled.environment == launch.environment
+    assert bool(enabled.warnings) == (call_graph == "fp")

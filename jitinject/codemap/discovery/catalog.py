@@ -48,6 +48,7 @@ class Catalog:
     logs: dict[str, LogFinder] = field(default_factory=dict)
     """By the name of their runtime."""
     read_frames: ReadFrames | None = None
+    read_samples: int = 0
     """Those that `record` has read from the processes."""
     _numbers: dict[CodeFile, int] = field(default_factory=dict)
 
@@ -108,6 +109,8 @@ def discover(
         Sample.STACK_USER
     ):
         catalog.read_frames = _read_frames(name, finder, notices)
+    if catalog.read_frames:
+        catalog.read_samples = catalog.read_frames.count_between(survey.earliest, survey.latest)
     if not (catalog.files or injected or name or any(claim.marker for claim in claims)):
         _warn_of_no_marker(survey, cannot, notices)
     return catalog
