@@ -58,7 +58,7 @@ def _recorded(folder, seconds, options):
             time.sleep(0.1)
         report = json.loads(it.stdout.read())
     records = call(
-        "perf", "script", "-i", folder / "perf.data", "--show-lost-events", "-G", "-Ftid"
+        "perf", "script", "-i", folder / "perf.jit.data", "--show-lost-events", "-G", "-Ftid"
     )
     lost = sum(int(line.split()[-1]) for line in records.splitlines() if b"LOST" in line)
     size = megabytes((folder / "perf.data").stat().st_size)
