@@ -18,7 +18,7 @@ from jitinject.runtimes.cpython.code_objects import CodeObjects, Types
 from jitinject.runtimes.cpython.lookout import Lookout
 from jitinject.runtimes.cpython.threads import Threads
 from jitinject.support.errors import Unavailable
-from jitinject.support.store.files import Files
+from jitinject.support.source import Source
 from tests.harness.judges import need
 
 RUNTIME = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
@@ -186,8 +186,8 @@ def test_the_offsets_of_old_versions_are_those_of_their_headers(tmp_path, minor)
 
 
 def stored(path):
-    with Files() as files:
-        return read_frames(files.hold(files.find(str(path))))
+    with path.open("rb") as file:
+        return read_frames(Source(path.name, file.fileno(), path.stat().st_size))
 
 
 def test_a_file_of_frames_is_good_up_to_where_it_breaks_off(tmp_path):

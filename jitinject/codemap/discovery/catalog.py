@@ -48,8 +48,8 @@ class Catalog:
     logs: dict[str, LogFinder] = field(default_factory=dict)
     """By the name of their runtime."""
     read_frames: ReadFrames | None = None
-    read_samples: int = 0
     """Those that `record` has read from the processes."""
+    read_samples: int = 0
     _numbers: dict[CodeFile, int] = field(default_factory=dict)
 
     def number(self, file: CodeFile, pid: int) -> int:
@@ -108,24 +108,24 @@ def discover(
     if (name := noted_frames(survey.recording)) and survey.recording.events.any_has(
         Sample.STACK_USER
     ):
-        catalog.read_frames = _read_frames(name, finder, notices)
-    if catalog.read_frames:
-        catalog.read_samples = catalog.read_frames.count_between(survey.earliest, survey.latest)
+        _add_read_frames(catalog, name, survey, finder, notices)
     if not (catalog.files or injected or name or any(claim.marker for claim in claims)):
         _warn_of_no_marker(survey, cannot, notices)
     return catalog
 
 
-def _read_frames(name: str, finder: Finder, notices: Notices) -> ReadFrames | None:
+def _add_read_frames(
+    catalog: Catalog, name: str, survey: Survey, finder: Finder, notices: Notices
+) -> None:
     try:
-        return finder.frames(name)
+        catalog.read_frames = finder.frames(name)
+        catalog.read_samples = catalog.read_frames.count_between(survey.earliest, survey.latest)
     except Unavailable as why:
         notices.add(
             Kind.MISSING_DUMP,
             f"cannot use {name}, which has the frames that were read from the processes: {why}",
             "Only their native code has names. Give its folder with --dump.",
         )
-        return None
 
 
 def _rivals_of(
