@@ -10,7 +10,7 @@ import pytest
 
 from fixtures import pythons, workloads
 from tests.harness.checks import cli
-from tests.harness.judges import PERFS, hotspot_lines, need, perf_samples, run
+from tests.harness.judges import PERFS, in_hotspots, need, perf_samples, run
 from tests.harness.recording import heed_ctrl_c, interrupted, kinds, record, running, share_of
 from tests.harness.worked import until_worked
 
@@ -59,6 +59,7 @@ def test_every_version_has_whole_stacks_and_true_shares(tmp_path, python):
     for name, share in json.loads(done.stdout).items():
         found = seconds(f"^<module>;main;{name}(;|$)")
         assert 100 * found / seconds("^<module>;main") == pytest.approx(share, abs=6)
+    assert seconds("<genexpr>;.*<genexpr>") < 0.01
 
 
 MANY_PLACES = """
@@ -139,8 +140,10 @@ for number in range(6):
 def test_every_viewer_has_the_lines_of_all_frames(tmp_path):
     recorded_script(tmp_path, "def main():\n    burn(0.5)\nmain()\n")
     output, wanted = tmp_path / "perf.jit.data", ["app.py:4", "app.py:6", "app.py:7"]
-    stacks = [re.findall(r"app\.py:\d+", " ".join(lines)) for lines in hotspot_lines(output)]
-    assert stacks.count(wanted) > len(stacks) / 2
+    for samples in in_hotspots(output):
+        lines = (" ".join(frame.line for frame in one.frames) for one in samples)
+        stacks = [re.findall(r"app\.py:\d+", one) for one in lines]
+        assert stacks.count(wanted) > len(stacks) / 2
     for perf in PERFS:
         printed = run(perf, "script", "-i", output, "-F", "ip,sym,srcline").decode().split("\n\n")
         stacks = [re.findall(r"app\.py:\d+", one) for one in printed]

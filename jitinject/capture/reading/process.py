@@ -25,7 +25,7 @@ MOST_STEPS = 100_000
 LARGEST_FRAME = 1 << 23
 SEARCHED = 1024
 """Words of a stack."""
-MOST_TRIED = 16
+MOST_TRIED = 100
 STACK_POINTER, OUTERMOST, UNKNOWN, COMPUTED = -1, -2, -3, -4
 
 
@@ -51,6 +51,7 @@ class LiveProcess:
         self._binaries = binaries
         self._loaded: dict[Mapping, Loaded | None] = dict(parent._loaded) if parent else {}
         self._steps: dict[int, _Step] = {}
+        self._resumed_at = 0
         self._memory: int | None = None
 
     def map(self, mapping: Mapping) -> None:
@@ -97,7 +98,8 @@ class LiveProcess:
         words = np.frombuffer(state.stack, np.int64)[(last.start - bottom) // WORD :][:SEARCHED]
         bounds = np.array([(one.start, one.end) for one in self.mappings]).reshape(-1, 2, 1)
         is_code = ((bounds[:, 0] <= words) & (words < bounds[:, 1])).any(axis=0)
-        for place in np.flatnonzero(is_code)[:MOST_TRIED].tolist():
+        places = np.flatnonzero(is_code)[:MOST_TRIED].tolist()
+        for place in sorted(places, key=lambda one: words[one] != self._resumed_at):
             address, pointer = int(words[place]), last.start + WORD * (place + 1)
             below = int(words[place - 1])  # the frame pointer, in code that has one
             has_frame = 0 <= below - pointer < LARGEST_FRAME
@@ -106,6 +108,7 @@ class LiveProcess:
             frames = list(filter(None, found))
             is_cut = 0 < frames[-1].end - bottom - len(state.stack) < SEARCHED
             if all(one.binary for one in frames) and (found[-1] or is_cut):
+                self._resumed_at = address
                 return found
         return [None]
 

@@ -76,7 +76,14 @@ class Interpreter:
                 floor = frame.start
                 break
             inner = frame
+        if len(frames) > 1 and frames[0].start == sample.stack_pointer:
+            del frames[: self._has_callers_pointer(*frames[:2])]
         return Stack(frames, reach, floor, is_in_runtime, is_returning)
+
+    def _has_callers_pointer(self, frame: NativeFrame, outer: NativeFrame) -> bool:
+        """So it is while a native frame is being set up or taken down."""
+        leaders = self._votes.most_common(1)
+        return any(frame.registers[one] == outer.registers[one] for one, _ in leaders)
 
     def position(self, frame: NativeFrame, sample: Seen, codes: CodeObjects) -> Position | None:
         """The pointer has moved on when an instruction runs, so that is the one before it."""
