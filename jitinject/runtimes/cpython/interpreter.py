@@ -6,7 +6,7 @@ from the samples: it is the one that points into bytecode most often.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple, cast
 
 from jitinject.runtimes.cpython.code_objects import PAGE, SHIMS, Code, CodeObjects
@@ -76,17 +76,17 @@ class Interpreter:
                 floor = frame.start
                 break
             inner = frame
-        if len(frames) > 1 and frames[0].start == sample.stack_pointer:
-            del frames[: self._has_callers_pointer(*frames[:2])]
         return Stack(frames, reach, floor, is_in_runtime, is_returning)
 
-    def _has_callers_pointer(self, frame: NativeFrame, outer: NativeFrame) -> bool:
-        """So it is while a native frame is being set up or taken down."""
-        leaders = self._votes.most_common(1)
-        return any(frame.registers[one] == outer.registers[one] for one, _ in leaders)
+    def position(
+        self, frame: NativeFrame, sample: Seen, codes: CodeObjects, inherited: Container[int]
+    ) -> Position | None:
+        """The pointer has moved on when an instruction runs, so that is the one before it.
 
-    def position(self, frame: NativeFrame, sample: Seen, codes: CodeObjects) -> Position | None:
-        """The pointer has moved on when an instruction runs, so that is the one before it."""
+        While a frame is set up or taken down, registers hold values `inherited` from its caller.
+        """
+        own = (0 if value in inherited else value for value in frame.registers)
+        frame = frame._replace(registers=tuple(own))
         leaders = self._votes.most_common(2)
         lead = sum(count * sign for (_, count), sign in zip(leaders, (1, -1), strict=False))
         if lead >= VOTES_NEEDED or self._votes.total() > MOST_VOTES:
@@ -97,7 +97,8 @@ class Interpreter:
             self._votes.update(hits.keys())
             found = hits[max(hits, key=self._votes.__getitem__)] if hits else None
         if not found:
-            others = map(codes.known_around, self._stand_ins(frame, sample))
+            values = (one for one in self._stand_ins(frame, sample) if one not in inherited)
+            others = map(codes.known_around, values)
             found = next((one for one in others if one and one[1] and one[1] % UNIT == 0), None)
         if not found or found[0].file in SHIMS:
             return None

@@ -152,8 +152,7 @@ class PythonReader:
             path = self._whole(segment) if is_sure else self._steady_part(thread, segment.anchor)
             link = log.link(link, segment.anchor, path)
         for frame in reversed(stack.frames):
-            is_returning = stack.is_returning and frame is stack.frames[0]
-            link = self._linked(link, frame, sample, thread, is_returning)
+            link = self._linked(link, frame, sample, thread, stack)
         if link != NONE and self._waits_for_the_gil(sample, stack):
             pointer = stack.frames[0].start if stack.frames else thread.now[-1].anchor
             link = log.link(link, pointer, log.path(NONE, log.line(GIL)))
@@ -161,16 +160,19 @@ class PythonReader:
         log.sample(sample.time, sample.tid, link, stack.floor, is_whole)
 
     def _linked(
-        self, link: int, frame: NativeFrame, sample: Seen, thread: _Thread, is_returning: bool
+        self, link: int, frame: NativeFrame, sample: Seen, thread: _Thread, stack: Stack
     ) -> int:
         """Adds the segment that a native frame runs."""
         log = self._log
         anchor = self._anchor_of(frame, thread)
-        position = self._interpreter.position(frame, sample, self._codes)
+        is_running = frame.start == sample.stack_pointer
+        inherited = stack.frames[1].registers if is_running and stack.frames[1:] else ()
+        position = self._interpreter.position(frame, sample, self._codes, inherited)
         if not position:
             known = self._callers.of_frame(frame.registers, anchor - thread.base)
             if known is None or sample.is_wait:
                 return log.link(link, frame.start, self._by_readings(thread, anchor, sample))
+            is_returning = stack.is_returning and frame is stack.frames[0]
             path = known if is_returning else log.path(known, log.line(GAP))
             return log.link(link, frame.start, path)
         code, line = position
