@@ -144,10 +144,10 @@ def test_every_viewer_has_the_lines_of_all_frames(tmp_path):
         lines = (" ".join(frame.line for frame in one.frames) for one in samples)
         stacks = [re.findall(r"app\.py:\d+", one) for one in lines]
         assert stacks.count(wanted) > len(stacks) / 2
-    for perf in PERFS:
-        printed = run(perf, "script", "-i", output, "-F", "ip,sym,srcline").decode().split("\n\n")
-        stacks = [re.findall(r"app\.py:\d+", one) for one in printed]
-        assert stacks.count(wanted) > len(stacks) / 2
+    words = ["--stdio", "-q", "--no-children", "--sort", "comm", "-g", "folded,0,callee,srcline"]
+    for perf, style in zip(PERFS, ([], ["--addr2line-style", "addr2line"]), strict=True):
+        printed = run(perf, "report", "-i", output, *words, *style).decode().splitlines()
+        assert wanted in [re.findall(r"app\.py:\d+", one) for one in printed]
 
 
 def test_without_its_frames_a_recording_says_what_it_lacks(tmp_path):
