@@ -142,7 +142,12 @@ def gathered(leftovers: Collection[Leftover], folder: Path) -> Iterator[Leftover
     in_use = _open_elsewhere()
     for leftover in leftovers:
         is_free = str(leftover.path) not in in_use and not is_alive(leftover.pid)
-        if is_free and (target := place_in(folder, leftover.path.name, leftover.size)):
+        is_there = leftover.path.parent == folder.absolute()
+        if (
+            is_free
+            and not is_there
+            and (target := place_in(folder, leftover.path.name, leftover.size))
+        ):
             try:
                 shutil.move(leftover.path, target)
                 leftover = leftover._replace(path=target)

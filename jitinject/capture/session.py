@@ -19,6 +19,7 @@ from jitinject.capture.options import Option
 from jitinject.capture.perf import Perf, Trial, output_in_memory
 from jitinject.capture.perf_process import PerfProcess
 from jitinject.capture.pieces import Pieces
+from jitinject.capture.reading.notebook import Notebook
 from jitinject.capture.reading.readers import Readers
 from jitinject.capture.setup import Setup
 from jitinject.capture.sleepers import samples_of_sleepers
@@ -111,9 +112,8 @@ class Session:
         own = list(self._switched_on())
         self._listener.observers += [*own, *self.observers]
         if self._shapes.reads_copies and (machine := self._shapes.machine):
-            folder = place.dumps_of(self.output)
-            readers = Readers(self._shapes, machine, folder, self._pieces.note_frames, self.warn)
-            self._listener.observers.append(readers)
+            notebook = Notebook(place.dumps_of(self.output), self._pieces, self._shapes, self.warn)
+            self._listener.observers.append(Readers(self._shapes, machine, notebook))
         if self.command:
             self.command.start()
         for one in own:

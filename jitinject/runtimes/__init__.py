@@ -54,6 +54,12 @@ def writer_of_names(names: Iterable[bytes]) -> Runtime | None:
     return likeliest if known_to(likeliest) else None
 
 
+def as_interpreted(name: bytes) -> bytes:
+    for runtime in RUNTIMES:
+        name = runtime.as_interpreted(name)
+    return name
+
+
 def line_bias(dump: Dump, writer: Runtime | None) -> int:
     """What the writer added to the addresses of the dump's line entries."""
     if writer and dump.machine in MACHINES_OF_32_BITS:

@@ -3,14 +3,17 @@
 All that it reads is untrusted, and changes meanwhile.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from jitinject.formats.jitdump.growing import Load
 from jitinject.formats.perfdata.live.records import UserState
+from jitinject.formats.read_frames import FrameLog
+from jitinject.runtimes.origins import Read
+from jitinject.support.report import Notice
 
 
-class Loaded(Protocol):
+class Loaded(Hashable, Protocol):
     """A binary at its place in a process."""
 
     @property
@@ -22,7 +25,7 @@ class Loaded(Protocol):
 
     def symbol(self, name: bytes) -> range | None: ...
 
-    def functions(self, names: re.Pattern[bytes]) -> list[range]: ...
+    def symbols(self, prefix: bytes) -> dict[bytes, range]: ...
 
     def is_part_of(self, address: int, function: range) -> bool:
         """Whether the code lies in a function, or in a piece that was split from it."""
@@ -45,9 +48,15 @@ class Subject(Protocol):
     """A process, up to its next exec."""
 
     pid: int
+    writes_a_dump: bool
 
     def read(self, address: int, size: int) -> bytes:
         """Returns less where the memory ends, and nothing if the process has."""
+
+    def binary_at(self, address: int) -> Loaded | None: ...
+
+    def is_in_arena(self, address: int) -> bool:
+        """Whether a JIT may have code there."""
 
     def frames(self, state: UserState) -> Iterator[NativeFrame | None]:
         """From the innermost outwards. A last `None` says that the outer ones were not found."""
@@ -60,9 +69,23 @@ class Seen(NamedTuple):
     tid: int
     state: UserState
     stack_pointer: int
+    frame_pointer: int
     argument: int
     """The first of its system call, if it is of a wait; otherwise 0."""
     is_wait: bool
+
+
+class Notebook(Protocol):
+    """Takes what the readers find."""
+
+    frames: FrameLog
+
+    def add_code(self, subject: Subject, load: Load, time: int) -> None:
+        """It holds from just before this time."""
+
+    def files_of(self, subject: Subject) -> Read: ...
+
+    def warn(self, notice: Notice) -> None: ...
 
 
 class Reader(Protocol):

@@ -18,9 +18,8 @@ from jitinject.support.source import Source
 from jitinject.support.store.files import FileLayer
 
 if TYPE_CHECKING:
-    from jitinject.formats.read_frames import FrameLog
     from jitinject.machines.rules import Rule, Stop
-    from jitinject.runtimes.reading import Loaded, Reader, Subject
+    from jitinject.runtimes.reading import Loaded, Notebook, Reader, Subject
 
 
 @dataclass(frozen=True)
@@ -141,8 +140,10 @@ class Runtime(NamedTuple):
     """Whether most of its builds do."""
     own_frames: Callable[[Dump], OwnFrames | None] | None = None
     logs: Logs | None = None
-    reader: "Callable[[Subject, Loaded, FrameLog], Reader | None] | None" = None
+    reader: "Callable[[Subject, Loaded, Notebook], Reader | None] | None" = None
     """For a process that has loaded this binary. Raises `Unavailable` with the remedy."""
+    as_interpreted: Callable[[bytes], bytes] = lambda name: name
+    """Gives one of its stable names the mark of that tier. Any other stays as it is."""
     tier_marks: tuple[tuple[Tier, bytes], ...] = ()
     """Patterns for the names of code in each tier."""
     flaws_of: Callable[[Source, int], Iterable[Notice]] = lambda dump, pid: ()

@@ -22,7 +22,7 @@ from jitinject.runtimes.mangled import demangled
 from jitinject.runtimes.runtime import LoggedFrames
 from jitinject.support.arrays import Array, Ints, distinct
 from jitinject.support.report import Kind, Notice, Notices, notice
-from jitinject.symbols.naming import MethodNaming
+from jitinject.symbols.naming import MethodNaming, Namer
 
 NAMELESS = b"[code without a name]"
 
@@ -112,7 +112,10 @@ class FunctionReader:
         self.runtime = None if isinstance(file, ListedLines) else runtimes.writer_of(file)
         """The runtime that wrote the file, if its names tell."""
         self._namer = None
-        if self.runtime and readers.naming:
+        self._is_final = isinstance(file, Dump) and file.is_read_by_us
+        if self.runtime and readers.naming and self._is_final:
+            self._namer = Namer(self.runtime.stable_name, None)
+        elif self.runtime and readers.naming:
             self._namer = readers.naming.namer(self.runtime, pid, readers.losses.add)
         if isinstance(file, Dump):
             misstated = self.runtime and self.runtime.misstates_machine and recorded.machine
@@ -140,6 +143,8 @@ class FunctionReader:
         """Returns what viewers are to show for a name in this file."""
         if self._namer:
             written = self._namer.name(written)
+        elif isinstance(self.file, ListedLines) and not self._readers.naming:
+            written = runtimes.as_interpreted(written)
         # With real addresses, viewers demangle a symbol themselves.
         return (demangled(written) if self._readers.naming else written) or NAMELESS
 
@@ -206,7 +211,7 @@ class FunctionReader:
         if not isinstance(self.file, Dump):
             return [None] * len(bodies)
         records = [lines.entries_of(body.debug_info, self.file.layouts) for body in bodies]
-        if mend := self.runtime and self.runtime.mend_lines:
+        if mend := not self._is_final and self.runtime and self.runtime.mend_lines:
             pairs = zip(bodies, records, strict=True)
             records = [mend(body.name, one) if one.number else one for body, one in pairs]
         tables = lines.parse(records, self.file.layouts)

@@ -4,8 +4,8 @@ import os
 import re
 import stat
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Binary:
         self.shared: dict[str, object] = {}
         self.machine = machine
         self._symbols: dict[bytes, range | None] = {}
-        self._functions: dict[re.Pattern[bytes], list[range]] = {}
+        self._families: dict[bytes, dict[bytes, range]] = {}
         self._rules: dict[int, Rule | None] = {}
         self._spills: dict[int, list[Value]] = {}
         self._parts: set[tuple[range, range]] = set()
@@ -50,14 +50,15 @@ class Binary:
             )
         return self._symbols[name]
 
-    def functions(self, names: re.Pattern[bytes]) -> list[range]:
-        if names not in self._functions:
-            found = self._functions[names] = []
-            for table in self._tables():
-                places = [one.start() for one in names.finditer(table.names)]
-                rows = table.rows[np.isin(table.rows["name"], places)][["value", "size"]]
-                found += (range(start, start + size) for start, size in rows.tolist())
-        return self._functions[names]
+    def symbols(self, prefix: bytes) -> dict[bytes, range]:
+        if prefix not in self._families:
+            found = self._families[prefix] = {}
+            for rows, names in self._tables():
+                places = [one.start() for one in re.finditer(re.escape(prefix), names)]
+                own = rows[np.isin(rows["name"], places)][["name", "value", "size"]]
+                for at, start, size in own.tolist():
+                    found[names[at : names.find(0, at)]] = range(start, start + max(size, 1))
+        return self._families[prefix]
 
     def rule_at(self, address: int) -> Rule | None:
         if address not in self._rules:
@@ -105,7 +106,8 @@ class Binary:
         return None
 
 
-class Loaded(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Loaded:
     binary: Binary
     name: bytes
     bias: int
@@ -115,8 +117,8 @@ class Loaded(NamedTuple):
         found = self.binary.symbol(name)
         return found and _moved(found, self.bias)
 
-    def functions(self, names: re.Pattern[bytes]) -> list[range]:
-        return [_moved(one, self.bias) for one in self.binary.functions(names)]
+    def symbols(self, prefix: bytes) -> dict[bytes, range]:
+        return {name: _moved(at, self.bias) for name, at in self.binary.symbols(prefix).items()}
 
     def is_part_of(self, address: int, function: range) -> bool:
         return self.binary.is_part_of(address - self.bias, _moved(function, -self.bias))

@@ -13,6 +13,7 @@ import numpy as np
 
 from jitinject.capture.reading.binaries import Binaries, Loaded
 from jitinject.codemap.binaries.layout import VDSO
+from jitinject.formats.jitdump.code import is_dump_path
 from jitinject.formats.perfdata.live.records import UserState
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.machines.architecture import Architecture
@@ -26,6 +27,8 @@ LARGEST_FRAME = 1 << 23
 SEARCHED = 1024
 """Words of a stack."""
 MOST_TRIED = 100
+REGION = 1 << 18
+MOST_REGIONS = 1 << 14
 STACK_POINTER, OUTERMOST, UNKNOWN, COMPUTED = -1, -2, -3, -4
 
 
@@ -47,7 +50,9 @@ class LiveProcess:
         self.pid = pid
         self.mappings: list[Mapping] = list(parent.mappings) if parent else []
         """The executable ones that have a file."""
-        self.is_forbidden = False
+        self.is_forbidden = self.writes_a_dump = False
+        self._near_binaries: set[int] = set(parent._near_binaries if parent else ())
+        self._arenas: set[int] = set(parent._arenas if parent else ())
         self._binaries = binaries
         self._loaded: dict[Mapping, Loaded | None] = dict(parent._loaded) if parent else {}
         self._steps: dict[int, _Step] = {}
@@ -55,10 +60,24 @@ class LiveProcess:
         self._memory: int | None = None
 
     def map(self, mapping: Mapping) -> None:
-        if not mapping.anonymous and (mapping.name.startswith(b"/") or mapping.name == VDSO):
+        if is_dump_path(mapping.path):
+            self.writes_a_dump = True
+        elif not mapping.anonymous and (mapping.name.startswith(b"/") or mapping.name == VDSO):
             if any(one.start < mapping.end and mapping.start < one.end for one in self.mappings):
                 self._steps.clear()
             self.mappings.append(mapping)
+            self._near_binaries.update(_regions(mapping))
+        else:
+            self._arenas.update(_regions(mapping))
+
+    def binary_at(self, address: int) -> Loaded | None:
+        if address // REGION not in self._near_binaries:
+            return None
+        inside = (one for one in reversed(self.mappings) if one.start <= address < one.end)
+        return next(map(self.loaded, inside), None)
+
+    def is_in_arena(self, address: int) -> bool:
+        return address // REGION in self._arenas
 
     def loaded(self, mapping: Mapping) -> Loaded | None:
         if mapping not in self._loaded:
@@ -84,10 +103,12 @@ class LiveProcess:
         machine = self._binaries.machine
         registers = tuple(state.registers[one] for one in machine.preserved)
         address, pointer = state.registers[IP], state.registers[machine.stack_pointer]
-        found = list(self._walk(state, address, address, pointer, registers))
-        if found[-1] is None and (last := found[-2]) and last.start == last.end:
-            found[-1:] = self._resumed(state, last)
-        return iter(found)
+        last = None
+        for frame in self._walk(state, address, address, pointer, registers):
+            if not frame and last and last.start == last.end:
+                yield from self._resumed(state, last)
+            else:
+                yield (last := frame)
 
     def _resumed(self, state: UserState, last: NativeFrame) -> list[NativeFrame | None]:
         """Looks for a return address from which the way leads to the very end.
@@ -153,8 +174,7 @@ class LiveProcess:
 
     def _step_at(self, address: int) -> _Step:
         machine = self._binaries.machine
-        inside = (one for one in reversed(self.mappings) if one.start <= address < one.end)
-        binary = next(map(self.loaded, inside), None)
+        binary = self.binary_at(address)
         rule = binary.binary.rule_at(address - binary.bias) if binary else None
         step = self._plain(binary, rule or machine.by_frame_pointer)
         if len(self._steps) > MOST_STEPS:
@@ -181,6 +201,10 @@ class LiveProcess:
             return _Step(binary, COMPUTED, rule=rule)
         returns = places.pop(-1)
         return _Step(binary, bases[base.register], base.offset, returns, tuple(places.items()))
+
+
+def _regions(mapping: Mapping) -> range:
+    return range(mapping.start // REGION, (mapping.end - 1) // REGION + 1)[:MOST_REGIONS]
 
 
 def _computed(

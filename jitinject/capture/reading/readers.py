@@ -1,25 +1,23 @@
 """Gives each sample to the reader of its process, and saves what the readers find."""
 
 import math
-import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from jitinject import runtimes
 from jitinject.capture.reading.binaries import Binaries
+from jitinject.capture.reading.notebook import Notebook
 from jitinject.capture.reading.process import LiveProcess
 from jitinject.formats.perfdata.live.observer import Observer
 from jitinject.formats.perfdata.live.records import Change, Ended, LiveSample, Shapes
 from jitinject.formats.perfdata.sideband import Comm, Fork, Mapping
-from jitinject.formats.read_frames import SUFFIX, FrameLog
 from jitinject.machines.architecture import Architecture
 from jitinject.runtimes.reading import Reader, Seen
 from jitinject.support.errors import Unavailable
 from jitinject.support.processes import described
-from jitinject.support.report import Kind, Notice, notice
+from jitinject.support.report import Kind, notice
 
 PACE = 0.005
 YOUNG = 1
@@ -67,22 +65,11 @@ class _Allowance:
 
 
 class Readers(Observer):
-    def __init__(
-        self,
-        shapes: Shapes,
-        machine: Architecture,
-        folder: Path,
-        announce: Callable[[str], None],
-        warn: Callable[[Notice], None],
-    ) -> None:
-        """`announce` is told the name of the file, when that is made in `folder`."""
+    def __init__(self, shapes: Shapes, machine: Architecture, notebook: Notebook) -> None:
         self._shapes = shapes
         self._machine = machine
-        self._path = folder / (os.urandom(8).hex() + SUFFIX)
-        self._announce = announce
-        self._warn = warn
+        self._notebook = notebook
         self._binaries = Binaries(machine)
-        self._log = FrameLog()
         self._followed: dict[int, _Followed] = {}
         self._waiting: dict[int, list[Seen]] = {}
         self._recent: list[Reader] = []
@@ -90,7 +77,6 @@ class Readers(Observer):
         self._for_samples = _Allowance(FOR_A_SAMPLE)
         self._for_looks = _Allowance(FOR_FURTHER_LOOKS)
         self._due = self._hurry_until = 0.0
-        self._fd: int | None = None
 
     def changed(self, change: Change) -> None:
         match change:
@@ -117,10 +103,11 @@ class Readers(Observer):
             is_wait = self._shapes.is_wait(sample)
             for allowance in (self._for_samples, self._for_looks):
                 allowance.earn(math.inf if is_wait else SHARE * sample.period / 1e9)
-            pointer = state.registers[self._machine.stack_pointer]
-            argument = state.registers[self._machine.first_argument] * is_wait
+            machine, registers = self._machine, state.registers
+            pointers = registers[machine.stack_pointer], registers[machine.frame_pointer]
+            argument = registers[machine.first_argument] * is_wait
             waiting = self._waiting.setdefault(sample.pid, [])
-            waiting.append(Seen(sample.time, sample.tid, state, pointer, argument, is_wait))
+            waiting.append(Seen(sample.time, sample.tid, state, *pointers, argument, is_wait))
             if len(waiting) >= MOST_WAITING:
                 self._hand_over(sample.pid)
 
@@ -134,15 +121,13 @@ class Readers(Observer):
                 self._recent = [reader for reader in self._recent if reader.look_again()]
         if now >= self._due:
             self._due = now + SAVE_INTERVAL
-            self._save()
+            self._notebook.save()
 
     def finish(self) -> None:
         for pid in list(self._followed):
             self._forget(pid)
-        self._save()
+        self._notebook.close()
         self._binaries.close()
-        if self._fd is not None:
-            os.close(self._fd)
 
     def _of(self, pid: int) -> _Followed:
         if pid not in self._followed:
@@ -154,6 +139,7 @@ class Readers(Observer):
         self._hand_over(pid)
         if followed := self._followed.pop(pid, None):
             followed.process.close()
+            self._notebook.forget(followed.process)
             self._recent = [one for one in self._recent if one is not followed.reader]
             for mapping in followed.process.mappings:
                 if since and mapping.time >= since:
@@ -166,7 +152,8 @@ class Readers(Observer):
         for binary in filter(None, map(process.loaded, new)):
             for runtime in runtimes.RUNTIMES:
                 try:
-                    followed.reader = runtime.reader and runtime.reader(process, binary, self._log)
+                    read = runtime.reader
+                    followed.reader = read and read(process, binary, self._notebook)
                 except Unavailable as why:
                     self._give_up(followed, runtime.name, str(why))
                     return False
@@ -181,7 +168,7 @@ class Readers(Observer):
         if advice and advice not in self._warned:
             self._warned.add(advice)
             detail = f"cannot read the frames of {runtime} in {described(followed.process.pid)}"
-            self._warn(notice(Kind.NOT_SWITCHED_ON, detail, advice))
+            self._notebook.warn(notice(Kind.NOT_SWITCHED_ON, detail, advice))
 
     def _hand_over(self, pid: int) -> None:
         if (samples := self._waiting.pop(pid, None)) and (reader := self._followed[pid].reader):
@@ -189,13 +176,3 @@ class Readers(Observer):
                 reader.take(samples)
             if reader not in self._recent:
                 self._recent.append(reader)
-
-    def _save(self) -> None:
-        """The recording lies on the same disk, and ends when that is full."""
-        if self._log.has_news:
-            with suppress(OSError):
-                if self._fd is None:
-                    self._path.parent.mkdir(0o700, exist_ok=True)
-                    self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-                    self._announce(self._path.name)
-                self._log.save(self._fd)

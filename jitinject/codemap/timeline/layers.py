@@ -27,6 +27,8 @@ class Layer:
     """In memory that forks share, so they also see the code that comes after the fork."""
     fallback: bool = False
     """Without times, like a perf map, and only for what no other layer names."""
+    is_punctual: bool = False
+    """Whether no code of it is reported late."""
     moved_from: Ints | None = None
     """Where each row's code was before, or `NOWHERE`; until `moves.py` has added vacancies."""
 

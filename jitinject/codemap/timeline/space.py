@@ -125,7 +125,7 @@ class AddressSpace:
         soonest = times + LATE_WINDOW + 1
         heirs = np.full(len(free), NOBODY)
         for number, (layer, until) in enumerate(self.layers):
-            if not layer.fallback and until == NEVER:
+            if not (layer.fallback or layer.is_punctual) and until == NEVER:
                 rows = layer.ownership.successor(addresses, times)
                 sooner = np.flatnonzero((rows != NOBODY) & (layer.births[rows] < soonest))
                 rows = rows[sooner]

@@ -47,6 +47,7 @@ class Dump:
         self.pid: int = header.pid
         self.time: int = min(header.time, NEVER - 1)
         self.uses_tsc = bool(header.flags & layouts.USES_TSC)
+        self.is_read_by_us = header.padding == layouts.READ_BY_US
         # Mono states a size of 8; one beyond any header is damage, which the walk steps over.
         self._start = (
             header.size if layouts.HEADER_SIZE < header.size <= 4096 else layouts.HEADER_SIZE

@@ -13,6 +13,9 @@ MAGICS = {MAGIC.to_bytes(4, "little"): "<", MAGIC.to_bytes(4, "big"): ">"}
 USES_TSC = 1
 """The header's flag for times that count processor ticks."""
 
+READ_BY_US = 0x44414552
+"""The header's padding in a dump that `record` has written. Its names and lines are final."""
+
 SAME_FILE = b"\xff"
 """A line entry's file name that stands for the one before."""
 

@@ -13,8 +13,7 @@ from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.support.report import Kind
 
 if TYPE_CHECKING:
-    from jitinject.formats.read_frames import FrameLog
-    from jitinject.runtimes.reading import Loaded, Reader, Subject
+    from jitinject.runtimes.reading import Loaded, Notebook, Reader, Subject
 
 
 def enable(launch: Launch) -> Launch:
@@ -28,10 +27,10 @@ def enable(launch: Launch) -> Launch:
     )
 
 
-def read(subject: "Subject", binary: "Loaded", log: "FrameLog") -> "Reader | None":
+def read(subject: "Subject", binary: "Loaded", notebook: "Notebook") -> "Reader | None":
     from jitinject.runtimes.cpython.reader import reader_for  # A rewrite needs none of it.
 
-    return reader_for(subject, binary, log)
+    return reader_for(subject, binary, notebook.frames)
 
 
 MACHINERY = Machinery(

@@ -20,8 +20,7 @@ MOST_VOTES = 2000
 SEARCHES = 3
 """After so many in vain, a register is taken to have another use at that place in the code."""
 
-_PARTS = re.compile(rb"(?<=\0)_PyEval_EvalFrameDefault[.\0]")
-_CASES = re.compile(rb"(?<=\0)_TAIL_CALL_")
+_CASES = b"_TAIL_CALL_"
 """In some builds, each instruction is a function that the interpreter jumps to."""
 _GREENLET = re.compile(rb"/_greenlet[^/]*$")
 
@@ -45,8 +44,8 @@ class Interpreter:
     def __init__(self, binary: Loaded, main: range) -> None:
         self._binary = binary
         self._main = main
-        self._parts = binary.functions(_PARTS)
-        self._cases = binary.functions(_CASES)
+        self._parts = list(binary.symbols(EVAL).values())
+        self._cases = list(binary.symbols(_CASES).values())
         self._clearing = binary.symbol(b"_PyEval_FrameClearAndPop") or range(0)
         self._kinds: dict[int, tuple[bool, bool]] = {}
         self._in_vain: Counter[tuple[int, int]] = Counter()

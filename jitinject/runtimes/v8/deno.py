@@ -21,9 +21,9 @@ _USERS_OWN_LOG = re.compile(r"(?:--v8-flags=\S*|^\S*)--(?:prof\b|log)")
 def enable(launch: Launch) -> Launch:
     """Returns the launch with our switches. Deno writes its dump to the working folder."""
     is_deno = "deno" in launch.programs
+    if not is_deno:
+        return launch
     if not os.access(".", os.W_OK):
-        if not is_deno:
-            return launch
         return launch.warning(
             Kind.NOT_SWITCHED_ON,
             "Deno writes its jitdump to the working folder, which you may not write to",

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from jitinject.formats.jitdump.code import Tier
 from jitinject.runtimes.machinery import Machinery, Work
@@ -13,6 +14,9 @@ from jitinject.runtimes.v8.log_finder import V8Logs
 from jitinject.runtimes.v8.log_names import OUR_LOG_NAME, PRIVATE_FOLDER, is_litter
 from jitinject.runtimes.v8.node_launch import SWITCHES, enable
 from jitinject.support.report import Notice
+
+if TYPE_CHECKING:
+    from jitinject.runtimes.reading import Loaded, Notebook, Reader, Subject
 
 _KIND_AND_TIER = re.compile(
     rb"^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):(?:[~^]|o?[+*]'?)?"
@@ -43,6 +47,12 @@ def origins(read: Read, recorded: float, warn: Callable[[Notice], None]) -> Orig
     from jitinject.runtimes.v8.script_origins import ScriptOrigins  # only `--methods` needs it
 
     return ScriptOrigins(read, recorded, warn)
+
+
+def read(subject: "Subject", binary: "Loaded", notebook: "Notebook") -> "Reader | None":
+    from jitinject.runtimes.v8.heap.reader import reader_for  # A rewrite needs none of it.
+
+    return reader_for(subject, binary, notebook)
 
 
 MACHINERY = Machinery(
@@ -84,6 +94,8 @@ RUNTIME = Runtime(
     stable_name=stable_name,
     origins=origins,
     enable=enable,
+    reader=read,
+    as_interpreted=lambda name: re.sub(rb"^JS:", b"JS:~", name),
     logs=Logs(V8Logs, OUR_LOG_NAME, PRIVATE_FOLDER, is_litter),
     adds_text_offset=True,
     text_offset_on_32_bits=0x34,

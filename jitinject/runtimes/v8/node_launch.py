@@ -29,6 +29,8 @@ _NO_PRELOAD = re.compile(
 
 def enable(launch: Launch) -> Launch:
     """Returns the launch with our switches. Node writes its dump to the working folder."""
+    if launch.is_unwound:
+        return launch
     if not os.access(".", os.W_OK):  # V8 would write its log to the program's standard output
         if launch.programs.isdisjoint(PROGRAMS):
             return launch

@@ -33,6 +33,10 @@ class ScriptText:
     def line_count(self) -> int:
         return len(self._line_starts)
 
+    def keep_only_lines(self) -> None:
+        self._line_starts = self._line_starts
+        self.units = ""
+
     def place(self, offset: int) -> tuple[int, int]:
         """Returns the line and column of an offset."""
         line = max(int(self._line_starts.searchsorted(offset, "right")) - 1, 0)

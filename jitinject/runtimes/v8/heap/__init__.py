@@ -1,0 +1,1 @@
+"""Reads a living Node from outside. Start at `reader.py`."""

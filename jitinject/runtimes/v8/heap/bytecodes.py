@@ -1,0 +1,72 @@
+"""Finds the function and the line of an interpreted frame."""
+
+from bisect import bisect_right
+from typing import NamedTuple
+
+from jitinject.formats.read_frames import NONE, FrameLog
+from jitinject.runtimes.v8.heap import positions
+from jitinject.runtimes.v8.heap.functions import MOST_REMEMBERED, Function, Functions
+from jitinject.runtimes.v8.heap.objects import LARGEST_TABLE, TAG, Gone, Heap, small
+
+COMPARED = 48
+"""Bytes of the header. They hold its length, and pointers to tables that are its own."""
+
+
+class Bytecode(NamedTuple):
+    function: Function
+    length: int
+    places: list[int]
+    offsets: list[int]
+    """For each of the places, the one in the script."""
+
+
+class _Known(NamedTuple):
+    bytecode: Bytecode
+    header: bytes
+    paths: dict[int, int]
+
+
+class Bytecodes:
+    def __init__(self, heap: Heap, functions: Functions, log: FrameLog) -> None:
+        self._heap = heap
+        self._functions = functions
+        self._log = log
+        self._known: dict[int, _Known] = {}
+        self.checked: set[int] = set()
+        """Those that are taken to be unchanged, until this is cleared."""
+
+    def path_of(self, pointer: int, closure: int, place: int) -> int:
+        """Returns the frame in the log, or `NONE`. `place` counts from the pointer."""
+        if pointer not in self.checked:
+            header = self._heap.read(pointer - TAG, COMPARED)
+            known = self._known.get(pointer)
+            if not known or header not in (known.header, b""):  # If it has ended, nothing changes.
+                self._known.pop(pointer, None)
+                if len(self._known) > MOST_REMEMBERED:
+                    self._known.clear()
+                    self.checked.clear()
+                try:
+                    self._known[pointer] = _Known(self.read(pointer, closure), header, {})
+                except Gone:
+                    return NONE
+            self.checked.add(pointer)
+        (function, length, places, offsets), _, paths = self._known[pointer]
+        if place not in paths:
+            own = place + TAG - self._heap.layout.bytecode_start
+            if not -1 <= own < length:
+                return NONE
+            file, line = function.line_at(offsets[bisect_right(places, own) - 1])
+            name, path = (one.decode(errors="replace") for one in (function.name, file))
+            paths[place] = self._log.path(NONE, self._log.line(name, path, line * bool(places[1:])))
+        return paths[place]
+
+    def read(self, pointer: int, closure: int) -> Bytecode:
+        """Raises `Gone` unless this is the closure's bytecode, so a stale one does no harm."""
+        words = self._heap.object(pointer, "BytecodeArray")
+        shared = self._functions.shared_by(closure)
+        if self._functions.bytecode_of(shared) != pointer or small(words[1]) > LARGEST_TABLE:
+            raise Gone
+        table = self._heap.table(words[self._heap.layout.fields.bytecode_positions])
+        rows = {-1: 0} | dict(positions.positions(table))
+        offsets = [positions.unpacked(one)[0] for one in rows.values()]
+        return Bytecode(self._functions.named(shared), small(words[1]), list(rows), offsets)
