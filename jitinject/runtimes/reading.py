@@ -89,6 +89,9 @@ class Notebook(Protocol):
 
 
 class Reader(Protocol):
+    can_wait: bool
+    """Whether samples may be gathered for a while, to save time."""
+
     def take(self, samples: Sequence[Seen]) -> None:
         """Logs the frames of new samples."""
 

@@ -5,7 +5,7 @@ import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -46,14 +46,14 @@ class Binary:
     def symbol(self, name: bytes) -> range | None:
         if name not in self._symbols:
             self._symbols[name] = next(
-                filter(None, (one.extent_of(name) for one in self._tables())), None
+                filter(None, (one.extent_of(name) for one in _tables_of(self.elf))), None
             )
         return self._symbols[name]
 
     def symbols(self, prefix: bytes) -> dict[bytes, range]:
         if prefix not in self._families:
             found = self._families[prefix] = {}
-            for rows, names in self._tables():
+            for rows, names in _tables_of(self.elf):
                 places = [one.start() for one in re.finditer(re.escape(prefix), names)]
                 own = rows[np.isin(rows["name"], places)][["name", "value", "size"]]
                 for at, start, size in own.tolist():
@@ -95,9 +95,6 @@ class Binary:
             address - at + offset for offset, size, at in self.segments if 0 <= address - at < size
         )
         return next(inside, -1)
-
-    def _tables(self) -> list[Symbols]:
-        return [self.elf.symbols(kind) for kind in (SectionType.DYNSYM, SectionType.SYMTAB)]
 
     @cached_property
     def _table(self) -> UnwindTable | None:
@@ -186,6 +183,12 @@ class Binaries:
                 return binary
         os.close(fd)
         return None
+
+
+@lru_cache(1)
+def _tables_of(elf: ElfFile) -> list[Symbols]:
+    """They are large, and a binary is asked all at once."""
+    return [elf.symbols(kind) for kind in (SectionType.DYNSYM, SectionType.SYMTAB)]
 
 
 def _moved(extent: range, by: int) -> range:

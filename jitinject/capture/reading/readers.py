@@ -114,7 +114,9 @@ class Readers(Observer):
     def caught_up(self, now: float) -> None:
         self.pace = PACE if now < self._hurry_until else Observer.pace
         for pid, samples in list(self._waiting.items()):
-            if self._for_samples.left > 0 or now > samples[0].time / 1e9 + LONGEST_PAUSE:
+            reader = self._followed[pid].reader
+            can_wait = reader and reader.can_wait and self._for_samples.left <= 0
+            if not can_wait or now > samples[0].time / 1e9 + LONGEST_PAUSE:
                 self._hand_over(pid)
         if self._for_looks.left > 0:
             with self._for_looks.spent():

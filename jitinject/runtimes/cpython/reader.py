@@ -61,6 +61,8 @@ class _Thread:
 
 
 class PythonReader:
+    can_wait = True
+
     def __init__(
         self,
         subject: Subject,

@@ -111,12 +111,14 @@ class ScriptOrigins:
         """Raises `Unavailable` if the file shows that the text's lines cannot be traced to it."""
         try:
             file = self._read(path)
-            content, line_count = self._once(("outline", file.identity), lambda: _outline(file))
+            on_disk = ScriptText.of_file(file.content())
         except Unavailable:
             return
-        lines_differ = abs(line_count - text.line_count) > WRAPPER_LINES
+        if on_disk.units == text.units:
+            return
+        lines_differ = abs(on_disk.line_count - text.line_count) > WRAPPER_LINES
         is_wrapped = not url_in(text, MAP_KEY)
-        if url and content != hash(text.units) and (lines_differ or not is_wrapped):
+        if url and (lines_differ or not is_wrapped):
             raise Unavailable("the script on disk is not the one that was compiled")
         if not url and lines_differ and file.modified <= self._recorded:
             raise Unavailable("the file is not the text that was compiled, and that names no map")
@@ -159,12 +161,6 @@ def _with_url(file: TextFile) -> tuple[ScriptText, bytes] | None:
         return None
     text = ScriptText.of_file(content)
     return (text, url) if (url := url_in(text, MAP_KEY)) else None
-
-
-def _outline(file: TextFile) -> tuple[int, int]:
-    """Returns the hash of a script's text, and its number of lines."""
-    text = ScriptText.of_file(file.content())
-    return hash(text.units), text.line_count
 
 
 def _inline_map(url: bytes) -> SourceMap | None:

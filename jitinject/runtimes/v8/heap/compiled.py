@@ -56,28 +56,25 @@ class Compiled:
             raise Gone
         return Code(header, range(start, start + size), pointer, words, flags & KIND)
 
-    def described(self, code: Code, closures: Iterable[int], stack: Sequence[int]) -> Load:
-        """The code counts only if it belongs to one of the sample's `closures`.
+    def described(self, code: Code, witnesses: Iterable[int], stack: Sequence[int]) -> Load:
+        """The code counts only if one of the `witnesses` from the sample leads to its function.
 
         Otherwise it may have come after the sample. `stack` is that of its callers.
         """
         if not 0 <= (tier := code.kind - self._heap.layout.baseline) < len(TIER_MARKS):
             return Load(code.place, regexps.name_of(self._heap, code.pointer, code.words, stack))
         data, table = code.words[self._fields.deoptimization :][:2]
-        owners = {self._functions.shared_by(one): one for one in closures}
-        owners.pop(0, None)
         read = self._optimized if tier else self._baseline
-        function, rows = read(data, self._heap.table(table), owners)
+        function, rows = read(data, self._heap.table(table), witnesses)
         return rows.load(code.place, b"JS:" + TIER_MARKS[tier] + function.name.removeprefix(b"JS:"))
 
     def _baseline(
-        self, pointer: int, table: bytes, owners: dict[int, int]
+        self, pointer: int, table: bytes, witnesses: Iterable[int]
     ) -> tuple[Function, "_Rows"]:
         heap = self._heap
         name, words = heap.any_object(pointer, 2)
         pointer = words[1] if name == "InterpreterData" else pointer
-        own = (one for shared, one in owners.items() if self._runs(shared, pointer))
-        function, length, places, offsets = self._bytecodes.read(pointer, next(own, 0))
+        function, length, places, offsets = self._bytecodes.read(pointer, witnesses)
         bytecode = heap.exactly(pointer - TAG + heap.layout.bytecode_start, length)
         starts = positions.baseline_starts(table, bytecode, heap.layout.bytecode_sizes)
         rows = _Rows()
@@ -87,17 +84,14 @@ class Compiled:
                     rows.offsets[starts.get(place, 0)] = rows.number(NONE, function, offset)
         return function, rows
 
-    def _runs(self, shared: int, bytecode: int) -> bool:
-        return self._functions.bytecode_of(shared) == bytecode
-
     def _optimized(
-        self, data: int, table: bytes, owners: dict[int, int]
+        self, data: int, table: bytes, witnesses: Iterable[int]
     ) -> tuple[Function, "_Rows"]:
         heap, fields = self._heap, self._fields
         slots = heap.slots(data, fields.owner + 2)
         name, words = heap.any_object(slots[fields.owner], 2)
         shared = words[1] if name == "SharedFunctionInfoWrapper" else slots[fields.owner]
-        if shared not in owners:
+        if shared not in self._functions.shared_by(witnesses):
             raise Gone
         inlinings = heap.table(slots[fields.owner + 1])
         calls = list(_INLINING.iter_unpack(inlinings[: len(inlinings) & -_INLINING.size]))
@@ -117,7 +111,8 @@ class Compiled:
 
         for number, (call, slot) in enumerate(calls):
             within[number] = number_of(call), inlined[slot] if 0 <= slot < count else outermost
-        for offset, position in [(0, 0), *positions.positions(table)] if table else ():
+        listed = positions.positions(table, fields.flag_bits)
+        for offset, position in [(0, 0), *listed] if table else ():
             rows.offsets[offset] = number_of(position)
         return outermost, rows
 

@@ -1,5 +1,6 @@
 """Names the functions in a heap, and finds the lines of their scripts."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from jitinject.runtimes.origins import Origins
@@ -46,11 +47,13 @@ class Functions:
         self._scripts: dict[tuple[int, ...], Script] = {}
         self._by_content: dict[tuple[bytes, int], CompiledScript] = {}
 
-    def shared_by(self, closure: int) -> int:
-        """Returns 0 for what is no function. Constructors have types of their own."""
-        _, words = self._heap.any_object(closure, self._fields.shared + 1)
-        name, _ = self._heap.any_object(words[-1], 1)
-        return words[-1] if name == "SharedFunctionInfo" else 0
+    def shared_by(self, witnesses: Iterable[int]) -> Iterator[int]:
+        """Yields the `SharedFunctionInfo` of each closure or feedback vector among these words."""
+        for witness in witnesses:
+            name, words = self._heap.any_object(witness, 5)
+            for pointer in words[2:] if name == "FeedbackVector" else [words[self._fields.shared]]:
+                if self._heap.any_object(pointer, 1)[0] == "SharedFunctionInfo":
+                    yield pointer
 
     def bytecode_of(self, shared: int) -> int:
         pointer = self._heap.object(shared, "SharedFunctionInfo", 2)[DATA]

@@ -38,16 +38,30 @@ class Fields(NamedTuple):
     literals: int = 2
     owner: int = 6
     """These two are slots of the deoptimization data. The inlinings follow the owner."""
+    flag_bits: int = 1
+    """In each row of a table of positions."""
+    regexp_name: bytes = b"RegExp:%(pattern)s"
 
 
+_WITH_FLAGS = b" src: '%(pattern)s' flags: '%(flags)s'"
 FIELDS = {(10, 2): Fields()}
 FIELDS[11, 3] = FIELDS[10, 2]._replace(size_byte=56)
 FIELDS[12, 4] = FIELDS[11, 3]._replace(
-    shared=4, bytecode_positions=3, deoptimization=1, size_byte=52
+    shared=4,
+    bytecode_positions=3,
+    deoptimization=1,
+    size_byte=52
 )
 FIELDS[13, 6] = FIELDS[12, 4]._replace(
-    scope=3, script=5, flags_byte=52, size_byte=56, literals=3, owner=7
+    scope=3,
+    script=5,
+    flags_byte=52,
+    size_byte=56,
+    literals=3,
+    owner=7,
+    regexp_name=b"RegExp.<" + _WITH_FLAGS,
 )
+FIELDS[14, 1] = FIELDS[13, 6]._replace(flag_bits=2)
 
 
 class Registers(NamedTuple):

@@ -8,16 +8,16 @@ SCALES = {0: 1, 1: 2, 2: 1, 3: 2}
 """The prefixes that widen the next instruction."""
 
 
-def positions(table: bytes) -> Iterator[tuple[int, int]]:
+def positions(table: bytes, flag_bits: int) -> Iterator[tuple[int, int]]:
     """Yields offsets in the code, ascending, each with its packed position.
 
-    Both are stored as differences. The sign of the first only says whether a statement begins.
+    Both are stored as differences: the first above some flags, the second with its sign last.
     """
-    numbers = (one >> 1 ^ -(one & 1) for one in _numbers(table))
+    numbers = _numbers(table)
     offset, position = -1, 0
     for step, move in zip(numbers, numbers, strict=False):
-        offset += step if step >= 0 else ~step
-        position += move
+        offset += step >> flag_bits
+        position += move >> 1 ^ -(move & 1)
         yield max(offset, 0), position
 
 

@@ -9,7 +9,7 @@ The stacks themselves are unwound later, like those of any process with a dump.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from jitinject.formats.read_frames import NONE
 from jitinject.machines.rules import IP
@@ -40,6 +40,8 @@ def reader_for(subject: Subject, binary: Loaded, notebook: Notebook) -> Reader |
 
 
 class NodeReader:
+    can_wait = False
+
     def __init__(self, subject: Subject, node: Loaded, layout: Layout, notebook: Notebook) -> None:
         self._subject = subject
         self._node = node
@@ -84,15 +86,15 @@ class NodeReader:
         if not top:
             address, top = self._with_frame(sample, words, address, frame)
         while top <= frame < len(words) - 1:
-            closure = words[frame + FUNCTION] if frame + FUNCTION >= top else 0
-            place = address - 1
-            if place not in code.settled and place not in code.in_binaries and top:
-                code.meet(place, sample.time, [closure], words[top:])
+            path = NONE
             if frame + BYTECODE_OFFSET >= top and not words[frame + BYTECODE_OFFSET] & 0xFFFF_FFFF:
                 path = self._interpreted(sample, words, frame, frame == running)
-                if path != NONE:
-                    self._in_interpreter.update([address] if top else [])
-                    yield bottom + WORD * top, path
+            if path != NONE:
+                self._in_interpreter.update([address] if top else [])
+                yield bottom + WORD * top, path
+            elif top and address - 1 not in code.settled and address - 1 not in code.in_binaries:
+                witnesses = self._witnesses(sample, words, frame)
+                code.meet(address - 1, sample.time, witnesses, words[top:])
             address, top, frame = words[frame + 1], frame + 2, (words[frame] - bottom) // WORD
 
     def _innermost(self, sample: Seen, size: int) -> tuple[int, int, int]:
@@ -115,13 +117,15 @@ class NodeReader:
         self, sample: Seen, words: Sequence[int], address: int, frame: int
     ) -> tuple[int, int]:
         """Running code may have no frame. Returns the address and top of the one that has."""
-        closure = words[frame + FUNCTION] if -FUNCTION <= frame < len(words) else 0
         called = sample.state.registers.get(self._layout.registers.function, 0)
-        self._code.meet(address, sample.time, [closure, called], words)
+        witnesses = chain(self._witnesses(sample, words, frame), [called])
+        self._code.meet(address, sample.time, witnesses, words)
         for top, word in enumerate(words[: min(max(frame, 0), FRAMELESS)], 1):
             if word in self._in_interpreter:
                 return word, top
-            self._code.meet(word - 1, sample.time, [closure], words[top:])
+            self._code.meet(
+                word - 1, sample.time, self._witnesses(sample, words, frame), words[top:]
+            )
         return address, 0
 
     def _interpreted(self, sample: Seen, words: Sequence[int], frame: int, is_running: bool) -> int:
@@ -130,8 +134,19 @@ class NodeReader:
         if not is_pointer(bytecode) or not is_pointer(closure):
             return NONE
         registers, own = sample.state.registers, self._layout.registers
+        places = [words[frame + BYTECODE_OFFSET] >> 32]
         if is_running and registers.get(own.bytecode) == bytecode:
-            path = self._bytecodes.path_of(bytecode, closure, registers.get(own.offset, 0))
-            if path != NONE:
-                return path
-        return self._bytecodes.path_of(bytecode, closure, words[frame + BYTECODE_OFFSET] >> 32)
+            places.insert(0, registers.get(own.offset, 0))
+        return self._bytecodes.path_of(bytecode, self._witnesses(sample, words, frame), places)
+
+    def _witnesses(self, sample: Seen, words: Sequence[int], frame: int) -> Iterator[int]:
+        """Yields words that may lead to a frame's function.
+
+        Most closures are young, and soon moved. The collector then mends the stack, if the frame is
+        still there. An unoptimized frame also has a feedback vector, which is old.
+        """
+        if 0 <= frame + FUNCTION < len(words):
+            yield words[frame + FUNCTION]
+            yield from words[max(frame + BYTECODE_OFFSET - 1, 0) : max(frame + BYTECODE, 0)]
+            now = self._subject.read(sample.stack_pointer + WORD * (frame + FUNCTION), WORD)
+            yield int.from_bytes(now, "little")

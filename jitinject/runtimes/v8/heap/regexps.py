@@ -12,7 +12,6 @@ SEARCHED = 160
 WRAPPER = 3
 """The word of a `Code` by which Node 22 refers to it."""
 FLAGS = {"d": 7, "g": 0, "i": 1, "l": 6, "m": 2, "s": 5, "u": 4, "v": 8, "y": 3}
-WITH_FLAGS = (13, 0)
 
 
 def name_of(heap: Heap, code: int, words: Words, stack: Sequence[int]) -> bytes:
@@ -29,8 +28,9 @@ def name_of(heap: Heap, code: int, words: Words, stack: Sequence[int]) -> bytes:
         codes = heap.any_object(data, 10)[1]
         if not own.isdisjoint(codes):
             pattern = on_one_line(as_utf8(heap.text(source, LONGEST_NAME)))
-            if heap.layout.version < WITH_FLAGS:
-                return b"RegExp:" + pattern
             letters = "".join(one for one, bit in FLAGS.items() if small(flags) >> bit & 1)
-            return b"RegExp.> src: '%s' flags: '%s'" % (pattern, letters.encode())
+            return heap.layout.fields.regexp_name % {
+                b"pattern": pattern,
+                b"flags": letters.encode(),
+            }
     raise Gone

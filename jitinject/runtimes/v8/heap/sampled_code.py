@@ -49,8 +49,8 @@ class SampledCode:
         if len(self.in_binaries) > MOST_REMEMBERED:
             self.in_binaries.clear()
 
-    def meet(self, address: int, time: int, closures: Iterable[int], stack: Sequence[int]) -> None:
-        """A sample's frame has run the code at this address, as one of the `closures`."""
+    def meet(self, address: int, time: int, witnesses: Iterable[int], stack: Sequence[int]) -> None:
+        """A sample's frame has run the code at this address."""
         number = bisect_right(self._starts, address) - 1
         known = self._known[number] if number >= 0 else None
         known = known if known and address in known.place else None
@@ -61,7 +61,7 @@ class SampledCode:
         elif known or self._subject.is_in_arena(address):
             try:
                 code = self._compiled.around(address)
-                self._add(self._compiled.described(code, closures, stack), code.header, time)
+                self._add(self._compiled.described(code, witnesses, stack), code.header, time)
                 self.settled.add(address)
             except Gone:
                 self._withdraw(range(address, address + 1), time)
