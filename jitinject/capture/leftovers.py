@@ -8,7 +8,7 @@ import re
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, filterfalse
 from pathlib import Path
@@ -92,14 +92,13 @@ def dumps_and_maps(
         for path in _listing(folder):
             if (named := _OF_A_PID.fullmatch(path.name)) and int(named[1]) in pids:
                 writers.setdefault(path, int(named[1]))
-    writers |= _logs(writers, pids)
+    writers |= _logs(before.folders, pids)
     sizes = {path: before.size_if_new(path) for path in sorted(writers)}
     return [Leftover(path, writers[path], size) for path, size in sizes.items() if size is not None]
 
 
-def _logs(dumps: dict[Path, int], pids: Collection[int]) -> dict[Path, int]:
-    """Returns the logs that we have switched on, with their writers. They may lie beside a dump."""
-    folders = {*(Path(one.folder).resolve() for one in LOGS), *(path.parent for path in dumps)}
+def _logs(folders: Iterable[Path], pids: Collection[int]) -> dict[Path, int]:
+    """Returns the logs that we have switched on, with their writers."""
     paths = [path for folder in folders for path in _listing(folder)]
     named = ((path, one.our_name.fullmatch(path.name)) for path in paths for one in LOGS)
     return {path: int(name["pid"]) for path, name in named if name and int(name["pid"]) in pids}
@@ -111,30 +110,6 @@ def make_logs_private(leftovers: Iterable[Leftover]) -> None:
         if any(one.our_name.fullmatch(leftover.path.name) for one in LOGS):
             with suppress(OSError, NotImplementedError):  # the latter is for a link
                 leftover.path.chmod(0o600, follow_symlinks=False)
-
-
-@contextmanager
-def without_empty_log_folder() -> Iterator[None]:
-    """Removes the folders for logs at the end, if they are new and stayed empty."""
-    new = [one.folder for one in LOGS if not os.path.lexists(one.folder)]
-    try:
-        yield
-    finally:
-        for folder in new:
-            with suppress(OSError):
-                os.rmdir(folder)
-
-
-def remove_litter(dumps: Collection[Leftover], before: Before) -> None:
-    """Removes the useless files that our switches made a runtime write, such as V8's idle logs."""
-    pids = {int(named[1]) for one in dumps if (named := _OF_A_PID.fullmatch(one.path.name))}
-    for folder in {*before.folders, *(one.path.parent for one in dumps)}:
-        for path in _listing(folder):
-            with suppress(OSError):
-                if before.size_if_new(path) is not None and any(
-                    one.is_litter(path, pids) for one in LOGS
-                ):
-                    path.unlink()
 
 
 def gathered(leftovers: Collection[Leftover], folder: Path) -> Iterator[Leftover]:

@@ -1,5 +1,6 @@
 """Decides how a command or process is to be recorded. Nothing is started or attached to here."""
 
+import resource
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +9,18 @@ from pathlib import Path
 from jitinject import runtimes
 from jitinject.capture import call_graphs, running
 from jitinject.capture.command import users_environment
-from jitinject.capture.defaults import chosen_call_graph
+from jitinject.capture.defaults import chosen_call_graph, traces_hardware
 from jitinject.capture.options import Option
 from jitinject.capture.programs import commands_behind, programs_behind
 from jitinject.runtimes import without_dump
 from jitinject.runtimes.runtime import Launch
 from jitinject.support.errors import JitinjectError
+
+LEFT_TO_PERF = frozenset({
+    "--threads", "--kcore", "--overwrite", "--switch-output-event", "--tail-synthesize",
+    "--off-cpu", "--snapshot", "--aux-sample", "--aio",
+})  # fmt: skip
+"""With these, perf's output is no plain stream, and it writes the recording itself."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,13 @@ class Request:
     wall: bool
     duration: float | None
     """Seconds."""
+
+    @property
+    def is_listened(self) -> bool:
+        """With a limit on file sizes, all that perf passes to us would count as one file."""
+        is_limited = resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
+        is_left = any(option.name in LEFT_TO_PERF for option in self.perf_options)
+        return not (is_limited or is_left or traces_hardware(self.perf_options))
 
 
 def planned(request: Request, tools_dir: Path, dump_dir: Path) -> Launch:
@@ -48,6 +62,7 @@ def planned(request: Request, tools_dir: Path, dump_dir: Path) -> Launch:
         commands=commands_behind(command),
     )
     launch = call_graphs.chosen(launch)
+    launch = replace(launch, is_read=launch.is_unwound and request.is_listened)
     if request.pids:
         for pid in request.pids:
             launch = running.checked(pid, launch)

@@ -39,7 +39,7 @@ def checked(pid: int, launch: Launch) -> Launch:
         launch = replace(launch, warnings=(*launch.warnings, *without_dump.in_process(mapped)))
     if not (runtime := runtimes.running_in(mapped)) or runtime.attach:
         return launch
-    if runtime.reader and launch.is_unwound:
+    if runtime.reader and launch.is_read:
         return launch
     if has_map or _dump_paths(pid):
         return launch

@@ -1,12 +1,11 @@
 """Decides what perf is told, and which of its options we carry out ourselves."""
 
 import os
-import resource
 from dataclasses import dataclass
 
 from jitinject.capture import gears, wall
 from jitinject.capture.call_graphs import copy_size
-from jitinject.capture.defaults import COMPRESSION, default_options, traces_hardware
+from jitinject.capture.defaults import COMPRESSION, default_options
 from jitinject.capture.options import Option, values_of
 from jitinject.capture.perf import Perf
 from jitinject.capture.pieces import CARRIED_OUT, Writing
@@ -17,11 +16,6 @@ from jitinject.support.report import Kind, Notice, notice
 WIDE = frozenset({"--all-cpus", "--cgroup", "--cpu", "--uid"})
 """With one of these, perf records more than the command."""
 OTHER_TARGETS = WIDE | {"--pid", "--tid"}
-LEFT_TO_PERF = frozenset({
-    "--threads", "--kcore", "--overwrite", "--switch-output-event", "--tail-synthesize",
-    "--off-cpu", "--snapshot", "--aux-sample", "--aio",
-})  # fmt: skip
-"""With these, perf's output is no plain stream, and it writes the recording itself."""
 WITHOUT_GEARS = frozenset({
     "--event", "--count", "--clockid", "--control", "--delay", "--cgroup", "--group", "--stat",
     "--no-period", "--no-samples", "--no-timestamp", "--raw-samples", "--running-time",
@@ -87,9 +81,8 @@ def set_up(request: Request, launch: Launch, perf: Perf) -> Setup:
     if "--no-bpf-event" in perf.grammar and not names & WIDE:  # which costs a second at the end
         options.append(Option("--no-bpf-event"))
 
-    is_listened = not (names & LEFT_TO_PERF or traces_hardware(given) or _limits_file_sizes())
     warnings = []
-    if not is_listened and names & {"--switch-output", "--switch-output-event"}:
+    if not request.is_listened and names & {"--switch-output", "--switch-output-event"}:
         warnings = [NOT_COMPRESSED] if COMPRESSION in names else []
         options = [option for option in options if option.name != COMPRESSION]
     rate = (values_of("--freq", options) or [""])[-1]
@@ -98,15 +91,10 @@ def set_up(request: Request, launch: Launch, perf: Perf) -> Setup:
         options=options,
         words=[*perf.words([*options, Option("--output", os.fspath(request.output))])]
         + ["--", *launch.command] * bool(launch.command),
-        is_listened=is_listened,
+        is_listened=request.is_listened,
         writing=Writing.asked_by(options),
         has_waits=request.wall,
         clock=clock if is_geared else None,
         rates=gears.rates_for(int(rate)) if is_geared else [],
         warnings=warnings,
     )
-
-
-def _limits_file_sizes() -> bool:
-    """All that perf passes to us would count as one file, and uncompressed."""
-    return resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY

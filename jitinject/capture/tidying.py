@@ -52,7 +52,6 @@ class Tidying:
         taken = [leftover for loan in loans for leftover in loan.end(self._folder)]
         left = leftovers.dumps_and_maps(family, side_band, self._before)
         leftovers.make_logs_private(left)
-        leftovers.remove_litter(left, self._before)
         left = list(leftovers.gathered(left, self._folder))
         self._is_done = all(one.path.parent == self._folder.absolute() for one in left)
         return [*taken, *left]

@@ -69,7 +69,6 @@ def record(
             named = list(dict.fromkeys(map(running.process_of, request.pids)))
             request = replace(request, pids=[*named, *_taken_in(named, request, tell)])
             cleanup.enter_context(place.claimed(output))
-            cleanup.enter_context(leftovers.without_empty_log_folder())
             tools_dir = folders.for_tools(cache.home())
             dump_dir = cleanup.enter_context(folders.for_dumps(tools_dir))
             launch = planned(request, tools_dir, dump_dir)

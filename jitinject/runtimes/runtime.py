@@ -1,7 +1,7 @@
 """Declares what a runtime's module provides. The defaults describe a runtime without quirks."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -36,6 +36,8 @@ class Launch:
     """The value of perf's `--call-graph`, once it is chosen."""
     is_unwound: bool = False
     """Whether the stacks are copies that our own unwinder will read."""
+    is_read: bool = False
+    """Whether those copies pass through us, so that readers can work."""
     methods: bool = False
     """Whether the method view is wanted, as with `--methods`, `--flamegraph` and `--wall`."""
     programs: frozenset[str] = frozenset()
@@ -106,10 +108,6 @@ class Logs(NamedTuple):
     finder: Callable[[Iterable[str], Path, FileLayer], LogFinder]
     our_name: re.Pattern[str]
     """Of those that `record` has switched on, with the group `pid`."""
-    folder: str
-    """One that `record` may make for them, in the working folder."""
-    is_litter: Callable[[Path, Collection[int]], bool]
-    """Whether one of these processes wrote a file only because of our switches, and to no use."""
 
 
 class Runtime(NamedTuple):

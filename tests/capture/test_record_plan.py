@@ -129,6 +129,6 @@ def test_another_machine_keeps_frame_pointers_and_is_told(monkeypatch):
 @pytest.mark.parametrize("call_graph", ["dwarf,65528", "fp"])
 def test_python_gets_no_switch_and_a_warning_without_copied_stacks(call_graph):
     launch = call_graphs.chosen(planned("/absent/python3 app.py", call_graph=call_graph))
-    enabled = cpython.enable(launch)
+    enabled = cpython.enable(replace(launch, is_read=launch.is_unwound))
     assert enabled.environment == launch.environment
     assert bool(enabled.warnings) == (call_graph == "fp")

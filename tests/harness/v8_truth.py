@@ -8,10 +8,9 @@ from functools import cache
 from fixtures.workloads import call
 from jitinject.commands.flamegraph import flamegraph
 from jitinject.formats.jitdump.code import Tier
-from jitinject.runtimes.v8.node import LOG_SWITCHES
+from jitinject.runtimes.v8.switches import FOR_A_DUMP, FOR_A_LOG
 from jitinject.symbols.frames import Code
 
-SWITCHES = ["--perf-prof", "--interpreted-frames-native-stack", *LOG_SWITCHES.split()]
 MANY_COLLECTIONS = ["--gc-global", "--max-semi-space-size=4", "--stress-flush-code"]
 READING_ANYWAY = """
 from jitinject.capture.reading import process
@@ -24,7 +23,7 @@ def recorded_twice(folder, node, *arguments):
     """Returns each sample's frames by V8's files, and by ours."""
     record = [sys.executable, "-c", READING_ANYWAY, "record", "-q", "--no-cache", "--"]
     known = call(node, "--v8-options").decode().split()
-    switches = [one for one in SWITCHES if one in known]
+    switches = [one for one in (*FOR_A_DUMP[:2], *FOR_A_LOG) if one in known]
     call(*record, node, *switches, *arguments, cwd=folder)
     ours = [*folder.glob("perf.data.dumps/jit-*-*.dump"), *folder.glob("perf.data.dumps/*.frames")]
     theirs = [one for one in folder.glob("perf.data.dumps/*") if one not in ours]

@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 def enable(launch: Launch) -> Launch:
     """Sets nothing."""
-    if launch.is_unwound or not any(name.startswith("python") for name in launch.programs):
+    if launch.is_read or not any(name.startswith("python") for name in launch.programs):
         return launch
     return launch.warning(
         Kind.NOT_SWITCHED_ON,
-        "Python's frames are read only where stacks are copied",
+        "Python's frames are read only where stacks are copied, and pass through `record`",
         "Only its native code will have names. Leave out -g, or start it with: python -X perf_jit",
     )
 

@@ -1,66 +1,50 @@
 """Deno, which embeds V8. Its dumps are like Node's in every way, and are taken for Node's."""
 
-import os
 import re
-import stat
-from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
-from jitinject.runtimes import script_flags
 from jitinject.runtimes.runtime import Launch, Runtime
-from jitinject.runtimes.v8 import node, node_launch
-from jitinject.runtimes.v8.log_names import PRIVATE_FOLDER
+from jitinject.runtimes.trial import output_of, program_among
+from jitinject.runtimes.v8 import node
+from jitinject.runtimes.v8.switches import FOR_A_DUMP, switches_for
 from jitinject.support.report import Kind
 
-FLAGS = "DENO_V8_FLAGS"
-SWITCHES = ",".join(node_launch.SWITCHES.split())
-
-_USERS_OWN_LOG = re.compile(r"(?:--v8-flags=\S*|^\S*)--(?:prof\b|log)")
+VARIABLE = "DENO_V8_FLAGS"
+OPTION = "--v8-flags="
+RUNNING = ("run", "test", "bench", "serve", "eval")
+"""The subcommands that run JavaScript in Deno's own process."""
+SWITCH = f"{VARIABLE}={','.join(FOR_A_DUMP)}"
 
 
 def enable(launch: Launch) -> Launch:
-    """Returns the launch with our switches. Deno writes its dump to the working folder."""
-    is_deno = "deno" in launch.programs
-    if not is_deno:
+    own = [launch.environment.get(VARIABLE, ""), *launch.command[1:]]
+    if not (deno := program_among(launch, "deno")) or FOR_A_DUMP[0] in own[0].split(","):
         return launch
-    if not os.access(".", os.W_OK):
-        return launch.warning(
-            Kind.NOT_SWITCHED_ON,
-            "Deno writes its jitdump to the working folder, which you may not write to",
-            "Only its native code will have names. Record from another folder.",
-        )
-    words = script_flags.words_for(launch, ["deno"])
-    if users_own := script_flags.in_env_files(FLAGS, _env_files(words)):
-        launch = launch.setting(**{FLAGS: users_own})  # ours would hide them
-    flags = " ".join([launch.environment.get(FLAGS, ""), *words])
-    if is_deno and launch.methods and not _USERS_OWN_LOG.search(flags):
-        launch = _with_log(launch)
-    return launch.adding(FLAGS, SWITCHES, separator=",")
+    listed = output_of([deno, "run", f"{OPTION}--help"], {}) or ""
+    words = ",".join(switches_for(launch, listed, own))
+    if words and launch.program == "deno" and (place := _place_for_options(launch.command)):
+        command = list(launch.command)
+        given = [number for number, word in enumerate(command) if word.startswith(OPTION)]
+        if not given:
+            return launch.with_options(OPTION + words, after=place)
+        command[given[0]] = command[given[0]].replace(OPTION, f"{OPTION}{words},", 1)
+        return replace(launch, command=tuple(command))
+    return launch.warning(
+        Kind.NOT_SWITCHED_ON,
+        "Deno's dump can safely be switched on only if the command is such as `deno run`",
+        f"Only its native code will have names. Run it directly, or set {SWITCH}",
+    )
 
 
-def _env_files(words: list[str]) -> list[str]:
-    named = (word.partition("=") for word in words)
-    return [file or ".env" for flag, _, file in named if flag in ("--env-file", "--env")]
-
-
-def _with_log(launch: Launch) -> Launch:
-    """Adds the log, which holds source code, if there is a private folder for it."""
-    folder = Path(PRIVATE_FOLDER).absolute()
-    if re.search("[,%]", str(folder)):  # they have a meaning in the variable
-        return launch
-    with suppress(OSError):
-        folder.mkdir(0o700, exist_ok=True)
-        status = folder.lstat()
-        is_private = stat.S_ISDIR(status.st_mode) and not status.st_mode & 0o077
-        if is_private and status.st_uid == os.geteuid():
-            switches = [*node.LOG_SWITCHES.split(), f"--logfile={folder}/%t-v8.log"]
-            return launch.adding(FLAGS, ",".join(switches), separator=",")
-    return launch
+def _place_for_options(command: tuple[str, ...]) -> int:
+    """Without a subcommand, a script is run. Returns 0 for any other command."""
+    first = next((word for word in command[1:] if not word.startswith("-")), "")
+    return command.index(first) + 1 if first in RUNNING else int(bool(re.search("[./]", first)))
 
 
 RUNTIME = Runtime(
     name="Deno",
-    switch=f"{FLAGS}={SWITCHES}",
+    switch=SWITCH,
     traces=re.compile(rb"/deno\n"),
     enable=enable,
     machinery=node.MACHINERY,

@@ -15,6 +15,7 @@ from jitinject.runtimes.v8 import node
 from jitinject.runtimes.v8.log import DamagedTables, LoggedCode, V8Log
 from jitinject.runtimes.v8.log_finder import V8Logs
 from jitinject.runtimes.v8.scripts import LoggedScripts, SourceFrame
+from jitinject.runtimes.v8.switches import FOR_A_LOG
 from jitinject.support.arrays import Ints, among, groups, joined
 from jitinject.support.arrays.repeats import mixed
 from jitinject.support.errors import Unavailable
@@ -27,8 +28,8 @@ MOST_SKIPPED = 8
 """A log can begin later than the dump, and lack so many of the loads at one address."""
 
 HOW_TO_LOG = (
-    "Record with `jitinject record --methods`, or give Node the flags "
-    f"{node.LOG_SWITCHES} as well, and keep its isolate-*-v8.log beside the dump."
+    "Record with `jitinject record` and without flags for V8, or give Node the flags "
+    f"{' '.join(FOR_A_LOG)} as well, and keep its isolate-*-v8.log beside the dump."
 )
 _EFFECT = (
     "Inlined functions count as their callers, and their lines show under the caller's file. "

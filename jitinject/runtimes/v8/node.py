@@ -11,8 +11,9 @@ from jitinject.runtimes.origins import Origins, Read
 from jitinject.runtimes.runtime import Logs, Runtime
 from jitinject.runtimes.v8.lines import mend_lines
 from jitinject.runtimes.v8.log_finder import V8Logs
-from jitinject.runtimes.v8.log_names import OUR_LOG_NAME, PRIVATE_FOLDER, is_litter
-from jitinject.runtimes.v8.node_launch import SWITCHES, enable
+from jitinject.runtimes.v8.log_names import OUR_LOG_NAME
+from jitinject.runtimes.v8.node_launch import enable
+from jitinject.runtimes.v8.switches import FOR_A_DUMP
 from jitinject.support.report import Notice
 
 if TYPE_CHECKING:
@@ -23,9 +24,6 @@ _KIND_AND_TIER = re.compile(
 )
 _WASM = re.compile(rb"JS:(?P<function>.*)(?P<index>-\d+)-(?:liftoff|turbofan)")
 _WASM_TIER = re.compile(rb"-(liftoff|turbofan)$")
-
-LOG_SWITCHES = "--log-code --log-source-position --log-source-code"
-"""They make V8's log say what was inlined, and hold each script as it was compiled."""
 
 
 def stable_name(name: bytes) -> bytes:
@@ -88,7 +86,7 @@ TIER_MARKS = {
 
 RUNTIME = Runtime(
     name="Node",
-    switch=f"node {SWITCHES}",
+    switch=f"node {' '.join(FOR_A_DUMP)}",
     traces=re.compile(rb"/(node|nodejs|libnode\.so[.\d]*)\n"),
     names=re.compile(rb"^(Builtin|BytecodeHandler|JS|LazyCompile|Function|Eval|Script):"),
     stable_name=stable_name,
@@ -96,7 +94,7 @@ RUNTIME = Runtime(
     enable=enable,
     reader=read,
     as_interpreted=lambda name: re.sub(rb"^JS:", b"JS:~", name),
-    logs=Logs(V8Logs, OUR_LOG_NAME, PRIVATE_FOLDER, is_litter),
+    logs=Logs(V8Logs, OUR_LOG_NAME),
     adds_text_offset=True,
     text_offset_on_32_bits=0x34,
     mend_lines=mend_lines,

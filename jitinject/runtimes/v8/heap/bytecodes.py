@@ -38,6 +38,8 @@ class Bytecodes:
 
     def path_of(self, pointer: int, witnesses: Iterable[int], guesses: list[int]) -> int:
         """Returns the frame in the log, or `NONE`. Its place is the first guess that can be one."""
+        if not pointer:
+            return NONE
         if pointer not in self.checked:
             header = self._heap.read(pointer - TAG, COMPARED)
             known = self._known.get(pointer)

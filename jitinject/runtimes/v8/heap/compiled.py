@@ -21,6 +21,8 @@ ENTRY = 5
 """That word."""
 KIND = 15
 TIER_MARKS = (b"^", b"+", b"*")
+WRAPPER = b"Stub:wrapper"
+"""For the rest, which leads into WebAssembly or into the interpreter."""
 _INLINING = struct.Struct("=Qi4x")
 """The position of the call, and the function's slot among the literals."""
 
@@ -61,8 +63,10 @@ class Compiled:
 
         Otherwise it may have come after the sample. `stack` is that of its callers.
         """
-        if not 0 <= (tier := code.kind - self._heap.layout.baseline) < len(TIER_MARKS):
+        if code.kind == self._fields.regexp_kind:
             return Load(code.place, regexps.name_of(self._heap, code.pointer, code.words, stack))
+        if not 0 <= (tier := code.kind - self._heap.layout.baseline) < len(TIER_MARKS):
+            return Load(code.place, WRAPPER)
         data, table = code.words[self._fields.deoptimization :][:2]
         read = self._optimized if tier else self._baseline
         function, rows = read(data, self._heap.table(table), witnesses)

@@ -1,27 +1,34 @@
 """Where V8's objects have their fields.
 
 Node exports many of these numbers, as symbols that begin with `v8dbg_`. The others are listed here
-for each version that was tried, and hold until the next. Fields are counted in words.
+for each version. Fields are counted in words.
 """
 
 import struct
 from typing import NamedTuple
 
 from jitinject.runtimes.reading import Loaded, Subject
+from jitinject.runtimes.v8.switches import FOR_A_DUMP, V8_OF_NODE
 from jitinject.support.errors import Unavailable
 
 PREFIX = b"v8dbg_"
 _VERSION = b"_ZN2v88internal7Version6m%s_E"
 _BYTECODE_SIZES = b"_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE"
 _REGISTERS = ("JSFunction", "InterpreterBytecodeArray", "InterpreterBytecodeOffset")
-OLDEST, NEWEST = (10, 2), (14, 6)
 UNKNOWN = (
-    "Only its native code will have names. jitinject knows Node 18 to 26, without pointer "
-    "compression. For another, start it with: node --perf-prof --interpreted-frames-native-stack"
+    "Only its native code will have names. "
+    f"jitinject reads Node {', '.join(map(str, V8_OF_NODE))}, "
+    f"without pointer compression. Start another with: node {' '.join(FOR_A_DUMP)}"
 )
 
-# A frame's words, from its frame pointer:
-CONTEXT, FUNCTION, BYTECODE, BYTECODE_OFFSET = -1, -2, -4, -5
+
+class WasmFields(NamedTuple):
+    """Of a `WasmCode`, counted in 32 bits."""
+
+    size: int
+    function: int
+    flags: int
+    tier_bit: int
 
 
 class Fields(NamedTuple):
@@ -40,28 +47,21 @@ class Fields(NamedTuple):
     """These two are slots of the deoptimization data. The inlinings follow the owner."""
     flag_bits: int = 1
     """In each row of a table of positions."""
+    regexp_kind: int = 3
     regexp_name: bytes = b"RegExp:%(pattern)s"
+    wasm: WasmFields = WasmFields(8, 12, 4, 2)
 
 
-_WITH_FLAGS = b" src: '%(pattern)s' flags: '%(flags)s'"
-FIELDS = {(10, 2): Fields()}
-FIELDS[11, 3] = FIELDS[10, 2]._replace(size_byte=56)
-FIELDS[12, 4] = FIELDS[11, 3]._replace(
-    shared=4,
-    bytecode_positions=3,
-    deoptimization=1,
-    size_byte=52
-)
-FIELDS[13, 6] = FIELDS[12, 4]._replace(
-    scope=3,
-    script=5,
-    flags_byte=52,
-    size_byte=56,
-    literals=3,
-    owner=7,
-    regexp_name=b"RegExp.<" + _WITH_FLAGS,
-)
-FIELDS[14, 1] = FIELDS[13, 6]._replace(flag_bits=2)
+_18 = Fields()
+_20 = _18._replace(size_byte=56, wasm=WasmFields(6, 11, 20, 2))
+_22 = _20._replace(shared=4, bytecode_positions=3, deoptimization=1, size_byte=52)
+_24 = _22._replace(
+    scope=3, script=5, flags_byte=52, size_byte=56, literals=3, owner=7,
+    wasm=WasmFields(8, 14, 24, 2),
+    regexp_name=b"RegExp.< src: '%(pattern)s' flags: '%(flags)s'",
+)  # fmt: skip
+_26 = _24._replace(flag_bits=2, regexp_kind=4, wasm=WasmFields(8, 14, 30, 3))
+FIELDS = dict(zip(V8_OF_NODE.values(), (_18, _20, _22, _24, _26), strict=True))
 
 
 class Registers(NamedTuple):
@@ -103,9 +103,9 @@ def layout_of(binary: Loaded, subject: Subject) -> Layout:
         return number_at(symbols.get(name))
 
     major, minor = (number_at(binary.symbol(_VERSION % one)) for one in (b"ajor", b"inor"))
-    if not OLDEST <= (major, minor) <= NEWEST or exported("TaggedSize") != 8:
+    if (major, minor) not in FIELDS or exported("TaggedSize") != 8:
         raise Unavailable(UNKNOWN)
-    fields = FIELDS[max(one for one in FIELDS if one <= (major, minor))]
+    fields = FIELDS[major, minor]
     checked = {
         "class_JSFunction__shared__": 8 * fields.shared,
         "class_SharedFunctionInfo__name_or_scope_info__": 8 * fields.scope,

@@ -9,7 +9,7 @@ The stacks themselves are unwound later, like those of any process with a dump.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 
 from jitinject.formats.read_frames import NONE
 from jitinject.machines.rules import IP
@@ -17,9 +17,10 @@ from jitinject.runtimes.reading import Loaded, Notebook, Reader, Seen, Subject
 from jitinject.runtimes.v8.heap import layouts
 from jitinject.runtimes.v8.heap.bytecodes import Bytecodes
 from jitinject.runtimes.v8.heap.compiled import Compiled
+from jitinject.runtimes.v8.heap.frames import BYTECODE_OFFSET, Frame
 from jitinject.runtimes.v8.heap.functions import Functions
-from jitinject.runtimes.v8.heap.layouts import BYTECODE, BYTECODE_OFFSET, FUNCTION, Layout
-from jitinject.runtimes.v8.heap.objects import WORD, Heap, is_pointer
+from jitinject.runtimes.v8.heap.layouts import Layout
+from jitinject.runtimes.v8.heap.objects import WORD, Heap
 from jitinject.runtimes.v8.heap.sampled_code import SampledCode
 from jitinject.runtimes.v8.script_origins import ScriptOrigins
 
@@ -47,7 +48,7 @@ class NodeReader:
         self._node = node
         self._layout = layout
         self._notebook = notebook
-        heap = Heap(subject.read, layout)
+        self._heap = heap = Heap(subject.read, layout)
         origins = ScriptOrigins(notebook.files_of(subject), float("inf"), notebook.warn)
         functions = Functions(heap, origins)
         self._bytecodes = Bytecodes(heap, functions, notebook.frames)
@@ -77,25 +78,26 @@ class NodeReader:
     def _interpreted_frames(self, sample: Seen) -> Iterator[tuple[int, int]]:
         """Yields the stack pointer and the path of each, and meets the code of the others.
 
-        `top` and `frame` are the numbers of the words at a frame's two pointers.
+        `top` and `base` are the numbers of the words at a frame's two pointers.
         """
         words = memoryview(sample.state.stack).cast("Q")
-        bottom, code = sample.stack_pointer, self._code
-        address, top, frame = self._innermost(sample, len(words))
-        running = -1 if top else frame
+        bottom, code, heap = sample.stack_pointer, self._code, self._heap
+        address, top, base = self._innermost(sample, len(words))
+        running = -1 if top else base
         if not top:
-            address, top = self._with_frame(sample, words, address, frame)
-        while top <= frame < len(words) - 1:
+            address, top = self._with_frame(Frame(heap, sample, words, 0, base), address)
+        while top <= base < len(words) - 1:
             path = NONE
-            if frame + BYTECODE_OFFSET >= top and not words[frame + BYTECODE_OFFSET] & 0xFFFF_FFFF:
-                path = self._interpreted(sample, words, frame, frame == running)
+            if base + BYTECODE_OFFSET >= top and _is_offset(words[base + BYTECODE_OFFSET]):
+                frame = Frame(heap, sample, words, top, base)
+                bytecode, places = frame.bytecode(is_running=base == running)
+                path = self._bytecodes.path_of(bytecode, frame.witnesses(), places)
             if path != NONE:
                 self._in_interpreter.update([address] if top else [])
                 yield bottom + WORD * top, path
             elif top and address - 1 not in code.settled and address - 1 not in code.in_binaries:
-                witnesses = self._witnesses(sample, words, frame)
-                code.meet(address - 1, sample.time, witnesses, words[top:])
-            address, top, frame = words[frame + 1], frame + 2, (words[frame] - bottom) // WORD
+                code.meet(address - 1, Frame(heap, sample, words, top, base))
+            address, top, base = words[base + 1], base + 2, (words[base] - bottom) // WORD
 
     def _innermost(self, sample: Seen, size: int) -> tuple[int, int, int]:
         """Steps out of other binaries, which need not keep the frame pointer."""
@@ -113,40 +115,16 @@ class NodeReader:
         binary = self._subject.binary_at(address)
         return binary is not None and binary.shared is not self._node.shared
 
-    def _with_frame(
-        self, sample: Seen, words: Sequence[int], address: int, frame: int
-    ) -> tuple[int, int]:
+    def _with_frame(self, frame: Frame, address: int) -> tuple[int, int]:
         """Running code may have no frame. Returns the address and top of the one that has."""
-        called = sample.state.registers.get(self._layout.registers.function, 0)
-        witnesses = chain(self._witnesses(sample, words, frame), [called])
-        self._code.meet(address, sample.time, witnesses, words)
-        for top, word in enumerate(words[: min(max(frame, 0), FRAMELESS)], 1):
+        self._code.meet(address, frame)
+        for top, word in enumerate(frame.words[: min(max(frame.base, 0), FRAMELESS)], 1):
             if word in self._in_interpreter:
                 return word, top
-            self._code.meet(
-                word - 1, sample.time, self._witnesses(sample, words, frame), words[top:]
-            )
+            self._code.meet(word - 1, frame._replace(top=top))
         return address, 0
 
-    def _interpreted(self, sample: Seen, words: Sequence[int], frame: int, is_running: bool) -> int:
-        """A frame has its place as of its last call. While it runs, registers have a newer one."""
-        bytecode, closure = words[frame + BYTECODE], words[frame + FUNCTION]
-        if not is_pointer(bytecode) or not is_pointer(closure):
-            return NONE
-        registers, own = sample.state.registers, self._layout.registers
-        places = [words[frame + BYTECODE_OFFSET] >> 32]
-        if is_running and registers.get(own.bytecode) == bytecode:
-            places.insert(0, registers.get(own.offset, 0))
-        return self._bytecodes.path_of(bytecode, self._witnesses(sample, words, frame), places)
 
-    def _witnesses(self, sample: Seen, words: Sequence[int], frame: int) -> Iterator[int]:
-        """Yields words that may lead to a frame's function.
-
-        Most closures are young, and soon moved. The collector then mends the stack, if the frame is
-        still there. An unoptimized frame also has a feedback vector, which is old.
-        """
-        if 0 <= frame + FUNCTION < len(words):
-            yield words[frame + FUNCTION]
-            yield from words[max(frame + BYTECODE_OFFSET - 1, 0) : max(frame + BYTECODE, 0)]
-            now = self._subject.read(sample.stack_pointer + WORD * (frame + FUNCTION), WORD)
-            yield int.from_bytes(now, "little")
+def _is_offset(word: int) -> bool:
+    """A small integer, other than 0."""
+    return word > 0 == word & 0xFFFF_FFFF

@@ -1,7 +1,6 @@
 """Keeps a dump of the code that samples have met, true for the time of each sample."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +8,9 @@ from jitinject.formats.jitdump.growing import Load
 from jitinject.runtimes.reading import Loaded, Notebook, Subject
 from jitinject.runtimes.v8.heap.builtins import Builtins
 from jitinject.runtimes.v8.heap.compiled import Compiled
+from jitinject.runtimes.v8.heap.frames import Frame
 from jitinject.runtimes.v8.heap.objects import Gone, Heap
+from jitinject.runtimes.v8.heap.wasm import Wasm
 
 UNNAMED = b"[JIT code without a name]"
 COMPARED = 1024
@@ -33,6 +34,7 @@ class SampledCode:
         self._heap = heap
         self._compiled = compiled
         self._notebook = notebook
+        self._wasm = Wasm(heap)
         self._builtins = cache(Builtins)
         self._starts: list[int] = []
         self._known: list[_Known] = []
@@ -49,8 +51,9 @@ class SampledCode:
         if len(self.in_binaries) > MOST_REMEMBERED:
             self.in_binaries.clear()
 
-    def meet(self, address: int, time: int, witnesses: Iterable[int], stack: Sequence[int]) -> None:
-        """A sample's frame has run the code at this address."""
+    def meet(self, address: int, frame: Frame) -> None:
+        """A sample has run the code at this address, in that frame or called from it."""
+        time = frame.time
         number = bisect_right(self._starts, address) - 1
         known = self._known[number] if number >= 0 else None
         known = known if known and address in known.place else None
@@ -60,11 +63,18 @@ class SampledCode:
             self.settled.add(address)
         elif known or self._subject.is_in_arena(address):
             try:
-                code = self._compiled.around(address)
-                self._add(self._compiled.described(code, witnesses, stack), code.header, time)
+                self._add(*self._identified(address, frame), time)
                 self.settled.add(address)
             except Gone:
                 self._withdraw(range(address, address + 1), time)
+
+    def _identified(self, address: int, frame: Frame) -> tuple[Load, int]:
+        """Returns the code with the address of its header. Raises `Gone`."""
+        if instance := frame.wasm_instance():
+            load = self._wasm.around(address, instance)
+            return load, load.place.start
+        code = self._compiled.around(address)
+        return self._compiled.described(code, frame.witnesses(), frame.stack), code.header
 
     def _meet_binary(self, binary: Loaded, address: int, time: int) -> None:
         load = (
