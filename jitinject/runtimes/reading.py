@@ -58,8 +58,13 @@ class Subject(Protocol):
     def is_in_arena(self, address: int) -> bool:
         """Whether a JIT may have code there."""
 
-    def frames(self, state: UserState) -> Iterator[NativeFrame | None]:
-        """From the innermost outwards. A last `None` says that the outer ones were not found."""
+    def frames(
+        self, state: UserState, start: tuple[int, int, int] | None = None
+    ) -> Iterator[NativeFrame | None]:
+        """From the innermost outwards. A last `None` says that the outer ones were not found.
+
+        `start` has the return address, stack pointer and frame pointer of one to begin with.
+        """
 
 
 class Seen(NamedTuple):

@@ -44,7 +44,7 @@ def _stacks_without(files, folder):
         while node >= 0:
             frames.append(frame_of(labels[node]))
             node = parents[node]
-        return [one for one in reversed(frames) if one.code in (Code.JIT, Code.INLINED)]
+        return frames[::-1]
 
     return dict(zip(run.samples.time.tolist(), map(stack, run.samples.node.tolist()), strict=True))
 

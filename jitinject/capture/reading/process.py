@@ -99,12 +99,16 @@ class LiveProcess:
             os.close(-1 if self._memory is None else self._memory)
         self._memory = -1
 
-    def frames(self, state: UserState) -> Iterator[NativeFrame | None]:
+    def frames(
+        self, state: UserState, start: tuple[int, int, int] | None = None
+    ) -> Iterator[NativeFrame | None]:
         machine = self._binaries.machine
         registers = tuple(state.registers[one] for one in machine.preserved)
         address, pointer = state.registers[IP], state.registers[machine.stack_pointer]
+        if start:
+            address, pointer, registers = *start[:2], (start[2], *registers[1:])
         last = None
-        for frame in self._walk(state, address, address, pointer, registers):
+        for frame in self._walk(state, address, address - bool(start), pointer, registers):
             if not frame and last and last.start == last.end:
                 yield from self._resumed(state, last)
             else:

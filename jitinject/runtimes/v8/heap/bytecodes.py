@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from jitinject.formats.read_frames import NONE, FrameLog
 from jitinject.runtimes.v8.heap import positions
+from jitinject.runtimes.v8.heap.frames import Frame
 from jitinject.runtimes.v8.heap.functions import MOST_REMEMBERED, Function, Functions
-from jitinject.runtimes.v8.heap.objects import LARGEST_TABLE, TAG, Gone, Heap, small
+from jitinject.runtimes.v8.heap.objects import LARGEST_TABLE, TAG, Gone, Heap, Seal, small
 
 COMPARED = 48
 """Bytes of the header. They hold its length, and pointers to tables that are its own."""
@@ -23,7 +24,7 @@ class Bytecode(NamedTuple):
 
 class _Known(NamedTuple):
     bytecode: Bytecode
-    header: bytes
+    seal: Seal
     paths: dict[int, int]
 
 
@@ -33,26 +34,20 @@ class Bytecodes:
         self._functions = functions
         self._log = log
         self._known: dict[int, _Known] = {}
-        self.checked: set[int] = set()
-        """Those that are taken to be unchanged, until this is cleared."""
 
-    def path_of(self, pointer: int, witnesses: Iterable[int], guesses: list[int]) -> int:
-        """Returns the frame in the log, or `NONE`. Its place is the first guess that can be one."""
+    def path_of(self, frame: Frame, is_running: bool) -> int:
+        """Returns its number in the log, or `NONE`."""
+        pointer, guesses = frame.bytecode(is_running)
         if not pointer:
             return NONE
-        if pointer not in self.checked:
-            header = self._heap.read(pointer - TAG, COMPARED)
-            known = self._known.get(pointer)
-            if not known or header not in (known.header, b""):  # If it has ended, nothing changes.
-                self._known.pop(pointer, None)
-                if len(self._known) > MOST_REMEMBERED:
-                    self._known.clear()
-                    self.checked.clear()
-                try:
-                    self._known[pointer] = _Known(self.read(pointer, witnesses), header, {})
-                except Gone:
-                    return NONE
-            self.checked.add(pointer)
+        if pointer not in self._known or not self._heap.is_intact(self._known[pointer].seal):
+            if len(self._known) > MOST_REMEMBERED:
+                self._known.clear()
+            try:
+                seal = self._heap.seal(pointer - TAG, COMPARED)
+                self._known[pointer] = _Known(self.read(pointer, frame.witnesses()), seal, {})
+            except Gone:
+                return NONE
         (function, length, places, offsets), _, paths = self._known[pointer]
         before = self._heap.layout.bytecode_start - TAG  # The guesses count from the pointer.
         fitting = (one - before for one in guesses if -1 <= one - before < length)

@@ -58,9 +58,12 @@ _22 = _20._replace(shared=4, bytecode_positions=3, deoptimization=1, size_byte=5
 _24 = _22._replace(
     scope=3, script=5, flags_byte=52, size_byte=56, literals=3, owner=7,
     wasm=WasmFields(8, 14, 24, 2),
-    regexp_name=b"RegExp.< src: '%(pattern)s' flags: '%(flags)s'",
+    regexp_name=b"RegExp.> src: '%(pattern)s' flags: '%(flags)s'",
 )  # fmt: skip
-_26 = _24._replace(flag_bits=2, regexp_kind=4, wasm=WasmFields(8, 14, 30, 3))
+_26 = _24._replace(
+    flag_bits=2, regexp_kind=4, regexp_name=_24.regexp_name.replace(b">", b"<"),
+    wasm=WasmFields(8, 14, 30, 3),
+)  # fmt: skip
 FIELDS = dict(zip(V8_OF_NODE.values(), (_18, _20, _22, _24, _26), strict=True))
 
 

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -23,6 +24,7 @@ LARGEST_TABLE = 4 << 20
 MOST_PARTS = 10_000
 """Of a string."""
 MAPS_KEPT = 4096
+A_MOMENT = 30_000_000
 STRING = "String"
 
 Words = tuple[int, ...]
@@ -41,13 +43,37 @@ def small(word: int) -> int:
     return (word >> 32) - (word >> 63 << 32)
 
 
+@dataclass(slots=True)
+class Seal:
+    """Some bytes of an object, by which to know later that it is still there."""
+
+    address: int
+    data: bytes
+    checked: int
+
+
 class Heap:
     """Its methods raise `Gone`."""
 
     def __init__(self, read: Callable[[int, int], bytes], layout: Layout) -> None:
         self.layout = layout
         self.read = read
+        self.round = 0
+        """The time of the samples in hand."""
         self._type_in = lru_cache(MAPS_KEPT)(self._read_type)
+
+    def seal(self, address: int, size: int) -> Seal:
+        return Seal(address, self.read(address, size), self.round)
+
+    def is_intact(self, seal: Seal) -> bool:
+        """Once the process has ended, only what was there a moment ago is believed."""
+        if seal.checked != self.round:
+            if not (data := self.read(seal.address, len(seal.data))):
+                return self.round - seal.checked < A_MOMENT
+            if data != seal.data:
+                return False
+            seal.checked = self.round
+        return True
 
     def exactly(self, address: int, size: int) -> bytes:
         if len(data := self.read(address, size)) != size:

@@ -9,7 +9,7 @@ The stacks themselves are unwound later, like those of any process with a dump.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from functools import lru_cache
 
 from jitinject.formats.read_frames import NONE
 from jitinject.machines.rules import IP
@@ -26,8 +26,10 @@ from jitinject.runtimes.v8.script_origins import ScriptOrigins
 
 FRAMELESS = 12
 """Code without a frame has its return address among so many words at the top of the stack."""
-MOST_NATIVE = 64
-"""Frames of other binaries, before one of Node's."""
+ADDRESSES_KEPT = 1 << 15
+
+Place = tuple[int, int, int]
+"""A frame's address, and the numbers of the words at its stack pointer and its frame pointer."""
 
 
 def reader_for(subject: Subject, binary: Loaded, notebook: Notebook) -> Reader | None:
@@ -54,8 +56,7 @@ class NodeReader:
         self._bytecodes = Bytecodes(heap, functions, notebook.frames)
         compiled = Compiled(heap, functions, self._bytecodes)
         self._code = SampledCode(subject, node, heap, compiled, notebook)
-        self._in_interpreter: set[int] = set()
-        """Return addresses."""
+        self._is_foreign = lru_cache(ADDRESSES_KEPT)(self._lies_in_another_binary)
 
     def forked(self, child: Subject) -> "NodeReader":
         return NodeReader(child, self._node, self._layout, self._notebook)
@@ -66,8 +67,8 @@ class NodeReader:
     def take(self, samples: Sequence[Seen]) -> None:
         if self._subject.writes_a_dump:
             return
-        self._code.begin_round()
-        self._bytecodes.checked.clear()
+        self._heap.round = samples[0].time
+        self._code.settled.clear()
         log = self._notebook.frames
         for sample in samples:
             link = NONE
@@ -76,53 +77,64 @@ class NodeReader:
             log.sample(sample.time, sample.tid, link, 0, False)
 
     def _interpreted_frames(self, sample: Seen) -> Iterator[tuple[int, int]]:
-        """Yields the stack pointer and the path of each, and meets the code of the others.
-
-        `top` and `base` are the numbers of the words at a frame's two pointers.
-        """
+        """Yields the stack pointer and the path of each, and meets the code of all frames."""
         words = memoryview(sample.state.stack).cast("Q")
-        bottom, code, heap = sample.stack_pointer, self._code, self._heap
-        address, top, base = self._innermost(sample, len(words))
-        running = -1 if top else base
-        if not top:
-            address, top = self._with_frame(Frame(heap, sample, words, 0, base), address)
-        while top <= base < len(words) - 1:
-            path = NONE
+        code, heap = self._code, self._heap
+        for address, top, base in self._frames(sample, words):
+            if is_running := not top:
+                top = self._past_frameless(Frame(heap, sample, words, 0, base), address)
+            elif address not in code.settled and address not in code.in_binaries:
+                code.meet(address, Frame(heap, sample, words, top, base))
             if base + BYTECODE_OFFSET >= top and _is_offset(words[base + BYTECODE_OFFSET]):
                 frame = Frame(heap, sample, words, top, base)
-                bytecode, places = frame.bytecode(is_running=base == running)
-                path = self._bytecodes.path_of(bytecode, frame.witnesses(), places)
-            if path != NONE:
-                self._in_interpreter.update([address] if top else [])
-                yield bottom + WORD * top, path
-            elif top and address - 1 not in code.settled and address - 1 not in code.in_binaries:
-                code.meet(address - 1, Frame(heap, sample, words, top, base))
+                if (path := self._bytecodes.path_of(frame, is_running)) != NONE:
+                    yield sample.stack_pointer + WORD * top, path
+
+    def _frames(self, sample: Seen, words: Sequence[int]) -> Iterator[Place]:
+        """Yields Node's own frames. Other binaries need not keep the frame pointer."""
+        bottom = sample.stack_pointer
+        address, top = sample.state.registers[IP], 0
+        base = (sample.frame_pointer - bottom) // WORD
+        while True:
+            if self._is_foreign(address) or not top <= base < len(words) - 1:
+                if not (found := self._by_tables(sample, words, (address, top, base))):
+                    return
+                address, top, base = found
+            yield address, top, base
             address, top, base = words[base + 1], base + 2, (words[base] - bottom) // WORD
 
-    def _innermost(self, sample: Seen, size: int) -> tuple[int, int, int]:
-        """Steps out of other binaries, which need not keep the frame pointer."""
+    def _by_tables(self, sample: Seen, words: Sequence[int], start: Place) -> Place | None:
+        """Finds the next of Node's frames. Where the way is lost, old names must not stand."""
+        address, top, base = start
         bottom = sample.stack_pointer
-        address, pointer = sample.state.registers[IP], sample.frame_pointer
-        if self._is_foreign(address) or not 0 <= pointer - bottom < WORD * size:
-            for frame in islice(self._subject.frames(sample.state), MOST_NATIVE):
-                is_inside = frame and frame.start <= frame.registers[0] < bottom + WORD * size
-                if frame and is_inside and not self._is_foreign(frame.address):
-                    top = (frame.start - bottom) // WORD
-                    return frame.address, top, (frame.registers[0] - bottom) // WORD
-        return address, 0, (pointer - bottom) // WORD
+        below = (address, bottom + WORD * top, bottom + WORD * base) if top else None
+        for frame in self._subject.frames(sample.state, below):
+            if not frame:
+                for word in filter(self._subject.is_in_arena, words[max(top - 1, 0) :]):
+                    self._code.check(word, sample.time)
+                break
+            own_top, own_base = (
+                (one - bottom) // WORD for one in (frame.start, frame.registers[0])
+            )
+            if top < own_top <= own_base < len(words) - 1 and not self._is_foreign(frame.address):
+                return frame.address, own_top, own_base
+        return None
 
-    def _is_foreign(self, address: int) -> bool:
+    def _lies_in_another_binary(self, address: int) -> bool:
         binary = self._subject.binary_at(address)
         return binary is not None and binary.shared is not self._node.shared
 
-    def _with_frame(self, frame: Frame, address: int) -> tuple[int, int]:
-        """Running code may have no frame. Returns the address and top of the one that has."""
+    def _past_frameless(self, frame: Frame, address: int) -> int:
+        """Running code may have no frame. Returns the top of the innermost one that has.
+
+        That is sure only for an interpreted frame, which holds no other addresses of code.
+        """
         self._code.meet(address, frame)
-        for top, word in enumerate(frame.words[: min(max(frame.base, 0), FRAMELESS)], 1):
-            if word in self._in_interpreter:
-                return word, top
-            self._code.meet(word - 1, frame._replace(top=top))
-        return address, 0
+        found = 0
+        for top, word in enumerate(frame.words[: min(frame.base, FRAMELESS)], 1):
+            if self._subject.is_in_arena(word) or self._subject.binary_at(word):
+                self._code.meet(word, frame._replace(top=(found := top)))
+        return found
 
 
 def _is_offset(word: int) -> bool:

@@ -9,7 +9,7 @@ from jitinject.runtimes.reading import Loaded, Notebook, Subject
 from jitinject.runtimes.v8.heap.builtins import Builtins
 from jitinject.runtimes.v8.heap.compiled import Compiled
 from jitinject.runtimes.v8.heap.frames import Frame
-from jitinject.runtimes.v8.heap.objects import Gone, Heap
+from jitinject.runtimes.v8.heap.objects import Gone, Heap, Seal
 from jitinject.runtimes.v8.heap.wasm import Wasm
 
 UNNAMED = b"[JIT code without a name]"
@@ -21,8 +21,7 @@ MOST_REMEMBERED = 200_000
 class _Known(NamedTuple):
     place: range
     identity: int
-    header: int
-    beginning: bytes
+    seal: Seal
 
 
 class SampledCode:
@@ -38,35 +37,35 @@ class SampledCode:
         self._builtins = cache(Builtins)
         self._starts: list[int] = []
         self._known: list[_Known] = []
-        self._checked: set[int] = set()
-        """Starts of code."""
         self.settled: set[int] = set()
-        """Addresses that need nothing more in this round."""
+        """Addresses that need nothing more, until the next samples come."""
         self.in_binaries: set[int] = set()
         """And those that never do."""
 
-    def begin_round(self) -> None:
-        self._checked.clear()
-        self.settled.clear()
-        if len(self.in_binaries) > MOST_REMEMBERED:
-            self.in_binaries.clear()
-
     def meet(self, address: int, frame: Frame) -> None:
         """A sample has run the code at this address, in that frame or called from it."""
-        time = frame.time
-        number = bisect_right(self._starts, address) - 1
-        known = self._known[number] if number >= 0 else None
-        known = known if known and address in known.place else None
-        if binary := not known and self._subject.binary_at(address):
-            self._meet_binary(binary, address, time)
-        elif known and self._is_unchanged(known):
+        known = self._at(address)
+        if known and self._heap.is_intact(known.seal):
             self.settled.add(address)
-        elif known or self._subject.is_in_arena(address):
+        elif binary := self._subject.binary_at(address):
+            self._meet_binary(binary, address, frame.time)
+        elif self._subject.is_in_arena(address):
             try:
-                self._add(*self._identified(address, frame), time)
+                self._add(*self._identified(address, frame), frame.time)
                 self.settled.add(address)
             except Gone:
-                self._withdraw(range(address, address + 1), time)
+                self._withdraw(range(address, address + 1), frame.time)
+
+    def check(self, address: int, time: int) -> None:
+        """A sample may have run the code at this address."""
+        if (known := self._at(address)) and not self._heap.is_intact(known.seal):
+            self._withdraw(known.place, time)
+
+    def _at(self, address: int) -> _Known | None:
+        number = bisect_right(self._starts, address)
+        return (
+            self._known[number - 1] if number and address in self._known[number - 1].place else None
+        )
 
     def _identified(self, address: int, frame: Frame) -> tuple[Load, int]:
         """Returns the code with the address of its header. Raises `Gone`."""
@@ -83,21 +82,16 @@ class SampledCode:
         if load:
             self._add(load, load.place.start, time)
         else:
+            if len(self.in_binaries) > MOST_REMEMBERED:
+                self.in_binaries.clear()
             self.in_binaries.add(address)
-
-    def _is_unchanged(self, known: _Known) -> bool:
-        """If its memory has gone by now, it was still there for the sample."""
-        if known.header not in self._checked:
-            if self._heap.read(known.header, len(known.beginning)) not in (known.beginning, b""):
-                return False
-            self._checked.add(known.header)
-        return True
 
     def _add(self, load: Load, header: int, time: int) -> None:
         """The collector changes pointers in code, which makes it no new load."""
         place = load.place
         data = self._heap.read(header, place.stop - header)
-        new = _Known(place, hash((load.name, *load.offsets)), header, data[:COMPARED])
+        seal = Seal(header, data[:COMPARED], self._heap.round)
+        new = _Known(place, hash((load.name, *load.offsets)), seal)
         number = bisect_left(self._starts, place.start)
         if number < len(self._known) and self._known[number][:2] == new[:2]:
             self._known[number] = new
@@ -107,7 +101,6 @@ class SampledCode:
             self._known.insert(number, new)
             load = load._replace(code=data[place.start - header :])
             self._notebook.add_code(self._subject, load, time)
-        self._checked.add(header)
 
     def _withdraw(self, place: range, time: int) -> int:
         """Takes the names from the code that lay there. Returns its position in the lists."""
