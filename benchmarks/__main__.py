@@ -13,6 +13,7 @@ from benchmarks import (
     errors,
     flight_recorder,
     names,
+    node,
     page,
     python,
     recorder,
@@ -20,7 +21,6 @@ from benchmarks import (
     speed,
     stacks,
     unwinding,
-    v8_log,
     waits,
 )
 from benchmarks.inputs import Inputs
@@ -38,7 +38,7 @@ PARTS = {
     "recorder": recorder,
     "python": python,
     "waits": waits,
-    "v8-log": v8_log,
+    "node": node,
     "page": page,
     "errors": errors,
 }

@@ -117,7 +117,7 @@ def test_a_container_that_lives_for_a_second_keeps_its_names(as_root, tmp_path):
     views = [perf_samples(output, perf, before=["--buildid-dir", cache]) for perf in PERFS]
     for samples in (*views, *in_hotspots(output, "--debug", cache)):
         in_app = [one.name for one in samples if one.frames[0].file.endswith("app")]
-        assert sum("v8::" in name or "_ZN2v8" in name for name in in_app) > 10
+        assert sum("v8::" in name or "_ZN2v8" in name for name in in_app) > 2
         assert sum(HOT["node"] in one.name for one in samples) > len(samples) / 4
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from fixtures import workloads
+from jitinject.runtimes.v8.switches import FOR_A_DUMP
 from tests.harness.checks import cli
 from tests.harness.judges import need
 from tests.harness.recording import foretold, interrupted, kinds, record, running, share_of
@@ -43,9 +44,9 @@ def test_a_worker_can_be_given_the_programs_flags(tmp_path, call_graph):
     assert not names(tmp_path, "*.log")
 
 
-def test_a_node_without_a_dump_is_said_beforehand_to_get_no_names(tmp_path):
+def test_a_node_that_is_not_read_is_said_beforehand_to_get_no_names(tmp_path):
     with running(workloads.program("node", tmp_path, 60), 0.2) as process:
-        done = cli("record", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
+        done = cli("record", "-g", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
     assert "node --perf-prof" in foretold(done.stderr)
     assert "not-switched-on" in kinds(json.loads(done.stdout))
     assert b"jitinject record" not in done.stderr
@@ -56,21 +57,20 @@ def test_the_map_of_an_earlier_process_with_its_pid_does_not_hide_that(tmp_path)
         stale = Path(f"/tmp/perf-{process.pid}.map")
         stale.write_text("7000 100 stale\n")
         os.utime(stale, (0, time.time() - 3600))
-        done = cli("record", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
+        done = cli("record", "-g", "--json", "-p", process.pid, "--", "true", cwd=tmp_path)
         stale.unlink()
     assert "node --perf-prof" in foretold(done.stderr)
     assert {"not-switched-on", "no-marker"} <= kinds(json.loads(done.stdout))
 
 
-def test_dumps_are_gathered_and_listed_and_only_our_logs_go(tmp_path):
-    (tmp_path / "isolate-0x1-1-v8.log").write_text("v8-version,11\n")
-    script = 'mkdir sub && "$0" --prof -e 1 && cd sub && "$0" -e 1'
-    done = cli("record", "sh", "-c", script, need("node"), cwd=tmp_path)
-    assert len(names(tmp_path, "*-v8.log")) == 2 and not names(tmp_path, "sub/*.log")
+def test_dumps_are_gathered_and_listed_and_the_users_logs_stay(tmp_path):
+    script = '"$0" --prof -e 1 && mkdir sub && cd sub && "$0" --perf-prof --perf-basic-prof -e 1'
+    done = cli("record", "-g", "sh", "-c", script, need("node"), cwd=tmp_path)
+    assert len(names(tmp_path, "**/*-v8.log")) == 2 and not names(tmp_path, "*.dumps/*.log")
 
     size = sum(path.stat().st_size for path in tmp_path.glob("perf.data.dumps/*"))
     (line,) = [one for one in done.stderr.decode().splitlines() if one.startswith("Dumps")]
-    assert line.endswith(f"in {tmp_path}/perf.data.dumps") and "4 files" in line
+    assert line.endswith(f"in {tmp_path}/perf.data.dumps") and "2 files" in line
     assert float(line.split()[6]) * 1e6 == pytest.approx(size, rel=0.1)
     assert b"--buildid-dir" not in done.stderr
 
@@ -80,11 +80,12 @@ def test_dumps_are_gathered_and_listed_and_only_our_logs_go(tmp_path):
 def test_tidy_gathers_the_dumps_where_a_later_rewrite_finds_them(as_root, tmp_path, scope):
     (first := tmp_path / "first").mkdir()
     (first / "jit-1.dump").write_text("from before")
-    node = workloads.program("node", tmp_path, 0.3)
+    node, *rest = workloads.program("node", tmp_path, 0.3)
+    node = [node, *FOR_A_DUMP, *rest]
     report = record(first, "--tidy", *scope, "--", "sh", "-c", '"$@"; true', "sh", *node)
     (process,) = [one for one in report["processes"] if "perf.data.dumps" in one["dumps"][0]]
     pid = process["pid"]
-    assert names(first, "perf.data.dumps/*") == [f"jit-{pid}.dump", f"perf-{pid}.map"]
+    assert names(first, f"perf.data.dumps/*-{pid}.*") == [f"jit-{pid}.dump", f"perf-{pid}.map"]
     assert names(first, "jit-*") == ["jit-1.dump"] and not Path(f"/tmp/perf-{pid}.map").exists()
 
     moved = shutil.move(first, tmp_path / "moved")
@@ -94,7 +95,7 @@ def test_tidy_gathers_the_dumps_where_a_later_rewrite_finds_them(as_root, tmp_pa
 
 def test_tidy_leaves_what_a_living_process_writes(tmp_path):
     daemon = "process.stdout.write(`${process.pid}\\n`); setTimeout(() => {}, 60000)"
-    script = '("$0" -e "$1" 2>&1 &) | head -1'
+    script = '("$0" --perf-prof --perf-basic-prof -e "$1" 2>&1 &) | head -1'
     pid = int(
         cli("record", "--tidy", "sh", "-c", script, need("node"), daemon, cwd=tmp_path).stdout
     )

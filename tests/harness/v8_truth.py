@@ -19,9 +19,9 @@ import jitinject.__main__
 """
 
 
-def recorded_twice(folder, node, *arguments):
+def recorded_twice(folder, node, *arguments, rate=249):
     """Returns each sample's frames by V8's files, and by ours."""
-    record = [sys.executable, "-c", READING_ANYWAY, "record", "-q", "--no-cache", "--"]
+    record = [sys.executable, "-c", READING_ANYWAY, "record", "-q", "--no-cache", f"-F{rate}", "--"]
     known = call(node, "--v8-options").decode().split()
     switches = [one for one in (*FOR_A_DUMP[:2], *FOR_A_LOG) if one in known]
     call(*record, node, *switches, *arguments, cwd=folder)

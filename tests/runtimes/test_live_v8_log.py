@@ -82,9 +82,6 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
 
 FAMILY = """
 const { Worker, isMainThread } = require("worker_threads");
-const fs = require("fs");
-const modes = () => fs.readdirSync(__dirname).filter((name) => name.endsWith("v8.log"))
-  .map((name) => fs.statSync(`${__dirname}/${name}`).mode & 0o777);
 const inWorker = (options) => new Promise((done) =>
   new Worker(`${__dirname}/shop.js`, { argv: [0.3], ...options }).on("exit", done));
 (async () => {
@@ -92,18 +89,14 @@ const inWorker = (options) => new Promise((done) =>
   process.chdir("/");
   await inWorker({});
   await inWorker({ env: {} });
-  console.log(JSON.stringify(modes()));
 })();
 """
 
 
 @pytest.mark.parametrize("runtime", ["node", "newest"])
-def test_workers_and_children_have_logs_that_are_private_from_the_start(shop, runtime):
+def test_workers_and_children_have_their_inlined_functions(shop, runtime):
     (shop / "family.js").write_text(FAMILY)
-    words = ["--methods", "--no-cache", "--", *command(runtime), "family.js"]
-    done = cli("record", "-F", "999", *words, cwd=shop, umask=0o022)
-    assert json.loads(done.stdout) == [0o600] * 4
-    assert len(list(shop.glob("perf.data.dumps/*v8.log"))) == 4 and not list(shop.glob("*.log"))
+    recorded(shop, *command(runtime), "family.js")
     samples = perf_samples(shop / "perf.jit.data", stacks=True)
     threads = {one.tid for one in samples if in_shop([one])}
     assert len(threads) == 3

@@ -1,4 +1,4 @@
-"""Node and Deno run as they would without our switches, whatever flags the user gives them."""
+"""Deno, and a Node that is not read, run as they would without our switches."""
 
 import json
 import os
@@ -22,14 +22,17 @@ console.log(JSON.stringify([
   process.title, new Error().stack,
 ]));
 """
+FAMILY = """
+const { execArgv } = process;
+new (require("worker_threads").Worker)("0", { eval: true, execArgv }).on("exit", () =>
+  require("child_process").fork(`${__dirname}/seen.js`, { cwd: "/proc" }));
+"""
 FILES = {
     "seen.js": SEEN,
-    "seen.ts": "console.log('gc' in globalThis);",
-    "one.test.js": "require('node:test')('passes', () => {});",
-    "first.env": "NODE_OPTIONS=--title=overruled\n",
+    "seen.ts": "console.log('gc' in globalThis, (await import('node:process')).execArgv);",
+    "family.js": FAMILY,
     ".env": "export NODE_OPTIONS = '--title=mine'\nDENO_V8_FLAGS=--expose-gc # for a test\n",
-    "node.config.json": json.dumps({"nodeOptions": {"title": "mine"}}),
-    "package.json": json.dumps({"scripts": {"start": 'node --env-file=".env" seen.js'}}),
+    "package.json": json.dumps({"scripts": {"start": "node seen.js"}}),
 }
 
 
@@ -43,59 +46,58 @@ def project(tmp_path, monkeypatch):
         Path(f"/tmp/perf-{dump.stem.removeprefix('jit-')}.map").unlink(missing_ok=True)
 
 
-def switched_on(words):
+def switched_on(words, methods=True):
     words = tuple(map(str, words))
+    Path("dumps").mkdir(exist_ok=True)
     launch = Launch(
-        words, os.environ, Path.cwd(), Path.cwd(),
-        methods=True, programs=programs_behind(words), commands=commands_behind(words),
+        words, os.environ, Path.cwd() / "dumps", Path.cwd(),
+        methods=methods, programs=programs_behind(words), commands=commands_behind(words),
     )  # fmt: skip
     return deno.enable(node_launch.enable(launch))
 
 
-def printed(words, environment=None):
-    return subprocess.run(words, env=environment, stdout=subprocess.PIPE, check=True).stdout
+def printed(words):
+    return subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout
 
 
 @pytest.mark.parametrize(
     ("runtime", "flags", "has_dump"),
     [
-        ("node", "seen.js", True),
+        ("18", "seen.js", True),
+        ("node", "family.js", True),
         ("node", "--jitless seen.js", True),
         ("node", "--freeze-flags-after-init seen.js", True),
-        ("node", "--experimental-permission --allow-fs-read={}/* seen.js", True),
-        ("node", "--env-file first.env --env-file=.env seen.js", True),
-        ("newest", "seen.js", True),
-        ("newest", "--permission seen.js", True),
-        ("newest", "--experimental-default-config-file seen.js", False),
+        ("node", "--experimental-permission --allow-fs-read={}/* seen.js", False),
+        ("node", "--env-file=.env seen.js", True),
+        ("newest", "family.js", True),
+        ("newest", "--permission seen.js", False),
         ("newest", "--run start", False),
+        ("deno", "seen.ts", True),
+        ("deno", "--v8-flags=--expose-gc seen.ts", True),
         ("deno", "--env-file seen.ts", True),
     ],
 )
-def test_the_program_sees_no_difference(tmp_path, runtime, flags, has_dump):
+@pytest.mark.parametrize("methods", [False, True])
+def test_the_program_sees_no_difference(tmp_path, runtime, flags, has_dump, methods):
     words = [*command(runtime), *flags.format(tmp_path).split()]
     plain = printed(words)
-    launch = switched_on(words)
-    assert printed(launch.command, launch.environment) == plain
-    assert any(tmp_path.glob("jit-*.dump")) == has_dump
+    launch = switched_on(words, methods)
+    assert printed(launch.command) == plain and launch.environment == os.environ
+    assert len(list(tmp_path.rglob("jit-*.dump"))) == has_dump and not list(tmp_path.glob("*.log"))
+    assert any(tmp_path.glob("dumps/*v8.log")) == (has_dump and methods)
     assert [one.kind for one in launch.warnings] == ([] if has_dump else ["not-switched-on"])
 
 
-def test_only_the_owner_can_enter_the_folder_of_denos_logs(tmp_path):
-    launch = switched_on([*command("deno"), "seen.ts"])
-    printed(launch.command, launch.environment)
-    (log,) = tmp_path.rglob("*v8.log")
-    assert log.parent.stat().st_mode & 0o777 == 0o700 and log.parent != tmp_path
-
-
-def test_a_report_of_coverage_has_no_script_of_ours():
-    launch = switched_on([need("node"), "--test", "--experimental-test-coverage", "one.test.js"])
-    report = printed(launch.command, launch.environment)
-    assert b"one.test.js" in report and b".cjs" not in report
+@pytest.mark.parametrize("line", ["deno task start", "nice deno run seen.ts", "npm start"])
+def test_a_command_that_only_starts_them_gets_a_warning_and_no_switch(line):
+    need(line.split()[0])
+    launch = switched_on(line.split())
+    assert launch.command == tuple(line.split()) and len(launch.warnings) == 1
 
 
 def test_the_users_own_log_keeps_its_name(tmp_path):
     launch = switched_on([need("node"), "--prof", "seen.js"])
-    printed(launch.command, launch.environment)
+    printed(launch.command)
     (log,) = tmp_path.glob("*v8.log")
     assert not OUR_LOG_NAME.fullmatch(log.name) and b"\nprofiler," in log.read_bytes()
 
@@ -104,10 +106,8 @@ def test_a_snapshot_is_built_and_started_without_our_flags(can_record):
     Path("start.js").write_text("globalThis.word = 'kept'")
     Path("show.js").write_text("console.log(word)")
     launch = switched_on([need("node"), "--build-snapshot", "start.js"])
-    printed(launch.command, launch.environment)
+    printed(launch.command)
     start = [need("node"), "--snapshot-blob", "snapshot.blob", "show.js"]
     assert printed(start) == b"kept\n"
-    Path("run.sh").write_text(f"#!/bin/sh\nexec {' '.join(start)}\n")
-    os.chmod("run.sh", 0o755)
-    done = cli("record", "--no-cache", "--", "./run.sh")
-    assert done.stdout == b"kept\n" and b"--snapshot-blob" in done.stderr
+    done = cli("record", "-g", "--no-cache", "--", *start)
+    assert done.stdout == b"kept\n" and b"cannot safely" in done.stderr
