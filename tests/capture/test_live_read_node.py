@@ -93,7 +93,8 @@ function inFork() { burn(1000); }
 function inWorker() { burn(1000); }
 if (!threads.isMainThread) inWorker();
 else if (cluster.isWorker) process.send("ready"), inFork();
-else cluster.fork().on("message", () => new threads.Worker(__filename).on("online", () => console.log()));
+else cluster.fork().on("message", () =>
+  new threads.Worker(__filename).on("online", () => console.log()));
 """
 
 

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from elfgen.lines import LAST_LINE
 from jitinject.formats.jitdump.text import as_path, on_one_line
 from jitinject.runtimes.origins import Origins, TracedScript
 from jitinject.runtimes.v8.log import LONGEST_NAME
@@ -40,5 +41,5 @@ class CompiledScript(NamedTuple):
             return self.path, 0
         line, column = self.text.place(offset)
         if self.traced and (origin := self.traced.position(line, column)):
-            return origin[0], origin[1] + 1
-        return self.path, min(max(line + 1 + first_line, 0), 2**31 - 1)
+            return origin[0], min(origin[1] + 1, LAST_LINE)
+        return self.path, min(max(line + 1 + first_line, 0), LAST_LINE)

@@ -66,7 +66,7 @@ class Bytecodes:
         own = (
             one for one in functions.shared_by(witnesses) if functions.bytecode_of(one) == pointer
         )
-        if not (shared := next(own, 0)) or small(words[1]) > LARGEST_TABLE:
+        if not (shared := next(own, 0)) or not 0 < small(words[1]) <= LARGEST_TABLE:
             raise Gone
         table = self._heap.table(words[self._heap.layout.fields.bytecode_positions])
         rows = {-1: 0} | dict(positions.positions(table, self._heap.layout.fields.flag_bits))

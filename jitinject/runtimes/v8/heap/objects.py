@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -60,7 +59,7 @@ class Heap:
         self.read = read
         self.round = 0
         """The time of the samples in hand."""
-        self._type_in = lru_cache(MAPS_KEPT)(self._read_type)
+        self._types: dict[int, int] = {}
 
     def seal(self, address: int, size: int) -> Seal:
         return Seal(address, self.read(address, size), self.round)
@@ -153,10 +152,15 @@ class Heap:
         units = np.frombuffer(self.exactly(address + 2 * start, 2 * (stop - start)), "<u2")
         return units.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
-    def _read_type(self, map_word: int) -> int:
-        data = self.read(map_word - TAG, 14)
-        is_map = len(data) == 14 and is_pointer(int.from_bytes(data[:WORD], "little"))
-        return int.from_bytes(data[12:], "little") if is_map else -1
+    def _type_in(self, map_word: int) -> int:
+        if map_word not in self._types:
+            data = self.read(map_word - TAG, 14)
+            if len(data) < 14 or not is_pointer(int.from_bytes(data[:WORD], "little")):
+                return -1
+            if len(self._types) > MAPS_KEPT:
+                self._types.clear()
+            self._types[map_word] = int.from_bytes(data[12:], "little")
+        return self._types[map_word]
 
 
 def _length(word: int) -> int:

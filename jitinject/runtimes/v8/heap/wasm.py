@@ -24,7 +24,8 @@ MOST_FUNCTIONS = 1 << 20
 MOST_SECTIONS = 1000
 MOST_MODULES = 1000
 DEEPEST_TREE = 48
-LARGEST_NAMES = 64 << 20
+LARGEST = 64 << 20
+"""Of a function's code, and of all names."""
 CUSTOM_SECTION, FUNCTION_NAMES = 0, 1
 
 
@@ -50,7 +51,7 @@ class Wasm:
             numbers = memoryview(data).cast("i")
             place, index = range(start, start + numbers[fields.size]), numbers[fields.function]
             tier = TIERS.get(numbers[fields.flags] >> fields.tier_bit & 3)
-            if owner == module.address and address in place and tier:
+            if owner == module.address and address in place and tier and len(place) < LARGEST:
                 is_function = not numbers[fields.flags] & 3
                 name = module.names.get(index, b"wasm-function[%d]" % index)
                 return Load(
@@ -114,7 +115,7 @@ class Wasm:
             if at + size > binary.stop or not head.tell():
                 break
             if kind == CUSTOM_SECTION and head.read(5) == b"\4name":
-                return function_names(self._heap.read(at + 5, min(max(size - 5, 0), LARGEST_NAMES)))
+                return function_names(self._heap.read(at + 5, min(max(size - 5, 0), LARGEST)))
             at += size
         return {}
 
