@@ -57,7 +57,7 @@ class Writing(NamedTuple):
             if found := re.fullmatch(rf"(\d{{1,15}})({'|'.join(units)})", value):
                 return int(found[1]) * units[found[2]] or math.inf
             if value and not re.fullmatch(others, value):
-                raise JitinjectError(f"{name} cannot be {value}. See `perf record -h`.")
+                raise JitinjectError(f"{name} cannot be {value}. See `man perf-record`.")
             return math.inf
 
         level = amount(COMPRESSION, {"": 1})

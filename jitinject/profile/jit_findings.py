@@ -100,7 +100,7 @@ class _SampledCode:
             ever = len(optimized) or is_optimized[profile.frames.rows["method"] == method].any()
             tiers = self._tiers[rows]
             lasted = np.ptp(self._samples.time[rows]) / 1e9
-            has_tiers = (tiers != Tier.UNKNOWN).all() and not is_pythons(name)
+            has_tiers = (tiers != Tier.UNKNOWN).all() and not is_pythons(name) and name[:1] != "["
             if not ever and has_tiers and lasted >= LONG_ENOUGH:
                 interpreted = (tiers == Tier.INTERPRETED).mean() > 0.5
                 how = "in the interpreter" if interpreted else "as baseline code"

@@ -10,8 +10,10 @@ _OFFSET = re.compile(rb"\+0x[0-9a-f]+$")
 
 
 def enable(launch: Launch) -> Launch:
-    """Sets the variable for every command, since the kernel may start QEMU for any of them."""
-    return launch.setting(QEMU_JITDUMP="1") if os.access(".", os.W_OK) else launch
+    """The kernel may start QEMU for any command. Its dump would land in a child's own folder."""
+    if launch.program.startswith("qemu-") and os.access(".", os.W_OK):
+        return launch.setting(QEMU_JITDUMP="1")
+    return launch.setting(QEMU_PERFMAP="1")
 
 
 def stable_name(name: bytes) -> bytes:

@@ -133,8 +133,8 @@ def test_a_folder_that_is_mounted_noexec(as_root, tax, tmp_path, chosen):
     else:
         with running([*java, "60"], 0.5) as process:
             report = json.loads(attached(process, tmp_path, env=environment).stdout)
-    (dump,) = report["processes"][0]["dumps"]
-    assert dump.startswith("perf.data.dumps/jit-") and not list(folder.glob("jitinject-dumps-*/*"))
+    (dump,) = tmp_path.glob("perf.data.dumps/jit-*")
+    assert not list(folder.glob("jitinject-dumps-*/*")) and not Path("/var/tmp", dump.name).exists()
     assert share_of(tmp_path, "Tax.levy") > 25 and not kinds(report)
 
 

@@ -67,7 +67,7 @@ def test_another_users_process_is_refused(folder):
 
 def test_node_in_a_folder_that_it_cannot_write_keeps_its_output(folder):
     done = as_nobody("/", "-o", folder / "perf.data", shutil.which("node"), "-p", "6 * 7")
-    assert done.stdout == b"42\n" and "Record from another folder" in foretold(done.stderr)
+    assert done.stdout == b"42\n" and b"cannot read" not in done.stderr
 
 
 def test_waits_are_refused_with_the_remedy_before_anything_is_started(folder):

@@ -164,7 +164,7 @@ def test_record_attaches_by_a_threads_id_and_again_without_the_dump(can_record, 
             words = ["-F", "499", "-p", task, "--", *until_worked(process.pid, 0.2)]
             record(tmp_path, "--no-cache", *words, env=environment)
             assert share_of(tmp_path, "Trials.replacedOnStack") > 25
-            dump_in(tmp_path).unlink()
+            assert not list(tmp_path.glob("**/jitinject-dumps-*"))
         process.kill()
         assert process.stdout.read() == b""  # no thread dump
 

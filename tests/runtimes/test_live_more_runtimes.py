@@ -10,6 +10,7 @@ import pytest
 from fixtures import workloads
 from tests.harness.checks import cli, names_in
 from tests.harness.judges import PERFS, in_hotspots, need, perf_samples
+from tests.harness.recording import foretold
 from tests.harness.worked import until_worked
 
 HOT = {
@@ -46,6 +47,15 @@ def test_a_runtime_needs_nothing_else(record, tmp_path, runtime):
         assert share_of(HOT[runtime], samples) > 0.3
     (process,) = json.loads(cli("inspect", "--json", "perf.data", cwd=tmp_path).stdout)["processes"]
     assert process["runtime"].lower() == runtime
+
+
+def test_a_qemu_among_the_children_leaves_their_folder_alone(record, tmp_path):
+    (tmp_path / "sub").mkdir()
+    program = workloads.program("qemu", tmp_path / "sub", "0.5")
+    before = set(tmp_path.glob("sub/*"))
+    done = record("sh", "-c", 'cd sub && "$@" && ls', "sh", *program)
+    assert done.stdout.decode().split() == sorted(one.name for one in before)
+    assert share_of(HOT["qemu"], perf_samples(tmp_path / "perf.jit.data")) > 0.3
 
 
 def test_mono_keeps_its_callers(record, tmp_path):
@@ -135,7 +145,7 @@ CANNOT = b"%s, as commonly built, cannot write a jitdump"
 
 def test_luajit_is_said_to_write_no_dump_beforehand_and_by_a_rewrite(record, tmp_path):
     said = record(need("luajit"), "-e", LUA.format(0.2)).stderr
-    assert said.index(CANNOT % b"LuaJIT") < said.index(b"perf record: Captured")
+    assert (CANNOT % b"LuaJIT").decode() in foretold(said)
     said = cli(cwd=tmp_path).stderr
     assert CANNOT % b"LuaJIT" in said and b"jitinject record" not in said
 
@@ -148,4 +158,4 @@ def test_luajit_is_said_to_write_no_dump_before_attaching(can_record, tmp_path):
             said = cli("record", "--no-cache", *command, cwd=tmp_path).stderr
         finally:
             lua.kill()
-    assert said.index(CANNOT % b"LuaJIT") < said.index(b"perf record: Captured")
+    assert (CANNOT % b"LuaJIT").decode() in foretold(said)

@@ -77,7 +77,7 @@ def test_inlined_functions_have_the_shares_that_they_have_without_inlining(shop,
         assert lines.most_common(1)[0][0] == tuple(f"{shop}/{line}" for line in right)
     if runtime == "deno":
         logs = shop.glob("perf.data.dumps/*v8.log")
-        assert [stat.S_IMODE(log.stat().st_mode) for log in logs] == [0o600] * 2
+        assert [stat.S_IMODE(log.stat().st_mode) for log in logs] == [0o600]
 
 
 FAMILY = """

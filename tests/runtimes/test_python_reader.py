@@ -14,7 +14,7 @@ from fixtures import pythons
 from fixtures.workloads import call
 from jitinject.formats.read_frames import NONE, FrameLog, read_frames
 from jitinject.runtimes.cpython import layouts, line_tables
-from jitinject.runtimes.cpython.code_objects import CodeObjects, Types
+from jitinject.runtimes.cpython.code_objects import Code, CodeObjects, Types
 from jitinject.runtimes.cpython.lookout import Lookout
 from jitinject.runtimes.cpython.threads import Threads
 from jitinject.support.errors import Unavailable
@@ -109,6 +109,18 @@ def test_damaged_memory_gives_no_error(waiting):
             codes.known_around(code.start + 2)
         list(lookout.look(threads, waiting, whole))
     assert len(outcomes) > 2
+
+
+def test_a_dead_objects_array_of_copies_is_not_believed():
+    class Memory:
+        def read(self, address, size):
+            words = {0x1010: [0x5000], 0x5000: [2], 0x5008: [first, 0x9000]}[address]
+            return b"".join(word.to_bytes(8, "little") for word in words)
+
+    codes = CodeObjects(Memory(), layouts.OFFSETS[12]._replace(copies=16), TYPES, FrameLog())
+    for first, offset in ((0x1100, 4), (0x8000, None)):  # noqa: B007
+        code = Code(0x1000, (), "f", "a.py", 0x1100, 64, 0, b"")
+        assert codes.offset_in(code, 0x9004) == offset
 
 
 def test_any_bytes_are_a_table_of_lines():

@@ -129,8 +129,8 @@ class CodeObjects:
         return None
 
     def known_around(self, instruction: int) -> tuple[Code, int] | None:
-        """Returns the code and the offset."""
-        for start, known in list(self._by_page.get(instruction >> PAGE_BITS, {}).items()):
+        """Returns the code and the offset. One that lies inside another has taken its place."""
+        for start, known in sorted(self._by_page.get(instruction >> PAGE_BITS, {}).items())[::-1]:
             is_inside = 0 <= instruction - start <= known.size
             if is_inside and self.at(known.address, thorough=True) is known:
                 return known, instruction - start
@@ -189,9 +189,11 @@ class CodeObjects:
             self._by_page.setdefault(page, {})[start] = code
 
     def _find_copies(self, code: Code) -> None:
+        """The first is its own bytecode. A dead object's array may be another's by now."""
         for array in self._words(code.address + self._layout.copies, 1):
             count = min(sum(self._words(array, 1)), MOST_COPIES)
-            code.copies = list(filter(None, self._words(array + 8, count)))
+            copies = list(filter(None, self._words(array + 8, count)))
+            code.copies = copies if copies[:1] == [code.start] else []
             for start in code.copies:
                 self._index(code, start)
 

@@ -110,7 +110,9 @@ def _remedy_for_earlier_waits(recording: Recording) -> str:
     if recording.previous_end:
         return "To see where they wait, open an earlier piece, or record without --switch-output."
     if has_note(recording, SELF_CONTAINED):
-        return "Their stacks could not be read. That takes root, and copied stacks (no -g)."
+        return (
+            "Their stacks could not be read. That takes root, and a recording with copied stacks."
+        )
     return "To see where they wait, use `jitinject record --wall`."
 
 
