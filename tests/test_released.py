@@ -434,3 +434,12 @@ def test_a_stored_archive_is_drawn_with_symfs(version_3):
     unpack(version_3 / "methods.tar.gz", version_3)
     words = ["-i", "methods/perf.jit.data", "--symfs", "methods/root"]
     assert folded_stacks(version_3, *words) == [["outer", "inner"]]
+
+
+@pytest.mark.slow
+def test_a_stored_recording_has_the_frames_that_were_read():
+    """The innermost ones need no binaries."""
+    with unpacked(release.RELEASES / "cc3cdb8.tar.gz") as folder:
+        found = answer(folder / "read", "flamegraph", "-i", "perf.data")
+    lines = [(Path(one["file"]).name, one["line"]) for one in found["lines"]]
+    assert {("hot.js", 4), ("hot.py", 9)} <= set(lines[:3])

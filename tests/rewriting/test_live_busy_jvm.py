@@ -50,7 +50,8 @@ def test_without_the_region_map_names_are_lost(busy, rewritten, monkeypatch):
 
 def test_packs_are_few_and_show_the_same_stacks(output_of):
     packed, report = output_of(pack=True)
-    assert len(list(Path(report.elf_dir).iterdir())) <= 64
+    # Each reuse of an address can take a new pack, and how often that happens is up to the JVM.
+    assert len(list(Path(report.elf_dir).iterdir())) < output_of(pack=False)[1].elf_files / 10
 
     def stacks(path):
         return [[frame.name for frame in one.frames] for one in perf_samples(path, stacks=True)]
