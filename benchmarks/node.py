@@ -1,6 +1,7 @@
 """Node's frames against V8's own dump and log, and what reading them costs."""
 
 import json
+import shutil
 import subprocess
 import time
 from statistics import median
@@ -12,6 +13,7 @@ from fixtures import nodes
 from tests.harness import v8_truth
 
 COLLECTING = "many collections"
+ESLINT_COPIES = 7
 TIMED = """
 process.on("exit", () =>
   require("fs").writeFileSync("times", JSON.stringify([process.uptime(), Date.now() / 1000])));
@@ -37,7 +39,7 @@ def measure(inputs, choice, rounds):
     for program in ("tsc", "eslint"):
         if choice.wants(program, "cost"):
             with tidied(folder):
-                for row in _costs(folder, nodes.ARGUMENTS[program](folder), rounds):
+                for row in _costs(folder, _longer(program, folder), rounds):
                     table.row(program, *row)
 
 
@@ -48,6 +50,12 @@ def _judged(folder, program, version):
     frames = counts["function"] + counts["lost"] + counts["other"]
     places = counts["place"] / (counts["place"] + counts["other place"])
     return f"{frames:,}", f"{counts['function'] / frames:.2%}", counts["other"], f"{places:.2%}"
+
+
+def _longer(program, folder):
+    arguments = nodes.ARGUMENTS[program](folder)
+    copies = range(ESLINT_COPIES * (program == "eslint"))
+    return [*arguments, *(shutil.copytree(arguments[-1], folder / f"copy{n}") for n in copies)]
 
 
 def _costs(folder, arguments, rounds):

@@ -37,7 +37,7 @@ class Function(NamedTuple):
 
 
 class Functions:
-    """Its methods raise `Gone`."""
+    """Its methods raise `Gone`, also if a pointer has changed while we followed it."""
 
     def __init__(self, heap: Heap, origins: Origins) -> None:
         self._heap = heap
@@ -63,13 +63,19 @@ class Functions:
         return words[1] if name == "InterpreterData" else pointer
 
     def named(self, shared: int) -> Function:
-        words = self._heap.object(shared, "SharedFunctionInfo", self._fields.script + 4)
-        key = shared, words[self._fields.scope], *words[self._fields.script :][:3]
-        if key not in self._functions:
+        if (key := self._key_of(shared)) not in self._functions:
             if len(self._functions) > MOST_REMEMBERED:
                 self._functions.clear()
-            self._functions[key] = self._read(words[self._fields.scope], words[self._fields.script])
+            function = self._read(*key[1:3])
+            if self._key_of(shared) != key:
+                raise Gone
+            self._functions[key] = function
         return self._functions[key]
+
+    def _key_of(self, shared: int) -> tuple[int, ...]:
+        """Its address, scope and script, and the words with its number in that."""
+        words = self._heap.object(shared, "SharedFunctionInfo", self._fields.script + 3)
+        return shared, words[self._fields.scope], *words[self._fields.script :]
 
     def _read(self, scope: int, script_pointer: int) -> Function:
         script = self._script(script_pointer)
@@ -89,10 +95,11 @@ class Functions:
         head = heap.object(scope, "ScopeInfo", first)
         count = small(head[3])
         names = count if count <= MOST_NAMED_VARIABLES else 1
-        own, _, inferred, after = heap.words_at(scope - TAG + 8 * (first + names + count), 4)
+        place = scope - TAG + 8 * (first + names + count)
+        own, _, inferred, after = slots = heap.words_at(place, 4)
         name = heap.text(own, LONGEST_NAME) or heap.text(inferred, LONGEST_NAME)
         start = head[4] if first > 4 else after if inferred & TAG else inferred
-        if start & TAG or count < 0:
+        if start & TAG or count < 0 or heap.words_at(place, 4) != slots:
             raise Gone
         return as_utf8(name), max(small(start), 0)
 
@@ -108,14 +115,15 @@ class Functions:
             if len(self._scripts) > MOST_SCRIPTS:
                 self._scripts.clear()
                 self._by_content.clear()
-            compiled = self._compiled(as_utf8(self._heap.text(url, LONGEST_NAME)), source)
+            own_name, units = self._heap.text(url, LONGEST_NAME), self._heap.text(source)
+            if not units or self._heap.object(pointer, "Script", 3)[1:] != (source, url):
+                raise Gone
+            compiled = self._compiled(as_utf8(own_name), units)
             self._scripts[key] = Script(compiled, small(first_line), small(first_column))
         return self._scripts[key]
 
-    def _compiled(self, name: bytes, source: int) -> CompiledScript:
+    def _compiled(self, name: bytes, units: str) -> CompiledScript:
         """Each Worker has its own copy. Without a source map, only the starts of lines are kept."""
-        if not (units := self._heap.text(source)):
-            raise Gone
         if (key := (name, hash(units))) not in self._by_content:
             text = ScriptText(units)
             self._by_content[key] = CompiledScript.of(name, text, self._origins)

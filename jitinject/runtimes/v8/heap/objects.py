@@ -125,6 +125,8 @@ class Heap:
         waiting = [(pointer, 0, min(head[1][1] >> 32, longest))]
         for _ in range(MOST_PARTS):
             pointer, start, stop = waiting.pop()
+            if is_pointer(moved := self.words_at(pointer - TAG, 1)[0] + TAG) and moved > TAG:
+                pointer = moved  # It may have given way to the string that it stood for.
             map_word, length, first, second = self.object(pointer, STRING, 4)
             kind = self._type_in(map_word)
             if not 0 <= start <= stop <= length >> 32:
@@ -142,6 +144,8 @@ class Heap:
                 parts.append(self._units(second, start, stop, kind))
             else:
                 break
+            if self.words_at(pointer - TAG, 1)[0] != map_word:  # V8 changes strings in place.
+                break
             if not waiting:
                 return "".join(parts)
         raise Gone
@@ -155,7 +159,8 @@ class Heap:
     def _type_in(self, map_word: int) -> int:
         if map_word not in self._types:
             data = self.read(map_word - TAG, 14)
-            if len(data) < 14 or not is_pointer(int.from_bytes(data[:WORD], "little")):
+            its_own = self.read(int.from_bytes(data[:WORD], "little") - TAG + 12, 2)
+            if len(data) < 14 or self.layout.types.get(int.from_bytes(its_own, "little")) != "Map":
                 return -1
             if len(self._types) > MAPS_KEPT:
                 self._types.clear()
