@@ -1,12 +1,13 @@
 """Holds the text of a script, in which positions count as they do in V8 and in source maps."""
 
 import re
+from array import array
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-
-from jitinject.support.arrays import Ints
 
 WORD = r"(?<![\w$#])(?P<word>[\w$#]++)"
 _CLASS = re.compile(rf"(?:{WORD}\s*+=\s*+)?\bclass\b\s*(?P<own>[\w$]*)")
@@ -39,12 +40,12 @@ class ScriptText:
 
     def place(self, offset: int) -> tuple[int, int]:
         """Returns the line and column of an offset."""
-        line = max(int(self._line_starts.searchsorted(offset, "right")) - 1, 0)
-        return line, offset - int(self._line_starts[line])
+        line = max(bisect_right(self._line_starts, offset) - 1, 0)
+        return line, offset - self._line_starts[line]
 
     def offset(self, line: int, column: int) -> int | None:
         """Returns the offset of a place, or None if the text has no such line."""
-        return int(self._line_starts[line]) + column if 0 <= line < self.line_count else None
+        return self._line_starts[line] + column if 0 <= line < self.line_count else None
 
     @cached_property
     def classes(self) -> dict[str, list[int]]:
@@ -57,13 +58,13 @@ class ScriptText:
         return places
 
     @cached_property
-    def _line_starts(self) -> Ints:
+    def _line_starts(self) -> Sequence[int]:
         units = np.frombuffer(self.units.encode("utf-16-le", "surrogatepass"), "<u2")
         ends_line = np.zeros(len(units), np.bool_)
         for character in _LINE_BREAKS:
             ends_line |= units == ord(character)
         ends_line[:-1] &= (units[:-1] != ord("\r")) | (units[1:] != ord("\n"))
-        return np.append(0, np.flatnonzero(ends_line) + 1)
+        return array("q", np.append(0, np.flatnonzero(ends_line) + 1).tobytes())
 
 
 def as_utf8(units: str) -> bytes:

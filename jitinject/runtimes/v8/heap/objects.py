@@ -125,8 +125,7 @@ class Heap:
         waiting = [(pointer, 0, min(head[1][1] >> 32, longest))]
         for _ in range(MOST_PARTS):
             pointer, start, stop = waiting.pop()
-            if is_pointer(moved := self.words_at(pointer - TAG, 1)[0] + TAG) and moved > TAG:
-                pointer = moved  # It may have given way to the string that it stood for.
+            pointer = self._moved(pointer)
             map_word, length, first, second = self.object(pointer, STRING, 4)
             kind = self._type_in(map_word)
             if not 0 <= start <= stop <= length >> 32:
@@ -149,6 +148,11 @@ class Heap:
             if not waiting:
                 return "".join(parts)
         raise Gone
+
+    def _moved(self, pointer: int) -> int:
+        """The collector replaces a string by the one that it stands for."""
+        (first,) = self.words_at(pointer - TAG, 1)
+        return first + TAG if first and is_pointer(first + TAG) else pointer
 
     def _units(self, address: int, start: int, stop: int, kind: int) -> str:
         if kind & ONE_BYTE:
