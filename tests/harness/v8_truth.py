@@ -8,6 +8,7 @@ from functools import cache
 from fixtures.workloads import call
 from jitinject.commands.flamegraph import flamegraph
 from jitinject.formats.jitdump.code import Tier
+from jitinject.runtimes.v8.logged_frames import UNCUT_NAME
 from jitinject.runtimes.v8.switches import FOR_A_DUMP, FOR_A_LOG
 from jitinject.symbols.frames import Code
 
@@ -63,7 +64,7 @@ def compared(truth, ours, note=lambda verdict, theirs, own: None):
 
     for time, stack in truth.items():
         theirs, own = _physical(stack), _physical(ours[time])
-        names = ([one[0].method.name for one in side] for side in (theirs, own))
+        names = ([one[0].method.name[:UNCUT_NAME] for one in side] for side in (theirs, own))
         for kind, *bounds in SequenceMatcher(None, *names, autojunk=False).get_opcodes():
             left, right = theirs[slice(*bounds[:2])], own[slice(*bounds[2:])]
             if kind != "equal":
