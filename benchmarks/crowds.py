@@ -14,7 +14,8 @@ NOTING_THE_END = [
     "sh",
     "-c",
     '"$@" || exit; date +%s.%N >ended; '
-    'cat /proc/$$/stat /proc/$PPID/stat "/proc/$(cut -d" " -f4 /proc/$PPID/stat)/stat" >used',
+    "for pid in $(cat /proc/$PPID/task/$PPID/children) $PPID; do cat /proc/$pid/stat; done >all; "
+    'cat /proc/$$/stat >used; grep -v "^$$ " all >>used',
     "sh",
 ]
 """Notes the time, and what the command, perf and jitinject have used of the processor by then."""
