@@ -10,7 +10,8 @@ It is a zstd stream of JSON lines. Each adds rows to five tables. Rows point to 
 
 A link's path takes the place of the native frame with that stack pointer. Callers that were found
 only later are a *promise*: once that is kept, its path counts instead. Native frames beyond a
-sample's `floor` are not its own.
+sample's `floor` are not its own. With `AS_FAR_AS_WALKED` there, links beyond its last native frame
+are not used, since compiled callers would be missing between them.
 """
 
 import json
@@ -29,7 +30,7 @@ from jitinject.support.errors import Unavailable
 from jitinject.support.source import Source, write_all
 
 SUFFIX = ".frames"
-NONE = -1
+NONE = AS_FAR_AS_WALKED = -1
 WIDTHS = {"paths": 2, "links": 4, "kept": 2, "samples": 5}
 MOST_REMEMBERED = 200_000
 """Of paths, and of links. After that, equal ones are written again."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.formats.jitdump.code import SourceLine
-from jitinject.formats.read_frames import DEEPEST, NONE, ReadFrames
+from jitinject.formats.read_frames import AS_FAR_AS_WALKED, DEEPEST, NONE, ReadFrames
 from jitinject.support.arrays import Ints, Mask, heads, joined
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.ownership import NOBODY
@@ -69,7 +69,10 @@ class Weaver:
         is_replaced = np.zeros(len(order), np.bool_)
         is_replaced[1:] = ~is_native[:-1] & (np.diff(pointers) == 0) & (np.diff(samples) == 0)
         is_beyond = (floors[samples] > 0) & (pointers > floors[samples])
-        kept = ~(is_native & (is_replaced | is_beyond))
+        walked = np.zeros_like(floors)
+        np.maximum.at(walked, native.samples, stack_pointers)
+        is_astray = (floors[samples] == AS_FAR_AS_WALKED) & (pointers > walked[samples])
+        kept = ~(is_native & (is_replaced | is_beyond)) & ~is_astray
         order, samples = order[kept], samples[kept]
 
         addresses = joined([0 * lines, native.addresses])[order]

@@ -11,7 +11,7 @@ The stacks themselves are unwound later, like those of any process with a dump.
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from jitinject.formats.read_frames import NONE
+from jitinject.formats.read_frames import AS_FAR_AS_WALKED, NONE
 from jitinject.machines.rules import IP
 from jitinject.runtimes.reading import Loaded, Notebook, Reader, Seen, Subject
 from jitinject.runtimes.v8.heap import layouts
@@ -74,7 +74,7 @@ class NodeReader:
             link = NONE
             for stack_pointer, path in reversed(list(self._interpreted_frames(sample))):
                 link = log.link(link, stack_pointer, path)
-            log.sample(sample.time, sample.tid, link, 0, False)
+            log.sample(sample.time, sample.tid, link, AS_FAR_AS_WALKED, False)
 
     def _interpreted_frames(self, sample: Seen) -> Iterator[tuple[int, int]]:
         """Yields the stack pointer and the path of each, and meets the code of all frames."""
