@@ -69,6 +69,15 @@ def test_unoptimized_frames_have_their_lines_and_tiers(tmp_path, version, tier, 
     assert caller["lines"][0]["line"] == 3
 
 
+def test_a_loop_that_is_optimized_in_its_interpreted_frame_counts_once(tmp_path):
+    loop = "for (let i = 0, x = 1; i < 1e8; i++) x = (x * 31 + i) % 1000003;"
+    (tmp_path / "app.js").write_text(f"function once() {{ {loop} }} once();")
+    record(tmp_path, "--", need("node"), "--no-sparkplug", "app.js")
+    samples = perf_samples(tmp_path / "perf.jit.data", stacks=True)
+    tiers = [[one.name[3] for one in sample.frames if "once " in one.name] for sample in samples]
+    assert tiers.count(["*"]) > 5 * (len(tiers) - tiers.count(["*"]) - tiers.count([]))
+
+
 @each_node
 def test_webassembly_regular_expressions_and_builtins_have_v8s_names(tmp_path, version):
     text = f"""

@@ -83,3 +83,12 @@ def test_any_bytes_are_a_table():
         assert offsets == sorted(offsets)
         assert all(at < len(bytecode) for at in positions.baseline_starts(table, bytecode, sizes))
         assert all(b"\n" not in name for name in function_names(b"\1" + table).values())
+
+
+def test_the_same_bytes_with_another_owner_are_another_object():
+    memory = Memory()
+    heap, owner, code = memory.heap, memory.add(1), memory.add(2)
+    seal = heap.seal(code - 1, 8, heap.seal(owner - 1, 8))
+    memory.set(owner, 0, 3)
+    heap.round = 1
+    assert not heap.was_just_collected and not heap.is_intact(seal) and heap.was_just_collected

@@ -44,8 +44,9 @@ class Bytecodes:
             if len(self._known) > MOST_REMEMBERED:
                 self._known.clear()
             try:
-                seal = self._heap.seal(pointer - TAG, COMPARED)
-                self._known[pointer] = _Known(self.read(pointer, frame.witnesses()), seal, {})
+                bytecode = self.read(pointer, frame.witnesses())
+                seal = self._heap.seal(pointer - TAG, COMPARED, bytecode.function.seal)
+                self._known[pointer] = _Known(bytecode, seal, {})
             except Gone:
                 return NONE
         (function, length, places, offsets), _, paths = self._known[pointer]

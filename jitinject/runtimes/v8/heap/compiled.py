@@ -10,7 +10,7 @@ from jitinject.formats.jitdump.growing import NONE, Load, Position
 from jitinject.runtimes.v8.heap import positions, regexps
 from jitinject.runtimes.v8.heap.bytecodes import Bytecodes
 from jitinject.runtimes.v8.heap.functions import Function, Functions
-from jitinject.runtimes.v8.heap.objects import TAG, WEAK, Gone, Heap, Words
+from jitinject.runtimes.v8.heap.objects import TAG, WEAK, Gone, Heap, Seal, Words
 
 SEARCHED = (1 << 11, 1 << 14, 1 << 17, 1 << 21)
 """Bytes before an address, in which its code's header is looked for."""
@@ -33,6 +33,12 @@ class Code(NamedTuple):
     pointer: int
     words: Words
     kind: int
+
+
+class Described(NamedTuple):
+    load: Load
+    header: int
+    owner: Seal | None = None
 
 
 class Compiled:
@@ -58,19 +64,21 @@ class Compiled:
             raise Gone
         return Code(header, range(start, start + size), pointer, words, flags & KIND)
 
-    def described(self, code: Code, witnesses: Iterable[int], stack: Sequence[int]) -> Load:
+    def described(self, code: Code, witnesses: Iterable[int], stack: Sequence[int]) -> Described:
         """The code counts only if one of the `witnesses` from the sample leads to its function.
 
         Otherwise it may have come after the sample. `stack` is that of its callers.
         """
         if code.kind == self._fields.regexp_kind:
-            return Load(code.place, regexps.name_of(self._heap, code.pointer, code.words, stack))
+            name = regexps.name_of(self._heap, code.pointer, code.words, stack)
+            return Described(Load(code.place, name), code.header)
         if not 0 <= (tier := code.kind - self._heap.layout.baseline) < len(TIER_MARKS):
-            return Load(code.place, WRAPPER)
+            return Described(Load(code.place, WRAPPER), code.header)
         data, table = code.words[self._fields.deoptimization :][:2]
         read = self._optimized if tier else self._baseline
         function, rows = read(data, self._heap.table(table), witnesses)
-        return rows.load(code.place, b"JS:" + TIER_MARKS[tier] + function.name.removeprefix(b"JS:"))
+        name = b"JS:" + TIER_MARKS[tier] + function.name.removeprefix(b"JS:")
+        return Described(rows.load(code.place, name), code.header, function.seal)
 
     def _baseline(
         self, pointer: int, table: bytes, witnesses: Iterable[int]

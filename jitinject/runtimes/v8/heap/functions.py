@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jitinject.runtimes.origins import Origins
 from jitinject.runtimes.v8.compiled_scripts import CompiledScript
-from jitinject.runtimes.v8.heap.objects import TAG, Gone, Heap, small
+from jitinject.runtimes.v8.heap.objects import TAG, WORD, Gone, Heap, Seal, small
 from jitinject.runtimes.v8.log import LONGEST_NAME
 from jitinject.runtimes.v8.script_text import ScriptText, as_utf8
 
@@ -13,6 +13,7 @@ MOST_NAMED_VARIABLES = 74
 """The names of more are in a table of their own."""
 MOST_REMEMBERED = 100_000
 MOST_SCRIPTS = 10_000
+SCRIPT_NUMBER = 8
 DATA = 1
 """The word of a `SharedFunctionInfo` that leads to its bytecode."""
 
@@ -22,6 +23,7 @@ class Script(NamedTuple):
     first_line: int
     first_column: int
     """Both count from 0."""
+    seal: Seal
 
 
 class Function(NamedTuple):
@@ -29,10 +31,11 @@ class Function(NamedTuple):
     """The stable one."""
     script: Script
     start: int
+    seal: Seal
 
     def line_at(self, offset: int) -> tuple[bytes, int]:
         """Takes an offset in the script's text, or -1 for none."""
-        compiled, first_line, _ = self.script
+        compiled, first_line, *_ = self.script
         return compiled.line_at(self.start if offset < 0 else offset, first_line)
 
 
@@ -63,10 +66,13 @@ class Functions:
         return words[1] if name == "InterpreterData" else pointer
 
     def named(self, shared: int) -> Function:
-        if (key := self._key_of(shared)) not in self._functions:
+        if self._heap.was_just_collected:
+            raise Gone
+        known = self._functions.get(key := self._key_of(shared))
+        if not known or not self._heap.is_intact(known.seal):
             if len(self._functions) > MOST_REMEMBERED:
                 self._functions.clear()
-            function = self._read(*key[1:3])
+            function = self._read(*key[:3])
             if self._key_of(shared) != key:
                 raise Gone
             self._functions[key] = function
@@ -77,14 +83,16 @@ class Functions:
         words = self._heap.object(shared, "SharedFunctionInfo", self._fields.script + 3)
         return shared, words[self._fields.scope], *words[self._fields.script :]
 
-    def _read(self, scope: int, script_pointer: int) -> Function:
+    def _read(self, shared: int, scope: int, script_pointer: int) -> Function:
         script = self._script(script_pointer)
         name, start = self._name_and_start(scope)
         assert script.compiled.text
         line, column = script.compiled.text.place(start)
         column += 1 + script.first_column * (line == 0)
         method = script.compiled.method(name, start, line + 1 + script.first_line, column)
-        return Function(method, script, start)
+        first, last = self._fields.scope, self._fields.script
+        seal = self._heap.seal(shared - TAG + WORD * first, WORD * (last + 1 - first), script.seal)
+        return Function(method, script, start, seal)
 
     def _name_and_start(self, scope: int) -> tuple[bytes, int]:
         """After its variables, a scope has its name, a slot, and for a function an inferred name.
@@ -119,7 +127,8 @@ class Functions:
             if not units or self._heap.object(pointer, "Script", 3)[1:] != (source, url):
                 raise Gone
             compiled = self._compiled(as_utf8(own_name), units)
-            self._scripts[key] = Script(compiled, small(first_line), small(first_column))
+            seal = self._heap.seal(pointer - TAG + WORD * SCRIPT_NUMBER, WORD)
+            self._scripts[key] = Script(compiled, small(first_line), small(first_column), seal)
         return self._scripts[key]
 
     def _compiled(self, name: bytes, units: str) -> CompiledScript:

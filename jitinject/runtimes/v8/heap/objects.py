@@ -49,6 +49,8 @@ class Seal:
     address: int
     data: bytes
     checked: int
+    owner: "Seal | None"
+    """An object can be replaced by one with the very same bytes, but its owner then differs."""
 
 
 class Heap:
@@ -59,20 +61,28 @@ class Heap:
         self.read = read
         self.round = 0
         """The time of the samples in hand."""
+        self._collected = -1
         self._types: dict[int, int] = {}
 
-    def seal(self, address: int, size: int) -> Seal:
-        return Seal(address, self.read(address, size), self.round)
+    def seal(self, address: int, size: int, owner: Seal | None = None) -> Seal:
+        return Seal(address, self.read(address, size), self.round, owner)
 
     def is_intact(self, seal: Seal) -> bool:
         """Once the process has ended, only what was there a moment ago is believed."""
         if seal.checked != self.round:
+            is_recent = self.round - seal.checked < A_MOMENT
             if not (data := self.read(seal.address, len(seal.data))):
-                return self.round - seal.checked < A_MOMENT
-            if data != seal.data:
+                return is_recent
+            if data != seal.data or (seal.owner and not self.is_intact(seal.owner)):
+                self._collected = self.round if is_recent else self._collected
                 return False
             seal.checked = self.round
         return True
+
+    @property
+    def was_just_collected(self) -> bool:
+        """What the samples in hand point to may then be new objects in the old ones' places."""
+        return self._collected == self.round
 
     def exactly(self, address: int, size: int) -> bytes:
         if len(data := self.read(address, size)) != size:

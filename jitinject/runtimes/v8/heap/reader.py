@@ -82,10 +82,12 @@ class NodeReader:
         code, heap = self._code, self._heap
         for address, top, base in self._frames(sample, words):
             if is_running := not top:
-                top = self._past_frameless(Frame(heap, sample, words, 0, base), address)
+                address, top = self._past_frameless(Frame(heap, sample, words, 0, base), address)
             elif address not in code.settled and address not in code.in_binaries:
                 code.meet(address, Frame(heap, sample, words, top, base))
             if base + BYTECODE_OFFSET >= top and _is_offset(words[base + BYTECODE_OFFSET]):
+                if code.is_javascript(address):  # A loop was optimized in its interpreted frame.
+                    continue
                 frame = Frame(heap, sample, words, top, base)
                 if (path := self._bytecodes.path_of(frame, is_running)) != NONE:
                     yield sample.stack_pointer + WORD * top, path
@@ -124,16 +126,17 @@ class NodeReader:
         binary = self._subject.binary_at(address)
         return binary is not None and binary.shared is not self._node.shared
 
-    def _past_frameless(self, frame: Frame, address: int) -> int:
-        """Running code may have no frame. Returns the top of the innermost one that has.
+    def _past_frameless(self, frame: Frame, address: int) -> tuple[int, int]:
+        """Running code may have no frame. Returns the address and top of the one that has.
 
         That is sure only for an interpreted frame, which holds no other addresses of code.
         """
         self._code.meet(address, frame)
-        found = 0
+        found = address, 0
         for top, word in enumerate(frame.words[: min(frame.base, FRAMELESS)], 1):
             if self._subject.is_in_arena(word) or self._subject.binary_at(word):
-                self._code.meet(word, frame._replace(top=(found := top)))
+                self._code.meet(word, frame._replace(top=top))
+                found = word, top
         return found
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jitinject.formats.jitdump.growing import Load
 from jitinject.runtimes.reading import Loaded, Notebook, Subject
 from jitinject.runtimes.v8.heap.builtins import Builtins
-from jitinject.runtimes.v8.heap.compiled import Compiled
+from jitinject.runtimes.v8.heap.compiled import Compiled, Described
 from jitinject.runtimes.v8.heap.frames import Frame
 from jitinject.runtimes.v8.heap.objects import Gone, Heap, Seal
 from jitinject.runtimes.v8.heap.wasm import Wasm
@@ -51,7 +51,7 @@ class SampledCode:
             self._meet_binary(binary, address, frame.time)
         elif self._subject.is_in_arena(address):
             try:
-                self._add(*self._identified(address, frame), frame.time)
+                self._add(self._identified(address, frame), frame.time)
                 self.settled.add(address)
             except Gone:
                 self._withdraw(range(address, address + 1), frame.time)
@@ -61,36 +61,41 @@ class SampledCode:
         if (known := self._at(address)) and not self._heap.is_intact(known.seal):
             self._withdraw(known.place, time)
 
+    def is_javascript(self, address: int) -> bool:
+        known = self._at(address)
+        return bool(known and known.seal.owner)
+
     def _at(self, address: int) -> _Known | None:
         number = bisect_right(self._starts, address)
         return (
             self._known[number - 1] if number and address in self._known[number - 1].place else None
         )
 
-    def _identified(self, address: int, frame: Frame) -> tuple[Load, int]:
-        """Returns the code with the address of its header. Raises `Gone`."""
+    def _identified(self, address: int, frame: Frame) -> Described:
+        """Raises `Gone`."""
         if instance := frame.wasm_instance():
             load = self._wasm.around(address, instance)
-            return load, load.place.start
+            return Described(load, load.place.start)
         code = self._compiled.around(address)
-        return self._compiled.described(code, frame.witnesses(), frame.stack), code.header
+        return self._compiled.described(code, frame.witnesses(), frame.stack)
 
     def _meet_binary(self, binary: Loaded, address: int, time: int) -> None:
         load = (
             self._builtins(binary).around(address) if binary.shared is self._node.shared else None
         )
         if load:
-            self._add(load, load.place.start, time)
+            self._add(Described(load, load.place.start), time)
         else:
             if len(self.in_binaries) > MOST_REMEMBERED:
                 self.in_binaries.clear()
             self.in_binaries.add(address)
 
-    def _add(self, load: Load, header: int, time: int) -> None:
+    def _add(self, described: Described, time: int) -> None:
         """The collector changes pointers in code, which makes it no new load."""
+        load, header, owner = described
         place = load.place
         data = self._heap.read(header, place.stop - header)
-        seal = Seal(header, data[:COMPARED], self._heap.round)
+        seal = Seal(header, data[:COMPARED], self._heap.round, owner)
         new = _Known(place, hash((load.name, *load.offsets)), seal)
         number = bisect_left(self._starts, place.start)
         if number < len(self._known) and self._known[number][:2] == new[:2]:
