@@ -66,8 +66,6 @@ class Functions:
         return words[1] if name == "InterpreterData" else pointer
 
     def named(self, shared: int) -> Function:
-        if self._heap.was_just_collected:
-            raise Gone
         known = self._functions.get(key := self._key_of(shared))
         if not known or not self._heap.is_intact(known.seal):
             if len(self._functions) > MOST_REMEMBERED:

@@ -61,7 +61,6 @@ class Heap:
         self.read = read
         self.round = 0
         """The time of the samples in hand."""
-        self._collected = -1
         self._types: dict[int, int] = {}
 
     def seal(self, address: int, size: int, owner: Seal | None = None) -> Seal:
@@ -70,19 +69,12 @@ class Heap:
     def is_intact(self, seal: Seal) -> bool:
         """Once the process has ended, only what was there a moment ago is believed."""
         if seal.checked != self.round:
-            is_recent = self.round - seal.checked < A_MOMENT
             if not (data := self.read(seal.address, len(seal.data))):
-                return is_recent
+                return self.round - seal.checked < A_MOMENT
             if data != seal.data or (seal.owner and not self.is_intact(seal.owner)):
-                self._collected = self.round if is_recent else self._collected
                 return False
             seal.checked = self.round
         return True
-
-    @property
-    def was_just_collected(self) -> bool:
-        """What the samples in hand point to may then be new objects in the old ones' places."""
-        return self._collected == self.round
 
     def exactly(self, address: int, size: int) -> bytes:
         if len(data := self.read(address, size)) != size:
