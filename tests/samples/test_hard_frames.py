@@ -64,6 +64,14 @@ recurs_at: pop %rax
         jmp endless
         .cfi_endproc
 end recurs
+function framed                             # Its caller is found by rbp, wherever it seems to be.
+        .cfi_startproc
+        .cfi_def_cfa %rbp, 16
+        .cfi_offset %rbp, -16
+        call *%rax
+framed_at: hlt
+        .cfi_endproc
+end framed
         caller calls_recurs, recurs
         caller calls_endless, endless
         caller calls_other, long_way
@@ -133,6 +141,16 @@ def test_a_direct_call_far_up_a_recursion_does_not_hide_the_frames_between(bench
     stack = called(jvm.thread(), at, "calls_recurs", "recurs", "calls_any")
     jvm.take(stack.jump("endless", at["endless"]))
     assert unwound(bench, jvm) == [["endless", CALLER_UNKNOWN]]
+
+
+def test_an_old_return_address_that_skips_a_direct_call_is_no_rival(bench, jvm, at):
+    stack = jvm.thread().jump("framed", at["framed"])
+    stack.words.append(stack.registers["bp"])
+    pointer, stack.registers["bp"] = stack.sp, 5
+    stack = called(stack, at, "calls_endless").jump("endless", at["endless"])
+    stack.words += [pointer, 0, at["framed"], pointer, 0]
+    jvm.take(stack)
+    assert unwound(bench, jvm) == jvm.expected
 
 
 def test_the_start_of_a_thread_is_known_without_a_table(bench, jvm, at):

@@ -53,6 +53,7 @@ def search(copies: Copies, code: SampledCode, stuck: Positions) -> tuple[Mask, W
     is_lower = (walks.endings == Ending.FINISHED) & (slots < slot_of_best[owners])
     lower = sound[is_lower[sound]]
     lower = lower[lead(lower, 1, stuck.registers[owners[lower], IP]) != Lead.SURELY]
+    lower = lower[np.isin(lower, _passing(walks, slot_of_best[owners]))]
     rivals_of_direct = np.append(owners[sound][(is_direct & is_other)[sound]], owners[lower])
     has_rival = np.where(
         is_direct[best],
@@ -117,6 +118,13 @@ def _starts(
     stops = np.full(len(samples), Stop.CALLED_OTHER)
     numbers = code.rules_at(registers[:, IP], samples, stops)
     return candidates, Positions(samples, registers, stops, numbers)
+
+
+def _passing(walks: Walks, slots: Ints) -> Ints:
+    """Returns the walks that take a return address from their slot."""
+    frames = walks.frames
+    passing: Ints = frames.walks[frames.stack_pointers - WORD == slots[frames.walks]]
+    return passing
 
 
 def _first_callers(walks: Walks) -> Ints:
