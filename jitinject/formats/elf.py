@@ -46,11 +46,14 @@ class Symbols(NamedTuple):
         return self.names[place : self.names.find(0, place)].decode(errors="replace")
 
     def extent_of(self, name: bytes) -> range | None:
+        return next((extent for _, extent in self.beginning_with(name + b"\0")), None)
+
+    def beginning_with(self, prefix: bytes) -> Iterator[tuple[bytes, range]]:
         """A name can share the end of a longer one, so it may stand in several places."""
-        places = [found.start() for found in re.finditer(re.escape(name + b"\0"), self.names)]
+        places = [found.start() for found in re.finditer(re.escape(prefix), self.names)]
         rows = self.rows[np.isin(self.rows["name"], places)] if places else self.rows[:0]
-        extents = (range(at, at + max(size, 1)) for at, size in rows[["value", "size"]].tolist())
-        return next(extents, None)
+        for at, start, size in rows[["name", "value", "size"]].tolist():
+            yield self.names[at : self.names.find(0, at)], range(start, start + max(size, 1))
 
     def listed(self) -> list[Symbol]:
         """In order of address."""

@@ -23,6 +23,7 @@ from typing import NamedTuple
 import numpy as np
 import zstandard
 
+from elfgen.lines import LAST_LINE
 from jitinject.formats.jitdump.code import SourceLine
 from jitinject.formats.jitdump.text import on_one_line
 from jitinject.support.arrays import Array
@@ -123,7 +124,7 @@ def read_frames(file: Source) -> ReadFrames:
             new = json.loads(text)
             lines += (
                 SourceLine(
-                    _encoded(method), _encoded(path) or None, min(max(int(line), 0), 2**31 - 1)
+                    _encoded(method), _encoded(path) or None, min(max(int(line), 0), LAST_LINE)
                 )
                 for method, path, line in new["lines"]
             )

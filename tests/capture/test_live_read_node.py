@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 
@@ -12,7 +11,7 @@ from fixtures import nodes, workloads
 from tests.harness import v8_truth
 from tests.harness.checks import cli
 from tests.harness.judges import need, perf_samples, run
-from tests.harness.recording import kinds, record, running
+from tests.harness.recording import drawn, kinds, record, running
 from tests.harness.worked import until_worked
 
 pytestmark = pytest.mark.usefixtures("can_record")
@@ -24,13 +23,6 @@ function burn(seconds) {
     for (let i = 0, x = 1; i < 1e5; i++) x = (x * 31 + i) % 1000003;
 }
 """
-
-
-def drawn(folder, *words):
-    """Returns a function that gives the seconds of those stacks that match a pattern."""
-    lines = cli("flamegraph", "-q", *words, "-o", "-", cwd=folder).stdout.decode().splitlines()
-    stacks = [(stack, int(weight)) for stack, _, weight in (one.rpartition(" ") for one in lines)]
-    return lambda pattern: sum(one for stack, one in stacks if re.search(pattern, stack)) / 1e9
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from fixtures import pythons, workloads
+from tests.harness import recording
 from tests.harness.checks import cli
 from tests.harness.judges import PERFS, in_hotspots, need, perf_samples, run
 from tests.harness.recording import heed_ctrl_c, interrupted, kinds, record, running, share_of
@@ -32,16 +33,9 @@ def burn(seconds):
 
 
 def drawn(folder, *words):
-    """Returns a function that gives the seconds of those stacks that match a pattern.
-
-    It matches their Python frames and markers, without files, such as `<module>;main;burn`.
-    """
-    lines = cli("flamegraph", "-q", *words, "-o", "-", cwd=folder).stdout.decode().splitlines()
-    stacks = [
-        (";".join(re.findall(r"(?:;py::|;(?=\[(?:stack|wait)))([^;:]+)", stack)), int(weight))
-        for stack, _, weight in (line.rpartition(" ") for line in lines)
-    ]
-    return lambda pattern: sum(one for stack, one in stacks if re.search(pattern, stack)) / 1e9
+    """Patterns match the Python frames and markers, without files, such as `<module>;main;burn`."""
+    frames = re.compile(r"(?:;py::|;(?=\[(?:stack|wait)))([^;:]+)")
+    return recording.drawn(folder, *words, shortened=lambda one: ";".join(frames.findall(one)))
 
 
 def recorded_script(folder, text, python="python3.13", options=()):
@@ -243,12 +237,12 @@ def test_a_python_that_cannot_be_foreseen_has_its_callers(tmp_path):
 
 def test_cut_stacks_are_a_warning_of_any_rewrite_and_of_inspect(recorded, rewritten):
     options = ("-k", "mono", "-F", "499", "--call-graph", "dwarf,1024")
-    recording = recorded("cpython", "0.3", options=options)
-    _, report = rewritten(recording)
+    path = recorded("cpython", "0.3", options=options)
+    _, report = rewritten(path)
     (notice,) = report.warnings
     assert notice.kind == "cut-stacks" and "--call-graph dwarf,65528" in notice.advice
     assert report.exact and report.jit_stack_samples is None
-    assert kinds(json.loads(cli("inspect", "--json", recording).stdout)) == {"cut-stacks"}
+    assert kinds(json.loads(cli("inspect", "--json", path).stdout)) == {"cut-stacks"}
 
 
 def test_a_copy_that_is_full_but_reaches_the_first_frame_is_not_cut(tmp_path):

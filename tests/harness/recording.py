@@ -38,6 +38,14 @@ def share_of(folder, name):
     return 100 * sum(any(name in f.name for f in one.frames) for one in samples) / len(samples)
 
 
+def drawn(folder, *words, shortened=str):
+    """Returns a function that gives the seconds of those folded stacks that match a pattern."""
+    lines = cli("flamegraph", "-q", *words, "-o", "-", cwd=folder).stdout.decode().splitlines()
+    rows = (line.rpartition(" ") for line in lines)
+    stacks = [(shortened(stack), int(weight)) for stack, _, weight in rows]
+    return lambda pattern: sum(one for stack, one in stacks if re.search(pattern, stack)) / 1e9
+
+
 def foretold(said):
     """What was printed before the rewrite."""
     return re.split(

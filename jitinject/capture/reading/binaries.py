@@ -1,13 +1,11 @@
 """The binaries of living processes: their symbols, and how to step out of their frames."""
 
 import os
-import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-
-import numpy as np
+from itertools import chain
 
 from elfgen.layouts import SectionType, SegmentType
 from jitinject.codemap.binaries.build_ids import own_vdso, same_build_id
@@ -52,12 +50,8 @@ class Binary:
 
     def symbols(self, prefix: bytes) -> dict[bytes, range]:
         if prefix not in self._families:
-            found = self._families[prefix] = {}
-            for rows, names in _tables_of(self.elf):
-                places = [one.start() for one in re.finditer(re.escape(prefix), names)]
-                own = rows[np.isin(rows["name"], places)][["name", "value", "size"]]
-                for at, start, size in own.tolist():
-                    found[names[at : names.find(0, at)]] = range(start, start + max(size, 1))
+            named = (one.beginning_with(prefix) for one in _tables_of(self.elf))
+            self._families[prefix] = dict(chain.from_iterable(named))
         return self._families[prefix]
 
     def rule_at(self, address: int) -> Rule | None:

@@ -97,8 +97,8 @@ def _history(use: DumpUse) -> tuple[Layer, Array]:
     moves = use.dump.moves
     clock = use.clock
     numbers = np.arange(len(loads), dtype=np.int32)
-    layer = Layer(use.file, numbers, loads.address, loads.code_size, clock.convert(loads.time))
-    layer = replace(layer, is_punctual=use.dump.is_read_by_us)
+    places = loads.address, loads.code_size, clock.convert(loads.time)
+    layer = Layer(use.file, numbers, *places, is_punctual=use.dump.is_read_by_us)
     writers = loads.pid
     offsets = loads.offset
     if len(moves):

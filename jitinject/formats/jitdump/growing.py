@@ -6,9 +6,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from jitinject.formats.jitdump import layouts
+from jitinject.formats.jitdump.inlined import NONE
 from jitinject.formats.jitdump.layouts import PREFIX_SIZE, RecordId
-
-NONE = -1
 
 
 class Position(NamedTuple):

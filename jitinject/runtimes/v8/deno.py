@@ -20,9 +20,9 @@ def enable(launch: Launch) -> Launch:
     own = [launch.environment.get(VARIABLE, ""), *launch.command[1:]]
     if not (deno := program_among(launch, "deno")) or FOR_A_DUMP[0] in own[0].split(","):
         return launch
-    listed = output_of([deno, "run", f"{OPTION}--help"], {}) or ""
-    words = ",".join(switches_for(launch, listed, own))
-    if words and launch.program == "deno" and (place := _place_for_options(launch.command)):
+    place = _place_for_options(launch.command) if launch.program == "deno" else 0
+    listed = place and output_of([deno, "run", f"{OPTION}--help"], {})
+    if words := ",".join(switches_for(launch, listed or "", own)):
         command = list(launch.command)
         given = [number for number, word in enumerate(command) if word.startswith(OPTION)]
         if not given:

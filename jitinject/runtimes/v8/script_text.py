@@ -25,10 +25,7 @@ class ScriptText:
     def of_file(cls, content: bytes) -> "ScriptText":
         """Returns the text that Node compiles for a file."""
         text = content.decode("utf-8-sig", errors="replace")
-        if text.isascii():
-            return cls(text)
-        units = np.frombuffer(text.encode("utf-16-le"), "<u2").astype("<u4")
-        return cls(units.tobytes().decode("utf-32-le", "surrogatepass"))
+        return cls(text if text.isascii() else as_units(text.encode("utf-16-le")))
 
     @property
     def line_count(self) -> int:
@@ -65,6 +62,12 @@ class ScriptText:
             ends_line |= units == ord(character)
         ends_line[:-1] &= (units[:-1] != ord("\r")) | (units[1:] != ord("\n"))
         return array("q", np.append(0, np.flatnonzero(ends_line) + 1).tobytes())
+
+
+def as_units(utf16: bytes) -> str:
+    """Returns a character for each unit, so that surrogates stay apart."""
+    units = np.frombuffer(utf16, "<u2").astype("<u4")
+    return units.tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def as_utf8(units: str) -> bytes:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jitinject.formats.jitdump.growing import NONE, Load, Position
+from jitinject.formats.jitdump.growing import Load, Position
+from jitinject.formats.jitdump.inlined import NONE
 from jitinject.runtimes.v8.heap import positions, regexps
 from jitinject.runtimes.v8.heap.bytecodes import Bytecodes
 from jitinject.runtimes.v8.heap.functions import Function, Functions

@@ -4,10 +4,9 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from jitinject.runtimes.origins import LARGEST_TEXT
 from jitinject.runtimes.v8.heap.layouts import Layout
+from jitinject.runtimes.v8.script_text import as_units
 
 WORD = 8
 TAG = 1
@@ -159,8 +158,7 @@ class Heap:
     def _units(self, address: int, start: int, stop: int, kind: int) -> str:
         if kind & ONE_BYTE:
             return self.exactly(address + start, stop - start).decode("latin-1")
-        units = np.frombuffer(self.exactly(address + 2 * start, 2 * (stop - start)), "<u2")
-        return units.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+        return as_units(self.exactly(address + 2 * start, 2 * (stop - start)))
 
     def _type_in(self, map_word: int) -> int:
         if map_word not in self._types:

@@ -31,7 +31,6 @@ CUSTOM_SECTION, FUNCTION_NAMES = 0, 1
 
 class _Module(NamedTuple):
     address: int
-    binary: range
     names: dict[int, bytes]
     starts: dict[int, int]
     """Of the code of each `WasmCode` in its list."""
@@ -92,7 +91,7 @@ class Wasm:
                     if (key := (address, range(start, start + size))) not in self._modules:
                         if len(self._modules) > MOST_MODULES:
                             self._modules.clear()
-                        self._modules[key] = _Module(*key, self._names_in(key[1]), {})
+                        self._modules[key] = _Module(address, self._names_in(key[1]), {})
                     return self._modules[key]
         raise Gone
 
