@@ -122,6 +122,7 @@ def test_a_command_that_changes_its_user_still_starts(as_root, tax, tmp_path):
 
 
 @pytest.mark.parametrize("chosen", [False, True], ids=["tmp", "JITDUMPDIR"])
+@pytest.mark.alone  # It would see the folders of other recordings in /tmp.
 def test_a_folder_that_is_mounted_noexec(as_root, tax, tmp_path, chosen):
     """The checkout may lie in /tmp, so we ourselves stay outside the mount's namespace."""
     folder = tmp_path / "dumps" if chosen else Path("/tmp")
