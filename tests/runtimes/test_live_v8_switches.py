@@ -89,8 +89,9 @@ def test_the_program_sees_no_difference(tmp_path, runtime, flags, has_dump, meth
 
 
 @pytest.mark.parametrize("line", ["deno task start", "nice deno run seen.ts", "npm start"])
-def test_a_command_that_only_starts_them_gets_a_warning_and_no_switch(line):
-    need(line.split()[0])
+def test_a_command_that_only_starts_them_gets_a_warning_and_no_switch(line, monkeypatch):
+    need("npm")
+    monkeypatch.setenv("PATH", str(Path(need("deno")).parent), prepend=os.pathsep)
     launch = switched_on(line.split())
     assert launch.command == tuple(line.split()) and len(launch.warnings) == 1
 
