@@ -68,6 +68,7 @@ class Peers(Observer):
                     f"{seconds:.1f} s meanwhile",
                     "That work is not in the recording. "
                     f"For it: jitinject record -p {pid} -- COMMAND",
+                    share=seconds / (seconds + own_seconds),
                 )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jitinject.cli import flamegraph, terminal
+from jitinject.cli import hottest, terminal
 from jitinject.cli.rewrite import Telling
 from jitinject.cli.startup import workers
 from jitinject.support.errors import JitinjectError, explained
@@ -36,6 +36,7 @@ class Afterwards:
         self, recording: Path, read: "tuple[Input, Sequence[Notice]] | None", outputs: "Outputs"
     ) -> int:
         """Rewrites and draws a recording. Returns the exit code for a command that succeeded."""
+        from jitinject.cli.summary import warn
         from jitinject.commands.finishing import finish
         from jitinject.support.store.scratch import scratch_files
 
@@ -53,16 +54,17 @@ class Afterwards:
                 report, page = finish(name, opened, outputs, self.settings, self.told, run)
         except JitinjectError as error:
             report, page = error, None
-        code = self._tell_of_rewrite(report)
         if isinstance(page, JitinjectError):
+            code = self._tell_of_rewrite(report)
             terminal.complain("warning", f"{outputs.page} was not drawn: {page}")
             return code or int(self.telling.strict)
-        if page:
-            given = () if isinstance(report, JitinjectError) else report.warnings
-            kinds = {one.kind for one in (*self.told, *given)}
-            untold = tuple(one for one in page.drawn.warnings if one.kind not in kinds)
-            overview = None if self.telling.quiet else page.overview
-            flamegraph.tell(replace(page.drawn, warnings=untold), overview, self.telling.verbose)
+        if page and page.overview and not self.telling.quiet:
+            terminal.tell(*hottest.summary(page.drawn, page.overview))
+        code = self._tell_of_rewrite(report)
+        given = () if isinstance(report, JitinjectError) else report.warnings
+        kinds = {one.kind for one in (*self.told, *given)}
+        untold = (one for one in (page.drawn.warnings if page else ()) if one.kind not in kinds)
+        warn(untold, self.telling.verbose > 0)
         return code
 
     def _tell_of_rewrite(self, report: "Report | JitinjectError") -> int:

@@ -65,6 +65,7 @@ _SECONDS = r" *(?:(\d{1,9}\.?\d{0,9}|\.\d{1,9})s?)? *"
 )
 @options.pid_list("--pid", "pids", help="Show only these processes.")
 @click.option("-e", "--event", metavar="NAME", help="Show only this event.")
+@options.source
 @options.dump
 @options.cache_dir
 @click.option(
@@ -89,7 +90,7 @@ def flamegraph(
     """Draw a recording as one page that opens in any browser.
 
     The page has a timeline, a flame graph, and each method's hot lines, callers and callees. The
-    terminal gets the ten hottest methods. Needs perf, which names the native frames.
+    terminal gets the ten hottest methods.
     """
     if as_json and output == "-":
         raise click.UsageError("--json and -o - both want standard output.")
@@ -151,9 +152,9 @@ def page_of_piece(page: str, stamp: str) -> Path:
 def tell(drawn: "Drawn", overview: "Overview | None", verbose: int) -> None:
     from jitinject.cli.summary import warn
 
+    if overview:
+        terminal.tell(*hottest.summary(drawn, overview))
     warn(drawn.warnings, verbose > 0)
     if drawn.base_warnings:
         terminal.tell(f"In the base, {', '.join(drawn.bases)}:")
         warn(drawn.base_warnings, verbose > 0)
-    if overview:
-        terminal.tell(*hottest.summary(drawn, overview))

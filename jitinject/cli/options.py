@@ -77,3 +77,16 @@ rewriting = together(
     click.option("--max-errors", type=click.IntRange(1), metavar="N", help="Stop after N errors."),
     click.option("--strict", is_flag=True, help="Exit with 1 if anything was skipped or guessed."),
 )
+source = together(
+    click.option(
+        "--source", is_flag=True, help="Show the text of the sampled methods beside their figures."
+    ),
+    click.option(
+        "--source-dir",
+        "source_dirs",
+        type=PATH,
+        multiple=True,
+        metavar="DIR",
+        help="Look for sources here, and not in the working folder. Implies --source. May repeat.",
+    ),
+)

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     metavar="FILE",
     help="Also draw the recording as this page, NAME.folded or NAME.pb.gz. Implies --methods.",
 )
+@options.source
 @options.dump
 @options.rewriting
 @click.option("--cache/--no-cache", default=True, help="Keep sampled binaries.  [default: on]")
@@ -72,6 +73,8 @@ def record(
     wall: bool,
     duration: float | None,
     page: str | None,
+    source: bool,
+    source_dirs: tuple[str, ...],
     strict: bool,
     as_json: bool,
     quiet: bool,
@@ -90,6 +93,7 @@ def record(
     from jitinject.capture.plan import Request
     from jitinject.capture.wall import contradiction
     from jitinject.cli.summary import warn
+    from jitinject.commands.detail import Detail
     from jitinject.commands.finishing import Outputs
     from jitinject.commands.record import record
     from jitinject.commands.rewrite import Settings
@@ -99,6 +103,9 @@ def record(
     perf_options = list(context.meta["perf_options"])
     if wall and (why := contradiction(perf_options)):
         raise WrongCall(why)
+    detail = Detail.of(source, source_dirs)
+    if detail.with_source and not page:
+        raise WrongCall("--source is for the page. Name that with --flamegraph FILE.")
     _check_places(recording, page, command, chosen["dumps"])
     if all_cpus:
         perf_options.append(Option("--all-cpus"))
@@ -116,7 +123,6 @@ def record(
 
     with Files() as files, record(request, files, warn_now, tell) as recorded:
         opened = None if chosen["low_memory"] else recorded.opened
-        tell(*where_they_are(recorded.leftovers, Path(recording)))
         cache_dir = chosen["cache_dir"] or str(recorded.cache_dir)
         chosen["cache_dir"] = cache_dir if chosen["cache"] else None
         chosen["build_ids"] = True
@@ -126,7 +132,8 @@ def record(
         for piece, result in recorded.recordings.items():
             stamp = piece.name.removeprefix(Path(recording).name)
             own_page = flamegraph.page_of_piece(page, stamp) if page else None
-            codes.append(after.finish(piece, opened, Outputs(result, own_page)))
+            codes.append(after.finish(piece, opened, Outputs(result, own_page, detail)))
+        tell(*where_they_are(recorded.leftovers, Path(recording)))
         if recorded.still_running:
             tell(f"The recording is over. Waiting for the command, pid {recorded.still_running}.")
         return recorded.exit_code() or max(codes)

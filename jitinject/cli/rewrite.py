@@ -24,12 +24,12 @@ class Telling(NamedTuple):
         """Returns the exit code. `record` has `told` some warnings already."""
         from jitinject.cli.summary import summary, warn
 
-        warn(report.warnings, self.verbose > 0)
         if self.as_json:
             others = [one for one in told if all(one.kind != new.kind for new in report.warnings)]
             terminal.show_json(replace(report, warnings=(*others, *report.warnings)))
         if not self.quiet:
             terminal.tell(*summary(report, self.verbose > 0, is_packed))
+        warn(report.warnings, self.verbose > 0, self.strict)
         if self.strict and not report.exact:
             terminal.complain("error", "something was skipped or guessed, which --strict forbids")
             return 1

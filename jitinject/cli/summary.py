@@ -8,14 +8,15 @@ from jitinject.support.report import Kind, Notice, Report
 
 MOST_FILES_FOR_HOTSPOT = 1000
 """With more it takes twice as long as on the input, and nears the usual limit on descriptors."""
-PROCESSES_LISTED = 8
 FRAMES_PERF_SHOWS = 127
 FEW = 0.02
 
 
-def warn(notices: Iterable[Notice], verbose: bool) -> None:
-    """Prints each kind of warning once, with a count."""
+def warn(notices: Iterable[Notice], verbose: bool, is_strict: bool = False) -> None:
+    """Prints each kind of warning once, with a count. What was not cached costs nothing today."""
     for notice in notices:
+        if notice.kind == Kind.NOT_CACHED and not (verbose or is_strict):
+            continue
         more = f" ({notice.count:,} of this kind)" if notice.count > 1 else ""
         complain("warning", f"{notice.details[0]}{more}. {notice.advice}")
         if verbose:
@@ -23,7 +24,6 @@ def warn(notices: Iterable[Notice], verbose: bool) -> None:
 
 
 def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
-    yield from _processes(report, verbose)
     written = "standard output" if report.output == "-" else report.output
     if report.elf_dir:
         size = f"{counted(report.elf_files, 'file')}, {size_text(report.elf_bytes)}"
@@ -31,11 +31,8 @@ def summary(report: Report, verbose: bool, packed: bool) -> Iterator[str]:
     done, *more = _what_was_named(report)
     yield f"{done}; wrote {written} in {report.seconds:.1f} s"
     yield from more
-    if report.cache_dir:
-        binaries = counted(report.cached_binaries, "sampled binary", "sampled binaries")
-        yield f"The cache holds {binaries} of this recording"
-    if report.method_view:
-        yield "The method view has no machine code: for perf annotate, rewrite without --methods"
+    if verbose:
+        yield from _bookkeeping(report)
     better_layout = _layout_for_hotspot(report, packed)
     if report.output != "-":
         perf, hotspot = _viewers(report)
@@ -72,20 +69,21 @@ def _what_was_named(report: Report) -> Iterator[str]:
         yield f"{in_stacks:,} of {counted(report.samples, 'sample')} have a JIT frame in the stack"
 
 
-def _processes(report: Report, verbose: bool) -> Iterator[str]:
+def _bookkeeping(report: Report) -> Iterator[str]:
     busiest = sorted(report.processes, key=lambda process: -process.jit_samples)
-    listed = busiest if verbose else busiest[:PROCESSES_LISTED]
-    labels = [f"{process.name or 'process'} (pid {process.pid})" for process in listed]
+    labels = [f"{process.name or 'process'} (pid {process.pid})" for process in busiest]
     width = max(map(len, labels), default=0)
-    for label, process in zip(labels, listed, strict=True):
+    for label, process in zip(labels, busiest, strict=True):
         yield (
             f"{label:{width}}   {counted(process.loads, 'method')} compiled, "
             f"{process.selected:,} selected, {counted(process.remaps_trimmed, 'remap')} trimmed"
         )
-        if verbose:
-            yield from (f"  from {dump}" for dump in process.dumps)
-    if len(listed) < len(busiest):
-        yield f"and {len(busiest) - len(listed):,} more; -v lists them all"
+        yield from (f"  from {dump}" for dump in process.dumps)
+    if report.cache_dir:
+        binaries = counted(report.cached_binaries, "sampled binary", "sampled binaries")
+        yield f"The cache holds {binaries} of this recording"
+    if report.method_view:
+        yield "The method view has no machine code: for perf annotate, rewrite without --methods"
 
 
 def _layout_for_hotspot(report: Report, packed: bool) -> str | None:

@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from jitinject.capture.perf import find_perf
 from jitinject.codemap.code_map import map_code
+from jitinject.commands.detail import Detail
 from jitinject.commands.reading import Reading, read
 from jitinject.commands.rewrite import Settings, rewrite
 from jitinject.formats.perfdata.opening import Input
@@ -31,6 +31,7 @@ T = TypeVar("T")
 class Outputs(NamedTuple):
     rewritten: Path
     page: Path | None
+    detail: Detail
 
 
 class Finished(NamedTuple):
@@ -60,21 +61,26 @@ def finish(
     report = _attempted(f"rewriting {name} to {outputs.rewritten}", rewritten)
     if not (page := outputs.page):
         return Finished(report, None)
-    drawn = _attempted(f"drawing {name}", lambda: _drawn(reading, page, opened.access, told, run))
+    drawn = _attempted(
+        f"drawing {name}", lambda: _drawn(reading, page, outputs.detail, opened.access, told, run)
+    )
     return Finished(report, drawn)
 
 
 def _drawn(
-    reading: Reading, page: Path, access: Access, told: Sequence[Notice], run: Run
+    reading: Reading, page: Path, detail: Detail, access: Access, told: Sequence[Notice], run: Run
 ) -> "Outcome":
-    from jitinject.commands.flamegraph import draw  # Without a page, `record` ends sooner.
+    from jitinject.commands.flamegraph import (
+        draw,
+        with_listings,
+    )  # Without a page, `record` ends sooner.
     from jitinject.commands.profiling import profile_of
     from jitinject.profile.selection import Choice, selected
 
     began = time.monotonic()
     known = (*told, *run.notices.all())
-    profile = profile_of(reading, find_perf().path, replace(run, notices=Notices()), known)
-    study = selected([profile], [], Choice())
+    profile = profile_of(reading, detail, replace(run, notices=Notices()), known)
+    study = with_listings(selected([profile], [], Choice()), detail, run.files)
     return draw(study, str(page), access, began, with_overview=True, workers=run.workers)
 
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from jitinject.capture.perf import find_perf
 from jitinject.codemap.binaries.cache import Cache
+from jitinject.commands.detail import Detail
 from jitinject.commands.profiling import ProfileReader
 from jitinject.outputs import reporter_for
 from jitinject.outputs.summary import Change, HotLine, HotMethod, Overview, Summary
 from jitinject.profile.comparing.comparison import Comparison, compare
 from jitinject.profile.jit_findings import Finding
-from jitinject.profile.pools import idle_pools
+from jitinject.profile.pools import idle_pools, idle_seconds
 from jitinject.profile.selection import Choice, selected
 from jitinject.profile.study import FrameChoice, Study
 from jitinject.profile.waiters import Waiter, waiters_of
@@ -23,7 +23,7 @@ from jitinject.support.heap import give_back_free_memory
 from jitinject.support.report import Kind, Notice, Progress, no_progress, notice
 from jitinject.support.source import STANDARD_STREAM
 from jitinject.support.store.atomic import Access, StagedFile
-from jitinject.support.store.files import Files, layer_for_run
+from jitinject.support.store.files import FileLayer, Files, layer_for_run
 from jitinject.support.store.replacing import STANDARD_OUTPUT, Output, check_output
 from jitinject.support.workers import meanwhile
 from jitinject.symbols.binaries import perfs_cache
@@ -55,6 +55,8 @@ class Drawn:
     waits: tuple[Waiter, ...]
     idle_threads: dict[str, int]
     """By pool, the threads of a recording with waits that the figures above leave out."""
+    idle_seconds: float
+    """They also leave out this time, in which the pools that worked waited for work."""
 
 
 class Outcome(NamedTuple):
@@ -75,6 +77,8 @@ def flamegraph(
     frames: str | None = None,
     fail_above: float | None = None,
     with_overview: bool = False,
+    source: bool = False,
+    source_dirs: Sequence[str] = (),
     dumps: Sequence[str] = (),
     cache_dir: str | None = None,
     symfs: str | None = None,
@@ -86,16 +90,18 @@ def flamegraph(
     began = time.monotonic()
     with explained(f"drawing {inputs[0]} as {output}"), Files() as files:
         caches = [Cache(cache_dir).folder, perfs_cache()]
-        reader = ProfileReader(find_perf().path, caches, files, force, progress, workers, output)
+        detail = Detail.of(source, source_dirs, frames)
+        reader = ProfileReader(caches, files, force, progress, workers, output, detail)
         if symfs:
             reader = _with_symfs(reader, Path(symfs).absolute())
         if output != STANDARD_STREAM:
             check_output(output, Output.PROFILE, [*inputs, *dumps, *bases])
         read = [reader.read(name, dumps, pids) for name in inputs]
         read += [reader.read(name) for name in bases]
-    profiles, accesses = zip(*read, strict=True)
-    choice = Choice(pids, event, time_range, FrameChoice(frames) if frames else None)
-    study = selected(profiles[: len(inputs)], profiles[len(inputs) :], choice)
+        profiles, accesses = zip(*read, strict=True)
+        choice = Choice(pids, event, time_range, FrameChoice(frames) if frames else None)
+        study = selected(profiles[: len(inputs)], profiles[len(inputs) :], choice)
+        study = with_listings(study, detail, layer_for_run(files))
     access = accesses[0] if len(set(accesses)) == 1 else Access()
     return draw(
         study, output, access, began,
@@ -111,6 +117,14 @@ def _with_symfs(reader: ProfileReader, folder: Path) -> ProfileReader:
         )
     layer_for_run(reader.files).symfs = bytes(folder)
     return replace(reader, caches=[folder / ".debug", *reader.caches])
+
+
+def with_listings(study: Study, detail: Detail, files: FileLayer) -> Study:
+    if not detail.with_source:
+        return study
+    from jitinject.sources.listings import listings_of
+
+    return replace(study, listings=listings_of(study.inputs[0], detail.source_folders, files))
 
 
 def draw(
@@ -158,8 +172,9 @@ def _summed_up(
         lines=summary.hot_lines(),
         findings=findings,
         comparison=comparison,
-        waits=waiters_of(study),
+        waits=waiters_of(study.inputs, study.event),
         idle_threads=idle_pools(study.inputs[0]),
+        idle_seconds=idle_seconds(study.inputs[0], study.event),
         seconds=0,
     )
 

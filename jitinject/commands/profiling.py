@@ -9,20 +9,22 @@
 import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jitinject.codemap.code_map import map_code, without_dumps
 from jitinject.codemap.discovery.markers import injected_files
+from jitinject.commands.detail import Detail
 from jitinject.commands.reading import Reading, read
 from jitinject.formats.perfdata.copied_samples import LONGEST_CHAIN, Unwinding
 from jitinject.formats.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.formats.perfdata.layouts import Sample
 from jitinject.formats.perfdata.opening import open_input
 from jitinject.profile.broken_chains import with_endings
-from jitinject.profile.building import Builder, Tools
+from jitinject.profile.building import Builder
 from jitinject.profile.profile import Profile
 from jitinject.samples.scan import can_trace
+from jitinject.sources.own_code import own_native_lines
 from jitinject.support.report import Kind, Notice, Notices, Progress, no_progress
 from jitinject.support.run import Run
 from jitinject.support.source import STANDARD_STREAM
@@ -38,7 +40,6 @@ NOT_OF_A_PROFILE = (*ROUTINE, Kind.REAL_ADDRESSES)
 
 @dataclass(frozen=True)
 class ProfileReader:
-    perf: str
     caches: Sequence[Path]
     files: Files
     force: bool = False
@@ -46,6 +47,7 @@ class ProfileReader:
     workers: int = 0
     output: str = STANDARD_STREAM
     """What will be written afterwards, which must not be among the files that are read."""
+    detail: Detail = field(default_factory=Detail)
 
     def read(
         self,
@@ -65,39 +67,44 @@ class ProfileReader:
                 code = map_code(opened, dumps, pids, run)
                 check_not_read(self.output, [file.name for file in code.catalog.files])
             reading = read(name, code, run, methods=True, for_profile=can_trace(code.survey))
-            return profile_of(reading, self.perf, run), opened.access
+            return profile_of(reading, self.detail, run), opened.access
 
 
-def profile_of(reading: Reading, perf: str, run: Run, known: Sequence[Notice] = ()) -> Profile:
+def profile_of(reading: Reading, detail: Detail, run: Run, known: Sequence[Notice] = ()) -> Profile:
     """Uses the reading up. `known` are further warnings for the profile to keep."""
     name, survey = reading.name, reading.code.survey
     with tempfile.TemporaryDirectory(prefix="jitinject-") as folder:
-        tools = Tools(perf, run.caches, Path(folder))
         if reading.trace and can_trace(survey):
-            builder = Builder(survey, name, Path(name), tools, run)
-            profile = builder.from_trace(reading.trace, reading.code, reading.symbols)
+            profile = Builder(survey, name, Path(name), Path(folder), run).from_trace(
+                reading.trace, reading.code, reading.symbols, detail.with_all_lines
+            )
             report_losses(reading.symbols.readers.take_losses(), run.notices)
         else:
-            profile = _by_perf(reading, tools, run)
+            profile = _by_perf(reading, Path(folder), run)
     found = (*kept_warnings(survey.recording), *run.notices.all(), *known)
     latest = {one.kind: one for one in found}
     warnings = tuple(one for kind, one in latest.items() if kind not in NOT_OF_A_PROFILE)
     profile = replace(profile, warnings=warnings)
     is_by_pointers = 0 < profile.metadata.deepest < LONGEST_CHAIN
     is_by_pointers &= not survey.recording.events.any_has(Sample.BRANCH_STACK)
-    return with_endings(profile) if is_by_pointers else profile
+    profile = with_endings(profile) if is_by_pointers else profile
+    own = own_native_lines(profile, detail.source_folders) if profile.setting.built else None
+    return replace(profile, own_native=own) if own else profile
 
 
-def _by_perf(reading: Reading, tools: Tools, run: Run) -> Profile:
+def _by_perf(reading: Reading, folder: Path, run: Run) -> Profile:
     """For the stacks that only perf can put together. It needs ELF files for their JIT code."""
-    from jitinject.commands.rewrite import Settings, rewrite  # Most profiles do without these.
+    from jitinject.capture.perf import find_perf  # Most profiles do without these.
+    from jitinject.commands.rewrite import Settings, rewrite
     from jitinject.rewriting.writing.destination import Destination
 
-    name, code = reading.name, reading.code
+    name, code, perf = reading.name, reading.code, find_perf().path
     if not (code.catalog.files or reading.trace or name == STANDARD_STREAM):
-        return Builder(code.survey, name, Path(name), tools, run).from_perf_script()
-    file = tools.folder / "perf.jit.data"
+        return Builder(code.survey, name, Path(name), folder, run).from_perf_script(perf)
+    file = folder / "perf.jit.data"
     with ExitStack() as cleanup:
         destination = Destination(str(file), None, Access(), code, run.notices, cleanup)
         rewrite(reading, destination, Settings(methods=True, pids=code.pids), run)
-    return Builder(open_input(str(file), run).survey, name, file, tools, run).from_perf_script()
+    return Builder(open_input(str(file), run).survey, name, file, folder, run).from_perf_script(
+        perf
+    )

@@ -84,12 +84,16 @@ class ElfFile:
     def sections(self) -> Array:
         return self._table(self._layouts.section, *self._header[["shoff", "shnum"]].item())
 
+    @cached_property
+    def _section_names(self) -> bytes:
+        return self._content_of(int(self._header["shstrndx"]))
+
     def segments_of(self, kind: SegmentType) -> Array:
         found: Array = self.segments[self.segments["type"] == kind]
         return found
 
     def section(self, name: bytes) -> np.void | None:
-        names = self._content_of(int(self._header["shstrndx"]))
+        names = self._section_names
         named = (one for one in self.sections if names.startswith(name + b"\0", int(one["name"])))
         return next(named, None)
 
@@ -110,10 +114,33 @@ class ElfFile:
     def symbols(self, kind: SectionType = SectionType.SYMTAB) -> Symbols:
         shape = self._layouts.symbol
         for table in self.sections[self.sections["type"] == kind][:1]:
-            data = self.content(table)
-            rows = np.frombuffer(data, shape, len(data) // shape.itemsize)
+            rows = _rows(self.content(table), shape)
             return Symbols(rows[rows["shndx"] != 0], self._content_of(int(table["link"])))
         return Symbols(np.empty(0, shape), b"")
+
+    def imports(self) -> Symbols:
+        """The symbol behind each stub of the PLT, in the stubs' order."""
+        shape = self._layouts.symbol
+        relocations, table = self.section(b".rela.plt"), self.section(b".dynsym")
+        if relocations is None or table is None or not self.is_wide:
+            return Symbols(np.empty(0, shape), b"")
+        rows = _rows(self.content(relocations), np.dtype((self._layouts.order + "u8", 3)))
+        symbols = _rows(self.content(table), shape)
+        numbers = rows[np.argsort(rows[:, 0]), 1] >> 32
+        return Symbols(
+            symbols[numbers[numbers < len(symbols)]], self._content_of(int(table["link"]))
+        )
+
+    def addresses_of(self, offsets: Ints) -> Ints:
+        """The reverse of `offsets_of`. The files of perf inject have sections, but no segments."""
+        extents = self.segments_of(SegmentType.LOAD)[["offset", "filesz", "vaddr"]].tolist()
+        loaded = self.sections[self.sections["flags"] & SectionFlag.EXECINSTR.value > 0]
+        addresses = np.full(len(offsets), -1)
+        for offset, size, start in extents or loaded[["offset", "size", "addr"]].tolist():
+            if max(offset, size, start) < 1 << 62:
+                inside = (offset <= offsets) & (offsets < offset + size)
+                addresses[inside] = offsets[inside] - offset + start
+        return addresses
 
     def offsets_of(self, addresses: Ints) -> Ints:
         """Where in the file each of its addresses lies; -1 for one that is not loaded from it."""
@@ -152,6 +179,10 @@ class ElfFile:
     def _table(self, shape: np.dtype[np.void], offset: int, count: int) -> Array:
         data = self.file.read(offset, count * shape.itemsize)
         return np.frombuffer(data if len(data) == count * shape.itemsize else b"", shape)
+
+
+def _rows(data: bytes, shape: np.dtype[np.void]) -> Array:
+    return np.frombuffer(data, shape, len(data) // shape.itemsize)
 
 
 def build_id_in(notes: bytes, order: str = "=") -> bytes:

@@ -29,13 +29,16 @@ import numpy as np
 
 from jitinject.formats.jitdump.code import Tier
 from jitinject.formats.perfdata.wait_marks import State
+from jitinject.outputs.page_warnings import page_warnings
 from jitinject.profile.comparing import statistics
 from jitinject.profile.pools import pools_of, threads_that_worked
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import HEADINGS, Activity, is_a_note
+from jitinject.profile.spelling import Spelling, spelling_of
 from jitinject.profile.study import Study
 from jitinject.profile.tallies import Bins, bins_for, tallies_of
-from jitinject.runtimes.machinery import is_pythons
+from jitinject.profile.wait_reasons import IN_WORDS
+from jitinject.runtimes.machinery import Reason, is_pythons
 from jitinject.support.arrays import Array, Ints
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.symbols.frames import Code
@@ -54,9 +57,10 @@ class Look(IntEnum):
     NATIVE = Code.NATIVE
     KERNEL = Code.KERNEL
     UNKNOWN = Code.UNKNOWN
-    INTERPRETED = 5
-    NOTE = 6
-    HEADING = 7
+    INLINED_NATIVE = Code.INLINED_NATIVE
+    INTERPRETED = 6
+    NOTE = 7
+    HEADING = 8
 
 
 def encode(study: Study) -> bytes:
@@ -87,6 +91,7 @@ def encode(study: Study) -> bytes:
         **_description(study),
         "bins": {"start": bins.start / 1e9, "seconds": bins.width / 1e9, "count": bins.number},
         "events": list(events),
+        "listings": _listings(study, files),
         "files": list(files),
         "columns": [[name, len(column), sizes_of[name]] for name, column in columns.items()],
     }
@@ -118,6 +123,7 @@ def _stack_columns(run: Profile, bins: Bins, events: Numbering[str]) -> dict[str
         "tallyThread": thread,
         "tallyEvent": event_numbers[event],
         "tallyState": state,
+        "tallyReason": run.wait_reasons[tallies.example],
         "tallyBin": tallies.bin,
         "tallyActivity": run.roles.activities[tallies.example],
         "tallyHeading": run.roles.headings[tallies.example],
@@ -171,7 +177,8 @@ def _description(study: Study) -> dict[str, Any]:
             for number, run in enumerate(study.runs)
             for thread in _threads_of(run)
         ],
-        "methods": groups.methods,
+        "methods": [(*method, *spelling_of(*method)) for method in groups.methods],
+        "spelling": Spelling._fields,
         "ambiguous": np.flatnonzero(groups.ambiguous).tolist(),
         "headingCount": len(HEADINGS),
         "findings": list(map(asdict, study.findings[0])),
@@ -184,8 +191,20 @@ def _description(study: Study) -> dict[str, Any]:
         "kinds": _names(Look),
         "tiers": _names(Tier),
         "states": _names(State),
+        "reasons": [(one.name.lower(), IN_WORDS[one]) for one in Reason],
         "activities": _names(Activity),
     }
+
+
+def _listings(study: Study, files: Numbering[str]) -> list[tuple[Any, ...]] | None:
+    """Returns a method, a file, where its text is from, why there is none, and the lines."""
+    if study.listings is None:
+        return None
+    groups = study.groups.of_methods[0].tolist()
+    return [
+        (groups[method], files[file], one.origin, one.objection, list(one.lines.items()))
+        for (method, file), one in study.listings.items()
+    ]
 
 
 def _recording(run: Profile, is_base: bool) -> dict[str, Any]:
@@ -196,10 +215,11 @@ def _recording(run: Profile, is_base: bool) -> dict[str, Any]:
         "host": metadata.host,
         "began": metadata.began,
         "seconds": metadata.seconds,
+        "duration": run.duration / 1e9,
         "timeRange": metadata.time_range,
         "samples": [(event, len(run.samples_of(event).node)) for event in run.sampled_events()],
         "isBase": is_base,
-        "warnings": list(map(asdict, run.warnings)),
+        "warnings": page_warnings(run.warnings),
     }
 
 

@@ -32,7 +32,6 @@ from jitinject.samples.table import SampleTable
 from jitinject.support.arrays import Array, Ints, heads, stable_order
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.tree import NO_NODE, NUMBER, paths_upwards
-from jitinject.symbols.frames import Code
 
 WHY_NO_DIFF = (
     "a pprof profile, which holds one side. "
@@ -185,7 +184,7 @@ class _Encoder:
     def _locations(self, run: Profile, groups: Ints) -> tuple[_Stacks, Messages]:
         """`groups` are those of the run's methods."""
         tree = run.tree
-        is_inlined = (run.frames.rows["code"] == Code.INLINED)[tree.labels]
+        is_inlined = run.frames.is_inlined[tree.labels]
         is_inlined &= tree.parents != NO_NODE
         outer = tree.nearest(~is_inlined)
         line_counts = tree.depths.astype(NUMBER) - tree.depths[outer] + 1

@@ -11,8 +11,8 @@ import numpy as np
 
 from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.branches import branches_of
+from jitinject.profile.spelling import spelling_of
 from jitinject.profile.study import FrameChoice, Study
-from jitinject.profile.sums import Sums
 from jitinject.support.arrays import Array, Mask
 
 METHODS_LISTED = 10
@@ -27,6 +27,8 @@ class HotLine:
     file: str
     line: int
     self_share: float
+    text: str | None
+    """With `--source`, if it was found."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,22 @@ class Overview:
     branches: tuple[HotMethod, ...]
     headings: list[tuple[str, float]]
     has_waits: bool
+    objections: list[tuple[str, str]]
+    """For the files of `methods` that `--source` does not show, the reason."""
 
     @classmethod
     def of(cls, study: Study) -> "Overview":
         sums = Summary(study, study.frames_for_people)
         has_waits = study.inputs[0].has_waits
-        return cls(sums.hottest_methods(), sums.branches(), sums.headings(), has_waits)
+        methods = sums.hottest_methods()
+        names = study.inputs[0].frames.methods
+        wanted = {(one.name, line.file) for one in methods for line in one.lines}
+        objections = {
+            (file, listing.objection)
+            for (method, file), listing in (study.listings or {}).items()
+            if listing.objection and (names[method].name, file) in wanted
+        }
+        return cls(methods, sums.branches(), sums.headings(), has_waits, sorted(objections))
 
 
 class Summary:
@@ -72,6 +84,10 @@ class Summary:
         sums = study.sums(frames)
         self._methods = study.groups.methods
         self._is_heading = study.groups.is_heading
+        self._texts = {
+            (int(study.groups.of_methods[0][method]), file): listing.lines
+            for (method, file), listing in (study.listings or {}).items()
+        }
         self._inputs = sums[: len(study.inputs)]
         self._now = _mean([one.share(one.own.weights) for one in self._inputs])
         bases = sums[len(study.inputs) :]
@@ -141,21 +157,23 @@ class Summary:
         return sorted(groups, key=lambda one: (-sizes[one], self._methods[one]))[:METHODS_LISTED]
 
     def _lines(self, groups: Mask) -> tuple[HotLine, ...]:
-        shares: dict[tuple[str, int], float] = defaultdict(float)
+        shares: dict[tuple[str, int, str], float] = defaultdict(float)
+        texts: dict[tuple[str, int, str], str | None] = {}
         for sums in self._inputs:
-            for place, weight in _weights_of_lines(sums, groups).items():
+            rows = np.flatnonzero(groups[sums.lines.group])
+            columns = (column[rows].tolist() for column in sums.lines)
+            for group, number, line, weight in zip(*columns, strict=True):
+                file = sums.profile.frames.files[number]
+                place = file, line, "" if "/" in file else self._package(group)
                 shares[place] += weight / sums.weight / len(self._inputs)
+                texts[place] = texts.get(place) or self._texts.get((group, file), {}).get(line)
         hottest = sorted(shares.items(), key=lambda one: (-one[1], one[0]))[:MOST_LINES]
-        return tuple(HotLine(*place, share) for place, share in hottest)
+        return tuple(HotLine(*place[:2], share, texts[place]) for place, share in hottest)
 
-
-def _weights_of_lines(sums: Sums, groups: Mask) -> dict[tuple[str, int], float]:
-    weights: dict[tuple[str, int], float] = defaultdict(float)
-    rows = np.flatnonzero(groups[sums.lines.group])
-    _, files, lines, own = (column[rows].tolist() for column in sums.lines)
-    for file, line, weight in zip(files, lines, own, strict=True):
-        weights[sums.profile.frames.files[file], line] += weight
-    return weights
+    def _package(self, group: int) -> str:
+        """It tells a `List.java` from another."""
+        name, binary = self._methods[group]
+        return spelling_of(name, binary).package if not binary else ""
 
 
 def _mean(arrays: Sequence[Array]) -> Array:

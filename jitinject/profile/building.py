@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ from jitinject.codemap.code_map import CodeMap
 from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.formats.perfdata.survey import Survey
-from jitinject.profile.metadata import metadata_of, shown_name
+from jitinject.profile.metadata import metadata_of, setting_of, shown_name
 from jitinject.profile.profile import Profile
 from jitinject.samples.locations import Content
 from jitinject.samples.perf_script import PerfScript
@@ -27,11 +25,11 @@ from jitinject.support.errors import JitinjectError
 from jitinject.support.heap import give_back_free_memory
 from jitinject.support.report import Kind, Notices
 from jitinject.support.run import Run
-from jitinject.symbols import questions
 from jitinject.symbols.binaries import Binaries
 from jitinject.symbols.elf_files import ElfFiles
 from jitinject.symbols.frames import ResolvedFrames
 from jitinject.symbols.jit_code import JitSymbols
+from jitinject.symbols.native.symbolizer import Symbolizer
 from jitinject.symbols.resolver import Resolver
 
 MOST_INLINED_PER_NODE = 32
@@ -39,41 +37,33 @@ ALWAYS_ALLOWED = 1 << 22
 """Real programs have two or three frames for each address. A dump may claim a thousand."""
 
 
-@dataclass(frozen=True)
-class Tools:
-    """What names the native frames."""
-
-    perf: str
-    caches: Sequence[Path]
-    folder: Path
-    """An empty one, for our own use."""
-
-
 class Builder:
-    def __init__(self, survey: Survey, name: str, file: Path, tools: Tools, run: Run) -> None:
-        """`file` holds the recording that the user knows as `name`."""
+    def __init__(self, survey: Survey, name: str, file: Path, folder: Path, run: Run) -> None:
+        """`file` holds the recording that the user knows as `name`. `folder` is an empty one."""
         self._survey = survey
         self._name = name
         self._file = file
-        self._folder = tools.folder
         self._run = run
         mappings = [record for record in survey.side_band if isinstance(record, Mapping)]
-        binaries = Binaries(tools.folder / "binaries", survey.recording, mappings, run.files)
+        binaries = Binaries(folder / "binaries", survey.recording, mappings, run.files)
         elf_files = ElfFiles(mappings, binaries)
         binaries.link_moved(elf_files.bases, Path(f"{file}.elf"))
-        binaries.link_caches(tools.caches)
+        binaries.link_caches(run.caches)
         _require_some(elf_files.bases, binaries, shown_name(name))
         self._resolver = Resolver(binaries, elf_files)
-        self._perf = PerfScript(tools.perf, binaries.folder, binaries.options_for_symfs())
+        self._binaries = binaries
 
-    def from_trace(self, trace: Trace, code: CodeMap, symbols: JitSymbols) -> Profile:
+    def from_trace(
+        self, trace: Trace, code: CodeMap, symbols: JitSymbols, with_all_lines: bool
+    ) -> Profile:
         """The usual way. It uses the trace up."""
         survey = self._survey
         run = self._run
         if not trace.parts:
             raise _no_samples(self._name)
-        ask_perf = partial(questions.ask, self._perf, survey, self._folder / "questions")
-        resolved = self._resolver.resolve_trace(trace, code, symbols, ask_perf, run.workers)
+        caches = [*run.caches, self._binaries.folder]
+        symbolizer = Symbolizer(survey, run.files, caches, with_all_lines)
+        resolved = self._resolver.resolve_trace(trace, code, symbols, symbolizer, run.workers)
         give_back_free_memory()
         if not trace.is_unwound:  # The unwinder knows better what its stacks lack.
             _judge_callers(trace, code, run.notices)
@@ -82,12 +72,13 @@ class Builder:
         events = [names[n] if n < len(names) else f"event {n + 1}" for n in numbers]
         return self._profile(trace.parts, resolved, trace.threads, events, trace.is_unwound)
 
-    def from_perf_script(self) -> Profile:
+    def from_perf_script(self, program: str) -> Profile:
         """Has perf print every sample. The recording must be a rewritten one."""
         if not self._survey.samples:
             raise _no_samples(self._name)
         threads = thread_names(self._survey)
-        found = read_printed(self._survey, self._file, threads, self._perf, self._run.progress)
+        perf = PerfScript(program, self._binaries.folder, self._binaries.options_for_symfs())
+        found = read_printed(self._survey, self._file, threads, perf, self._run.progress)
         if not found.parts:
             raise _no_samples(self._name)
         resolved = self._resolver.resolve_printed(found.addresses)
@@ -110,6 +101,7 @@ class Builder:
             threads=threads,
             events=events,
             gaps=self._resolver.gaps,
+            setting=setting_of(self._survey, self._name, self._resolver.built),
         )
 
 

@@ -1,4 +1,4 @@
-"""Warnings of what a profile lacks, beyond those of the rewrite."""
+"""Warnings of what a profile lacks, and the share that each concerns."""
 
 import os
 from dataclasses import replace
@@ -7,26 +7,67 @@ import numpy as np
 
 from jitinject.formats.perfdata.notes import NOT_SAMPLED, NOT_SAMPLED_PID
 from jitinject.formats.perfdata.wait_marks import State
+from jitinject.machines.rules import Ending
+from jitinject.profile.broken_chains import BROKEN
+from jitinject.profile.pools import threads_that_worked
 from jitinject.profile.profile import Profile
+from jitinject.profile.roles import Heading
+from jitinject.samples.unwinding.outcome import LAST_FRAMES, UNFINISHED
 from jitinject.support.arrays import Mask
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.report import Kind, Notices
-from jitinject.symbols.frames import UNNAMED_JIT_CODE, Code
+from jitinject.symbols.frames import UNNAMED_JIT_CODE
 
 WORTH_A_WARNING = 0.01
 """Of all samples."""
 MUCH_UNSAMPLED = 0.1
 LEAST_UNSAMPLED = 250_000_000
 """Nanoseconds."""
+OF_BINARIES = (Kind.MISSING_BINARY, Kind.CHANGED_BINARY)
+NOTES_OF: dict[str, tuple[str, ...]] = {
+    Kind.CUT_STACKS: (LAST_FRAMES[Ending.CUT].decode(),),
+    Kind.VIRTUAL_THREADS: (LAST_FRAMES[Ending.VIRTUAL_THREAD].decode(),),
+    Kind.UNFINISHED_STACKS: (BROKEN.name, *(LAST_FRAMES[one].decode() for one in UNFINISHED)),
+}
+"""The outermost frames of the stacks that a kind of warning is about."""
 
 
 def with_gaps(profile: Profile) -> Profile:
-    """Returns the profile with a warning of each gap that it has none of yet."""
-    kinds = {one.kind for one in profile.warnings}
+    """Returns the profile with all its warnings, each kind once."""
     notices = Notices()
     _warn(profile, notices)
-    news = tuple(one for one in notices.all() if one.kind not in kinds)
-    return replace(profile, warnings=profile.warnings + news)
+    news = {one.kind: one for one in notices.all()}
+    if Kind.MISSING_BINARY in news:  # It says the same, and knows the share.
+        known = [one for one in profile.warnings if one.kind not in OF_BINARIES]
+    else:
+        known = list(profile.warnings)
+    warnings = {**news, **{one.kind: one for one in known}}.values()
+    weighed = (replace(one, share=one.share or _concerned(profile, one.kind)) for one in warnings)
+    return replace(profile, warnings=tuple(weighed))
+
+
+def _concerned(profile: Profile, kind: str) -> float | None:
+    """Returns the share of the samples that show a kind of flaw, if they can show it."""
+    if kind in NOTES_OF:
+        notes = [one.name.startswith(NOTES_OF[kind]) for one in profile.frames.methods]
+        by_note = _share(profile, _below(profile, np.array(notes)[profile.frames.rows["method"]]))
+        return (
+            by_note
+            or (_share(profile, _reach_the_limit(profile)) if kind == Kind.CUT_STACKS else 0)
+            or None
+        )
+    if kind == Kind.UNNAMED_CODE:
+        return _share(profile, _below(profile, profile.frames.of_method(UNNAMED_JIT_CODE)))
+    if kind in (Kind.NO_FRAME_POINTERS, Kind.MISSING_CALLERS):
+        headings = profile.roles.headings
+        return float(
+            np.isin(headings, (Heading.NONE, Heading.UNKNOWN_CALLERS, Heading.RUNTIME)).mean()
+        )
+    if kind == Kind.UNKNOWN_WAITS:
+        counts = threads_that_worked(profile)[profile.samples.thread] * profile.samples.weight
+        unknown = counts[profile.roles.headings == Heading.UNKNOWN_WAIT].sum()
+        return float(unknown / (counts.sum() or 1))
+    return None
 
 
 def _warn(profile: Profile, notices: Notices) -> None:
@@ -37,13 +78,17 @@ def _warn(profile: Profile, notices: Notices) -> None:
             "Its code has no names. Rewrite the original recording again.",
         )
     shares = _shares_of_binaries(profile) if profile.gaps.missing_binaries else {}
-    for path in profile.gaps.missing_binaries:
-        if (share := shares.get(os.path.basename(path), 0)) >= WORTH_A_WARNING:
+    missing = {
+        path: shares.get(os.path.basename(path), 0) for path in profile.gaps.missing_binaries
+    }
+    for path, share in sorted(missing.items(), key=lambda one: -one[1]):
+        if share >= WORTH_A_WARNING:
             notices.add(
                 Kind.MISSING_BINARY,
                 f"{share:.0%} of the samples are in {path}, which is gone or has changed",
                 "Its code has no names. Draw the page where the recording was made, or use "
                 "`jitinject record`, which keeps the binaries.",
+                share=min(sum(missing.values()), 1),
             )
     if profile.gaps.lacks_inlined_frames:
         notices.add(
@@ -51,10 +96,10 @@ def _warn(profile: Profile, notices: Notices) -> None:
             "inlined Java methods count as part of their callers",
             "To see them, give the raw recording, or one from `jitinject --methods`.",
         )
-    unnamed = profile.frames.of_method(UNNAMED_JIT_CODE)[profile.tree.labels]
-    below_unnamed = profile.tree.path_sums(unnamed) > 0 if unnamed.any() else unnamed
-    if (share := _share(profile, below_unnamed)) >= WORTH_A_WARNING:
-        below = ", or in what it calls" if share > _share(profile, unnamed) else ""
+    unnamed = profile.frames.of_method(UNNAMED_JIT_CODE)
+    if (share := _share(profile, _below(profile, unnamed))) >= WORTH_A_WARNING:
+        is_more = share > _share(profile, unnamed[profile.tree.labels])
+        below = ", or in what it calls" if is_more else ""
         notices.add(
             Kind.UNNAMED_CODE,
             f"{share:.0%} of the samples are in JIT code that has no name{below}",
@@ -82,6 +127,7 @@ def _warn_of_unsampled_time(profile: Profile, notices: Notices) -> None:
             f"{missing / running:.0%} of the running time was in no sample",
             f"It is shown as {NOT_SAMPLED}. That is the time of very short threads, of lost "
             "samples, and of the kernel if its frames are left out.",
+            share=float(missing / running),
         )
 
 
@@ -95,9 +141,15 @@ def _shares_of_binaries(profile: Profile) -> dict[str, float]:
 
 def _reach_the_limit(profile: Profile) -> Mask:
     """Inlined frames were added afterwards, and do not count."""
-    recorded = profile.frames.rows["code"] != Code.INLINED
+    recorded = ~profile.frames.is_inlined
     depths = profile.tree.path_sums(recorded[profile.tree.labels])
     return np.asarray(depths == profile.metadata.deepest)
+
+
+def _below(profile: Profile, frames: Mask) -> Mask:
+    """Says which nodes have one of these frames on their stack."""
+    nodes = frames[profile.tree.labels]
+    return profile.tree.path_sums(nodes) > 0 if frames.any() else nodes
 
 
 def _share(profile: Profile, nodes: Mask) -> float:

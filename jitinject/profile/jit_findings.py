@@ -13,10 +13,10 @@ from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Activity, Heading
 from jitinject.runtimes.machinery import is_pythons
+from jitinject.runtimes.name_parts import parts_of
 from jitinject.support.arrays import Array, groups
 from jitinject.symbols.frames import Code
 
-MOST_FINDINGS = 3
 FEWEST_SAMPLES = 50
 """A finding rests on at least so many samples."""
 HOT = 0.02
@@ -37,19 +37,18 @@ NOTICEABLE = 0.1
 @dataclass(frozen=True)
 class Finding:
     kind: str
-    """`recompiled`, `never-optimized`, `warm-up` or `still-warming-up`."""
+    """`docs/flamegraph.md` lists them."""
     text: str
     method: str | None
     seconds: float | None
     """When warm-up ended, from the first sample on."""
 
 
-def findings_of(profile: Profile, event: str) -> tuple[Finding, ...]:
-    """Returns the few that matter most, or none."""
+def jit_findings(profile: Profile, event: str, most: int) -> tuple[Finding, ...]:
     code = _SampledCode(profile, event)
     of_methods = sorted(code.of_methods(), key=lambda found: -found[0])
     warm_up = list(code.warm_up())
-    kept = [finding for _, finding in of_methods[: MOST_FINDINGS - len(warm_up)]]
+    kept = [finding for _, finding in of_methods[: most - len(warm_up)]]
     return (*kept, *warm_up)
 
 
@@ -91,7 +90,8 @@ class _SampledCode:
             hot_method = f"{name} ({share:.0%} of the program's time)"
             compilations = profile.frames.compilations_of(method)
             optimized = compilations[compilations["tier"] == Tier.OPTIMIZED]
-            if (times := self._most_in_a_process(optimized, rows)) >= OFTEN:
+            times = self._most_in_a_process(compilations, rows)
+            if times >= OFTEN and not parts_of(name).may_be_shared:
                 text = (
                     f"{hot_method} was optimized {times:,} times, so its optimized code keeps "
                     "being thrown away."
@@ -108,14 +108,20 @@ class _SampledCode:
                 yield share, Finding("never-optimized", text, name, None)
 
     def _most_in_a_process(self, compilations: Array, rows: Array) -> int:
-        """Where each thread compiles for itself, that counts the compilations of one thread."""
+        """Counts how often one function was optimized.
+
+        Where each thread, or each loading of a script, has its own function of that name, each of
+        those gets unoptimized code once.
+        """
         profile = self._profile
         pids = [profile.threads[one].pid for one in set(self._samples.thread[rows].tolist())]
+        machinery = [one for own in profile.roles.machinery.values() for one in own]
+        apart = any(one.compiles_per_thread for one in machinery)
         most = 0
         for pid, own in groups(compilations["pid"]):
-            machinery = [one for own in profile.roles.machinery.values() for one in own]
-            apart = any(one.compiles_per_thread for one in machinery)
-            most = max(most, len(own) // (max(pids.count(pid), 1) if apart else 1))
+            counts = np.bincount(compilations["tier"][own], minlength=len(Tier)).tolist()
+            functions = max(pids.count(pid), counts[Tier.INTERPRETED], counts[Tier.BASELINE], 1)
+            most = max(most, counts[Tier.OPTIMIZED] // (functions if apart else 1))
         return most
 
     def warm_up(self) -> Iterator[Finding]:

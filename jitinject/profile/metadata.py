@@ -1,9 +1,10 @@
 """What a recording says of how it was made."""
 
+import os
 import re
 import shlex
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -40,6 +41,27 @@ class Metadata:
     """The number of frames after which the kernel cut a call chain; 0 for other stacks."""
     time_range: tuple[float, float] | None = None
     """The seconds that `--time` has kept."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What tells the recorded program's source files from others."""
+
+    binaries: Sequence[str]
+    """The paths of those that were mapped."""
+    built: Mapping[str, float]
+    """By name, when each binary was written that has lines and may be the reader's own."""
+    clock_offset: float
+
+    def wall_clock(self, time: int) -> float:
+        """Converts a time of the recording to the seconds that files are stamped with."""
+        return self.clock_offset + time / 1e9
+
+
+def setting_of(survey: Survey, name: str, built: Mapping[str, float]) -> Setting:
+    paths = {path for process in survey.processes for path in process.table.paths}
+    offset = wall_clock.end_of(survey, name) - survey.latest / 1e9
+    return Setting(sorted(map(os.fsdecode, paths)), built, offset)
 
 
 def metadata_of(survey: Survey, name: str, first_sample: int, is_unwound: bool) -> Metadata:

@@ -12,6 +12,7 @@ from jitinject.formats.perfdata.wait_marks import State
 from jitinject.profile.profile import Profile
 from jitinject.profile.roles import Heading, any_of
 from jitinject.runtimes import RUNTIMES
+from jitinject.runtimes.machinery import Reason
 from jitinject.samples.threads import Thread
 from jitinject.support.arrays import Array, Mask
 from jitinject.support.arrays.numbering import Numbering
@@ -91,6 +92,25 @@ def threads_that_worked(profile: Profile) -> Mask:
     """Says it for each thread. Where only idle threads have been selected, they all count."""
     worked = np.array([thread not in profile.idle_threads for thread in profile.threads])
     return worked if worked.any() else ~worked
+
+
+def samples_that_count(profile: Profile, event: str) -> Mask:
+    """Those of an event, but not of idle threads, nor of a pool that waits for work."""
+    rows: Mask = np.array([name == event for name in profile.events])[profile.samples.event]
+    if profile.has_waits:
+        rows &= threads_that_worked(profile)[profile.samples.thread]
+        is_busy = profile.wait_reasons != Reason.IDLE
+        rows &= is_busy | ~(rows & is_busy).any()
+    return rows
+
+
+def idle_seconds(profile: Profile, event: str) -> float:
+    """How long the threads that worked were idle in between."""
+    if not profile.has_waits:
+        return 0
+    rows = np.array([name == event for name in profile.events])[profile.samples.event]
+    rows &= threads_that_worked(profile)[profile.samples.thread]
+    return int(profile.samples.weight[rows & ~samples_that_count(profile, event)].sum()) / 1e9
 
 
 def idle_pools(profile: Profile) -> dict[str, int]:

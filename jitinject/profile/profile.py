@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from jitinject.formats.perfdata.wait_marks import State
-from jitinject.profile.metadata import Metadata
+from jitinject.profile.metadata import Metadata, Setting
 from jitinject.profile.roles import Roles
+from jitinject.profile.wait_reasons import reasons_of
 from jitinject.samples.table import SampleTable
 from jitinject.samples.threads import Thread
 from jitinject.support.arrays import Array, Ints
@@ -26,8 +27,11 @@ class Profile:
     samples: SampleTable
     threads: list[Thread]
     events: list[str]
+    setting: Setting
     gaps: SymbolGaps = field(default_factory=SymbolGaps)
     warnings: tuple[Notice, ...] = ()
+    own_native: frozenset[tuple[str, str]] = frozenset()
+    """The pairs of a binary and a source file that are the reader's own code."""
     idle_threads: frozenset[Thread] = frozenset()
     """With waits, those that did no work in the whole run, whatever range of it is kept."""
 
@@ -37,11 +41,18 @@ class Profile:
 
     @cached_property
     def roles(self) -> Roles:
-        return Roles(self.frames, self.tree, self.samples, self.threads)
+        return Roles(self.frames, self.tree, self.samples, self.threads, self.own_native)
 
     @cached_property
     def has_waits(self) -> bool:
         return bool((self.samples.state != State.RUNNING).any())
+
+    @cached_property
+    def wait_reasons(self) -> Array:
+        """The `Reason` of each sample."""
+        if not self.has_waits:
+            return np.zeros(len(self.samples.node), np.uint8)
+        return reasons_of(self.frames, self.tree, self.samples, self.roles.source_nodes)
 
     @property
     def times(self) -> Ints:

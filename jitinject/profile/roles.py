@@ -1,12 +1,12 @@
 """Finds out what each frame and each sample is to the reader: the program's own, or the runtime's.
 
-A *source frame* is a method of the program's own language. All else is machinery, native code or
-the kernel. Each module in `runtimes/` says what its machinery is.
+A *source frame* is a method of the program's own language, or native code whose source is at hand.
+All else is machinery, libraries or the kernel. Each runtime says what its machinery is.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from functools import cached_property
 
@@ -64,7 +64,12 @@ HEADINGS = (
 
 class Roles:
     def __init__(
-        self, frames: FrameTable, tree: Tree, samples: SampleTable, threads: Sequence[Thread]
+        self,
+        frames: FrameTable,
+        tree: Tree,
+        samples: SampleTable,
+        threads: Sequence[Thread],
+        own_native: Collection[tuple[str, str]],
     ) -> None:
         self._frames = frames
         self._tree = tree
@@ -75,6 +80,7 @@ class Roles:
         methods_of = self._methods_by_process()
         self.machinery = {pid: self._machinery_of(own) for pid, own in methods_of.items()}
         """That of the runtimes in each process."""
+        self.process_of_method = {one: pid for pid, own in methods_of.items() for one in own}
         is_machinery = np.zeros(len(frames.methods), np.bool_)
         for pid, own in methods_of.items():
             for machinery in self.machinery[pid]:
@@ -84,11 +90,12 @@ class Roles:
         self._notes = self._is_jit & is_note[frames.rows["method"]]
         self.is_source: Mask = self._is_jit & ~is_machinery[frames.rows["method"]]
         """For each frame. Code without a name and notes on a stack stay in sight too."""
+        if own_native:
+            places = frames.rows[["method", "file"]].tolist()
+            pairs = ((frames.methods[method].binary, frames.files[file]) for method, file in places)
+            self.is_source |= [pair in own_native for pair in pairs]
+        self.has_source = bool((self.is_source & ~self._notes).any())
         self.is_source |= self._notes | frames.of_method(UNNAMED_JIT_CODE)
-
-    @cached_property
-    def has_source(self) -> bool:
-        return bool((self.is_source & self._is_jit & ~self._notes).any())
 
     @cached_property
     def source_nodes(self) -> Array:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import NamedTuple
 
-import numpy as np
-
+from jitinject.profile.findings import findings_of
 from jitinject.profile.groups import Groups, groups_of
-from jitinject.profile.jit_findings import Finding, findings_of
-from jitinject.profile.pools import threads_that_worked
+from jitinject.profile.jit_findings import Finding
+from jitinject.profile.pools import samples_that_count
 from jitinject.profile.profile import Profile
 from jitinject.profile.source_view import source_view
 from jitinject.profile.sums import Sums
@@ -21,6 +21,19 @@ class FrameChoice(StrEnum):
 
     SOURCE = "source"
     ALL = "all"
+
+
+class Listing(NamedTuple):
+    """The text of a method."""
+
+    origin: str
+    lines: dict[int, str]
+    objection: str = ""
+    """Why there are no lines."""
+
+
+Listings = dict[tuple[int, str], Listing]
+"""By the number of a method, and a file in which it has lines."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,8 @@ class Study:
     """The event that is shown first, or alone."""
     frames: FrameChoice | None = None
     """What the user asked for. Without that, each output has its own default."""
+    listings: Listings | None = None
+    """Those of the first input, if the user asked for them."""
     _sums: dict[FrameChoice, list[Sums]] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -70,13 +85,7 @@ class Study:
 
     @cached_property
     def _counted(self) -> list[Mask]:
-        counted = []
-        for run in self.runs:
-            rows = np.array([name == self.event for name in run.events])[run.samples.event]
-            if run.has_waits:
-                rows &= threads_that_worked(run)[run.samples.thread]
-            counted.append(rows)
-        return counted
+        return [samples_that_count(run, self.event) for run in self.runs]
 
     def shown(self, frames: FrameChoice) -> list[Profile]:
         """Returns all runs with these frames."""

@@ -1,5 +1,6 @@
 """Adds up samples by method and by line. Methods go by their group, so runs can be compared."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -52,6 +53,21 @@ class Sums:
         np.add.at(own.samples, innermost, 1)
         return own
 
+    def own_by_callers(self, group: int) -> Iterator[Amounts]:
+        """Divides a group's self among its callers, then among theirs, and so on.
+
+        The last entry is for the stacks that have ended.
+        """
+        tree = self.profile.tree
+        groups = np.append(self.group_of_frame[tree.labels], self._groups)
+        own = self._samples.where(groups[self._samples.node] == group)
+        nodes = own.node
+        while True:
+            nodes = np.where(nodes == NO_NODE, NO_NODE, tree.parents[nodes])
+            yield Amounts(
+                *(np.bincount(groups[nodes], one, self._groups + 1) for one in (own.weight, None))
+            )
+
     def own_in(self, state: State) -> Array:
         """Returns the part of each group's own weight in which a thread was in this state."""
         rows = self._samples.state == state
@@ -73,12 +89,14 @@ class Sums:
         return self.profile.tree.subtree_sums(self._samples.node, self._samples.weight)
 
     def calls(self) -> tuple[Ints, Ints, Array]:
-        """Returns each different pair of a caller and a callee, and the weight of those calls."""
+        """Returns each different pair of a caller and a callee, and the weight of its samples."""
         tree = self.profile.tree
         weights = self.weights_of_nodes()
         nodes = np.flatnonzero((tree.parents != NO_NODE) & (weights > 0))
         groups = self.group_of_frame[tree.labels].astype(np.int64)
         keys = groups[tree.parents[nodes]] * self._groups + groups[nodes]
+        outermost = tree.outermost(nodes, np.unique(keys, return_inverse=True)[1])
+        nodes, keys = outermost, keys[nodes.searchsorted(outermost)]
         different, numbers = np.unique(keys, return_inverse=True)
         return (
             different // self._groups,

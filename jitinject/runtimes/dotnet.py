@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jitinject.formats.jitdump.code import Tier
-from jitinject.runtimes.machinery import Machinery, Work
+from jitinject.runtimes.machinery import Machinery, Reason, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.support.errors import JitinjectError, Unavailable
 from jitinject.support.processes import open_files
@@ -86,6 +86,12 @@ MACHINERY = Machinery(
     code=re.compile(r"^stub|::IL_STUB_|^Generate\w+Stub"),
     collector=Work(re.compile(r"(WKS|SVR)::"), re.compile(r"\.NET (Server GC|BGC)")),
     compiler=Work(re.compile(r"\[libclrjit|Compiler::"), re.compile(r"\.NET Tiered")),
+    waits=(
+        (Reason.SLEEP, r"System\.Threading\.Thread::Sleep"),
+        (Reason.LOCK, r"System\.Threading\.(Monitor|Lock)::\w*Enter"),
+        (Reason.IDLE, r"System\.Threading\.LowLevelLifoSemaphore::Wait"),
+    ),
+    less_garbage="Allocate less in the hottest methods, or try DOTNET_gcServer=1.",
 )
 
 # PreJIT is code that was compiled ahead of time, which the runtime replaces when it is hot.

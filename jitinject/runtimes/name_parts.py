@@ -1,74 +1,115 @@
-"""Splits a method's stable name into what an edit leaves alone, and what it can change.
+"""Splits the stable name of any runtime's method into its parts. Nothing else parses names.
 
-JS:price /srv/old/shop.js:12:15    the stem `JS:price`, a path, and the place (12, 15)
-Shop.lambda$main$1                 the stem `Shop.lambda$main$#`, and the place (1,)
-Shop.price(int)                    the stem `Shop.price`, and parameters
-JSC: price#BCFUJO                  the stem `JSC: price`, and a checksum
+| name | package | owner | method | parameters | path and place |
+| --- | --- | --- | --- | --- | --- |
+| `java.util.Map.get(int)` | `java.util` | `Map` | `get` | `(int)` | |
+| `void [App] Shop.Cart::Add()` | `Shop` | `Cart` | `Add` | `()` | |
+| `JS:price /srv/a.js:12:15` | | | `price` | | `/srv/a.js`, (12, 15) |
+| `py::Cart.add:/srv/a.py` | | `Cart` | `add` | | `/srv/a.py` |
+| `v8::internal::Heap::Grow` | `v8::internal` | `Heap` | `Grow` | | |
 """
 
 import re
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import NamedTuple
 
+from jitinject.runtimes.jvm import names as java_names
+
 LONGEST = 4096
-"""A longer name is all stem."""
-MINIFIED_COLUMN = 500
-MINIFIED_LENGTH = 3
-"""A name this short, that far along its line, is a minifier's, and changes with each build."""
+"""A longer name is not split."""
+
+
+class Language(Enum):
+    OTHER = auto()
+    JAVA = auto()
+    DOTNET = auto()
+    JAVASCRIPT = auto()
+    WEBASSEMBLY = auto()
+    PYTHON = auto()
+    RUBY = auto()
+    PHP = auto()
 
 
 class NameParts(NamedTuple):
-    stem: str
+    language: Language
+    method: str
+    """Empty for a function without a name, and for the top level of a script."""
+    owner: str = ""
+    package: str = ""
+    separator: str = "."
+    parameters: str = ""
     path: str = ""
     place: tuple[int, ...] = ()
-    """With a path, the line and perhaps the column. Without one, the compiler's counters."""
-    parameters: str = ""
+    """With a path, the line and perhaps the column. In WebAssembly, the function's index."""
     checksum: str = ""
     """That of the function's source."""
-    is_anonymous: bool = False
-    """Whether the programmer gave it no name of its own, so that the stem says little."""
+
+    @property
+    def in_owner(self) -> str:
+        return self.separator.join(filter(None, (self.owner, self.method)))
+
+    @property
+    def qualified(self) -> str:
+        return self.separator.join(filter(None, (self.package, self.owner, self.method)))
+
+    @property
+    def may_be_shared(self) -> bool:
+        """Whether different functions, which the program makes as it runs, all get this name."""
+        if self.language is Language.JAVASCRIPT and not self.checksum:
+            return not _OF_A_FILE.match(self.path)
+        return bool(_MADE_AT_RUN_TIME.search(self.owner))
 
 
-_V8_FUNCTION = re.compile(r"JS:(?P<rest>[^ ]* .*):(?P<line>\d{1,9}):(?P<column>\d{1,9})")
+_OF_A_FILE = re.compile(r"/|[a-z][-+.\w]*:\S|[^<\[]+\.[cm]?[jt]sx?$")
+_MADE_AT_RUN_TIME = re.compile(r"\$\$|^LambdaForm\$|\$\w*Proxy|^Generated\w+Accessor|^dynamicClass")
 _V8_BEFORE_PATH = re.compile(r"(.*) (?=/|[a-z][-+.\w]{0,30}:\S)")
-_V8_WASM = re.compile(r"JS:(?P<name>.*)-(?P<index>\d{1,9})")
-_UNNAMED_WASM = re.compile(r"|\$?func\d+|wasm-function[\[#]\d+\]?|\d+")
-_WASMTIME = re.compile(r"wasm\[\d+\]::function\[\d+\]::(?P<name>.+)")
-_PYTHON = re.compile(r"(?P<stem>py::[^:]*):(?P<path>.*)")
-_RUBY = re.compile(r"(?P<stem>(?:\[JIT\] |zjit::)[^@]*)@(?P<path>.*):(?P<line>\d{1,9})")
-_PHP_SCRIPT = re.compile(r"JIT\$(?P<path>/.*)")
-_PHP_CLOSURE = re.compile(r"(?P<stem>JIT\$[^{]*\{closure:)(?P<path>/.*?):(?P<line>\d{1,9})\}.*")
-_BUN = re.compile(r"(?P<stem>JSC: .*)#(?P<checksum>\w{6})")
-
-_COUNTER = re.compile(
-    r"""(?=\d) (?:                     # most places are ruled out at once
-      (?<=\$)                          # Java, Kotlin, Scala and PHP: Main$1, lambda$run$0
-    | (?<=\$lambda-)                   # Kotlin before 1.8: run$lambda-0
-    | (?<=_closure) | (?<=_lambda)     # Groovy: Main$_run_closure1
-    | (?<=\w__) | (?<=\$eval)          # Clojure: main$run$fn__142; C#: <Run>d__3
-    | (?<=DisplayClass) | (?<=AnonStorey) | (?<=c__Iterator) | (?<=c__async) | (?<=\|)   # C#
-    | (?<=@)                           # F#: run@12
-    | (?<=-fun-) | (?<=\$\^)           # Erlang: '-run/0-fun-1-'/1, '-run/0-lc$^0/1-0-'/1
-    | (?<=\#) | (?<=\.func)            # Julia: #run##0; C++ and Rust: {closure#0}; Go: run.func1
-    | (?<=\[)(?=\d+\](?:::|$))         # wasmtime: wasm[0]::function[3]
-    | (?<=\):)(?=\d+\})                # PHP 8.4: {closure:run():12}
-    ) \d{1,9} (?:[-_]\d{1,9}|/\d+-\d{1,9})? (?!\d)""",
-    re.VERBOSE,
+_MEMBER = re.compile(r"(?P<owner>[\w$.<>]+)\.(?P<method>[\w$#<>]+)")
+_GENERICS = re.compile(r"`\d+(?:[\[<].*?[\]>]+(?=$|\+|\.|/))?")
+_GO = re.compile(
+    r"(?P<package>(?:[\w.~-]+/)*\w+)\.(?!(?:cold|isra|part|constprop|llvm|lto_priv|\d+)\b)"
+    r"(?:(?P<owner>\([^()]+\)|[A-Z]\w*)\.)?(?P<method>[^ :]+)"
 )
-_NUMBER = re.compile(r"\d+")
-_CHECKSUM = re.compile(r"::h[0-9a-f]{16}\b|\.(?:llvm|constprop|isra|part|lto_priv)\.\d+")
-"""What Rust, LLVM and GCC add to the name of a function, or of a copy that they make of it."""
-_SIGNATURE = re.compile(r"(?P<stem>[^(]+)(?P<parameters>\([^(]*\))")
+_SIGNATURE = re.compile(r"(?P<name>[^(]+)(?P<parameters>\([^(]*\))")
+_BRACKETS_AND_SCOPES = re.compile(r"operator\W+|[<>(){}\[\]]|::")
 
 
-def parts_of(name: str) -> NameParts:
-    """Takes a name of any runtime, or of native code."""
-    if len(name) > LONGEST or name.startswith("RegExp"):
-        return NameParts(name)
+def parts_of(name: str, is_native: bool = False) -> NameParts:
+    if len(name) > LONGEST or name.startswith(("RegExp", "Builtin:")):
+        return NameParts(Language.OTHER, name)
+    if is_native:
+        return _of_native(name)
     for pattern, split in _SPLITTERS:
         if found := pattern.fullmatch(name):
             return split(found)
-    return _of_compiled_language(name)
+    signature = _SIGNATURE.fullmatch(name)
+    name, parameters = signature.groups() if signature and "::" in name else (name, "")
+    return _in_scopes(Language.OTHER, name)._replace(parameters=parameters)
+
+
+def _of_native(name: str) -> NameParts:
+    if go := _GO.fullmatch(name):
+        return NameParts(Language.OTHER, go["method"], go["owner"] or "", go["package"])
+    return _in_scopes(Language.OTHER, name)
+
+
+def _in_scopes(language: Language, name: str) -> NameParts:
+    """For C++ and Rust, whose `::` also stands in the arguments of templates."""
+    depth = 0
+    cuts = [-2]
+    for token in _BRACKETS_AND_SCOPES.finditer(name) if "::" in name else ():
+        depth += (token[0] in "<({[") - (token[0] in ">)}]")
+        cuts += [token.start()] * (token[0] == "::" and not depth)
+    *_, before_owner, before_method = [-2, *cuts]
+    owner = name[before_owner + 2 : max(before_method, 0)]
+    return NameParts(language, name[before_method + 2 :], owner, name[: max(before_owner, 0)], "::")
+
+
+def _member(language: Language, name: str) -> NameParts:
+    found = _MEMBER.fullmatch(name)
+    return (
+        NameParts(language, found["method"], found["owner"]) if found else NameParts(language, name)
+    )
 
 
 def _of_v8(found: re.Match[str]) -> NameParts:
@@ -76,70 +117,77 @@ def _of_v8(found: re.Match[str]) -> NameParts:
     rest = found["rest"]
     before_path = _V8_BEFORE_PATH.match(rest)
     name = before_path[1] if before_path else rest.rpartition(" ")[0]
-    path = rest[len(name) + 1 :]
-    line = int(found["line"])
-    column = int(found["column"])
-    if not name and line == column == 1:
-        return NameParts("JS: top level", path, is_anonymous=True)
-    if column > MINIFIED_COLUMN and len(name) <= MINIFIED_LENGTH:
-        name = ""
-    return NameParts(f"JS:{name}", path, (line, column), is_anonymous=not name)
+    place = int(found["line"]), int(found["column"])
+    return _member(Language.JAVASCRIPT, name)._replace(path=rest[len(name) + 1 :], place=place)
 
 
-def _of_v8_wasm(found: re.Match[str]) -> NameParts:
-    is_anonymous = bool(_UNNAMED_WASM.fullmatch(found["name"]))
-    name = "" if is_anonymous else _CHECKSUM.sub("", found["name"])
-    return NameParts(f"wasm:{name}", place=(int(found["index"]),), is_anonymous=is_anonymous)
-
-
-def _of_wasmtime(found: re.Match[str]) -> NameParts:
-    indices = _NUMBER.findall(found.string[: found.start("name")])
-    return NameParts(f"wasm:{_CHECKSUM.sub('', found['name'])}", place=tuple(map(int, indices)))
+def _of_wasm(found: re.Match[str]) -> NameParts:
+    place = tuple(map(int, re.findall(r"\d+", found["index"])))
+    signature = _SIGNATURE.fullmatch(found["name"])
+    name, parameters = signature.groups() if signature else (found["name"], "")
+    return _in_scopes(Language.WEBASSEMBLY, name)._replace(parameters=parameters, place=place)
 
 
 def _of_python(found: re.Match[str]) -> NameParts:
-    return NameParts(found["stem"], found["path"], is_anonymous=found["stem"].endswith(">"))
+    return _member(Language.PYTHON, found["name"])._replace(path=found["path"])
 
 
 def _of_ruby(found: re.Match[str]) -> NameParts:
-    is_anonymous = " in " in found["stem"] or found["stem"].endswith(">")
-    return NameParts(found["stem"], found["path"], (int(found["line"]),), is_anonymous=is_anonymous)
+    return NameParts(Language.RUBY, found["name"], path=found["path"], place=(int(found["line"]),))
 
 
 def _of_php_script(found: re.Match[str]) -> NameParts:
-    return NameParts("JIT$ top level", found["path"], is_anonymous=True)
+    return NameParts(Language.PHP, "", path=found["path"])
 
 
 def _of_php_closure(found: re.Match[str]) -> NameParts:
-    return NameParts(found["stem"], found["path"], (int(found["line"]),), is_anonymous=True)
+    parts = _in_scopes(Language.PHP, found["name"] + "}")
+    return parts._replace(path=found["path"], place=(int(found["line"]),))
+
+
+def _of_php(found: re.Match[str]) -> NameParts:
+    return _in_scopes(Language.PHP, found["name"])
 
 
 def _of_bun(found: re.Match[str]) -> NameParts:
-    stem = found["stem"]
-    return NameParts(stem, checksum=found["checksum"], is_anonymous=stem == "JSC: ")
+    return NameParts(Language.JAVASCRIPT, found["name"], checksum=found["checksum"])
 
 
-def _of_compiled_language(name: str) -> NameParts:
-    """Compilers tell closures apart by counting them."""
-    plain = _CHECKSUM.sub("", name)
-    signature = _SIGNATURE.fullmatch(plain)
-    stem, parameters = signature.groups() if signature else (plain, "")
-    checksum = "".join(_CHECKSUM.findall(name))
-    if counters := _COUNTER.findall(stem):
-        place = tuple(map(int, _NUMBER.findall(" ".join(counters))))
-        # A closure's method and its bridge have one place, so they need two stems.
-        stem = _COUNTER.sub("#", stem) + parameters + checksum
-        return NameParts(stem, place=place, is_anonymous=True)
-    return NameParts(stem, parameters=parameters, checksum=checksum)
+def _of_dotnet(found: re.Match[str]) -> NameParts:
+    package, _, owner = _GENERICS.sub("", found["type"]).rpartition(".")
+    method = found["method"].removeprefix(".")  # as of `.ctor`
+    return NameParts(Language.DOTNET, method, owner, package, parameters=found["parameters"])
 
 
-_SPLITTERS: tuple[tuple[re.Pattern[str], Callable[[re.Match[str]], NameParts]], ...] = (
-    (_V8_FUNCTION, _of_v8),
-    (_V8_WASM, _of_v8_wasm),
-    (_WASMTIME, _of_wasmtime),
-    (_PYTHON, _of_python),
-    (_RUBY, _of_ruby),
-    (_PHP_SCRIPT, _of_php_script),
-    (_PHP_CLOSURE, _of_php_closure),
-    (_BUN, _of_bun),
+def _of_java(found: re.Match[str]) -> NameParts:
+    owner, method, parameters = found.group("owner", "method", "parameters")
+    return NameParts(Language.JAVA, method, owner, found["package"] or "", ".", parameters or "")
+
+
+def _of_java_as_written(found: re.Match[str]) -> NameParts:
+    """A name stays as its writer spelled it if too few others showed that they are a JVM's."""
+    stable = _JAVA.fullmatch(java_names.stable_name(found[0].encode()).decode())
+    return _of_java(stable) if stable else NameParts(Language.OTHER, found[0])
+
+
+_JAVA = re.compile(
+    r"(?:(?P<package>[^\s(/:\[]+)\.)?(?P<owner>[^\s.(/:\[]+)\.(?P<method>[^.(\]]+)"
+    r"(?P<parameters>\([^(]*\))?"
 )
+_PATTERNS: dict[str, Callable[[re.Match[str]], NameParts]] = {
+    r"JS:(?P<rest>[^ ]* .*):(?P<line>\d{1,9}):(?P<column>\d{1,9})": _of_v8,
+    r"JS:(?P<name>.*)-(?P<index>\d{1,9})": _of_wasm,
+    r"(?P<index>wasm\[\d{1,9}\]::function\[\d{1,9}\])::(?P<name>.+)": _of_wasm,
+    r"py::(?P<name>[^:]*):(?P<path>.*)": _of_python,
+    r"(?:\[JIT\] |zjit::)(?P<name>[^@]*)@(?P<path>.*):(?P<line>\d{1,9})": _of_ruby,
+    r"JIT\$(?P<path>/.*)": _of_php_script,
+    r"JIT\$(?P<name>[^{]*\{closure):(?P<path>/.*?):(?P<line>\d{1,9})\}.*": _of_php_closure,
+    r"JIT\$(?P<name>[^$].*)": _of_php,
+    r"JSC: (?P<name>.*)#(?P<checksum>\w{6})": _of_bun,
+    r"julia::(?P<name>.+)": lambda found: NameParts(Language.OTHER, found["name"]),
+    r"(?>.*? \[[^\] ]+\] )(?>(?P<type>.+?)::)(?P<method>[^(]+)(?P<parameters>\(.*\))": _of_dotnet,
+    r"(?P<type>[^ :]+):(?P<method>[^ :]+) (?P<parameters>\(.*\))": _of_dotnet,  # Mono
+    _JAVA.pattern: _of_java,
+    r"L[^ ;]+;.+|(?:[^ (]+ )?[\w$]+[./][\w$./]*\.[^.(]+(?:\(.*\))?": _of_java_as_written,
+}
+_SPLITTERS = [(re.compile(pattern), split) for pattern, split in _PATTERNS.items()]

@@ -1,4 +1,4 @@
-"""Has `perf script` name frames and unwind copied stacks, and reads what it prints."""
+"""Reads what `perf script` prints, for the stacks that only perf can put together."""
 
 import os
 import re
@@ -65,15 +65,12 @@ class PerfScript:
     """A folder of binaries by build id."""
     options: Sequence[str] = ()
 
-    def samples(
-        self, recording: Path, timed: bool, only_names: bool = False
-    ) -> Iterator[PrintedSample]:
-        """With `only_names`, one address stands for all in its symbol, which is far quicker."""
+    def samples(self, recording: Path, timed: bool) -> Iterator[PrintedSample]:
         fields = "pid,tid,period,event,ip,sym,symoff,dso" + (",time" if timed else "")
         # Inlined frames would come from addr2line, which can take minutes.
         options = ["--force", "--ns", "--no-inline", f"--max-stack={DEEPEST}", "-F", fields]
         words = ["--buildid-dir", str(self.binaries), "script", "-i", str(recording.absolute())]
-        return parse(self._lines([*words, *options, *self.options]), only_names)
+        return parse(self._lines([*words, *options, *self.options]))
 
     def _lines(self, words: Sequence[str]) -> Iterator[bytes]:
         with (
@@ -100,7 +97,7 @@ class PerfScript:
                 )
 
 
-def parse(lines: Iterable[bytes], only_names: bool = False) -> Iterator[PrintedSample]:
+def parse(lines: Iterable[bytes]) -> Iterator[PrintedSample]:
     """A name may hold line breaks, so a frame goes on until it is whole."""
     sample = None
     unfinished = b""
@@ -118,27 +115,20 @@ def parse(lines: Iterable[bytes], only_names: bool = False) -> Iterator[PrintedS
                 int(pid), int(tid), int(seconds + nanoseconds), int(period), event, []
             )
             line = b" " + line
-        key = _without_address(line) if only_names else line
-        named = known.get(key)
+        named = known.get(line)
         if not named and (frame := _FRAME.fullmatch(line)):
             address, symbol, distance, binary = frame.groups(b"")
             symbol = texts.setdefault(symbol, symbol)
             binary = texts.setdefault(binary, binary)
             named = NamedAddress(int(address, 16), symbol, int(distance or b"0", 16), binary)
             if len(line) <= LONGEST_REMEMBERED:
-                known[key] = named
+                known[line] = named
         if sample and named:
             sample.frames.append(named)
         elif _FRAME_BEGINS.match(line):
             unfinished = line
     if sample:
         yield sample
-
-
-def _without_address(line: bytes) -> bytes:
-    """A frame's line begins with a tab and 16 digits. The first stays, as it tells the kernel."""
-    symbol, plus, rest = line[17:].rpartition(b"+0x")
-    return line[:2] + symbol + plus + rest.lstrip(b"0123456789abcdef")
 
 
 @cache

@@ -1,7 +1,7 @@
 """What a run tells its caller. The field names are the keys of `--json`."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from jitinject.support.errors import JitinjectError
@@ -88,10 +88,12 @@ class Notice:
     """What happened and where, for the first few."""
     advice: str
     """The effect and the remedy."""
+    share: float | None = None
+    """The part of the samples that it concerns, where that is known."""
 
 
-def notice(kind: Kind, detail: str, advice: str) -> Notice:
-    return Notice(kind.value, 1, (detail,), advice)
+def notice(kind: Kind, detail: str, advice: str, share: float | None = None) -> Notice:
+    return Notice(kind.value, 1, (detail,), advice, share)
 
 
 @dataclass
@@ -101,10 +103,12 @@ class Notices:
     limit: int | None = None
     _by_kind: dict[Kind, Notice] = field(default_factory=dict)
 
-    def add(self, kind: Kind, detail: str, advice: str, count: int = 1) -> None:
-        before = self._by_kind.get(kind) or Notice(kind.value, 0, (), advice)
+    def add(
+        self, kind: Kind, detail: str, advice: str, count: int = 1, share: float | None = None
+    ) -> None:
+        before = self._by_kind.get(kind) or Notice(kind.value, 0, (), advice, share)
         details = (*before.details, detail)[:DETAILS_KEPT]
-        self._by_kind[kind] = Notice(kind.value, before.count + count, details, before.advice)
+        self._by_kind[kind] = replace(before, count=before.count + count, details=details)
         errors = sum(notice.count for notice in self.all() if notice.kind not in HARMLESS)
         if self.limit is not None and errors >= max(self.limit, 1):
             raise JitinjectError(
@@ -115,7 +119,7 @@ class Notices:
     def extend(self, notices: Iterable[Notice]) -> None:
         """With notices of one warning each."""
         for one in notices:
-            self.add(Kind(one.kind), one.details[0], one.advice)
+            self.add(Kind(one.kind), one.details[0], one.advice, share=one.share)
 
     def withdraw(self, kind: Kind) -> None:
         """Takes back the warnings of a kind, once a later stage has made up for their cause."""

@@ -1,5 +1,6 @@
 """The frames that locations stand for: a method, its kind of code, and a line of its source."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -20,6 +21,7 @@ class Code(IntEnum):
     NATIVE = 2
     KERNEL = 3
     UNKNOWN = 4
+    INLINED_NATIVE = 5
 
 
 class Method(NamedTuple):
@@ -30,6 +32,12 @@ class Method(NamedTuple):
 
 UNNAMED_JIT_CODE = Method("[JIT code without a name]")
 NOWHERE = Method("[unknown]")
+
+
+def method_in(path: bytes, symbol: bytes) -> Method:
+    """Native code without a symbol is named after its binary."""
+    binary = os.path.basename(path).decode(errors="replace")
+    return Method(symbol.decode(errors="replace") or f"[{binary.strip('[]')}]", binary)
 
 
 class Frame(NamedTuple):
@@ -56,6 +64,10 @@ class FrameTable:
     def __getitem__(self, number: int) -> Frame:
         method, code, file, line, tier = self.rows[number].tolist()
         return Frame(self.methods[method], Code(code), self.files[file], line, Tier(tier))
+
+    @property
+    def is_inlined(self) -> Array:
+        return np.isin(self.rows["code"], (Code.INLINED, Code.INLINED_NATIVE))
 
     def of_method(self, method: Method) -> Array:
         """Says which frames belong to a method."""

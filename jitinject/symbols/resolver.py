@@ -5,12 +5,12 @@
 | code that a dump or a perf map describes | `dumped_frames.py` |
 | an interpreter, or beyond an unfinished stack | the trace itself |
 | an ELF file of an earlier rewrite | `elf_files.py` |
-| a binary, the kernel, or anything else | perf, which is asked once, and works meanwhile |
+| a binary, the kernel, or anything else | `native/`, which works meanwhile |
 """
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
@@ -23,7 +23,7 @@ from jitinject.samples.locations import Content, unlabelled
 from jitinject.samples.perf_script import NamedAddress
 from jitinject.samples.trace import Trace
 from jitinject.samples.unwinding.outcome import LAST_FRAMES
-from jitinject.support.arrays import Array, Ints, groups, joined
+from jitinject.support.arrays import Ints, groups, joined, runs
 from jitinject.support.arrays.ownership import NOBODY
 from jitinject.support.workers import from_a_fork
 from jitinject.symbols.binaries import Binaries
@@ -32,7 +32,7 @@ from jitinject.symbols.elf_files import ElfFiles
 from jitinject.symbols.frames import Code, Frame, FrameCollector, Method, ResolvedFrames
 from jitinject.symbols.jit_code import JitSymbols
 from jitinject.symbols.named_addresses import frames_of
-from jitinject.symbols.questions import PerfsNames
+from jitinject.symbols.native.symbolizer import NativeFrames, Symbolizer
 from jitinject.symbols.stable_names import give_stable_names
 
 FOUND_BY_UNWINDING = (Content.INTERPRETED, Content.ENDING)
@@ -54,6 +54,8 @@ class Resolver:
 
     def __init__(self, binaries: Binaries, elf_files: ElfFiles) -> None:
         self.gaps = SymbolGaps()
+        self.built: dict[str, float] = {}
+        """When each binary was written that has lines, and may be the reader's own."""
         self._binaries = binaries
         self._elf_files = elf_files
         self._collector = FrameCollector()
@@ -68,7 +70,7 @@ class Resolver:
         trace: Trace,
         code: CodeMap,
         symbols: JitSymbols,
-        ask_perf: Callable[[Array], PerfsNames],
+        symbolizer: Symbolizer,
         workers: int,
     ) -> ResolvedFrames:
         labels = trace.labels()
@@ -76,13 +78,13 @@ class Resolver:
         self._add_unwound(labels[np.isin(contents, FOUND_BY_UNWINDING)], trace)
         native = labels[~np.isin(contents, (*FOUND_BY_UNWINDING, Content.JIT_CODE))]
         asked = np.delete(native, self._add_from_elf_files(native, trace, code))
-        different, location_of_asked = np.unique(unlabelled(asked)[0], return_inverse=True)
-        asking = map(ask_perf, [trace.locations[different]])
+        numbers, is_return = unlabelled(asked)
+        asking = map(symbolizer.frames_of, [trace.locations[numbers]], [is_return])
         with from_a_fork(asking) if workers else nullcontext(asking) as answers:
             if len(jitted := labels[contents == Content.JIT_CODE]):
                 add_dumped_frames(self._collector, jitted, trace, code, symbols)
-            (names,) = answers
-        self._add_named(asked, names.different, names.of_location[location_of_asked])
+            (found,) = answers
+        self._add_native(asked, found)
         return self._finished(2 * len(trace.locations))
 
     def resolve_printed(self, hits: Sequence[tuple[NamedAddress, bool]]) -> ResolvedFrames:
@@ -97,7 +99,7 @@ class Resolver:
             if frames := is_ours and self._elf_files.frames_of_printed(binary, own):
                 self._add(np.array(labels), frames, [binary] * len(own), in_order)
             else:
-                self._add_named(np.array(labels), [named for named, _ in own], in_order)
+                self._add_named(np.array(labels), [named for named, _ in own])
         return self._finished(len(hits))
 
     def _add_unwound(self, labels: Ints, trace: Trace) -> None:
@@ -134,9 +136,19 @@ class Resolver:
                 done.append(rows)
         return joined(done)
 
-    def _add_named(self, labels: Ints, addresses: Sequence[NamedAddress], numbers: Ints) -> None:
-        """`labels[i]` is what perf has printed as `addresses[numbers[i]]`."""
-        self._add(labels, frames_of(addresses), [one.binary for one in addresses], numbers)
+    def _add_native(self, labels: Ints, found: NativeFrames) -> None:
+        frames = [frame for _, stack in found.stacks for frame in stack]
+        binaries = [path for path, stack in found.stacks for _ in stack]
+        depths = np.array([len(stack) for _, stack in found.stacks])
+        own = found.of_location
+        numbers = runs((np.cumsum(depths) - depths)[own], depths[own])
+        self._add(np.repeat(labels, depths[own]), frames, binaries, numbers)
+        self.gaps.missing_binaries += found.missing
+        self.built = found.built
+
+    def _add_named(self, labels: Ints, addresses: Sequence[NamedAddress]) -> None:
+        binaries = [one.binary for one in addresses]
+        self._add(labels, frames_of(addresses), binaries, np.arange(len(labels)))
         unnamed = {one.binary for one in addresses if not one.symbol} - self._elf_files.bases.keys()
         self.gaps.missing_binaries += [
             path.decode(errors="replace")

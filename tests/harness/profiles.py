@@ -4,10 +4,13 @@ import os
 import re
 from collections import Counter
 from itertools import dropwhile
+from unittest import mock
 
+from jitinject.capture.perf import Perf
 from jitinject.commands.profiling import ProfileReader
 from jitinject.profile.broken_chains import BROKEN
 from jitinject.support.store.files import Files
+from jitinject.symbols.frames import Code
 from tests.harness.judges import need, run
 
 _HEAD = re.compile(r" *(-?\d+)/(-?\d+) +(\d+) +(\S+): (.*)")
@@ -49,8 +52,10 @@ def _samples(printed, rename):
 
 
 def read(path, perf="perf", caches=(), workers=0):
-    with Files() as files:
-        return ProfileReader(need(perf), caches, files, workers=workers).read(os.fspath(path))[0]
+    """`perf` serves for the stacks that only it can put together."""
+    chosen = mock.patch("jitinject.capture.perf.find_perf", lambda: Perf(need(perf), None))
+    with Files() as files, chosen:
+        return ProfileReader(caches, files, workers=workers).read(os.fspath(path))[0]
 
 
 def rows(profile):
@@ -73,6 +78,7 @@ def rows(profile):
 def by_product(path, perf="perf", caches=(), workers=0):
     weights = Counter()
     for event, thread, frames, weight in rows(read(path, perf, caches, workers)):
+        frames = [frame for frame in frames if frame.code != Code.INLINED_NATIVE]
         names = (re.sub(r"^\[(?!stack ).*\]$", NO_NAME, frame.method.name) for frame in frames)
         weights[event, thread.pid, thread.tid, _from_the_first_name(names)] += weight
     return weights

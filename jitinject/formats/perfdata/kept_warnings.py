@@ -6,7 +6,7 @@ reader takes that for padding, and it travels through pipes and archives with th
 
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 
 from jitinject.formats.perfdata import features
 from jitinject.formats.perfdata.layouts import Feature
@@ -44,11 +44,11 @@ def keeping(warnings: Sequence[Notice], recording: Recording) -> Recording:
     if not kept and not earlier:
         return recording
     text = features.text(recording.features, Feature.VERSION).encode()
-    text += MARK + json.dumps([astuple(_shortened(one)) for one in kept.values()]).encode()
+    text += MARK + json.dumps(list(map(_as_stored, kept.values()))).encode()
     section = features.string(text, recording.order)
     return replace(recording, features={**recording.features, Feature.VERSION: section})
 
 
-def _shortened(notice: Notice) -> Notice:
-    details = tuple(detail[:LONGEST_DETAIL] for detail in notice.details[:DETAILS_KEPT])
-    return replace(notice, details=details)
+def _as_stored(notice: Notice) -> tuple[str, int, list[str], str]:
+    details = [detail[:LONGEST_DETAIL] for detail in notice.details[:DETAILS_KEPT]]
+    return notice.kind, notice.count, details, notice.advice

@@ -26,6 +26,8 @@ RECORD_HEADER = "I H H"
 RECORD_HEADER_SIZE = 8
 LARGEST_RECORD = 0xFFFF
 
+KSYMBOL = RECORD_HEADER + "Q I H H"
+"""Address, size, type and flags; then the name."""
 MMAP = RECORD_HEADER + "i i Q Q Q"
 """Pid, tid, start, length, file offset; then the name."""
 MMAP2 = MMAP + "24s I I"

@@ -23,4 +23,9 @@ def warn_of_losses(survey: Survey, notices: Notices) -> None:
     count = max(lost.values())  # perf repeats the kernel's count in a record of its own
     if count and count >= WORTH_A_WARNING * survey.samples:
         advice = "Busy moments weigh too little. Record with a lower -F, or a larger -m."
-        notices.add(Kind.LOST_SAMPLES, f"perf lost {count:,} records", advice)
+        notices.add(
+            Kind.LOST_SAMPLES,
+            f"perf lost {count:,} records",
+            advice,
+            share=count / (count + survey.samples),
+        )

@@ -6,13 +6,24 @@ again has grown by 10 points.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
-from jitinject.profile.comparing.statistics import Side, Yardstick, yardstick_for
+from jitinject.profile.comparing.causes import due_to
+from jitinject.profile.comparing.statistics import (
+    LEVELS_OF_CALLERS,
+    LOUDEST_VOTE,
+    ONLY_CALLER,
+    OWN_DOING,
+    Side,
+    Yardstick,
+    yardstick_for,
+)
 from jitinject.profile.study import FrameChoice, Study
 from jitinject.profile.sums import Amounts, Sums
-from jitinject.support.arrays import Mask
+from jitinject.support.arrays import Array, Mask
 
 
 @dataclass(frozen=True)
@@ -45,13 +56,15 @@ class Comparison:
     """The methods that grew by more than `fail_above`."""
     smallest_visible: float
     """The points by which the method that is hardest to judge must grow, for that to count."""
+    callers: tuple[Difference, ...]
+    """The methods that changed only in what they call, and to which that change is due."""
 
 
 def compare(study: Study, frames: FrameChoice, fail_above: float | None) -> Comparison:
     comparer = _Comparer(study, study.sums(frames))
     now, base = comparer.sides([one.own for one in comparer.sums])
     is_method = ~study.groups.is_heading
-    yardstick = yardstick_for(now, base, is_method)
+    yardstick = yardstick_for(now, base, is_method, comparer.helpers(now, base))
     weights = [one.weight or 1 for one in comparer.sums]
     inputs = len(study.inputs)
     ratio = float(np.mean(weights[:inputs]) / np.mean(weights[inputs:]))
@@ -70,6 +83,7 @@ def compare(study: Study, frames: FrameChoice, fail_above: float | None) -> Comp
         fail_above=fail_above,
         regressions=tuple(regressions),
         smallest_visible=100 * float(yardstick.smallest_visible(now, base)[is_method].max()),
+        callers=tuple(comparer.causes(changed, yardstick.changes(now, base), yardstick)),
     )
 
 
@@ -95,6 +109,32 @@ class _Comparer:
             amounts[inputs:], wholes[inputs:]
         )
 
+    @cached_property
+    def totals(self) -> tuple[Side, Side]:
+        return self.sides([one.totals(~self.study.groups.is_heading) for one in self.sums])
+
+    def helpers(self, now: Side, base: Side) -> dict[int, tuple[Side, Side]]:
+        """Divides each of the hottest methods among its callers, where it has several."""
+        sizes = (now.shares + base.shares) * ~self.study.groups.is_heading
+        found = {}
+        for method in np.flatnonzero(sizes > LOUDEST_VOTE * sizes.sum()).tolist():
+            levels = zip(*(one.own_by_callers(method) for one in self.sums), strict=True)
+            for parts in map(self.sides, islice(levels, LEVELS_OF_CALLERS)):
+                if (parts[0].shares + parts[1].shares).max() < ONLY_CALLER * sizes[method]:
+                    found[method] = parts
+                    break
+        return found
+
+    def causes(self, in_self: Mask, own: Array, yardstick: Yardstick) -> list[Difference]:
+        now, base = self.totals
+        inputs = len(self.study.inputs)
+        due = due_to(
+            self.sums[:inputs], self.sums[inputs:], yardstick.stretch, own, base.shares == 0
+        )
+        changes = yardstick.changes(now, base)
+        wanted = yardstick.beyond_chance(now, base) & (due * changes >= OWN_DOING * changes**2)
+        return self.differences(wanted & ~in_self, now, base, yardstick, "total")
+
     def grown_in_total(
         self, in_self: Mask, yardstick: Yardstick, points: float
     ) -> list[Difference]:
@@ -102,8 +142,7 @@ class _Comparer:
 
         All callers above grow with it, so only those are named that call no other grown method.
         """
-        is_method = ~self.study.groups.is_heading
-        now, base = self.sides([one.totals(is_method) for one in self.sums])
+        now, base = self.totals
         grown = yardstick.beyond_chance(now, base) & (100 * yardstick.changes(now, base) > points)
         innermost = grown & ~in_self
         for sums in self.sums[: len(self.study.inputs)] if innermost.any() else ():

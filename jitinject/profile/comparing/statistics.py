@@ -1,4 +1,4 @@
-"""Tells change from chance. `reporters/assets/` does the same for the page, and a test compares.
+"""Tells change from chance. `outputs/assets/` does the same for the page, and a test compares.
 
 All figures are shares of the scaled base. A share p that rests on samples of the size u varies by
 √(p·u), so 2√p varies by √u whatever p is, and even where a side has no samples at all. Two runs of
@@ -12,7 +12,7 @@ since the large ones matter most.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,6 +31,13 @@ ENOUGH_METHODS = 12
 """Without repeats, fewer cannot tell the run noise: any of them may really have changed."""
 LOUDEST_VOTE = 0.25
 """No method has a larger part of the votes, or the hottest could never be the one that changed."""
+LEVELS_OF_CALLERS = 16
+ONLY_CALLER = 0.9
+"""A method with more than `LOUDEST_VOTE` may be a helper in which all work ends. It votes in parts,
+one for each caller, at the first level where none has this much of it."""
+SIZEABLE_CALLER = 0.1
+OWN_DOING = 0.5
+"""See `causes.py`."""
 CANDIDATES = 8
 """So many of the largest methods each propose their own ratio as the scale, as the median does."""
 AGREEMENT = 2.5
@@ -61,6 +68,12 @@ class Side(NamedTuple):
         units = np.maximum(shares.sum(axis=0) / samples.clip(min=1), (1 / counts).mean())
         spread = np.var(2 * np.sqrt(shares), axis=0, ddof=min(len(amounts) - 1, 1))
         return cls(shares.mean(axis=0), samples, units, spread, len(amounts))
+
+    def with_parts(self, parts: Sequence["Side"]) -> "Side":
+        shares, samples, units, spread = (
+            np.concatenate([one[column] for one in (self, *parts)]) for column in range(4)
+        )
+        return Side(shares, samples, units, spread, self.runs)
 
     def with_sum_of(self, methods: Mask) -> "Side":
         """Returns the side with one more entry, for all these methods together."""
@@ -113,18 +126,29 @@ class Yardstick:
         return thresholds
 
 
-def yardstick_for(now: Side, base: Side, has_a_say: Mask) -> Yardstick:
-    """Scales the base so that the methods which did not change agree, if they are the majority."""
-    sampled = now.samples + base.samples
-    compared = max(int(np.count_nonzero(sampled)), 1)
-    small = has_a_say & (sampled < ENOUGH_SAMPLES)
+def yardstick_for(
+    now: Side, base: Side, has_a_say: Mask, split: Mapping[int, tuple[Side, Side]]
+) -> Yardstick:
+    """Scales the base so that the methods which did not change agree, if they are the majority.
+
+    `split` has the parts of the methods that vote in parts. These share their method's vote.
+    """
+    compared = max(int(np.count_nonzero(now.samples + base.samples)), 1)
+    sizes = now.shares + base.shares
+    parts = [np.full(len(own.shares), method) for method, (own, _) in split.items()]
+    methods = np.concatenate([np.arange(len(sizes)), *parts])
+    has_a_say = has_a_say[methods]
+    has_a_say[list(split)] = False
+    now = now.with_parts([own for own, _ in split.values()])
+    base = base.with_parts([own for _, own in split.values()])
+    small = has_a_say & (now.samples + base.samples < ENOUGH_SAMPLES)
     now = now.with_sum_of(small)
     base = base.with_sum_of(small)
     voters = np.append(has_a_say, True) & (now.samples + base.samples >= ENOUGH_SAMPLES)
     voters &= now.shares + base.shares > 0
     single = np.append(voters[:-1], False)
     votes = (now.shares + base.shares) * voters
-    votes[single] = votes[single].clip(max=LOUDEST_VOTE * votes.sum())
+    votes[single] *= (LOUDEST_VOTE * votes.sum() / sizes[methods[single[:-1]]]).clip(max=1)
     median = _weighted_median(np.arctan2(base.shares, now.shares), votes)
     if not voters.any() or not now.shares[median] or not base.shares[median]:
         return Yardstick(1.0, False, _run_noise(now, base, 1.0, single), compared)

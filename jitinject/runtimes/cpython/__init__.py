@@ -8,7 +8,7 @@ trampolines have the same bytes, and records that a fork repeats are dropped.
 import re
 from typing import TYPE_CHECKING
 
-from jitinject.runtimes.machinery import Machinery, Work
+from jitinject.runtimes.machinery import Machinery, Reason, Work
 from jitinject.runtimes.runtime import Launch, Runtime
 from jitinject.support.report import Kind
 
@@ -37,9 +37,18 @@ MACHINERY = Machinery(
     code=re.compile(r":<frozen (importlib|runpy|site|zipimport|getpath)[\w.]*>$"),
     collector=Work(re.compile(r"gc_collect_main|_PyGC_Collect|_Py_RunGC")),
     library=re.compile(r"<frozen |/lib(64)?/python3\.\d+t?/(?!\w+-packages/)"),
-    takes_lock=re.compile(
-        r"take_gil|\[waiting for the GIL"
-    ),  # Its queues wait on an ordinary lock too.
+    # Its queues wait on an ordinary lock, so that alone does not show that a thread has work.
+    takes_lock=re.compile(r"take_gil|\[waiting for the GIL"),
+    waits=(
+        (Reason.SLEEP, r"^(time_sleep|pysleep)$"),
+        (Reason.THREAD, r"^py::(\w+\.)?(wait|join|get):.*/(threading|queue)\.py$"),
+        (Reason.LOCK, r"^(PyThread_acquire_lock|_PyMutex_Lock|lock_PyThread_acquire_lock)"),
+    ),
+    takes_work=re.compile(r"py::_worker:.*/concurrent/futures/thread\.py$"),
+    less_garbage=(
+        "Make fewer lists, dicts and instances that stay alive, call gc.freeze() once the "
+        "program has loaded, or raise gc.set_threshold()."
+    ),
 )
 
 RUNTIME = Runtime(

@@ -7,7 +7,7 @@ from enum import IntFlag
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.layouts import HEADER_SIZE, MAGICS, layouts_for
 from jitinject.runtimes.jvm.names import stable_name
-from jitinject.runtimes.machinery import Machinery, Work
+from jitinject.runtimes.machinery import Machinery, Reason, Work
 from jitinject.runtimes.runtime import Launch, OwnFrames, Runtime
 from jitinject.support.errors import JitinjectError
 from jitinject.support.report import Kind, Notice, notice
@@ -129,6 +129,19 @@ MACHINERY = Machinery(
     library=re.compile(r"^(java|javax|jdk|sun)\."),
     takes_lock=re.compile(
         r"ObjectMonitor::[eE]nter|java\.util\.concurrent\.locks\.Reentrant[\w$]*Lock\.lock"
+    ),
+    waits=(
+        (Reason.SLEEP, r"^java\.lang\.Thread\.sleep|^JVM_Sleep"),
+        (Reason.LOCK, r"\.locks\.StampedLock\.(read|write)Lock"),
+        (
+            Reason.IDLE,
+            r"\.(ThreadPoolExecutor\.getTask|ForkJoinPool\.awaitWork|ReferenceQueue\.remove"
+            r"|QueuedThreadPool\$Runner\.idleJobPoll|(ServerSocketChannel|NioSocket)Impl\.accept)",
+        ),
+    ),
+    less_garbage=(
+        "Run with -Xlog:gc. If the heap is nearly full after each collection, raise -Xmx; "
+        "otherwise allocate less in the hottest methods."
     ),
 )
 

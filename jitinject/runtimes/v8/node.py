@@ -73,6 +73,10 @@ MACHINERY = Machinery(
         )
     ),
     library=re.compile(r" (node|ext):"),
+    less_garbage=(
+        "Run with --trace-gc. For many scavenges, raise --max-semi-space-size or allocate less; "
+        "for many mark-compacts, raise --max-old-space-size or keep less alive."
+    ),
     compiles_per_thread=True,
 )
 

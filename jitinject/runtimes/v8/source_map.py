@@ -111,6 +111,22 @@ class SourceMap:
         ]
 
 
+def contents_of(text: bytes) -> list[tuple[str, str]]:
+    """Returns the URL and the text of each source that the map holds."""
+    whole = _parsed(text)
+    try:
+        return [
+            (url, content)
+            for part in [section["map"] for section in whole.get("sections", ())] or [whole]
+            for source, content in zip(
+                part["sources"], part.get("sourcesContent", ()), strict=False
+            )
+            if (url := _below(part.get("sourceRoot") or "", source)) and isinstance(content, str)
+        ]
+    except (KeyError, TypeError, AttributeError):
+        raise Unavailable("it is JSON, but not a source map") from None
+
+
 def _parsed(text: bytes) -> Any:
     guard = _GUARD.match(text)
     try:

@@ -1,19 +1,14 @@
 """The rules for code in binaries: from their unwind tables, or else from their instructions."""
 
 import os
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from pathlib import Path
 
 import numpy as np
 
 from elfgen.layouts import SectionType
-from jitinject.codemap.binaries import natives
-from jitinject.codemap.binaries.cache import Cache
-from jitinject.codemap.binaries.layout import VDSO
-from jitinject.formats.elf import ElfFile, Symbols
-from jitinject.formats.perfdata.recording import Recording
+from jitinject.codemap.binaries.finder import BinaryFinder
+from jitinject.formats.elf import MAGIC, ElfFile, Symbols
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.machines import rules
 from jitinject.machines.architecture import Architecture, Text, Tracer
@@ -21,9 +16,6 @@ from jitinject.machines.rules import Ending, Rule, Stop
 from jitinject.samples.unwinding.unwind_table import UnwindTable
 from jitinject.support.arrays import Ints
 from jitinject.support.errors import Unavailable
-from jitinject.support.report import Notices
-from jitinject.support.source import Source
-from jitinject.support.store.files import FileLayer
 
 CODE_AT_ONCE = 256 << 10
 CODE_AROUND = 64 << 10
@@ -32,66 +24,30 @@ START_SIZE = 80
 """The code at an entry point, which in the loader has no table, takes fewer bytes."""
 
 
-class BinaryFinder:
-    """Finds the binaries of a recording, at their paths or in the caches."""
-
-    def __init__(
-        self, recording: Recording, files: FileLayer, caches: Sequence[Path], machine: Architecture
-    ) -> None:
-        self.machine = machine
-        self._recording = recording
-        self._files = files
-        self._caches = [None, *map(Cache, caches)]
-        self.missing: list[str] = []
-        """The names of those that could not be read."""
-
-    def content(self, mapping: Mapping, pid: int) -> Iterator[Source]:
-        """Yields the binary once, if it can be found. It is open until the loop goes on."""
-        users = natives.users_of([(mapping, pid)], self._recording, with_jit=True)
-        for cache in self._caches:
-            found = False
-            for binary in natives.visit(users, self._recording, self._files, Notices(), cache):
-                found = True
-                yield binary.content
-            if found:
-                return
-        if mapping.name == VDSO:  # That of another kernel is in no process here.
-            yield from self._cached(build_id=next(iter(users)).build_id)
-            return
-        with suppress(Unavailable), self._files.lend(self._files.find(mapping.path)) as file:
-            if file.read(0, 4) != b"\x7fELF":  # as the libraries of .NET are
-                yield file
-
-    def _cached(self, build_id: bytes) -> Iterator[Source]:
-        paths = (cache.file_of(build_id) for cache in self._caches if cache and build_id)
-        if path := next(filter(None, paths), None):
-            with suppress(Unavailable), self._files.lend(self._files.find(path)) as file:
-                yield file
-
-
 class Binary:
     """All places are offsets in its file, which is read when a stack first reaches it."""
 
     is_patched = False
 
-    def __init__(self, binaries: BinaryFinder, mapping: Mapping, pid: int) -> None:
+    def __init__(
+        self, binaries: BinaryFinder, machine: Architecture, mapping: Mapping, pid: int
+    ) -> None:
+        self.path = os.fsdecode(mapping.name)
+        self.is_missing = False
+        """Whether it was needed, and could not be read."""
         self._content = partial(binaries.content, mapping, pid)
-        self._machine = binaries.machine
-        self._missing = binaries.missing
-        self._is_missing = False
-        self._path = os.fsdecode(mapping.name)
+        self._machine = machine
         self._name = os.fsdecode(os.path.basename(mapping.path))
         self._tracers: dict[int, Tracer] = {}
 
     @cached_property
     def _table(self) -> UnwindTable | None:
         for file in self._content():
-            if file.read(0, 4) != b"\x7fELF":
+            if file.read(0, len(MAGIC)) != MAGIC:
                 return None
             with suppress(Unavailable):
                 return UnwindTable(file, self._machine)
-        self._is_missing = True
-        self._missing.append(self._path)
+        self.is_missing = True
         return None
 
     def rule_at(self, offset: int, stop: Stop, thorough: bool) -> Rule:
@@ -102,7 +58,7 @@ class Binary:
                 return rule
             if not rule and 0 <= table.entry <= offset < table.entry + START_SIZE:
                 return rules.OUTERMOST
-        elif self._is_missing:
+        elif self.is_missing:
             return Rule(ending=Ending.NO_BINARY)
         elif is_call and not thorough:
             return self._machine.by_frame_pointer

@@ -22,7 +22,7 @@ LAST_FRAMES = {
 }
 """The outermost frame of a stack that has no true one."""
 BINARIES_NAMED = 3
-_UNFINISHED = [Ending.UNKNOWN_CALLER, Ending.NO_BINARY, Ending.UNTOUCHED_PAGE]
+UNFINISHED = [Ending.UNKNOWN_CALLER, Ending.NO_BINARY, Ending.UNTOUCHED_PAGE]
 
 
 @dataclass
@@ -63,7 +63,7 @@ class EndingCounts:
         if share(cut := int(self.endings[Ending.CUT])):
             size = self.cut_bytes // cut
             warn_of_cut_copies(cut, total, size, notices)
-        if stacks := share(int(self.endings[_UNFINISHED].sum())):
+        if stacks := share(int(self.endings[UNFINISHED].sum())):
             notices.add(
                 Kind.UNFINISHED_STACKS,
                 f"{stacks} could not be followed to their outermost frame",
@@ -76,6 +76,7 @@ class EndingCounts:
                 f"{stacks} hold interpreted methods that the dump does not list",
                 "Those frames are called Interpreter. The agent lists no methods if it does not "
                 "know the JVM, nor those that were replaced before it came.",
+                share=self.with_unnamed_interpreted / total,
             )
         if stacks := share(int(self.endings[Ending.VIRTUAL_THREAD])):
             notices.add(
@@ -90,10 +91,11 @@ class EndingCounts:
                 f"{stacks} are in hooks that any agent adds to each switch of a virtual thread",
                 "The program does not spend that time without a profiler. "
                 "Leave out the frames that have jvmti in their name.",
+                share=self.in_agent_hook / total,
             )
 
     def _remedy_for_unfinished(self) -> str:
-        commonest = max(_UNFINISHED, key=lambda ending: int(self.endings[ending]))
+        commonest = max(UNFINISHED, key=lambda ending: int(self.endings[ending]))
         if commonest == Ending.UNTOUCHED_PAGE:
             return (
                 "The kernel stops copying at a page of the stack that was never used, as in a "

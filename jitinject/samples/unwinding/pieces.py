@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+from jitinject.codemap.binaries.finder import BinaryFinder
 from jitinject.codemap.timeline.space import ROW_BITS, ROW_MASK, AddressSpace
 from jitinject.machines import rules
-from jitinject.machines.architecture import Reach, Text
+from jitinject.machines.architecture import Architecture, Reach, Text
 from jitinject.machines.rules import Rule, RuleTable, Stop
 from jitinject.samples.unwinding.jit_code import JitCode, LoadedCode
-from jitinject.samples.unwinding.native_code import Binary, BinaryFinder
+from jitinject.samples.unwinding.native_code import Binary
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.arrays.ownership import NOBODY
 
@@ -61,9 +62,11 @@ class Place(NamedTuple):
 
 
 class Pieces:
-    def __init__(self, files: Sequence[JitCode], binaries: BinaryFinder) -> None:
+    def __init__(
+        self, files: Sequence[JitCode], binaries: BinaryFinder, machine: Architecture
+    ) -> None:
         """`files` are those of the catalog."""
-        self.machine = machine = binaries.machine
+        self.machine = machine
         self.table = RuleTable(machine.preserved, machine.by_frame_pointer)
         self.answers: dict[str, dict[int, int]] = {"usual": {}, "thorough": {}, "leads": {}}
         self.reach = lru_cache(REACHES_KEPT)(self._reach)
@@ -87,8 +90,11 @@ class Pieces:
             return WITHOUT_FRAME_POINTER if lacks_pointers else WITH_FRAME_POINTER, 0
         piece = FIRST_BINARY - self._numbers[mapping.name, mapping.inode, mapping.build_id]
         if ~piece == len(self._others):
-            self._others.append(Binary(self._binaries, mapping, space.process.pid))
+            self._others.append(Binary(self._binaries, self.machine, mapping, space.process.pid))
         return piece, mapping.start - mapping.pgoff % 2**62
+
+    def missing_binaries(self) -> list[str]:
+        return [one.path for one in self._others if isinstance(one, Binary) and one.is_missing]
 
     def _reach(self, entry: Place) -> Reach | None:
         piece = self[entry.piece]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject import runtimes
+from jitinject.codemap.binaries.finder import BinaryFinder
 from jitinject.codemap.code_map import CodeMap
 from jitinject.formats.jitdump.code import SourceLine
 from jitinject.formats.perfdata.copied_samples import CopiedSamples, machine_of
@@ -24,7 +25,6 @@ from jitinject.runtimes.runtime import Interpreted
 from jitinject.samples.unwinding.copies import Copies
 from jitinject.samples.unwinding.finishing import Stacks, stacks_of
 from jitinject.samples.unwinding.jit_code import JitCode
-from jitinject.samples.unwinding.native_code import BinaryFinder
 from jitinject.samples.unwinding.outcome import EndingCounts
 from jitinject.samples.unwinding.pieces import Pieces
 from jitinject.samples.unwinding.sampled_code import MOST_PROCESSES, SampledCode
@@ -58,8 +58,10 @@ class Unwinder:
         self.outcome = EndingCounts()
         self._code = code
         self._machine = machine
-        self._binaries = BinaryFinder(code.survey.recording, run.files, run.caches, machine)
-        self._pieces = Pieces([JitCode(one, machine) for one in code.catalog.files], self._binaries)
+        binaries = BinaryFinder(code.survey.recording, run.files, run.caches)
+        self._pieces = Pieces(
+            [JitCode(one, machine) for one in code.catalog.files], binaries, machine
+        )
         read = code.catalog.read_frames
         self._weaver = Weaver(read, self.lines) if read else None
         self._interpreted_in = cache(self._read_interpreted)
@@ -107,7 +109,7 @@ class Unwinder:
         outcome.endings += np.bincount(found.endings, minlength=len(Ending))
         outcome.in_agent_hook += int(np.count_nonzero(found.in_agent_hook))
         outcome.cut_bytes += WORD * int(samples.copy_sizes[found.endings == Ending.CUT].sum())
-        outcome.missing_binaries.update(dict.fromkeys(self._binaries.missing))
+        outcome.missing_binaries.update(dict.fromkeys(self._pieces.missing_binaries()))
 
     def _read_interpreted(self, process: Process) -> Interpreted | None:
         """By the latest dump that describes frames, of the process or of one that it came from."""

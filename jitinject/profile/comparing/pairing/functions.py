@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from jitinject.profile.comparing.pairing.files import File, FileNumbers
+from jitinject.profile.comparing.pairing.stems import Stem, stem_of
 from jitinject.profile.profile import Profile
-from jitinject.runtimes.name_parts import NameParts, parts_of
 from jitinject.support.arrays import Array
 from jitinject.support.arrays.tree import NO_NODE
 from jitinject.symbols.frames import Code, Method
@@ -40,7 +40,7 @@ class SampledFunction:
     """A function in all runs of one side."""
 
     method: Method
-    parts: NameParts
+    parts: Stem
     family: Family
     samples: float = 0
     """With those of its callees."""
@@ -74,7 +74,7 @@ class Version:
 
     def _add(self, run: Profile, files: FileNumbers) -> list[SampledFunction]:
         methods = run.frames.methods
-        parts = [parts_of(method.name) for method in methods]
+        parts = [stem_of(method.name) for method in methods]
         below = run.tree.subtree_sums(run.samples.node)
         below = below * self._scale
         nodes = run.tree.outermost(np.arange(len(run.tree)), run.method_of_node)
@@ -101,7 +101,7 @@ def sample_count(runs: Sequence[Profile]) -> int:
     return sum(len(run.samples.node) for run in runs)
 
 
-def _files(parts: Sequence[NameParts], totals: Sequence[float]) -> dict[str, File]:
+def _files(parts: Sequence[Stem], totals: Sequence[float]) -> dict[str, File]:
     files: dict[str, File] = defaultdict(File)
     for own, total in zip(parts, totals, strict=True):
         if own.path:

@@ -1,0 +1,1 @@
+"""Finds the text of the sampled methods, for `--source`. Start at `listings.py`."""
