@@ -26,7 +26,7 @@ _IDENTIFIER = re.compile(r"(?:[gs]et )?([~#]?[^\W\d][\w]*)(?:[<.\[].*)?")
 def listings_of(profile: Profile, folders: Sequence[Path], files: FileLayer) -> Listings:
     methods_in = _sampled_methods(profile, files)
     listings = {}
-    from_archive = defaultdict(list)
+    from_archive: dict[str, list[tuple[int, str]]] = defaultdict(list)
     with ExitStack() as cleanup:
         search = Search(Shelf(folders, cleanup), methods_in, profile.setting.binaries)
         for file, methods in methods_in.items():

@@ -54,3 +54,8 @@ function inOrder(text) {
 function isThere(value) {
   return value !== false && value !== null && value !== undefined;
 }
+
+/** A text in which `backticks` mark commands and options. */
+export function withCode(text) {
+  return text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+}

@@ -12,9 +12,10 @@ import { numberLines } from "lines";
 import { showPanel } from "panel";
 import { readProfile } from "profile";
 import { remembered } from "remembered";
-import { sceneOf } from "scene";
+import { foldingFor, sceneOf } from "scene";
 import { Table } from "table";
 import { Timeline } from "timeline";
+import { carriedZoom } from "zoom";
 
 export const profile = await readProfile(byId("profile").textContent);
 Object.assign(profile, numberLines(profile));
@@ -48,4 +49,4 @@ showHeading(profile);
 showFindings(profile);
 byId("waiting").remove();
 byId("page").hidden = false;
-followView(show);
+followView(show, (next) => carriedZoom(scene, view.zoom, foldingFor(profile, next)));

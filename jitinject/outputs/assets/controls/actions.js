@@ -22,15 +22,13 @@ export function invert(isInverted) {
 }
 
 /** The panel follows a search, by showing the first method that it finds. */
-export function searchFor(text) {
-  go({ search: text, method: "" }, text && "typing");
+export function searchFor(text, gesture) {
+  go({ search: text, method: "" }, gesture);
 }
 
 export function chooseMethod({ key }) {
   go({ method: key });
-  const panel = byId("method");
-  panel.scrollTop = 0;
-  panel.firstChild.scrollIntoView({ block: "nearest" });
+  byId("method").firstChild.scrollIntoView({ block: "nearest" });
 }
 
 export function switchTheme() {

@@ -9,6 +9,7 @@ const FIELDS = [
   "state",
   "time",
   "against",
+  "drag",
   "frames",
   "fold",
   "compare",
@@ -24,18 +25,21 @@ const FIELDS = [
 ];
 
 /** The fields that leave the order of the graph's frames as it is. */
-const BESIDE_THE_GRAPH = ["search", "table", "sort", "method", "theme", "compare"];
+const BESIDE_THE_GRAPH = ["search", "table", "sort", "method", "theme", "compare", "drag"];
 
 /** What the page shows. Each field is a string, and empty by default. */
 export let view = readAddress();
 let show;
+let zoomFor;
 
 /**
  * Calls `listener` now and after every change. After Back it is told where the graph was, and in
- * the middle of a drag that this is a preview.
+ * the middle of a drag that this is a preview. `carryZoom` gives the zoom for a view that shows other
+ * frames than the present one.
  */
-export function followView(listener) {
+export function followView(listener, carryZoom) {
   show = listener;
+  zoomFor = carryZoom;
   addEventListener("popstate", () => {
     // The theme is the reader's taste and no step, so Back leaves it alone.
     view = { ...readAddress(), theme: view.theme };
@@ -76,7 +80,9 @@ export function setTheme(theme) {
 function changed(changes) {
   // What a zoom skips belongs to one order of frames.
   const keepsOrder = Object.keys(changes).every((name) => BESIDE_THE_GRAPH.includes(name));
-  return { ...view, ...(keepsOrder ? {} : { skip: "" }), ...changes };
+  const next = { ...view, ...(keepsOrder ? {} : { skip: "" }), ...changes };
+  const isRefolded = next.frames !== view.frames || next.fold !== view.fold;
+  return isRefolded ? { ...next, zoom: zoomFor(next) } : next;
 }
 
 function readAddress() {

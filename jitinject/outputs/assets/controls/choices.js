@@ -2,12 +2,16 @@
 
 import { byId, element, refill } from "elements";
 import { counted, percent } from "figures";
-import { STATE_CHOICES } from "selection";
+import { wholeRun } from "ranges";
+import { filterFor, STATE_CHOICES } from "selection";
 
 const EVEN_IDLE_ONES = "all";
 
-/** Fills the lists. Returns the event, the states, and for each thread whether it is chosen. */
-export function choose(profile, view) {
+/**
+ * Fills the lists, with the shares that they have in the range. Returns the event, the states, and
+ * for each thread whether it is chosen.
+ */
+export function choose(profile, view, range) {
   const event = Math.max(profile.events.indexOf(view.event), 0);
   const events = profile.events.map((name) => option(name, name));
   fill(byId("event"), events, profile.events[event]);
@@ -18,14 +22,17 @@ export function choose(profile, view) {
   byId("state").value = state;
   byId("state").parentElement.hidden = !hasWaits;
 
-  const threads = weighed(profile, event, states);
+  byId("with-idle").hidden = !hasWaits || !profile.tallyReason.includes(profile.idleReason);
+
+  const choice = { event, states, withIdle: state === "all" };
+  const threads = weighed(profile, choice, range);
   const inProcess = chooseProcess(threads, view.process);
   const chosen = new Set(chooseThreads(inProcess, view.thread, states.at(-1) !== "running"));
-  return { event, states, threads: threads.map((thread) => chosen.has(thread)) };
+  return { ...choice, threads: threads.map((thread) => chosen.has(thread)) };
 }
 
 /** Each thread with its labels and weight. Ids differ between runs, so then names must do. */
-function weighed(profile, event, states) {
+function weighed(profile, choice, range) {
   const withIds = profile.recordings.length === 1;
   const threads = profile.threads.map(({ process, pid, name, tid, pool, worked }) => ({
     process: withIds ? `${process} (${pid})` : process,
@@ -34,12 +41,13 @@ function weighed(profile, event, states) {
     worked,
     weight: 0,
   }));
-  const { tallyThread, tallyEvent, tallyState, tallyWeight } = profile;
-  const isShown = profile.states.map((state) => states.includes(state));
+  const { tallyThread, tallyBin, tallyWeight } = profile;
+  const { first, end } = range ?? wholeRun(profile);
+  const passes = filterFor(profile, choice);
   const isBase = profile.threads.map(({ recording }) => profile.recordings[recording].isBase);
   for (let tally = 0; tally < tallyThread.length; tally++) {
     const thread = tallyThread[tally];
-    if (tallyEvent[tally] === event && isShown[tallyState[tally]] && !isBase[thread]) {
+    if (tallyBin[tally] >= first && tallyBin[tally] < end && !isBase[thread] && passes(tally)) {
       threads[thread].weight += tallyWeight[tally];
     }
   }

@@ -6,10 +6,14 @@ import { byId, link, refill } from "elements";
 import { counted } from "figures";
 import { wordsOf } from "folding";
 import { kindsShown } from "kinds";
+import { followTyping } from "typing";
+import { zoomNote } from "zoom";
 
 /** `scene` is a function that gives what is shown. */
 export function listenToControls(scene) {
-  byId("search").addEventListener("input", ({ target }) => searchFor(target.value));
+  followTyping(byId("search"), searchFor);
+  // Were it applied on leaving the box, the page would change under the click that leaves it.
+  followTyping(byId("fold"), (text, step) => go({ fold: wordsOf(text).join(" ") }, step));
   byId("zoom-out").addEventListener("click", () => zoomOut(scene()));
   byId("reset").addEventListener("click", showAll);
   byId("theme").addEventListener("click", switchTheme);
@@ -17,8 +21,6 @@ export function listenToControls(scene) {
   addEventListener("change", ({ target: { name, value } }) => {
     if (name === "process") go({ process: value, thread: "" });
     else if (name === "view") invert(value === "inverted");
-    else if (name === "frames") go({ frames: value, zoom: "" });
-    else if (name === "fold") go({ fold: wordsOf(value).join(" ") });
     else if (name) go({ [name]: value });
   });
 }
@@ -31,6 +33,8 @@ export function showControls(scene) {
   byId("search").setAttribute("aria-invalid", Boolean(scene.searchFault));
   refill(byId("matched"), matchText(scene));
   byId("compare").value = scene.figures.wish ?? "";
+  byId("by-rates").hidden = measure.profile.hasBase;
+  refill(byId("zoom-note"), zoomNote(scene, view.zoom));
   refill(byId("scaling"), scene.figures.explanation);
   for (const radio of document.querySelectorAll("[type=radio]")) {
     radio.checked = !radio.value || radio.value === view[radio.name]; // the last one stays checked
@@ -46,7 +50,7 @@ export function showControls(scene) {
 function showFolding({ profile, sourceOnly, isFolded }) {
   byId("frames").hidden = !profile.hasSource && !sourceOnly;
   byId("frames").querySelector(sourceOnly ? "[value=source]" : "[value=all]").checked = true;
-  byId("fold").value = view.fold;
+  if (wordsOf(byId("fold").value).join(" ") !== view.fold) byId("fold").value = view.fold;
   byId("folded").hidden = !view.fold || isFolded.includes(1);
 }
 

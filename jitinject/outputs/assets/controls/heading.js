@@ -1,6 +1,6 @@
-// What was recorded, and why the profile may be incomplete.
+// What was recorded, what could mislead the reader, and the notes on all else.
 
-import { byId, element, refill } from "elements";
+import { byId, element, refill, withCode } from "elements";
 import { counted, duration } from "figures";
 
 const dates = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long" });
@@ -51,7 +51,7 @@ function runName({ recordings }, number) {
   return `${isBase ? "Base" : "Run"} ${side.indexOf(recordings[number]) + 1}`;
 }
 
-/** Runs of one program mostly have the same warnings, so each kind gets one line. */
+/** Runs of one program mostly have the same warnings, so each kind is said once. */
 function showWarnings(profile) {
   const warnings = profile.recordings.flatMap((recording, number) =>
     recording.warnings.map((one) => ({
@@ -59,23 +59,44 @@ function showWarnings(profile) {
       run: number ? `${runName(profile, number)}: ` : "",
     })),
   );
-  const items = [...Map.groupBy(warnings, ({ kind }) => kind).values()].map((ofKind) => {
-    const [first, ...others] = ofKind.flatMap(({ run, details }) =>
-      details.map((one) => run + one),
-    );
-    const count = ofKind.reduce((sum, one) => sum + one.count, 0);
-    return element(
-      "details",
-      {},
-      element("summary", {}, `${first}${count > 1 ? ` (${count} of this kind)` : ""}.`),
-      others.map((detail) => element("p", {}, `Also: ${detail}.`)),
-      [...new Set(ofKind.map(({ advice }) => advice))].map((advice) => element("p", {}, advice)),
-    );
-  });
-  byId("warnings").hidden = !items.length;
+  const kinds = [...Map.groupBy(warnings, ({ kind }) => kind).values()].map((ofKind) =>
+    ofKind.toSorted((a, b) => b.misleads - a.misleads),
+  );
+  const misleading = kinds.filter(([first]) => first.misleads).map(sentences);
+  const notes = kinds.filter(([first]) => !first.misleads).map(sentences);
+  const folded = ([first, ...more]) =>
+    element("details", {}, element("summary", {}, first), paragraphs(more));
+  byId("warnings").hidden = !misleading.length;
   refill(
     byId("warnings"),
-    element("h2", {}, "This profile may be incomplete"),
-    element("div", {}, items),
+    element("h2", {}, "Read with care"),
+    element("div", {}, misleading.map(folded)),
   );
+  byId("show-notes").hidden = !notes.length;
+  byId("show-notes").textContent = counted(notes.length, "note");
+  refill(
+    byId("note-list"),
+    notes.map((one) => element("li", {}, paragraphs(one))),
+  );
+}
+
+/** What happened, where else it did, and what to do. */
+function sentences(ofKind) {
+  const [first, ...others] = new Set(
+    ofKind.flatMap(({ run, details }) => details.map((one) => run + one)),
+  );
+  const { misleads, share, count } = ofKind[0];
+  const extent =
+    misleads && !/\d%/.test(first)
+      ? `. That concerns ${Math.round(100 * share)}% of the samples`
+      : "";
+  return [
+    `${first}${count > 1 ? ` (${count} of this kind)` : ""}${extent}.`,
+    ...others.map((detail) => `Also: ${detail}.`),
+    ...new Set(ofKind.map(({ advice }) => advice)),
+  ].map(withCode);
+}
+
+function paragraphs(texts) {
+  return texts.map((text) => element("p", {}, text));
 }

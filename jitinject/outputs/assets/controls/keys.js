@@ -26,11 +26,15 @@ export function listenToKeys({ graph, table, timeline, scene }) {
     ["N", () => goToMatch(-1)],
     ["g", () => graph.focus()],
     ["r", () => timeline.focus()],
-    ["s", () => go({ frames: scene().folding.sourceOnly ? "all" : "source", zoom: "" })],
+    ["s", () => go({ frames: scene().folding.sourceOnly ? "all" : "source" })],
     ["t", () => table.focus()],
+    ["m", () => byId("method").querySelector("h2")?.focus()],
     ["i", () => invert(view.view !== "inverted")],
     ["Backspace", () => zoomOut(scene())],
-    ["Escape", showAll],
+    [
+      "Escape",
+      () => (view.zoom || view.skip ? showAll() : go({ time: "", against: "", drag: "" })),
+    ],
   ]);
   const inSearch = new Map([
     ["Enter", () => graph.focus()],

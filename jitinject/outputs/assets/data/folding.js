@@ -1,8 +1,7 @@
 // Which frames are shown. The time of the others goes to their nearest caller that is shown.
 
+import { patternOf } from "patterns";
 import { FOLDED, NONE } from "profile";
-
-const SPECIAL = /[.*+?^${}()|[\]\\]/g;
 
 export class Folding {
   #showsAFrame;
@@ -44,37 +43,25 @@ export function wordsOf(text) {
 }
 
 /** The package or folder that the reader may want to fold with this method, or "". */
-export function foldFor(name, file) {
-  const path = name.includes("/") ? name : file;
+export function foldFor(method, file) {
+  const path = method.path || file;
   const library = /\/(?:node_modules|(?:site|dist)-packages)\/(?:@[^/\s]+\/)?[^/\s,]+(?=\/)/;
-  const inPackage = /^(?:[a-z_][\w$]*\.)+(?=[A-Z][\w$]*\.)/.exec(name);
-  if (inPackage) return `${inPackage[0]}*`;
+  const [separator] = /^[.:]*/.exec(method.qualified.slice(method.package.length));
+  if (/^[^\s,]+$/.test(method.package)) return `${method.package}${separator}*`;
   return library.exec(path)?.[0].slice(1) ?? /([^/\s,]+)\/[^/]+$/.exec(path)?.[1] ?? "";
 }
 
 function foldedFrames({ methods, files, frameMethod, frameFile }, words) {
   if (!words.length) return new Uint8Array(frameMethod.length);
-  const patterns = words.map(patternOf);
-  const matches = (text) => patterns.some((pattern) => pattern.test(text));
-  const byName = methods.map(({ name }) => matches(name));
+  const patterns = words.map((word) => patternOf(word));
+  const isInFolder = (path) => patterns.some(({ isOfPath }) => isOfPath(path));
+  const byName = methods.map(
+    (method) => isInFolder(method.path) || patterns.some(({ isOfName }) => isOfName(method)),
+  );
+  const byFile = files.map(isInFolder);
   // Where the name has the method's own file, that decides: a line may be inlined from another.
-  const hasFile = methods.map(({ name }) => name.includes("/"));
-  const byFile = files.map(matches);
   return Uint8Array.from(
     frameMethod,
-    (method, frame) => byName[method] || (!hasFile[method] && byFile[frameFile[frame]]),
+    (method, frame) => byName[method] || (!methods[method].path && byFile[frameFile[frame]]),
   );
-}
-
-/** A word matches whole parts at the start of a name, or anywhere in a path. `*` is any text. */
-function patternOf(word) {
-  const isOpen = /[*/.:]$/.test(word);
-  const body = word.replace(/\*+$/, "").split(/\*+/).map(escaped).join(".*");
-  const inName = `^${body}${isOpen ? "" : "(?:$|[.:/(])"}`;
-  const inPath = `(?:[ /]|:(?=/))${body}${isOpen ? "" : "(?:$|[/:])"}`;
-  return new RegExp(`${inName}|${inPath}`);
-}
-
-function escaped(text) {
-  return text.replace(SPECIAL, "\\$&");
 }

@@ -8,6 +8,7 @@ const KIND_NAMES = {
   inlined: "Inlined JIT code",
   interpreted: "Interpreted",
   native: "Native code",
+  "inlined-native": "Inlined native code",
   kernel: "Kernel",
   unknown: "No name",
   note: "The callers are not known",

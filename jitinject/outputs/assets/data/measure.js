@@ -3,6 +3,7 @@
 import { NONE } from "profile";
 import { multipleOf } from "thinning";
 import { Tree } from "tree";
+import { describeWait, kindOfWait, kindsOfWaits } from "waits";
 
 /** So much was sampled in this run, and so much in the base. Repeats count as their mean run. */
 export class Amount {
@@ -83,12 +84,12 @@ export class Measure {
     for (let node = 0; node < this.tree.size; node = this.tree.end[node]) {
       this.total.addTo(this.whole, node);
     }
-    /** The parts of self and total in which threads were blocked, and preempted. */
-    const event = profile.tallyEvent[runs[0].tallies[0]];
-    this.waits = (profile.hasWaits[event] ? profile.states.slice(1) : []).map((state) => {
-      const self = this.#selfColumn(profile.states.indexOf(state));
-      return { state, self, total: this.#totalColumn(self) };
+    /** The parts of self and total in which threads waited: one for each state and reason. */
+    this.waits = kindsOfWaits(profile, runs).map((kind) => {
+      const self = this.#selfColumn(kind);
+      return { ...describeWait(profile, kind), self, total: this.#totalColumn(self) };
     });
+    this.hasWaits = profile.hasWaits[profile.tallyEvent[runs[0].tallies[0]]] ?? false;
   }
 
   addTally(amount, run, tally) {
@@ -136,16 +137,16 @@ export class Measure {
     return Object.values(rows);
   }
 
-  /** Of the tallies in one state, or with NONE of all. */
-  #selfColumn(state) {
-    const { tallyWeight, tallySamples, tallyState } = this.profile;
+  /** Of the tallies of one kind of wait, or with NONE of all. */
+  #selfColumn(kind) {
+    const { tallyWeight, tallySamples } = this.profile;
     const self = new Column(this);
     this.runs.forEach(({ tallies }, run) => {
       const leaves = this.tree.leaves[run];
       const scale = this.#scales[run];
       for (let at = 0; at < tallies.length; at++) {
         const tally = tallies[at];
-        if (state !== NONE && tallyState[tally] !== state) continue;
+        if (kind !== NONE && kindOfWait(this.profile, tally) !== kind) continue;
         const multiple = multipleOf(this.runs[run], tallyWeight[tally]);
         self.weight[leaves[at]] += tallyWeight[tally] * multiple * scale;
         self.samples[leaves[at]] += Math.round(tallySamples[tally] * multiple);

@@ -31,6 +31,7 @@ export async function readProfile(base64) {
     tallyNode,
     /** For each event. */
     hasWaits,
+    idleReason: head.reasons.findIndex(([name]) => name === "idle"),
     hasBase: head.recordings.some((recording) => recording.isBase),
     methods: readMethods(head),
     firstHeadingFrame: frameKind.length - head.headingCount,
@@ -40,24 +41,45 @@ export async function readProfile(base64) {
 }
 
 /** A method's `key` stands for it in the address, so it is the same on another recording's page. */
-function readMethods({ methods, headingCount, ambiguous, compilations, tiers }) {
+function readMethods({
+  methods,
+  spelling,
+  headingCount,
+  ambiguous,
+  compilations,
+  tiers,
+  listings,
+}) {
   const firstHeading = methods.length - headingCount;
   const namesakes = new Map();
-  const read = methods.map(([given, binary], number) => {
-    const name = number === firstHeading + FOLDED ? FOLDED_NAME : given;
+  const read = methods.map(([given, binary, ...parts], number) => {
+    const isFolded = number === firstHeading + FOLDED;
+    const name = isFolded ? FOLDED_NAME : given;
+    const spelled = isFolded
+      ? plainlyNamed(name)
+      : Object.fromEntries(spelling.map((field, at) => [field, parts[at]]));
     const text = binary ? `${name} in ${binary}` : name;
     const count = (namesakes.get(text) ?? 0) + 1;
     namesakes.set(text, count);
     const key = count > 1 ? `${text} (${count})` : text;
     const isHeading = number >= firstHeading;
     const isOverhead = number > firstHeading + FOLDED;
-    return { name, binary, key, isHeading, isOverhead, isAmbiguous: false, compilations: [] };
+    return { ...spelled, name, binary, key, isHeading, isOverhead, compilations: [], listings: [] };
   });
   for (const number of ambiguous) read[number].isAmbiguous = true;
   for (const [number, tier, count, times] of compilations) {
     read[number].compilations.push({ tier: tiers[tier], count, times });
   }
+  for (const [number, file, origin, objection, lines] of listings ?? []) {
+    read[number].listings.push({ file, origin, objection, lines });
+  }
   return read;
+}
+
+/** The parts of a name that has none. profile/spelling.py says what they are. */
+export function plainlyNamed(name) {
+  const empty = { package: "", parameters: "", path: "", place: "", remark: "" };
+  return { ...empty, name, qualified: name, short: name, bare: name };
 }
 
 async function inflated(base64) {

@@ -19,6 +19,15 @@ export function rangeOf({ bins }, text) {
   return { first, end, isRounded };
 }
 
+/** Says what is wrong with a range in the address, if anything. */
+export function rangeFault(profile, text) {
+  const range = rangeOf(profile, text);
+  if (!text || range?.first < range?.end) return "";
+  return range
+    ? `The run has nothing in “${text}”: it covers ${rangeText(profile, wholeRun(profile))}.`
+    : `“${text}” is no range, and is ignored. Write seconds as START,END, such as 2,7.5.`;
+}
+
 /** The range as the address holds it. */
 export function rangeField({ bins }, { first, end }) {
   const from = first > 0 ? secondsAt(bins, first) : "";

@@ -1,4 +1,4 @@
-// Tells change from chance. It mirrors profile/statistics.py, which gives the reasons and hands
+// Tells change from chance. It mirrors profile/comparing/statistics.py, which gives the reasons and hands
 // over its constants as `rules`. A test holds the two equal.
 //
 // A pair is what one method or frame weighs on both sides: { now, base }.
@@ -20,24 +20,27 @@ export function sideOf(shares, samples, counts) {
   };
 }
 
-/** Scales the base so that the methods which did not change agree, if they are the majority. */
+/** Scales the base so that the methods which did not change agree, if they are the majority. A method with `parts` votes in those, which share its vote. */
 export function yardstickFor(pairs, rules) {
   const samplesOf = ({ now, base }) => now.samples + base.samples;
   const compared = Math.max(pairs.filter(samplesOf).length, 1);
   const limits = { compared, falseAlarms: rules.FALSE_ALARMS };
-  const methods = pairs.filter((pair) => pair.hasASay);
+  const sizeOf = ({ now, base }) => now.share + base.share;
+  const methods = pairs
+    .filter((pair) => pair.hasASay)
+    .flatMap((pair) => (pair.parts ?? [pair]).map((part) => ({ ...part, whole: sizeOf(pair) })));
   const small = methods.filter((pair) => samplesOf(pair) < rules.ENOUGH_SAMPLES);
   const allSmall = {
     now: sumOf(small.map(({ now }) => now)),
     base: sumOf(small.map(({ base }) => base)),
   };
-  const sizeOf = ({ now, base }) => now.share + base.share;
   const voters = [...methods, allSmall].filter(
     (pair) => samplesOf(pair) >= rules.ENOUGH_SAMPLES && sizeOf(pair),
   );
   const single = voters.filter((pair) => pair !== allSmall);
   const loudest = rules.LOUDEST_VOTE * sum(voters.map(sizeOf));
-  const voteOf = (pair) => (pair === allSmall ? sizeOf(pair) : Math.min(sizeOf(pair), loudest));
+  const voteOf = (pair) =>
+    sizeOf(pair) * (pair === allSmall ? 1 : Math.min(loudest / pair.whole, 1));
   const byShares = (runNoise) => ({ stretch: 1, byUnchanged: false, runNoise, ...limits });
 
   const median = weightedMedian(

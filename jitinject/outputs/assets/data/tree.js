@@ -21,6 +21,8 @@ export class Tree {
     this.parent = new Int32Array(room);
     this.frame = new Int32Array(room);
     this.method = new Int32Array(room);
+    /** The profile's node that each is a copy of; NONE for a heading. */
+    this.original = new Int32Array(room);
     runs.forEach(({ tallies }, run) => {
       this.starts.push(this.size);
       const owners = this.#copy(profile, paths[run].isOnPath, folding.isShown);
@@ -37,7 +39,7 @@ export class Tree {
       if (!isOnPath[node]) continue;
       const caller = parent[node] === NONE ? NONE : owners[parent[node]];
       const frame = nodeFrame[node];
-      owners[node] = isShown[frame] ? this.#add(profile, caller, frame) : caller;
+      owners[node] = isShown[frame] ? this.#add(profile, caller, frame, node) : caller;
     }
     return owners;
   }
@@ -48,12 +50,13 @@ export class Tree {
     return tallies.map((tally) => {
       const frame = folding.headingOf(tally);
       if (frame === NONE) return owners[profile.tallyNode[tally]];
-      if (!headings.has(frame)) headings.set(frame, this.#add(profile, NONE, frame));
+      if (!headings.has(frame)) headings.set(frame, this.#add(profile, NONE, frame, NONE));
       return headings.get(frame);
     });
   }
 
-  #add(profile, caller, frame) {
+  #add(profile, caller, frame, original) {
+    this.original[this.size] = original;
     this.parent[this.size] = caller;
     this.frame[this.size] = frame;
     this.method[this.size] = profile.frameMethod[frame];

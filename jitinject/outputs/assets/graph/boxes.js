@@ -3,7 +3,9 @@
 
 import { shortKey } from "address";
 import { Amount } from "measure";
-import { NONE } from "profile";
+import { NONE, plainlyNamed } from "profile";
+
+const ALL = plainlyNamed("All");
 
 export class Box {
   amount = new Amount();
@@ -28,8 +30,9 @@ export class Box {
     return this.#children;
   }
 
-  get name() {
-    return this.parent ? this.measure.profile.methods[this.method].name : "All";
+  /** Its method's name, with the parts of that. */
+  get named() {
+    return this.parent ? this.measure.profile.methods[this.method] : ALL;
   }
 
   get isHeading() {

@@ -41,7 +41,7 @@ export function methodCell({ measure, usualKind }, number, { key, label, tag }) 
     "button",
     attributes,
     swatch(usualKind(number)),
-    label ?? nameElement(method.name),
+    label ?? nameElement(method),
     tag && element("span", { class: "tag" }, tag),
   );
   return element("td", { class: "method" }, button);

@@ -21,16 +21,26 @@ export function cellElement(cell, scene) {
   return made;
 }
 
-function waitElement({ rest: { state, amount }, width }, { figures, byBase }) {
-  const label = `${state}  ${figures.weightText(byBase ? amount.baseWeight : amount.weight)}`;
-  const attributes = { type: "button", class: `frame ${state}`, tabindex: -1, "aria-label": label };
+/** In a comparison, a wait has the colour of its change, as a frame has. */
+function waitElement({ box, rest: { state, words, amount }, width }, { figures, byBase }) {
+  const trend = box.measure.hasBase ? figures.trend(amount) : "same";
+  const weight = figures.weightText(byBase ? amount.baseWeight : amount.weight);
+  const label = `${ARROWS[trend]}${words}  ${weight}`;
+  const colour = box.measure.hasBase ? colourOfChange(amount, figures, trend) : state;
+  const attributes = {
+    type: "button",
+    class: `frame wait ${colour}`,
+    tabindex: -1,
+    "aria-label": label,
+  };
   return element("button", attributes, width >= NARROWEST_LABEL && label);
 }
 
 function restElement(cell, { found, chosen }) {
   const holdsMatch = found && isMarked(cell, found);
   const holdsChosen = chosen && isMarked(cell, chosen);
-  const name = counted(cell.rest.boxes.length, "narrow frame");
+  const { boxes, isSqueezed } = cell.rest;
+  const name = counted(boxes.length, "narrow frame") + (isSqueezed ? ", not to scale" : "");
   const attributes = {
     type: "button",
     class: classes("narrow", holdsMatch && "found", holdsChosen && "chosen"),
@@ -54,15 +64,15 @@ function frameElement({ box, width }, { zoomed, skip, figures, found, chosen, by
       chosen?.has(box) && "chosen",
     ),
     tabindex: box === zoomed ? 0 : -1,
-    "aria-label": `${box.name}, ${figure}${trend === "same" ? "" : `, ${trend}`}`,
+    "aria-label": `${box.named.name}, ${figure}${trend === "same" ? "" : `, ${trend}`}`,
   };
-  const label = width >= NARROWEST_LABEL && labelOf(box.name, figure, ARROWS[trend], width);
+  const label = width >= NARROWEST_LABEL && labelOf(box.named, figure, ARROWS[trend], width);
   return element("button", attributes, label);
 }
 
 /** As much as fits, but at least the start of the method's own name. */
-function labelOf(name, figure, arrow, width) {
-  const { whole, short, bare, place } = spellings(name);
+function labelOf(method, figure, arrow, width) {
+  const { whole, short, bare, place } = spellings(method);
   const fits = (text) => (arrow + text).length * LETTER < width;
   const full = `${whole}  ${figure}`;
   if (place && fits(`${full}  ${place}`)) return [arrow + full, element("span", {}, `  ${place}`)];
@@ -83,7 +93,11 @@ function colourOf(box, figures, trend) {
   const { hasBase, profile } = box.measure;
   if (!box.parent) return "all";
   if (!hasBase) return box.partsBy((frame) => kindOf(profile, frame))[0][0];
-  return trend === "same" ? trend : `${trend}-${Math.ceil(3 * figures.strength(box.amount))}`;
+  return colourOfChange(box.amount, figures, trend);
+}
+
+function colourOfChange(amount, figures, trend) {
+  return trend === "same" ? trend : `${trend}-${Math.ceil(3 * figures.strength(amount))}`;
 }
 
 function classes(...names) {

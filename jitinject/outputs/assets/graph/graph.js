@@ -107,9 +107,9 @@ export class Graph {
     if (hasZoomed || hasTurned) {
       this.#pane.scrollTop = Math.max(zoomed.depth - CALLERS_IN_SIGHT, 0) * ROW;
     }
-    if (found && (hasZoomed || hasTurned || isNew(found, before.found))) {
+    if (found && (hasTurned || isNew(found, before.found))) {
       this.#reveal(this.#matches[0]);
-    } else if (isNew(chosen, before?.chosen)) {
+    } else if (!(found && hasZoomed) && isNew(chosen, before?.chosen)) {
       const [cell] = markedCells(this.#rows, chosen, zoomed);
       this.#match = Math.max(this.#matches.indexOf(cell), 0);
       this.#reveal(cell);

@@ -3,6 +3,8 @@
 
 /** In pixels. */
 const NARROWEST = 3;
+const READABLE = 70;
+const SQUEEZED_REST = 260;
 
 /**
  * For each depth, its cells from left to right: { box, depth, left, width, rest }. The widest
@@ -16,20 +18,27 @@ export function layOut({ zoomed, skip, byBase, sought }, fullWidth) {
     box.children
       .filter((child) => child.amount[measured])
       .sort((a, b) => b.amount[measured] - a.amount[measured]);
-  const scale = fullWidth / (weightOf(skip ? childrenOf(zoomed).slice(skip) : [zoomed]) || 1);
+  const { scale, page } = skip
+    ? scaleForRest(childrenOf(zoomed).slice(skip), (box) => box.amount[measured], fullWidth)
+    : { scale: fullWidth / (weightOf([zoomed]) || 1) };
 
   function cellsBelow({ box, depth, left }) {
     const first = box === zoomed ? skip : 0;
     const children = childrenOf(box).slice(first);
     const widthOf = ({ amount }) => amount[measured] * scale;
-    // So that a zoom into the rest always gets further, its first few are drawn in any case.
-    const drawnAnyway = first ? fullWidth / NARROWEST : 0;
-    const drawn = children.filter((child, at) => widthOf(child) >= NARROWEST || at < drawnAnyway);
-    const rest = { boxes: children.slice(drawn.length), skip: first + drawn.length };
+    const isSqueezed = Boolean(first && page);
+    const drawn = isSqueezed
+      ? children.slice(0, page)
+      : children.filter((child) => widthOf(child) >= NARROWEST);
+    const rest = { boxes: children.slice(drawn.length), skip: first + drawn.length, isSqueezed };
     const childCell = (child) => ({ box: child, width: widthOf(child) });
     const cells = [
       ...drawn.filter((child) => !child.isHeading).map(childCell),
-      { box, rest, width: weightOf(rest.boxes) * scale },
+      {
+        box,
+        rest,
+        width: isSqueezed ? fullWidth - weightOf(drawn) * scale : weightOf(rest.boxes) * scale,
+      },
       ...drawn.filter((child) => child.isHeading).map(childCell),
       ...(first ? [] : waitsOf(box)).map((wait) => ({ box, rest: wait, width: widthOf(wait) })),
     ];
@@ -56,6 +65,20 @@ export function layOut({ zoomed, skip, byBase, sought }, fullWidth) {
     if (row.length) rows.push(row);
   }
   return rows;
+}
+
+/**
+ * Thousands of equal frames would all stay too narrow. Then only a `page` of the first ones is drawn
+ * to scale, and the others are squeezed into a block that leads to the next page.
+ */
+function scaleForRest(boxes, weightOf, fullWidth) {
+  const weights = boxes.map(weightOf);
+  const sum = (some) => some.reduce((total, weight) => total + weight, 0);
+  const scale = fullWidth / (sum(weights) || 1);
+  const room = fullWidth - Math.min(SQUEEZED_REST, fullWidth / 2);
+  const page = Math.max(Math.floor(room / READABLE), 1);
+  if (weights.length <= page || weights[0] * scale >= READABLE) return { scale };
+  return { scale: room / sum(weights.slice(0, page)), page };
 }
 
 /** Whether the cell is a marked frame, or hides one. */
@@ -90,7 +113,13 @@ export function neighbour(rows, cell, key) {
 function waitsOf(box) {
   if (box.isInverted) return [];
   const { waits } = box.measure;
-  return waits.map(({ state, self }) => ({ boxes: [], skip: 0, state, amount: box.sum(self) }));
+  return waits.map(({ state, words, self }) => ({
+    boxes: [],
+    skip: 0,
+    state,
+    words,
+    amount: box.sum(self),
+  }));
 }
 
 function restHolds(rest, marks) {

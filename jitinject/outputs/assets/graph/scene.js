@@ -3,7 +3,7 @@
 import { Activity } from "activity";
 import { Box } from "boxes";
 import { choose } from "choices";
-import { lineColumns, methodColumns, orderOf, sorted } from "columns";
+import { byChange, lineColumns, methodColumns, orderOf, sorted } from "columns";
 import { Comparison } from "comparison";
 import { Figures } from "figures";
 import { Folding } from "folding";
@@ -17,12 +17,16 @@ import { search } from "search";
 import { runsOf, talliesOf } from "selection";
 import { thinned } from "thinning";
 
+/** What the lists choose. A drag leaves them alone. */
+let choice;
+
 /** The figures of a preview may be estimates. */
 export function sceneOf(profile, view, isPreview) {
-  const samples = samplesOf(profile, view.process, view.thread, view.event, view.state);
-  const shown = ["source", "all"].includes(view.frames) ? view.frames : profile.firstFrames;
-  const folding = foldingOf(profile, shown === "source", view.fold);
   const range = chosenRangeOf(profile, view.time);
+  if (!isPreview)
+    choice = choiceOf(profile, view.process, view.thread, view.event, view.state, range);
+  const samples = samplesOf(profile, choice);
+  const folding = foldingFor(profile, view);
   const against = baseRangeOf(profile, profile.hasBase ? "" : view.against);
   const measure = measureOf(profile, samples, folding, range, against, isPreview);
   const sums = sumsOf(measure, samples.event, view.compare);
@@ -30,7 +34,8 @@ export function sceneOf(profile, view, isPreview) {
   const { frames, fault } = searchOf(profile, view.search) ?? {};
   const list = listOf(sums, frames, view.table === "lines", view.sort);
   const chosen = methodOf(profile, view.method);
-  const inPanel = view.method ? chosen?.number : firstMethodOf(profile, list);
+  const isAsDrawn = !(frames || view.sort || range || measure.hasBase);
+  const inPanel = view.method ? chosen?.number : firstMethodOf(profile, list, isAsDrawn);
   const zoomed = rootOf(measure, view.view === "inverted").follow(view.zoom);
   const skip = Number.parseInt(view.skip, 10);
   return {
@@ -56,14 +61,28 @@ export function sceneOf(profile, view, isPreview) {
   };
 }
 
-/** A heading comes first only if there is nothing else. */
-function firstMethodOf({ methods }, { rows }) {
-  return (rows.find((row) => !methods[row.method].isHeading) ?? rows[0])?.method;
+export function foldingFor(profile, { frames, fold }) {
+  const shown = ["source", "all"].includes(frames) ? frames : profile.firstFrames;
+  return foldingOf(profile, shown === "source", fold);
 }
 
+/** The method that waited long, or else the table's first. A heading comes last. */
+function firstMethodOf({ methods, findings }, { rows }, isAsDrawn) {
+  const waiter = isAsDrawn && findings.find(({ kind }) => kind === "waiting")?.method;
+  const row =
+    rows.find(({ method }) => methods[method].name === waiter) ??
+    rows.find(({ method }) => !methods[method].isHeading);
+  return (row ?? rows[0])?.method;
+}
+
+/** As text, so that it stays the same when only the shares in the lists change. */
+const choiceOf = remembered((profile, process, thread, event, state, range) =>
+  JSON.stringify(choose(profile, { process, thread, event, state }, range)),
+);
+
 /** The samples that the lists choose, over the whole run. */
-const samplesOf = remembered((profile, process, thread, event, state) => {
-  const choice = choose(profile, { process, thread, event, state });
+const samplesOf = remembered((profile, text) => {
+  const choice = JSON.parse(text);
   const tallies = talliesOf(profile, choice);
   const activity = new Activity(profile, tallies[0]);
   return { event: profile.events[choice.event], tallies, activity };
@@ -115,6 +134,6 @@ const methodsFoundOf = remembered(({ measure, methods }, frames) => {
 const listOf = remembered((sums, frames, ofLines, sort) => {
   const columns = ofLines ? lineColumns(sums) : methodColumns(sums);
   const rows = ofLines ? hotLines(sums.measure, frames) : methodsFoundOf(sums, frames);
-  const order = orderOf(columns, sort);
+  const order = orderOf(columns, sort, !ofLines && byChange(sums));
   return { columns, order, rows: sorted(rows, order), noun: ofLines ? "line" : "method" };
 });

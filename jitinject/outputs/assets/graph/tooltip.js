@@ -7,9 +7,8 @@ import { isMarked } from "layout";
 import { Amount } from "measure";
 import { placeOf, titleElements } from "names";
 
-const STATE_NAMES = { blocked: "Blocked", preempted: "Preempted" };
 const STATE_MEANINGS = {
-  blocked: "The thread waited for something: a lock, input or output, or the end of a sleep.",
+  blocked: "The thread could not go on, and used no processor.",
   preempted: "The thread could have run, but the processor was given to another.",
 };
 const PLACES_LISTED = 3;
@@ -37,9 +36,9 @@ export function moveTooltip(x, y) {
   tooltip.style.translate = `${Math.round(left)}px ${Math.round(top)}px`;
 }
 
-function waitText({ rest: { state, amount } }, { figures, byBase }) {
+function waitText({ rest: { state, words, amount } }, { figures, byBase }) {
   const weight = figures.weightText(byBase ? amount.baseWeight : amount.weight);
-  return [element("h3", {}, `${STATE_NAMES[state]} · ${weight}`), STATE_MEANINGS[state]];
+  return [element("h3", {}, `${capitalised(words)} · ${weight}`), STATE_MEANINGS[state]];
 }
 
 function restText(cell, { figures, byBase, found }) {
@@ -57,14 +56,14 @@ function boxText({ box }, { figures }) {
   const { amount } = box;
   const inWords = (share, samples, weight) => [
     element("b", {}, percent(share)),
-    ` · ${counted(samples, "sample")} · ${figures.weightText(weight)}`,
+    figures.sizes(samples, weight).map((text) => ` · ${text}`),
   ];
   const now = (one) => inWords(figures.share(one), one.samples, one.weight);
   const rows = [[titleOfAmount(box), now(amount)]];
   if (box.parent && !box.isInverted) rows.push(["Self", now(box.sum(box.measure.self))]);
-  for (const { state, self, total } of box.measure.waits) {
+  for (const { words, self, total } of box.measure.waits) {
     const wait = box.sum(box.isInverted ? self : total);
-    if (wait.weight) rows.push([STATE_NAMES[state], now(wait)]);
+    if (wait.weight) rows.push([capitalised(words), now(wait)]);
   }
   if (hasBase) {
     const doubt = figures.trend(amount) === "same" ? " · no clear change" : "";
@@ -76,7 +75,7 @@ function boxText({ box }, { figures }) {
   const terms = rows.map(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]);
   const binary = profile.methods[box.method]?.binary;
   return [
-    titleElements("h3", box.name),
+    titleElements("h3", box.named),
     box.parent && element("p", {}, kindsOf(box), binary && ` in ${binary}`),
     element("dl", {}, terms),
   ];
@@ -105,4 +104,8 @@ function placesOf(box) {
     .map(([place, part]) => (parts.length > 1 ? `${place} · ${percent(part)}` : place));
   if (places.length > listed.length) listed.push(`and ${places.length - listed.length} more`);
   return listed.map((text) => element("div", {}, text));
+}
+
+function capitalised(text) {
+  return text[0].toUpperCase() + text.slice(1);
 }

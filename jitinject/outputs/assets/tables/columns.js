@@ -14,7 +14,7 @@ export function methodColumns(sums) {
   const name = {
     key: "name",
     title: "Method",
-    value: (row) => measure.profile.methods[row.key].name.toLowerCase(),
+    value: (row) => measure.profile.methods[row.key].short.toLowerCase(),
     cell: (row) => methodCell(sums, row.key, { key: row.key, tag: tagOf(row) }),
   };
   return [...numberColumns(figures, measure.hasBase), name];
@@ -22,11 +22,16 @@ export function methodColumns(sums) {
 
 export function lineColumns(sums) {
   const { profile, hasBase } = sums.measure;
-  const label = (row) => lineElement(profile.places[row.key], profile.methods[row.method].name);
+  const label = (row) => lineElement(profile.places[row.key], profile.methods[row.method]);
   const name = {
     key: "name",
     title: "Line",
-    value: (row) => profile.places[row.key].replace(/\d+$/, (line) => line.padStart(10, "0")),
+    value: (row) =>
+      profile.places[row.key]
+        .split("/")
+        .at(-1)
+        .toLowerCase()
+        .replace(/\d+$/, (line) => line.padStart(10, "0")),
     cell: (row) => methodCell(sums, row.method, { key: row.key, label: label(row) }),
   };
   return [...numberColumns(sums.figures, hasBase && !profile.hasBase), name];
@@ -54,10 +59,24 @@ function numberColumns(figures, withChanges) {
   return [...pair("self", "Self"), ...pair("total", "Total")].filter(Boolean);
 }
 
+/**
+ * The first order of a comparison's methods, which is that of no column. A caller that is the cause
+ * goes before the helper in which the change shows, and the callers above follow both.
+ */
+export function byChange({ measure, figures }) {
+  const value = (row) => {
+    const [self, total] = [row.self, row.total].map((one) => Math.abs(figures.change(one)));
+    if (figures.trend(row.self) !== "same") return -self;
+    if (figures.isCause(row)) return -2 * total;
+    return figures.trend(row.total) === "same" ? 1 + 1 / (1 + self) : 1 / (1 + total);
+  };
+  return measure.hasBase && { key: "change", value };
+}
+
 /** `sort` is a column's key, with a minus to reverse it. Against a base, changes come first. */
-export function orderOf(columns, sort) {
+export function orderOf(columns, sort, usual) {
   const named = (key) => columns.find((column) => column.key === key);
-  const column = named(sort.replace(/^-/, "")) ?? named("self-change") ?? named("self");
+  const column = named(sort.replace(/^-/, "")) || usual || named("self-change") || named("self");
   return { column, isReversed: sort.startsWith("-") };
 }
 

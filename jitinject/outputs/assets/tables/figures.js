@@ -39,7 +39,8 @@ export class Figures {
     this.whole = measure.whole;
     this.isTime = isTime(event);
     /** A share of the waits of several threads would mean little. */
-    this.inAmounts = measure.waits.length > 0;
+    this.hasWaits = measure.hasWaits;
+    this.inAmounts = this.hasWaits;
   }
 
   share(amount) {
@@ -54,10 +55,13 @@ export class Figures {
     return this.isTime ? duration(weight) : compact(weight);
   }
 
-  /** Its share, its samples and its weight. */
+  /** Waits are timed and not sampled, so a number of samples would say nothing of them. */
+  sizes(samples, weight) {
+    return [...(this.hasWaits ? [] : [counted(samples, "sample")]), this.weightText(weight)];
+  }
+
   details(amount) {
-    const { samples, weight } = amount;
-    return [percent(this.share(amount)), counted(samples, "sample"), this.weightText(weight)];
+    return [percent(this.share(amount)), ...this.sizes(amount.samples, amount.weight)];
   }
 
   text(amount) {

@@ -1,4 +1,4 @@
-// What stands out in the work of the JIT, each finding with what the reader can do about it.
+// What stands out in the profile, each finding with what the reader can do about it.
 
 import { chooseMethod } from "actions";
 import { go } from "address";
@@ -18,5 +18,5 @@ function sentence(profile, { kind, text, method }) {
   if (range) return [text, " ", link("Leave out the warm-up", leaveOut)];
   const named = profile.methods.find(({ name }) => name === method);
   if (!named || !text.startsWith(method)) return text;
-  return [link(spellings(method).short, () => chooseMethod(named)), text.slice(method.length)];
+  return [link(spellings(named).short, () => chooseMethod(named)), text.slice(method.length)];
 }

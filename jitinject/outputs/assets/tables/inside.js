@@ -3,10 +3,11 @@
 import { kindOf } from "kinds";
 import { Amount } from "measure";
 import { NONE } from "profile";
+import { describeWait, kindOfWait } from "waits";
 
 /**
  * Rows of { method, frame, where, amount }. `method` and `frame` are NONE for its own code. `where`
- * is "kernel", "blocked", "preempted" or "".
+ * is "kernel", the words for a wait, or "".
  */
 export function divideSelf(measure, method) {
   const { profile, tree, runs, folding } = measure;
@@ -19,8 +20,8 @@ export function divideSelf(measure, method) {
       const leaf = profile.tallyNode[tally];
       const frame = tellingFrame(profile, folding, leaf);
       const isKernel = frame !== NONE && kindOf(profile, profile.nodeFrame[leaf]) === "kernel";
-      const state = profile.tallyState[tally];
-      const where = state ? profile.states[state] : isKernel ? "kernel" : "";
+      const wait = kindOfWait(profile, tally);
+      const where = wait ? describeWait(profile, wait).words : isKernel ? "kernel" : "";
       const inner = frame === NONE ? NONE : profile.frameMethod[frame];
       const key = `${inner} ${where}`;
       if (!rows.has(key)) rows.set(key, { method: inner, frame, where, amount: new Amount() });

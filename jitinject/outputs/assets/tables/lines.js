@@ -6,13 +6,18 @@ import { NONE } from "profile";
 /** Numbers the distinct `file:line`s: their texts, and for each frame its number or NONE. */
 export function numberLines(profile) {
   const numbers = new Map();
+  const places = [];
   const framePlace = Int32Array.from(profile.frameLine, (line, frame) => {
     if (!line) return NONE;
     const place = placeOf(profile, frame);
-    if (!numbers.has(place)) numbers.set(place, numbers.size);
-    return numbers.get(place);
+    // Java gives a file no folder, so the package tells one List.java from another.
+    const key = place.includes("/")
+      ? place
+      : `${profile.methods[profile.frameMethod[frame]].package} ${place}`;
+    if (!numbers.has(key)) numbers.set(key, places.push(place) - 1);
+    return numbers.get(key);
   });
-  return { places: [...numbers.keys()], framePlace };
+  return { places, framePlace };
 }
 
 /**

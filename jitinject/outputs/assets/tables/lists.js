@@ -2,18 +2,21 @@
 
 import { element, link } from "elements";
 
-const FIRST_ROWS = 6;
+const FIRST_ROWS = 4;
 
 /**
  * `numbers` are the headings of the columns before the one with the `title`. `cells` makes those of
- * a row. `otherwise` is what to say if there are no rows.
+ * a row. `otherwise` is what to say if there are no rows. From the first row on that `isSlight`,
+ * all are only offered.
  */
-export function list({ title, numbers, rows, cells, otherwise, firstRows = FIRST_ROWS }) {
+export function list({ title, numbers, rows, cells, otherwise, isSlight, firstRows = FIRST_ROWS }) {
   if (!rows.length) return element("p", { class: "hint" }, element("b", {}, title), otherwise);
   const made = (from, to) =>
     rows.slice(from, to).map((row, at) => element("tr", {}, cells(row, from + at)));
   // A button for one more row would take as much room as the row.
-  const shown = rows.length > firstRows + 1 ? firstRows : rows.length;
+  const slight = rows.findIndex((row, at) => at > 0 && isSlight?.(row));
+  const wanted = slight > 0 ? Math.min(slight, firstRows) : firstRows;
+  const shown = rows.length > wanted + 1 ? wanted : rows.length;
   const body = element("tbody", { tabindex: -1 }, made(0, shown));
   const showOthers = (event) => {
     body.append(...made(shown, rows.length));

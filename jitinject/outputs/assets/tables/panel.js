@@ -1,15 +1,21 @@
-// The panel of the chosen method: its figures, hot lines, callers and callees.
+// The panel of the chosen method: its figures, text, hot lines, callers and callees.
 
 import { go } from "address";
 import { amountCell, changeCell, methodCell } from "cells";
-import { byId, element, refill } from "elements";
+import { byId, element, link, refill } from "elements";
 import { divideSelf } from "inside";
 import { kindOf, swatch } from "kinds";
 import { list } from "lists";
 import { nameElement, placeElement } from "names";
 import { NONE } from "profile";
+import { hasText, revealHottest, source } from "source";
 import { summary } from "summary";
 import { tiers } from "tiers";
+
+/** A row with less of the method's total is only offered, so that the callers stay in sight. */
+const SLIGHT = 0.01;
+
+let shownKey;
 
 /** `row` is the method's row in the table of methods. Without one, `absence` says why. */
 export function showPanel(sums, row, absence) {
@@ -18,13 +24,20 @@ export function showPanel(sums, row, absence) {
     return;
   }
   const { measure } = sums;
-  const { isHeading } = measure.profile.methods[row.key];
-  const parts = isHeading ? [summary, inside] : [summary, lines, inside, tiers, callers, callees];
-  const withNodes = { ...row, nodes: measure.nodesOf(row.key) };
+  const method = measure.profile.methods[row.key];
+  const first = hasText(method) ? [source, callers, lines] : [lines, callers, source];
+  const parts = [summary, ...(method.isHeading ? [inside] : [...first, inside, callees, tiers])];
+  const isSlight = (amount) =>
+    sizeOf(amount, sums.figures) < SLIGHT * sizeOf(row.total, sums.figures);
+  const chosen = { ...row, nodes: measure.nodesOf(row.key), isSlight };
+  const panel = byId("method");
   refill(
-    byId("method"),
-    parts.map((part) => part(sums, withNodes)),
+    panel,
+    parts.map((part) => part(sums, chosen)),
   );
+  revealHottest(panel);
+  if (row.key !== shownKey) panel.scrollTop = 0;
+  shownKey = row.key;
 }
 
 /** Nothing, if all of its self time is in its own code. A click shows a hidden method. */
@@ -38,7 +51,11 @@ function inside({ measure, figures }, row) {
     const { name, key } = profile.methods[method];
     const isSource = profile.frameIsSource[frame];
     const click = () => go({ ...(isSource ? {} : { frames: "all" }), fold: "", method: key });
-    const label = [swatch(kindOf(profile, frame)), nameElement(name), tag || null];
+    const label = [
+      swatch(kindOf(profile, frame)),
+      nameElement(profile.methods[method]),
+      tag || null,
+    ];
     const button = element("button", { type: "button", title: name, click }, label);
     return element("td", { class: "method" }, button);
   };
@@ -49,7 +66,14 @@ function inside({ measure, figures }, row) {
   ];
   const numbers = ["Self", hasBase && "Δ Self"];
   const firstRows = profile.methods[row.key].isHeading ? 20 : 5;
-  return list({ title: "Where its self time went", numbers, rows, cells, firstRows });
+  return list({
+    title: "Where its self time went",
+    numbers,
+    rows,
+    cells,
+    firstRows,
+    isSlight: (one) => row.isSlight(one.amount),
+  });
 }
 
 /** Lines of two recordings are not compared, since an edit moves them. */
@@ -77,6 +101,7 @@ function lines({ measure, figures }, row) {
     title: "Hot lines",
     numbers: ["Self", "Total", withChange && "Δ Total"],
     rows: hottestFirst(rows, figures),
+    isSlight: (one) => row.isSlight(one.total),
     cells,
   });
 }
@@ -93,9 +118,10 @@ function hottestFirst(rows, figures) {
 }
 
 function callers(sums, row) {
-  const { method, parent } = sums.measure.tree;
+  const { method, parent, original } = sums.measure.tree;
+  const hasHidden = row.nodes.some((node) => sums.measure.profile.parent[original[node]] !== NONE);
   const rows = sums.measure.sumBy(row.nodes, (node) => method[parent[node]] ?? NONE);
-  return methodList(sums, "Callers", rows, "No caller was recorded.");
+  return methodList(sums, row, "Callers", rows, hasHidden ? hidden() : "No caller was recorded.");
 }
 
 function callees(sums, row) {
@@ -105,10 +131,25 @@ function callees(sums, row) {
     for (let callee = node + 1; callee < end[node]; callee = end[callee]) nodes.push(callee);
   }
   const rows = sums.measure.sumBy(Int32Array.from(nodes).sort(), (node) => method[node]);
-  return methodList(sums, "Callees", rows, "It called nothing that was sampled.");
+  const hasHidden =
+    !rows.length && divideSelf(sums.measure, row.key).some((one) => one.method !== NONE);
+  return methodList(
+    sums,
+    row,
+    "Callees",
+    rows,
+    hasHidden ? hidden() : "It called nothing that was sampled.",
+  );
 }
 
-function methodList(sums, title, rows, otherwise) {
+function hidden() {
+  return [
+    "They are all hidden or folded. ",
+    link("Show them", () => go({ frames: "all", fold: "" })),
+  ];
+}
+
+function methodList(sums, row, title, rows, otherwise) {
   const { measure, figures } = sums;
   const cells = (one, place) => [
     amountCell(one.total, figures),
@@ -117,11 +158,22 @@ function methodList(sums, title, rows, otherwise) {
     methodCell(sums, one.key, { key: `${title}-${place}` }),
   ];
   const numbers = ["Total", measure.hasBase && "Δ Total"];
-  return list({ title, numbers, rows: heaviestFirst(rows, figures), cells, otherwise });
+  return list({
+    title,
+    numbers,
+    rows: heaviestFirst(rows, figures),
+    cells,
+    otherwise,
+    isSlight: (one) => row.isSlight(one.total),
+  });
+}
+
+function heaviestFirst(rows, figures) {
+  const size = (amount) => sizeOf(amount, figures);
+  return rows.sort((a, b) => size(b.total) - size(a.total) || size(b.self) - size(a.self));
 }
 
 /** What weighed much in the base ranks high too. */
-function heaviestFirst(rows, figures) {
-  const size = (amount) => Math.max(figures.share(amount), figures.baseShare(amount));
-  return rows.sort((a, b) => size(b.total) - size(a.total) || size(b.self) - size(a.self));
+function sizeOf(amount, figures) {
+  return Math.max(figures.share(amount), figures.baseShare(amount));
 }

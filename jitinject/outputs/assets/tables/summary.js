@@ -16,13 +16,13 @@ export function summary(sums, row) {
   const figure = (title, amount) => [
     `${title} `,
     element("b", {}, figures.text(amount)),
-    ` (${counted(amount.samples, "sample")})`,
+    !figures.hasWaits && ` (${counted(amount.samples, "sample")})`,
     measure.hasBase && `, ${figures.baseText(amount)} in the base`,
   ];
   return element(
     "header",
     {},
-    titleElements("h2", method.name),
+    titleElements("h2", method),
     facts([...kinds(measure, row), method.binary && `in ${method.binary}`, fold(measure, row)]),
     facts([figure("Self", row.self), figure("Total", row.total)]),
     facts(states(sums, row)),
@@ -54,7 +54,7 @@ function kinds(measure, row) {
 /** How its total divides into running and waiting, if it waited. */
 function states({ measure, figures }, row) {
   const waits = measure.waits
-    .map((wait) => [wait.state, measure.sumBy(row.nodes, () => 0, wait)[0].total.weight])
+    .map((wait) => [wait.words, measure.sumBy(row.nodes, () => 0, wait)[0].total.weight])
     .filter(([, weight]) => weight);
   if (!waits.length) return [];
   const running = waits.reduce((rest, [, weight]) => rest - weight, row.total.weight);
@@ -66,7 +66,7 @@ function states({ measure, figures }, row) {
 /** An offer to fold the method's package or folder into its callers. */
 function fold({ profile }, row) {
   const frame = profile.frameMethod.indexOf(row.key);
-  const word = foldFor(profile.methods[row.key].name, profile.files[profile.frameFile[frame]]);
+  const word = foldFor(profile.methods[row.key], profile.files[profile.frameFile[frame]]);
   const foldIt = () => go({ fold: [...wordsOf(view.fold), word].join(" "), method: "" });
   return word && profile.frameIsSource[frame] && link(`Fold ${word}`, foldIt);
 }

@@ -45,7 +45,9 @@ export class Table {
         return element("tr", { "aria-current": row.method === method && "true" }, cells);
       }),
     );
-    byId("listed").textContent = counted(rows.length, noun);
+    this.#makeTabStop(listed.findIndex((row) => row.method === method));
+    const byChange = order.column.key === "change" ? ", those that changed first" : "";
+    byId("listed").textContent = counted(rows.length, noun) + byChange;
     byId("no-rows").hidden = rows.length > 0;
     byId("no-rows").textContent = `There are no ${noun}s in this view.`;
     byId("more").hidden = listed.length === rows.length;
@@ -53,6 +55,12 @@ export class Table {
 
   focus() {
     this.#button(0)?.focus();
+  }
+
+  /** The arrow keys move among the rows, so that Tab leads on to the panel. */
+  #makeTabStop(row) {
+    for (const button of this.#table.tBodies[0].querySelectorAll("button")) button.tabIndex = -1;
+    this.#button(Math.max(row, 0))?.removeAttribute("tabindex");
   }
 
   #button(row) {

@@ -48,9 +48,18 @@ export function tiers({ measure, figures }, row) {
 }
 
 function timesText({ count, times }) {
-  const texts = times.map((seconds) => (seconds < 0 ? "the start" : `${seconds.toFixed(2)} s`));
-  if (count <= TIMES_LISTED) return `, compiled at ${texts.join(", ")}`;
-  return `, compiled ${counted(count, "time")}, from ${texts[0]} to ${texts.at(-1)}`;
+  const texts = times.filter((seconds) => seconds >= 0).map((seconds) => `${seconds.toFixed(2)} s`);
+  const early = times.length - texts.length;
+  if (count > TIMES_LISTED && texts.length) {
+    const from = early ? "before the first sample" : texts[0];
+    return `, compiled ${counted(count, "time")}, from ${from} to ${texts.at(-1)}`;
+  }
+  const often = count - texts.length > 1 ? `${counted(count - texts.length, "time")} ` : "";
+  const parts = [
+    early && `${often}before the first sample`,
+    texts.length && `at ${texts.join(", ")}`,
+  ];
+  return `, compiled ${parts.filter(Boolean).join(" and ")}`;
 }
 
 function blank() {

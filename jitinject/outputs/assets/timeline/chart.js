@@ -28,10 +28,10 @@ export function drawLanes(activity, event) {
 }
 
 /** When the `frames` of a search or of a method ran. The strip has a scale of its own. */
-export function drawStrip(activity, folding, frames, name) {
+export function drawStrip(activity, folding, frames, method) {
   const heights = frames ? activity.heightsOf(frames, folding) : [];
   drawAreas(byId("strip"), activity, [{ name: "sought", heights }], Math.max(0, ...heights));
-  const text = frames && `When ${name ? spellings(name).short : "the matches"} ran`;
+  const text = frames && `When ${method ? spellings(method).short : "the matches"} ran`;
   refill(byId("strip-name"), frames && [element("i", { class: "sought" }), text]);
 }
 

@@ -1,6 +1,6 @@
 // Chooses a range on the timeline, with the pointer or with the keys.
 
-import { go, preview } from "address";
+import { go, preview, view } from "address";
 import { byId } from "elements";
 import { clamp, rangeField } from "ranges";
 
@@ -19,24 +19,32 @@ export function listenToDrags(profile, timeline) {
   /** While the pointer is down: where it went down, and the edge that stays. */
   let drag = null;
 
+  const isOfBase = () => Boolean(drag?.isOfBase);
+  const current = () => (isOfBase() ? timeline.base : timeline.range);
+  const changeTo = (range) =>
+    isOfBase()
+      ? { against: rangeField(profile, range) || "," }
+      : { time: rangeField(profile, range) };
+
   /** The band moves at once, and the rest of the page as soon as it can. */
   function propose(range) {
-    if (range.first === timeline.range.first && range.end === timeline.range.end) return;
-    timeline.showRange(range);
+    if (range.first === current().first && range.end === current().end) return;
+    if (isOfBase()) timeline.showBase(range);
+    else timeline.showRange(range);
     timer ??= setTimeout(follow, nextPreview - performance.now());
   }
 
   function follow() {
     const began = performance.now();
     timer = null;
-    preview({ time: rangeField(profile, timeline.range) });
+    preview(changeTo(current()));
     nextPreview = performance.now() + PAUSE * (performance.now() - began);
   }
 
   function settle(range, gesture) {
     clearTimeout(timer);
     timer = null;
-    go({ time: rangeField(profile, range) }, gesture);
+    go(changeTo(range), gesture);
   }
 
   function edgeAt(x) {
@@ -49,6 +57,7 @@ export function listenToDrags(profile, timeline) {
     const { first, end } = timeline.range;
     const anchor = { "range-first": end, "range-end": first }[target.id];
     drag = { x: clientX, anchor: anchor ?? edgeAt(clientX), isClick: anchor === undefined };
+    drag.isOfBase = drag.isClick && Boolean(timeline.base) && view.drag === "base";
     track.setPointerCapture(pointerId);
   });
   track.addEventListener("pointermove", ({ clientX }) => {
@@ -60,13 +69,19 @@ export function listenToDrags(profile, timeline) {
   for (const name of ["pointerup", "pointercancel"]) {
     track.addEventListener(name, () => {
       // The browser cancels a touch that turns out to scroll the page.
-      const showsAll = drag?.isClick && name === "pointerup";
-      if (drag) settle(showsAll ? { first: 0, end: count } : timeline.range);
+      if (!drag) return;
+      const showsAll = drag.isClick && name === "pointerup" && !timeline.base;
+      settle(showsAll ? { first: 0, end: count } : current());
       drag = null;
+      if (name === "pointerup") timeline.focus();
     });
   }
 
   track.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && (view.time || view.against)) {
+      event.preventDefault();
+      timeline.showWholeRun();
+    }
     const range = movedByKey(timeline.range, event, count);
     if (!range) return;
     event.preventDefault();
@@ -79,7 +94,6 @@ export function listenToDrags(profile, timeline) {
 
 /** A key moves the edge that has the focus, or with Shift the whole range. Null for other keys. */
 function movedByKey({ first, end }, { key, target, shiftKey, altKey, metaKey }, count) {
-  if (key === "Escape") return { first: 0, end: count };
   const step = Math.ceil(count / KEY_STEPS);
   const move = {
     ArrowLeft: -step,

@@ -1,11 +1,11 @@
 // The timeline: the chosen range and its base, and the buttons that change them.
 
-import { go } from "address";
+import { go, view } from "address";
 import { drawAxis, drawLanes, drawMoments, drawStrip } from "chart";
 import { listenToDrags } from "dragging";
 import { byId, refill } from "elements";
 import { duration } from "figures";
-import { rangeField, rangeText, secondsAt, wholeRun } from "ranges";
+import { rangeFault, rangeField, rangeText, secondsAt, wholeRun } from "ranges";
 import { remembered } from "remembered";
 
 const NO_COMPILATIONS = [];
@@ -14,6 +14,8 @@ export class Timeline {
   #profile;
   /** The chosen range, which is ahead of the rest of the page during a drag. Null for all. */
   #range = null;
+  /** The range that it is compared with, if any. */
+  base = null;
   #isEstimate = false;
   #drawLanes = remembered(drawLanes);
   #drawStrip = remembered(drawStrip);
@@ -22,9 +24,10 @@ export class Timeline {
   constructor(profile) {
     this.#profile = profile;
     const on = (id, listener) => byId(id).addEventListener("click", listener);
-    on("whole-run", () => this.#go({ time: "", against: "" }));
-    on("as-base", () => this.#makeBase());
-    on("no-base", () => this.#go({ against: "" }));
+    on("whole-run", () => this.showWholeRun());
+    on("as-base", () => this.#chooseBase());
+    on("swap", () => this.#go({ time: view.against, against: view.time || "," }));
+    on("no-base", () => this.#go({ against: "", drag: "" }));
     listenToDrags(profile, this);
     drawAxis(profile);
     byId("timeline").hidden = profile.bins.count < 2;
@@ -37,16 +40,25 @@ export class Timeline {
   show({ measure, activity, folding, event, range, against, found, chosen, chosenMethod }) {
     const { warmUp } = this.#profile;
     this.#drawLanes(activity, event);
-    this.#drawStrip(activity, folding, (found ?? chosen)?.frames, !found && chosenMethod?.name);
+    this.#drawStrip(activity, folding, (found ?? chosen)?.frames, !found && chosenMethod);
     this.#drawMoments(this.#profile, warmUp, chosenMethod?.compilations ?? NO_COMPILATIONS);
     this.#isEstimate = measure.isEstimate;
     this.showRange(range);
-    byId("base-range").hidden = !against;
-    if (against) this.#place(byId("base-range"), against);
-    refill(byId("base-text"), against && `against ${rangeText(this.#profile, against)}`);
+    this.showBase(against);
     byId("whole-run").hidden = !range;
     byId("as-base").hidden = !range || Boolean(against) || this.#profile.hasBase;
-    byId("no-base").hidden = !against;
+    for (const id of ["no-base", "swap", "dragged", "range-label"]) byId(id).hidden = !against;
+  }
+
+  showBase(base) {
+    this.base = base;
+    byId("base-range").hidden = !base;
+    if (base) this.#place(byId("base-range"), base);
+    refill(byId("base-text"), base && `against the base, ${rangeText(this.#profile, base)}`);
+  }
+
+  showWholeRun() {
+    this.#go({ time: "", against: "", drag: "" });
   }
 
   showRange(range) {
@@ -67,23 +79,22 @@ export class Timeline {
       recordings.length > 1
         ? "of the first recording. Drag to choose a range of each"
         : "Drag to choose a range";
-    const note = range ? rounding : hint;
+    const fault = rangeFault(this.#profile, view.time) || rangeFault(this.#profile, view.against);
+    const note = fault || (range ? rounding : hint);
+    byId("range-note").classList.toggle("fault", Boolean(fault));
     refill(byId("range-note"), this.#isEstimate ? "estimated until you let go" : note);
   }
 
   focus() {
-    byId("range-first").focus();
+    byId("range-first").focus({ preventScroll: true });
   }
 
-  /** The range becomes the base, and the longer of the parts beside it is compared with it. */
-  #makeBase() {
+  /** The longer of the parts beside the range is its base, until a drag chooses another. */
+  #chooseBase() {
     const { first, end } = this.range;
     const { count } = this.#profile.bins;
     const other = first > count - end ? { first: 0, end: first } : { first: end, end: count };
-    this.#go({
-      against: rangeField(this.#profile, this.range),
-      time: rangeField(this.#profile, other),
-    });
+    this.#go({ against: rangeField(this.#profile, other) || ",", drag: "base" });
   }
 
   /** The button that was pressed goes away, so the focus needs another place. */
