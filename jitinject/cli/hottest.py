@@ -14,8 +14,6 @@ LONGEST_NAME = 80
 """A longer name loses its parameters, then its package, and then its end."""
 LONGEST_TEXT = 100
 OBJECTIONS_LISTED = 3
-VISIBLE = 0.0005
-"""A smaller share would be printed as 0.0%."""
 DIFFERENCES_LISTED = 10
 POOLS_LISTED = 4
 LONG_WAIT = 0.01
@@ -24,6 +22,8 @@ STATE_HEADS = "   running   blocked preempted"
 
 
 def summary(drawn: "Drawn", overview: "Overview") -> Iterator[str]:
+    from jitinject.outputs.summary import VISIBLE
+
     has_waits = overview.has_waits
     heads = STATE_HEADS * has_waits
     yield f"  self   total{heads}  method, and its hottest lines"
@@ -31,7 +31,7 @@ def summary(drawn: "Drawn", overview: "Overview") -> Iterator[str]:
         waits = _seconds_by_state(method, drawn) if has_waits else ""
         shares = f"{method.self_share:6.1%}  {method.total_share:6.1%}{waits}"
         yield f"{shares}  {_name(method)}"
-        yield from (f"{'':{len(shares)}}    {line}" for line in _lines(method))
+        yield from (f"{'':{len(shares)}}    {line}" for line in _lines(method, VISIBLE))
     if overview.branches:
         yield "The time is spread over many methods. These are the largest parts of the program:"
         for method in overview.branches:
@@ -141,9 +141,9 @@ def _name(method: "HotMethod | Difference") -> str:
     return f"{name}  ({binary})" if binary and name != f"[{binary}]" else name
 
 
-def _lines(method: "HotMethod") -> list[str]:
+def _lines(method: "HotMethod", least: float) -> list[str]:
     """They share one row, unless they have their text."""
-    lines = [one for one in method.lines if one.self_share >= VISIBLE]
+    lines = [one for one in method.lines if one.self_share >= least]
     places = [f"{one.file.rpartition('/')[2]}:{one.line} {one.self_share:.1%}" for one in lines]
     if not any(one.text for one in lines):
         return ["   ".join(places)] if places else []

@@ -18,6 +18,8 @@ from jitinject.support.arrays import Array, Mask
 METHODS_LISTED = 10
 LINES_LISTED = 3
 MOST_LINES = 10
+VISIBLE = 0.0005
+"""A smaller share would be printed as 0.0%."""
 FLAT = 0.5
 """A profile is flat if the listed methods hold less than this part of the program's time."""
 
@@ -70,7 +72,8 @@ class Overview:
         has_waits = study.inputs[0].has_waits
         methods = sums.hottest_methods()
         names = study.inputs[0].frames.methods
-        wanted = {(one.name, line.file) for one in methods for line in one.lines}
+        lines = ((one.name, line) for one in methods for line in one.lines)
+        wanted = {(name, line.file) for name, line in lines if line.self_share >= VISIBLE}
         objections = {
             (file, listing.objection)
             for (method, file), listing in (study.listings or {}).items()

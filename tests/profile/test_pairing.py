@@ -36,6 +36,7 @@ def run(stacks):
     zeros = np.zeros(len(nodes), np.int64)
     return Profile(
         metadata=None,
+        setting=None,
         frames=FrameTable(np.array(rows, FRAME), list(map(Method, methods)), ["L.java"]),
         tree=tree,
         samples=SampleTable(zeros, zeros, zeros, zeros + 1, nodes, zeros),

@@ -104,3 +104,11 @@ def resize(page, across, down):
     """Changes the window's size, and lets the page follow."""
     page.set_viewport_size({"width": across, "height": down})
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def drag(page, start, end):
+    """From one part of the run to another."""
+    box = page.locator("#lanes").bounding_box()
+    for part, then in ((start, page.mouse.down), (end, page.mouse.up)):
+        page.mouse.move(box["x"] + part * box["width"], box["y"] + 20, steps=2)
+        then()

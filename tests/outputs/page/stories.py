@@ -119,3 +119,41 @@ def warming_up():
         for _ in range(200 if mark == "~" else 100):
             story.sample(address + 8, period=MILLISECOND)
     return story
+
+
+GET_TASK = "java.util.concurrent.ThreadPoolExecutor.getTask"
+PARK = "jdk.internal.misc.Unsafe.park"
+LOCK = "java.util.concurrent.locks.ReentrantLock.lock"
+
+
+def contended_pool():
+    """Of 4 s, a thread waits from 1 s to 3 s for a lock. Three others of its pool wait for work."""
+    story = Shop()
+    story.recording.name_events("cpu-clock:ppp", "context-switches")
+    story.addresses(
+        [[name] for name in ("shop.Job.run", "shop.Stock.reserve", LOCK, PARK, GET_TASK)]
+    )
+    for number in (0, 1, 2, 3):
+        name_thread(story, PID + 50 + number, f"exec-{number}")
+    for number in (1, 2, 3):
+        wait(story, f"{GET_TASK} {PARK}", 4000, State.BLOCKED, tid=PID + 50 + number)
+    story.run("shop.Job.run", 1000, tid=PID + 50)
+    wait(story, f"shop.Job.run shop.Stock.reserve {LOCK} {PARK}", 2000, State.BLOCKED, tid=PID + 50)
+    story.tick(2000 * MILLISECOND)
+    return story.run("shop.Job.run", 1000, tid=PID + 50)
+
+
+def serving(story, milliseconds, has_spike):
+    """All work ends in `digest`. In a spike, `export` adds 3.4 times the usual load."""
+    period = MILLISECOND // 10
+    story.addresses([[name] for name in ("main", "browse", "buy", "export", "encode", "digest")])
+    for _ in range(milliseconds // 22):
+        for caller, samples in {"browse": 3, "buy": 2, "export": 17 * has_spike}.items():
+            story.run(f"main {caller} encode digest", samples, period=period)
+        story.tick(17 * MILLISECOND * (not has_spike))
+    return story
+
+
+def spike():
+    """It is quiet for 2.2 s, and then there is a spike of 1.1 s."""
+    return serving(serving(Shop(), 2200, False), 1100, True)

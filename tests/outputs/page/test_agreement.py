@@ -169,6 +169,6 @@ def test_the_yardstick_agrees_in_many_cases(page):
         cases, json.loads(page.evaluate(YARDSTICKS, sent)), strict=True
     ):
         now, base = map(side, case)
-        expected = yardstick_for(now, base, np.arange(len(beyond)) > 0)
+        expected = yardstick_for(now, base, np.arange(len(beyond)) > 0, {})
         assert list(shown.values()) == approx([*astuple(expected), FALSE_ALARMS])
         assert beyond == expected.beyond_chance(now, base).tolist()

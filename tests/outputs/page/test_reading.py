@@ -33,10 +33,22 @@ def test_whoever_gets_an_incomplete_page_sees_that(visit):
     story = stories.shop()
     del story.beside[f"jit-{OTHER}.dump"]
     warnings = visit(story).get_by_role("region", name="Warnings")
-    expect(warnings.get_by_text("may be incomplete")).to_be_in_viewport()
-    expect(warnings.get_by_text(f"jit-{OTHER}.dump").first).to_be_visible()
-    warnings.get_by_text("has no name").click()
-    expect(warnings.get_by_text("jitinject inspect` says why")).to_be_visible()
+    said = warnings.get_by_text(re.compile(f"^11% of the samples .* no name: .*jit-{OTHER}.dump"))
+    expect(said).to_be_in_viewport()
+    said.click()
+    expect(warnings).to_contain_text("--dump")
+    assert warnings.locator("summary").count() == 1 and "`" not in warnings.text_content()
+
+
+def test_a_warning_of_few_samples_is_a_note(visit):
+    story = stories.shop().run("main", 3000)
+    del story.beside[f"jit-{OTHER}.dump"]
+    page = visit(story)
+    expect(page.get_by_role("region", name="Warnings")).to_be_hidden()
+    page.get_by_role("button", name="1 note").click()
+    expect(
+        page.get_by_role("region", name="Notes").get_by_text("3% of the samples")
+    ).to_be_visible()
 
 
 def test_frames_of_one_method_merge_and_are_as_wide_as_their_weight(page):
@@ -102,7 +114,10 @@ def test_narrow_frames_are_in_the_table_and_a_zoom_away(visit):
     page.get_by_role("button", name="Show more").click()
     assert len(methods(page)) == 42 and methods(page)[-2][0] == "0.10%"
     graph(page).get_by_role("button", name="40 narrow frames").click()
-    assert width(page, "thin7") == 1 / 40
+    expect(frame(page, "thin7")).to_contain_text("thin7")
+    expect(frame(page, "thin12")).to_have_count(0)
+    graph(page).get_by_role("button", name="narrow frames, not to scale").click()
+    expect(frame(page, "thin12")).to_contain_text("thin12")
     page.get_by_role("button", name="Zoom out").click()
     expect(frame(page, "wide")).to_be_visible()
 

@@ -30,8 +30,9 @@ def test_search_counts_a_sample_once(page):
     expect(matched(page)).to_have_text("60.0% in 2 methods")
     search.fill("nothing")
     expect(matched(page)).to_have_text("No match")
-    go_back(page)
-    expect(search).to_have_value("")
+    for earlier in ("/^(tax|walk)$/", "WALK", ""):
+        go_back(page)
+        expect(search).to_have_value(earlier)
 
 
 def test_search_finds_files_and_lines(page):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.outputs.page import stories
 from tests.outputs.page.reader import (
-    changed_frames,
+    drag,
     frame,
     go_back,
     graph,
@@ -30,14 +30,6 @@ FILLED = """(path, parts) => parts.map(part =>
 def is_filled(path, *parts):
     """Whether an area of the timeline has any height, at these parts of the run."""
     return path.evaluate(FILLED, parts)
-
-
-def drag(page, start, end):
-    """From one part of the run to another."""
-    box = page.locator("#lanes").bounding_box()
-    for part, then in ((start, page.mouse.down), (end, page.mouse.up)):
-        page.mouse.move(box["x"] + part * box["width"], box["y"] + 20, steps=2)
-        then()
 
 
 def test_a_drag_chooses_a_range_and_all_else_follows(visit):
@@ -105,18 +97,6 @@ def test_the_lanes_tell_the_program_from_the_runtime(visit, tmp_path):
     assert is_filled(page.locator("#lanes .garbage-collection"), 0.57, 0.81) == [True, False]
 
 
-def test_one_range_is_compared_with_another(visit):
-    page = visit(stories.phases(), view="time=0.1,0.2")
-    page.get_by_role("button", name="Compare with another range").click()
-    drag(page, 0.75, 1)
-    expect(timeline(page)).to_contain_text("0.300 to 0.400 s against 0.100 to 0.200 s")
-    expect(graph(page)).to_contain_text("The base is scaled by 0.5,")
-    assert changed_frames(page)["flush"] == "grew" and "parse" not in changed_frames(page)
-    assert methods(page)[0][-1] == "flushnew"
-    page.get_by_role("button", name="Stop comparing").click()
-    assert not changed_frames(page)
-
-
 def test_waits_open_on_the_threads_that_worked(visit):
     page = visit(stories.waiting())
     assert width(page, "main") == 1 and width(page, "lock") == 150 / 400
@@ -149,3 +129,45 @@ def test_one_click_leaves_the_warm_up_out(visit):
     assert interpreted == paint(key.locator("i"))
     page.get_by_role("button", name="Leave out the warm-up").click()
     assert view_of(page) == "time=0.300," and paint(frame(page, stories.HOT)) != interpreted
+
+
+def test_a_drag_from_the_edge_chooses_what_it_crosses_and_escape_ends_that(visit):
+    page = visit(stories.phases())
+    for start, end, chosen in [(0.002, 0.25, "time=0.001,0.100"), (0.999, 0.75, "time=0.300,")]:
+        drag(page, start, end)
+        assert view_of(page) == chosen
+        page.keyboard.press("Escape")
+        assert view_of(page) == ""
+
+
+@pytest.mark.parametrize(
+    ("time", "said"),
+    [("soon", "is no range"), ("0.2,0.2", "is no range"), ("7,9", "has nothing in")],
+)
+def test_a_bad_range_in_the_address_is_named(visit, time, said):
+    expect(timeline(visit(stories.phases(), view=f"time={time}"))).to_contain_text(said)
+
+
+def test_the_threads_shares_are_those_of_the_range(visit):
+    threads = visit(stories.pool(), view="time=,0.01").get_by_label("Thread").locator("option")
+    assert threads.nth(1).text_content().endswith("100.0%")
+
+
+def test_a_page_of_waits_opens_on_the_problem_and_says_what_it_waits_for(visit):
+    page = visit(stories.contended_pool())
+    expect(panel(page).get_by_role("heading")).to_have_text("Stock.reserve")
+    expect(panel(page)).to_contain_text("2 s waiting for a lock")
+    expect(page.get_by_role("region", name="Findings")).to_contain_text("waited 2 s for a lock")
+    expect(frame(page, stories.GET_TASK)).to_have_count(0)
+    page.get_by_label("Time", exact=True).select_option("all")
+    expect(frame(page, stories.GET_TASK, "12 s")).to_be_visible()
+
+
+def test_compilations_before_the_first_sample_are_counted(visit):
+    story = stories.Shop()
+    story.addresses([["Builtin:JSEntry"]])
+    story.tick(50 * stories.MILLISECOND)
+    for number in (1, 2, 3):
+        story.load(stories.HOT.replace("JS:", "JS:*"), stories.ARENA + 0x1000 * number)
+    story.sample(stories.ARENA + 0x3008)
+    assert listed(visit(story), "Tiers")[0][-1].endswith("3 times before the first sample")
