@@ -78,13 +78,18 @@ class Resolver:
         self._add_unwound(labels[np.isin(contents, FOUND_BY_UNWINDING)], trace)
         native = labels[~np.isin(contents, (*FOUND_BY_UNWINDING, Content.JIT_CODE))]
         asked = np.delete(native, self._add_from_elf_files(native, trace, code))
-        numbers, is_return = unlabelled(asked)
-        asking = map(symbolizer.frames_of, [trace.locations[numbers]], [is_return])
+        in_kernel = trace.locations["memory"][unlabelled(asked)[0]] < 0
+
+        def native_frames(labels: Ints) -> tuple[Ints, NativeFrames]:
+            numbers, is_return = unlabelled(labels)
+            return labels, symbolizer.frames_of(trace.locations[numbers], is_return)
+
+        asking = map(native_frames, [asked[~in_kernel]])
         with from_a_fork(asking) if workers else nullcontext(asking) as answers:
             if len(jitted := labels[contents == Content.JIT_CODE]):
                 add_dumped_frames(self._collector, jitted, trace, code, symbols)
-            (found,) = answers
-        self._add_native(asked, found)
+            self._add_native(*native_frames(asked[in_kernel]))
+            self._add_native(*next(answers))
         return self._finished(2 * len(trace.locations))
 
     def resolve_printed(self, hits: Sequence[tuple[NamedAddress, bool]]) -> ResolvedFrames:
@@ -144,7 +149,7 @@ class Resolver:
         numbers = runs((np.cumsum(depths) - depths)[own], depths[own])
         self._add(np.repeat(labels, depths[own]), frames, binaries, numbers)
         self.gaps.missing_binaries += found.missing
-        self.built = found.built
+        self.built |= found.built
 
     def _add_named(self, labels: Ints, addresses: Sequence[NamedAddress]) -> None:
         binaries = [one.binary for one in addresses]

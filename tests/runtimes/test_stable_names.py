@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import demangle
 import pytest
 
 from fixtures import workloads
@@ -190,3 +191,11 @@ def test_the_writer_is_the_one_that_knows_most_names(tmp_path, names, writer):
     path.write_text("".join(f"{at + 1:x}0 10 {name}\n" for at, name in enumerate(names)))
     found = writer_of(path)
     assert (found and found.name) == writer
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["_ZN4Node4hashEv", "_ZNK1a2v23getERKS_", "_ZN1aC2Ev", "_ZN1a1fIiEEvv", "_ZN1a3getB5cxx11Ev"],
+)
+def test_the_quick_way_to_demangle_agrees_with_the_library(name):
+    assert demangled(name.encode()).decode() == demangle.signature(name).qualified_name

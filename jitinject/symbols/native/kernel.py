@@ -18,7 +18,9 @@ from jitinject.formats.perfdata.survey import Survey
 from jitinject.symbols.frames import NOWHERE, Code, Frame, method_in
 
 UPPER_HALF = 1 << 63
-_SYMBOL = re.compile(rb"^([0-9a-f]{1,16}) ([tTwW]) ([^$\s]\S*)(?:\t\[(\S+)\])?", re.MULTILINE)
+_SYMBOL = re.compile(rb"([0-9a-f]{1,16}) \w (\S+)(?:\t\[(\S+)\])?")
+_VALUES = np.array([max(b"0123456789abcdef".find(byte), 0) for byte in range(256)], np.uint8)
+"""Of hexadecimal digits. Reading 150,000 lines one by one would take a tenth of a second."""
 _MODULE = re.compile(rb"\[?([^/.\]]*)[^/]*$")
 """Its mapping is named `[xfs]`, or after a file such as `xfs.ko.xz`."""
 
@@ -54,14 +56,25 @@ class _Symbols:
     """The kernel may have been booted again since the recording, at other addresses."""
 
     def __init__(self, kallsyms: bytes, image: Mapping | None) -> None:
-        self._rows = _SYMBOL.findall(kallsyms)
-        starts = np.array([int(row[0], 16) for row in self._rows], np.uint64)
-        self._order = np.argsort(starts, kind="stable")
-        self._starts = starts[self._order]
+        self._text = kallsyms
+        text = np.frombuffer(kallsyms, np.uint8)
+        digits = min(max(kallsyms.find(b" "), 0), 16)
+        lines = np.append(0, np.flatnonzero(text == ord("\n")) + 1)
+        lines = lines[lines + digits + 3 < len(text)]
+        lines = lines[
+            np.isin(text[lines + digits + 1], list(b"tTwW"))
+            & (text[lines + digits + 3] != ord("$"))
+        ]
+        starts = np.zeros(len(lines), np.uint64)
+        for digit in range(digits):
+            starts = starts << 4 | _VALUES[text[lines + digit]]
+        order = np.argsort(starts, kind="stable")
+        self._starts, self._lines = starts[order], lines[order]
         self._shift = 0
         if image and (mark := image.name.removeprefix(KERNEL)) and image.pgoff:
-            found = re.search(rb"^([0-9a-f]+) \w %s$" % re.escape(mark), kallsyms, re.MULTILINE)
-            self._shift = int(found[1], 16) - image.pgoff if found else 0
+            at = kallsyms.find(b" %s\n" % mark)
+            found = _SYMBOL.match(kallsyms, kallsyms.rfind(b"\n", 0, max(at, 0)) + 1)
+            self._shift = int(found[1], 16) - image.pgoff if found and at >= 0 else 0
 
     def in_image(self, address: int) -> bytes:
         _, name, module = self._at((address + self._shift) % 2**64)
@@ -76,10 +89,10 @@ class _Symbols:
     def _at(self, address: int) -> tuple[int, bytes, bytes]:
         """A user who may not see the addresses reads them all as 0."""
         last = int(self._starts.searchsorted(np.uint64(address), "right")) - 1
-        if last < 0 or not (start := int(self._starts[last])):
+        found = _SYMBOL.match(self._text, self._lines[last]) if last >= 0 else None
+        if not found or not (start := int(found[1], 16)):
             return 0, b"", b""
-        _, _, name, module = self._rows[self._order[last]]
-        return start, name, module
+        return start, found[2], found[3] or b""
 
 
 def _kallsyms(survey: Survey, image: Mapping | None, caches: Sequence[Path]) -> bytes:
