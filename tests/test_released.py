@@ -374,7 +374,8 @@ def folded_stacks(folder, *words):
 @pytest.mark.slow
 def test_a_stored_method_view_is_drawn_with_its_warnings(version_2):
     found = answer(version_2, "flamegraph", "-i", "methods.data")
-    assert found["methods"][0]["lines"] == [{"file": "I.java", "line": 4, "self_share": 1}]
+    (line,) = found["methods"][0]["lines"]
+    assert line.items() >= {"file": "I.java", "line": 4, "self_share": 1}.items()
     assert [warning["kind"] for warning in found["warnings"]] == ["missing-dump"]
     assert folded_stacks(version_2, "-i", "methods.data") == [["outer", "inner"]]
 

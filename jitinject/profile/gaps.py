@@ -41,7 +41,8 @@ def with_gaps(profile: Profile) -> Profile:
         known = [one for one in profile.warnings if one.kind not in OF_BINARIES]
     else:
         known = list(profile.warnings)
-    warnings = {**news, **{one.kind: one for one in known}}.values()
+    kinds = {one.kind for one in known}
+    warnings = [*known, *(one for kind, one in news.items() if kind not in kinds)]
     weighed = (replace(one, share=one.share or _concerned(profile, one.kind)) for one in warnings)
     return replace(profile, warnings=tuple(weighed))
 

@@ -14,7 +14,7 @@ from jitinject.formats.perfdata.processes import Processes
 from jitinject.formats.perfdata.sideband import Comm
 from jitinject.profile.metadata import title_of
 from tests.harness.bench import contents
-from tests.harness.builders.recording import Event
+from tests.harness.builders.recording import PLAIN, Event, Has
 from tests.harness.builders.shop import HOSTILE, Shop, fixed_shop, hostile_shop, shop
 from tests.harness.builders.story import ARENA, OTHER, PID, Story, write_files
 from tests.harness.judges import hotspot_names, need, run
@@ -77,7 +77,9 @@ def test_json_has_the_hottest_methods_by_weight(bench):
         ("handle", 0.1, 0.7),
         ("walk", 0.1, 0.2),
     ]
-    assert found["methods"][1]["lines"] == [{"file": "src/log.js", "line": 2, "self_share": 0.2}]
+    assert found["methods"][1]["lines"] == [
+        {"file": "src/log.js", "line": 2, "self_share": 0.2, "text": None}
+    ]
 
 
 def test_only_ten_methods_are_listed(bench):
@@ -151,9 +153,15 @@ def test_names_do_no_harm_in_folded_stacks_or_the_terminal(bench):
     assert b"\x1b" not in done.stderr + done.stdout
 
 
-def test_without_perf_it_says_so(bench):
+def test_perf_is_needed_only_for_stacks_that_nothing_else_can_put_together(bench):
+    without_perf = {"env": {**os.environ, "PATH": "/nowhere"}}
     bench.write(shop())
-    assert "perf is not on the PATH" in refusal(bench, env={**os.environ, "PATH": "/nowhere"})
+    assert folded(bench, **without_perf) == folded(bench)
+    branching = Story(Event(PLAIN | Has.BRANCH_STACK))
+    branching.start()
+    branching.sample(ARENA)
+    bench.write(branching)
+    assert "perf is not on the PATH" in refusal(bench, **without_perf)
 
 
 def test_without_samples_it_says_so(bench, story):
@@ -184,7 +192,7 @@ def test_a_full_disk_leaves_the_earlier_page(bench):
 
 @pytest.mark.parametrize("workers", [0, 1])
 def test_an_interrupted_summary_leaves_no_output(bench, monkeypatch, workers):
-    def interrupt(study):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     bench.write(shop())

@@ -67,7 +67,9 @@ def test_people_get_source_frames_and_programs_get_all(bench):
     bench.write(node_story(bench.folder))
     *_, first, lines, _, _, outside, _ = drawn(bench).stderr.decode().splitlines()
     assert "own code: 12.0% [JIT compilation], 8.0% [garbage collection], 5.0%" in outside
-    assert first.split(maxsplit=2) == ["50.0%", "50.0%", PARSE] and ":12 50.0%" in lines
+    assert (
+        first.split(maxsplit=2) == ["50.0%", "50.0%", "parse  /app.js:9:1"] and ":12 50.0%" in lines
+    )
     hottest = [(one["name"], one["self_share"]) for one in report(bench)["methods"][:2]]
     assert hottest == [(PARSE, 0.3), ("memcpy", 0.28)]
     assert any("Builtin:ArrayMap" in line for line in folded(bench))
@@ -80,8 +82,8 @@ def test_people_get_source_frames_and_programs_get_all(bench):
 def test_hot_lines_are_summed_across_their_callers(bench):
     bench.write(shop())
     assert report(bench)["lines"][:2] == [
-        {"file": "src/tax.js", "line": 4, "self_share": 0.4},
-        {"file": "src/log.js", "line": 2, "self_share": 0.2},
+        {"file": "src/tax.js", "line": 4, "self_share": 0.4, "text": None},
+        {"file": "src/log.js", "line": 2, "self_share": 0.2, "text": None},
     ]
 
 

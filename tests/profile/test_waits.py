@@ -88,8 +88,17 @@ def test_idle_threads_are_left_out_but_not_one_that_waits_for_a_lock(service, re
     assert (found["event"], found["idle_threads"]) == ("wall-clock", {"pool-*": 3, "jit": 1})
     said = [" ".join(line.split()) for line in done.stderr.decode().splitlines()]
     assert "28.6% 28.6% 0.80 s 0.00 s 0.20 s App.compute" in said
-    assert said[said.index("Where the program was blocked:") + 1] == "2.00 s App.main"
-    assert found["waits"][0] == {"name": "App.main", "file": None, "line": None, "seconds": 2}
+    assert (
+        said[said.index("Where the program was blocked:") + 1]
+        == "2.00 s App.main waiting for a sleep to end"
+    )
+    assert found["waits"][0] == {
+        "name": "App.main",
+        "file": None,
+        "line": None,
+        "seconds": 2,
+        "reason": "sleep",
+    }
     assert "Not counted: 4 idle threads: pool-* (3), jit" in said
 
 
