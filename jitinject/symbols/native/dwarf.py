@@ -1,6 +1,7 @@
 """The lines and the inlined functions of native code, as the library `symbolic` reads them."""
 
 import os
+import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -40,14 +41,14 @@ def positions_at(elf: ElfFile, addresses: Iterable[int]) -> list[list[Position]]
     image = file.read(0, file.size)
     try:
         table = next(Archive.from_bytes(image).iter_objects()).make_symcache()
-        found = [table.lookup(max(address - first, 0)) for address in addresses]
+        found = (table.lookup(max(address - first, 0))[::-1] for address in addresses)
+        return [[_position(one.symbol, one.full_path, one.line) for one in own] for own in found]
     except (SymbolicError, StopIteration):
         return None
-    return [[_position(one.symbol, one.full_path, one.line) for one in own[::-1]] for own in found]
 
 
 def _position(function: str, file: str | None, line: int) -> Position:
-    function = "" if function in NAMELESS else function
+    function = "" if function in NAMELESS else sys.intern(function)  # Each look-up has a copy.
     if file and 0 < line <= LAST_LINE:
-        return Position(function, os.path.normpath(file), line)
+        return Position(function, sys.intern(os.path.normpath(file)), line)
     return Position(function, "", 0)
