@@ -24,6 +24,11 @@ FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGHUP)
 _CHATTER = re.compile(r"^(\[ perf record:|Events (dis|en)abled|.*schedstat).*\n?", re.MULTILINE)
 
 
+class SilentEnd(JitinjectError):
+    """perf can give up without a word while it looks at a running process, whose threads come and
+    go. Another try is worth while."""
+
+
 class PerfProcess:
     def __init__(self, perf: Perf, options: Sequence[Option], output: int | None = None) -> None:
         """Returns once perf records. If it writes to our descriptor `output`, it can be hurried."""
@@ -45,7 +50,9 @@ class PerfProcess:
             perfs_ends.close()
             if not (ready := self._lifeline.recv(32)):
                 self._process.wait()
-                raise JitinjectError(f"perf wrote no recording, and says: {self.said()}")
+                if said := self.said():
+                    raise JitinjectError(f"perf wrote no recording, and says: {said}")
+                raise SilentEnd(f"perf wrote no recording, and gives no reason: {self.failure()}")
             self.pid = int(ready)
             """Of perf itself, also behind a script."""
             self._cleanup = cleanup.pop_all()

@@ -17,7 +17,7 @@ from jitinject.capture.governor import Governor
 from jitinject.capture.listener import Listener
 from jitinject.capture.options import Option
 from jitinject.capture.perf import Perf, Trial, output_in_memory
-from jitinject.capture.perf_process import PerfProcess
+from jitinject.capture.perf_process import PerfProcess, SilentEnd
 from jitinject.capture.pieces import Pieces
 from jitinject.capture.reading.notebook import Notebook
 from jitinject.capture.reading.readers import Readers
@@ -39,6 +39,7 @@ from jitinject.support.report import Kind, Notice, notice
 MOST_UNREAD = 1 << 30
 """Bytes in memory. If we fall further behind, the kernel ends perf."""
 NICENESS = -10
+TRIES = 3
 
 
 @dataclass
@@ -94,8 +95,11 @@ class Session:
         self._start(options, cleanup)
 
     def _start(self, options: list[Option], cleanup: ExitStack) -> None:
-        self._fd, output = output_in_memory(cleanup)
-        self._process = PerfProcess(self.perf, [*options, output], self._fd)
+        for tries_left in reversed(range(TRIES)):
+            self._fd, output = output_in_memory(cleanup)
+            with suppress(*[SilentEnd] * bool(tries_left)):
+                self._process = PerfProcess(self.perf, [*options, output], self._fd)
+                break
         cleanup.enter_context(closing(self._process))
         self._tail = Tail(self._fd)
 

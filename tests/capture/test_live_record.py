@@ -96,6 +96,19 @@ def test_a_missing_perf_or_compiler_gets_its_remedy(tmp_path):
     assert b"apt install gcc" in said.stderr
 
 
+@pytest.mark.parametrize(("failures", "code"), [(2, 0), (3, 1)])
+def test_a_perf_that_gives_up_without_a_word_is_tried_again(can_record, tmp_path, failures, code):
+    (script := tmp_path / "perf").write_text(f"""#!/bin/sh
+        case "$*" in *"read line"*) echo >>tries; [ $(wc -l <tries) -gt {failures} ] || exit 9; esac
+        exec {need("perf")} "$@"
+    """)
+    script.chmod(0o755)
+    environment = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    said = cli("record", "--", "true", cwd=tmp_path, code=code, env=environment).stderr
+    assert (b"gives no reason: exit code 9" in said) == bool(code)
+    assert (tmp_path / "perf.data").exists() != bool(code)
+
+
 def test_a_failed_perf_does_not_pass_an_old_recording_off_as_new(can_record, tmp_path):
     (tmp_path / "perf.data").write_bytes(b"old")
     said = cli("record", "--no-such-option", "--", "true", cwd=tmp_path, code=1)

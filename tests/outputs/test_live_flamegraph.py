@@ -26,18 +26,20 @@ def test_each_stack_weighs_what_perf_script_prints(recorded, rewritten, case, pe
     recording = recorded(*arguments, **how)
     cache = tmp_path / "cache"  # the vDSO is nowhere else
     output, _ = rewritten(recording, methods=True, cache_dir=cache)
-    expected = by_perf(output, perf, before=["--buildid-dir", cache])
+    expected = by_perf(output, perf, before=["--buildid-dir", cache], native_names=False)
     assert any(name.startswith(hot) for *_, names in expected for name in names)
-    assert by_product(output, perf, [cache]) == expected
-    assert by_product(recording, perf, [cache]) == expected
+    assert by_product(output, perf, [cache], native_names=False) == expected
+    assert by_product(recording, perf, [cache], native_names=False) == expected
 
 
 @pytest.mark.parametrize("pack", [False, True])
 def test_real_addresses_give_the_same_stacks_and_the_hot_line(recorded, rewritten, pack):
     output, _ = rewritten(recorded("node", "1"), pack=pack)
-    without_tier = by_perf(output, rename=lambda name: re.sub(r"^(\w+:)[~^+*]", r"\1", name))
+    without_tier = by_perf(
+        output, rename=lambda name: re.sub(r"^(\w+:)[~^+*]", r"\1", name), native_names=False
+    )
     hot = {key: weight for key, weight in without_tier.items() if any(map(is_spin, key[-1][-1:]))}
-    found = by_product(output)
+    found = by_product(output, native_names=False)
     assert hot and hot.items() <= found.items() and found.total() == without_tier.total()
     *_, frames, _ = max(rows(read(output)), key=lambda row: row[-1])
     assert frames[-1].file.endswith("hot.js") and frames[-1].line == 4

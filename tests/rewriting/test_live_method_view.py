@@ -174,7 +174,7 @@ def test_copied_stacks_of_node_become_chains_that_reach_main(recorded, rewritten
 
 def test_record_takes_the_option_and_its_result_can_be_archived(can_record, tmp_path):
     command = workloads.program("jvm", tmp_path, "0.3")
-    said = cli("record", "--methods", "--", *command, cwd=tmp_path).stderr.decode()
+    said = cli("record", "-v", "--methods", "--", *command, cwd=tmp_path).stderr.decode()
     assert "annotate" in said
     cli("archive", "-o", "run.tar", cwd=tmp_path)
     os.rename(tmp_path / "perf.jit.data.elf", tmp_path / "gone")

@@ -77,7 +77,7 @@ export class Timeline {
     refill(byId("range-text"), range ? rangeText(this.#profile, range) : "Whole run");
     const hint =
       recordings.length > 1
-        ? "of the first recording. Drag to choose a range of each"
+        ? "of the first recording. Drag for a range of each"
         : "Drag to choose a range";
     const fault = rangeFault(this.#profile, view.time) || rangeFault(this.#profile, view.against);
     const note = fault || (range ? rounding : hint);
