@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from jitinject import machines
 from jitinject.capture.call_graphs import copy_size
 from jitinject.capture.options import Grammar, Option, values_of
 
@@ -57,6 +58,8 @@ def default_options(
         options.append(Option("--call-graph", call_graph))
     if size := copy_size(call_graph):
         options.append(Option(COMPRESSION))
+        if (machine := machines.named(os.uname().machine)) and machine.registers_for_perf:
+            options.append(Option("--user-regs", machine.registers_for_perf))
         options += _buffer(size * (COPIES_BUFFERED_WITH_WAITS if wall else COPIES_BUFFERED))
         if not values_of("--count", given) and not _TRACEPOINT.search(events):
             options.append(Option("--freq", str(COPYING_RATE)))

@@ -1,6 +1,7 @@
 """Finds perf, and tries out what it is allowed to record."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -109,6 +110,7 @@ def paranoia() -> int:
 
 
 def gist(said: str) -> str:
+    said = re.sub(r"WARNING: The use of --call-graph=dwarf may require.*", "", said)
     return " ".join(said.partition("Usage:")[0].split()).removeprefix("Error: ")[:300]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from jitinject.machines.architecture import Architecture
 
-UNWOUND = ("x86_64",)
+UNWOUND = ("x86_64", "aarch64")
 """The machines whose copied stacks we can unwind. Each has a module, which is imported late."""
 
 

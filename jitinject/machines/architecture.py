@@ -72,7 +72,17 @@ class Architecture(NamedTuple):
     reach_of: Callable[[Text, int], Reach]
     reach_of_function: Callable[[Text, range, Callable[[int], bool]], Reach]
     spills_near: Callable[[Text, int], list[Value]]
+    link_register: int | None = None
+    """Where a call leaves its return address, unless that is the stack."""
+    signs_addresses: bool = False
+    """Whether a return address can hold a signature, in the bits above the highest address."""
+    registers_for_perf: str = ""
+    """The value of `--user-regs`, where perf's own choice would not do."""
 
     @property
     def frame_pointer(self) -> int:
         return self.preserved[0]
+
+    def address_mask(self, highest: int) -> int:
+        """Takes the signature off a return address, in a process with this highest address."""
+        return (1 << highest.bit_length()) - 1 if self.signs_addresses else -1

@@ -57,6 +57,8 @@ class Stop(IntEnum):
     CALLED_METHOD = 1
     """Its runtime promises that the frame then has its regular size."""
     CALLED_OTHER = 2
+    CALLED_BY_POINTER = 3
+    """The same, where its callee's frame pointer does not tell its stack pointer."""
 
 
 class Contribution(IntEnum):
@@ -92,6 +94,18 @@ class Rule(NamedTuple):
 OUTERMOST = Rule(ending=Ending.FINISHED)
 UNKNOWN = Rule(ending=Ending.UNKNOWN_CALLER)
 NO_CODE = Rule(shows=Contribution.NO_CODE, ending=Ending.UNKNOWN_CALLER)
+
+
+def from_frame_pointer(rule: Rule, frame_pointer: int) -> Rule:
+    """Returns a table's rule in a form that needs no stack pointer, if it has such a form.
+
+    That is so where the function has saved the frame pointer, which then points to that word.
+    """
+    saved = rule.preserved[0] if rule.preserved else NOTHING
+    if saved.loaded and saved.register == CFA and not rule.stack_pointer.expression:
+        return rule._replace(stack_pointer=Value(frame_pointer, -saved.offset))
+    return rule
+
 
 INTERPRETER_STATE = slice(0, 3)
 STACK_POINTER = slice(3, 4)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from jitinject.formats.jitdump.growing import Load
 from jitinject.formats.perfdata.live.records import UserState
 from jitinject.formats.read_frames import FrameLog
+from jitinject.machines.rules import IP
 from jitinject.runtimes.origins import Read
 from jitinject.support.report import Notice
 
@@ -49,6 +50,8 @@ class Subject(Protocol):
 
     pid: int
     writes_a_dump: bool
+    address_mask: int
+    """Takes the signature off a return address."""
 
     def read(self, address: int, size: int) -> bytes:
         """Returns less where the memory ends, and nothing if the process has."""
@@ -78,6 +81,12 @@ class Seen(NamedTuple):
     argument: int
     """The first of its system call, if it is of a wait; otherwise 0."""
     is_wait: bool
+    link: int = 0
+    """The link register, on a machine that has one."""
+
+    def is_running(self, frame: NativeFrame) -> bool:
+        """A frame has the sample's stack pointer also if it has called code without a frame."""
+        return (frame.start, frame.address) == (self.stack_pointer, self.state.registers[IP])
 
 
 class Notebook(Protocol):

@@ -18,6 +18,7 @@ from jitinject.support.source import Source
 from jitinject.support.store.files import FileLayer
 
 if TYPE_CHECKING:
+    from jitinject.machines.architecture import Architecture
     from jitinject.machines.rules import Rule, Stop
     from jitinject.runtimes.reading import Loaded, Notebook, Reader, Subject
 
@@ -79,7 +80,13 @@ class OwnFrames(Protocol):
     """What a dump says of the frames of its code, which need no frame pointer then."""
 
     def rule_at(
-        self, load: int, offset: int, stop: "Stop", thorough: bool, body: Callable[[int], Body]
+        self,
+        machine: "Architecture",
+        load: int,
+        offset: int,
+        stop: "Stop",
+        thorough: bool,
+        body: Callable[[int], Body],
     ) -> "Rule": ...
 
     def interpreted(self, to_recorded_time: Callable[[Ints], Ints]) -> Interpreted: ...

@@ -12,9 +12,9 @@ from jitinject.machines.rules import CFA, RuleTable, Stop, Value, word_at
 from jitinject.machines.x86_64 import ARCHITECTURE, tracing
 from jitinject.machines.x86_64 import instructions as x86
 from jitinject.machines.x86_64.registers import RBP, REGISTERS, RSP
-from jitinject.runtimes.jvm import frames as hotspot_code
-from jitinject.runtimes.jvm.frames import FrameLayout
-from jitinject.runtimes.jvm.interpreter import Interpreter
+from jitinject.runtimes.jvm.frame_layout import FrameLayout
+from jitinject.runtimes.jvm.x86_64 import frames as hotspot_code
+from jitinject.runtimes.jvm.x86_64.interpreter import Interpreter
 from jitinject.samples.unwinding.unwind_table import UnwindTable
 from jitinject.support.errors import Unavailable
 from jitinject.support.source import Source

@@ -18,7 +18,7 @@ from jitinject.formats.perfdata.live.records import UserState
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.machines.architecture import Architecture
 from jitinject.machines.expressions import evaluate
-from jitinject.machines.rules import CFA, IP, WORD, ZERO, Ending, Rule
+from jitinject.machines.rules import CFA, IP, WORD, ZERO, Ending, Rule, Stop, from_frame_pointer
 from jitinject.runtimes.reading import NativeFrame
 from jitinject.support.arrays import Ints
 
@@ -43,6 +43,10 @@ class _Step(NamedTuple):
     saved: tuple[tuple[int, int], ...] = ()
     rule: Rule | None = None
     """For one that must be computed, as in code that aligns its stack."""
+    link: int | None = None
+    """The preserved register with the return address, in code that has not saved it."""
+    is_exact: bool = True
+    """Whether it finds the caller's stack pointer, and not just a lower bound."""
 
 
 class LiveProcess:
@@ -56,10 +60,13 @@ class LiveProcess:
         self._binaries = binaries
         self._loaded: dict[Mapping, Loaded | None] = dict(parent._loaded) if parent else {}
         self._steps: dict[int, _Step] = {}
+        """By address. Those for a frame whose stack pointer is not exact are under its negative."""
+        self.address_mask: int = parent.address_mask if parent else binaries.machine.address_mask(0)
         self._resumed_at = 0
         self._memory: int | None = None
 
     def map(self, mapping: Mapping) -> None:
+        self.address_mask |= self._binaries.machine.address_mask(mapping.end - 1)
         if is_dump_path(mapping.path):
             self.writes_a_dump = True
         elif not mapping.anonymous and (mapping.name.startswith(b"/") or mapping.name == VDSO):
@@ -108,7 +115,7 @@ class LiveProcess:
         if start:
             address, pointer, registers = *start[:2], (start[2], *registers[1:])
         last = None
-        for frame in self._walk(state, address, address - bool(start), pointer, registers):
+        for frame in self._walk(state, address, bool(start), pointer, registers):
             if not frame and last and last.start == last.end:
                 yield from self._resumed(state, last)
             else:
@@ -121,6 +128,7 @@ class LiveProcess:
         """
         bottom = state.registers[self._binaries.machine.stack_pointer]
         words = np.frombuffer(state.stack, np.int64)[(last.start - bottom) // WORD :][:SEARCHED]
+        words = words & self.address_mask
         bounds = np.array([(one.start, one.end) for one in self.mappings]).reshape(-1, 2, 1)
         is_code = ((bounds[:, 0] <= words) & (words < bounds[:, 1])).any(axis=0)
         places = np.flatnonzero(is_code)[:MOST_TRIED].tolist()
@@ -129,7 +137,7 @@ class LiveProcess:
             below = int(words[place - 1])  # the frame pointer, in code that has one
             has_frame = 0 <= below - pointer < LARGEST_FRAME
             registers = (below, *last.registers[1:]) if has_frame else last.registers
-            found = list(self._walk(state, address, address - 1, pointer, registers))
+            found = list(self._walk(state, address, True, pointer, registers))
             frames = list(filter(None, found))
             is_cut = 0 < frames[-1].end - bottom - len(state.stack) < SEARCHED
             if all(one.binary for one in frames) and (found[-1] or is_cut):
@@ -138,15 +146,23 @@ class LiveProcess:
         return [None]
 
     def _walk(
-        self, state: UserState, address: int, place: int, pointer: int, first: tuple[int, ...]
+        self, state: UserState, address: int, has_called: bool, pointer: int, first: tuple[int, ...]
     ) -> Iterator[NativeFrame | None]:
-        """The last frame has no size if it is the outermost, or if its rule is of no use."""
-        machine, steps = self._binaries.machine, self._steps
+        """The last frame has no size if it is the outermost, or if its rule is of no use.
+
+        One that `has_called` was found by a frame pointer.
+        """
+        machine, steps, mask = self._binaries.machine, self._steps, self.address_mask
         words = memoryview(state.stack).cast("Q")
         bottom = state.registers[machine.stack_pointer]
         registers = list(first)
+        is_exact = not has_called or machine.by_frame_pointer.caller != Stop.CALLED_BY_POINTER
         while True:
-            binary, base, offset, returns, saved, rule = steps.get(place) or self._step_at(place)
+            place = address - has_called  # A call can be a function's last instruction.
+            key = place if is_exact else -place
+            binary, base, offset, returns, saved, rule, link, is_exact = steps.get(
+                key
+            ) or self._step_at(key)
             if rule:
                 own = dict(zip(machine.preserved, registers, strict=True))
                 known = {**state.registers, **own, machine.stack_pointer: pointer, IP: address}
@@ -156,7 +172,7 @@ class LiveProcess:
                 if end == pointer:
                     break
                 registers[: len(restored)] = restored
-                address, place, pointer = caller, caller - 1, end
+                address, pointer, has_called = caller & mask, end, True
                 continue
             if base < STACK_POINTER:
                 yield NativeFrame(address, pointer, pointer, tuple(registers), binary)
@@ -167,24 +183,27 @@ class LiveProcess:
             end = end if 0 < end - pointer < LARGEST_FRAME else pointer
             yield NativeFrame(address, pointer, end, tuple(registers), binary)
             top = (end - bottom) // WORD
-            if end == pointer or top > len(words) or top + returns < 0:
+            is_lost = (end == pointer or top + returns < 0) if link is None else has_called
+            if is_lost or top > len(words):
                 break
             for register, at in saved:
                 if top + at >= 0:  # Otherwise it has been restored already.
                     registers[register] = words[top + at]
-            address, pointer = words[top + returns], end
-            place = address - 1  # A call can be a function's last instruction.
+            address = (words[top + returns] if link is None else registers[link]) & mask
+            pointer, has_called = end, True
         yield None
 
-    def _step_at(self, address: int) -> _Step:
+    def _step_at(self, key: int) -> _Step:
         machine = self._binaries.machine
-        binary = self.binary_at(address)
-        rule = binary.binary.rule_at(address - binary.bias) if binary else None
+        binary = self.binary_at(abs(key))
+        rule = binary.binary.rule_at(abs(key) - binary.bias) if binary else None
+        if rule and key < 0:
+            rule = from_frame_pointer(rule, machine.frame_pointer)
         step = self._plain(binary, rule or machine.by_frame_pointer)
         if len(self._steps) > MOST_STEPS:
             self._steps.clear()
         if binary:
-            self._steps[address] = step
+            self._steps[key] = step
         return step
 
     def _plain(self, binary: Loaded | None, rule: Rule) -> _Step:
@@ -201,10 +220,15 @@ class LiveProcess:
             for number, value in enumerate((rule.return_address, *rule.preserved), -1)
             if value.loaded and value.register in origins and value.offset < origins[value.register]
         }
-        if base.loaded or base.register not in bases or -1 not in places:
+        link = None if rule.return_address.loaded else bases.get(rule.return_address.register)
+        if base.loaded or base.register not in bases or (-1 not in places and link is None):
             return _Step(binary, COMPUTED, rule=rule)
-        returns = places.pop(-1)
-        return _Step(binary, bases[base.register], base.offset, returns, tuple(places.items()))
+        returns = places.pop(-1, 0)
+        is_exact = rule.caller != Stop.CALLED_BY_POINTER
+        saved = tuple(places.items())
+        return _Step(
+            binary, bases[base.register], base.offset, returns, saved, None, link, is_exact
+        )
 
 
 def _regions(mapping: Mapping) -> range:

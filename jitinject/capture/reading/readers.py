@@ -107,7 +107,8 @@ class Readers(Observer):
             pointers = registers[machine.stack_pointer], registers[machine.frame_pointer]
             argument = registers[machine.first_argument] * is_wait
             waiting = self._waiting.setdefault(sample.pid, [])
-            waiting.append(Seen(sample.time, sample.tid, state, *pointers, argument, is_wait))
+            link = 0 if machine.link_register is None else registers.get(machine.link_register, 0)
+            waiting.append(Seen(sample.time, sample.tid, state, *pointers, argument, is_wait, link))
             if len(waiting) >= MOST_WAITING:
                 self._hand_over(sample.pid)
 

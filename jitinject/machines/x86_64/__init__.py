@@ -1,6 +1,9 @@
 """x86-64."""
 
+from functools import partial
+
 from elfgen import Machine
+from jitinject.machines import paths
 from jitinject.machines.architecture import Architecture
 from jitinject.machines.rules import WORD, Value
 from jitinject.machines.x86_64 import calls, registers, spills, tracing
@@ -18,7 +21,7 @@ ARCHITECTURE = Architecture(
     frameless=Value(registers.RSP, WORD),
     tracer=tracing.Tracer,
     call_before=calls.call_before,
-    reach_of=calls.reach_of,
-    reach_of_function=calls.reach_of_function,
+    reach_of=partial(paths.reach_of, tracing.Trace),
+    reach_of_function=partial(paths.reach_of_function, tracing.Trace),
     spills_near=spills.spills_near,
 )

@@ -1,41 +1,8 @@
 """Decodes x86-64 instructions: the length of any, and the meaning of those that move the stack."""
 
-from enum import Enum, auto
 from typing import NamedTuple
 
-
-class Does(Enum):
-    OTHER = auto()
-    PUSH = auto()
-    """The `source` register, or something else if that is None."""
-    POP = auto()
-    COPY = auto()
-    """target = source + number. A source of None is a value that we do not follow."""
-    LOAD = auto()
-    """target = the word at source + number."""
-    STORE = auto()
-    """The word at target + number = source."""
-    LEAVE = auto()
-    RETURN = auto()
-    BRANCH = auto()
-    JUMP = auto()
-    """To the offset `number`."""
-    JUMP_INDIRECTLY = auto()
-    """To the address in `source`, or in memory if that is None."""
-    CALL = auto()
-    """Of the offset `number`."""
-    CALL_INDIRECTLY = auto()
-    HALT = auto()
-    """Also for bytes that are no instruction."""
-
-
-class Instruction(NamedTuple):
-    end: int
-    does: Does = Does.OTHER
-    target: int | None = None
-    source: int | None = None
-    number: int = 0
-
+from jitinject.machines.paths import Does, Instruction
 
 # What follows each opcode, sixteen to a row. "m" is a ModRM byte with its operands; "b", "w" and
 # "z" are a number of 1, 2 and 4 (or 2) bytes; "B" and "Z" are a ModRM byte and then such a number;

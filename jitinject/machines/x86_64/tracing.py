@@ -1,7 +1,6 @@
 """Finds the rule for code that has no unwind table, by following its instructions to their exit.
 
-The trace keeps each register as a `Value` in terms of the registers at its start. What stands on
-top of the stack when the code returns is therefore the way to the return address.
+What stands on top of the stack when the code returns is the way to the return address.
 
     pop rbx      rbx = [rsp]        rsp = rsp + 8
     leave        rbp = [rbp]        rsp = rbp + 8
@@ -9,12 +8,11 @@ top of the stack when the code returns is therefore the way to the return addres
 """
 
 import re
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
 
 from jitinject.machines import expressions, rules
+from jitinject.machines.paths import BaseTrace, Does, Instruction, Paths
 from jitinject.machines.rules import CFA, NOTHING, WORD, Rule, Stop, Value
-from jitinject.machines.x86_64.instructions import Does, Instruction, decode
+from jitinject.machines.x86_64.instructions import decode
 from jitinject.machines.x86_64.registers import (
     FROM_DWARF,
     GUESSED_POINTER,
@@ -33,29 +31,20 @@ _STARTS_A_STACK = re.compile(rb"(\x31|\x33|\x48\x31)\xed.{2,30}\Z", re.DOTALL)
 """xor ebp, ebp: how the ABI has the outermost frame begin. musl has no table that would say so."""
 _IN_START = re.compile(rb"\x48\x83\xe4\xf0|\x0f\x05")
 """Such code also aligns the stack, or has just made the system call for a new thread."""
-EXITS = (Does.RETURN, Does.JUMP, Does.JUMP_INDIRECTLY)
 _START = [Value(register) for register in range(REGISTERS)]
 _TO_DWARF = {ours: number for number, ours in FROM_DWARF.items()}
 
 
-@dataclass(slots=True)
-class Trace:
-    """One path through the code. A value that is not followed gets a made-up register."""
+class Trace(BaseTrace):
+    START = _START
+    decode = staticmethod(decode)
 
-    at: int
-    registers: list[Value] = field(default_factory=_START.copy)
-    stored: dict[Value, Value] = field(default_factory=dict)
-    unknowns: int = REGISTERS
-    bases: dict[int, Value] = field(default_factory=dict)
-    """The made-up registers that stand for a word of the stack, such as a saved stack pointer."""
-
-    def fork(self, at: int) -> "Trace":
-        return Trace(
-            at, self.registers.copy(), self.stored.copy(), self.unknowns, self.bases.copy()
-        )
+    def __init__(self, at: int) -> None:
+        super().__init__(at)
+        self.bases: dict[int, Value] = {}
+        """The made-up registers that stand for a word of the stack, as a saved stack pointer."""
 
     def run(self, instruction: Instruction) -> None:
-        """Moves on to the next instruction in memory, whatever this one jumps to."""
         self.at, does, target, source, number = instruction
         if does is Does.OTHER:
             return
@@ -76,22 +65,6 @@ class Trace:
         elif does is Does.STORE:
             self.stored[self.plus(target, number)] = self.plus(source, 0)
 
-    def plus(self, register: int | None, number: int) -> Value:
-        if register is not None:
-            value = self.registers[register]
-            if not number:
-                return value
-            if not value.loaded:
-                return Value(value.register, value.offset + number)
-        self.unknowns += 1
-        return Value(self.unknowns)
-
-    def load(self, register: int | None, number: int) -> Value:
-        address = self.plus(register, number)
-        if address in self.stored:
-            return self.stored[address]
-        return self.plus(None, 0) if address.loaded else address._replace(loaded=True)
-
     def pop(self, register: int | None) -> None:
         value = self.load(RSP, 0)
         self.registers[RSP] = self.plus(RSP, WORD)
@@ -101,7 +74,7 @@ class Trace:
     def _set(self, register: int, value: Value) -> None:
         if register == RSP and value.loaded:
             base, value = value, self.plus(None, 0)
-            self.bases[value.register] = base
+            self.bases = {**self.bases, value.register: base}  # A fork may share the old ones.
         self.registers[register] = value
 
     def leave(self) -> None:
@@ -147,51 +120,6 @@ def _word_plus(word: Value, added: int) -> Value:
     return Value(rules.ZERO, expression=steps)
 
 
-class Paths:
-    """Each path from `start` that leaves the code, with the instruction that does so.
-
-    No instruction is visited twice, and no more than `budget` in all. A path also ends at one of
-    the offsets `goals`, without an instruction. Jumps forwards are tried first, since they mostly
-    lead to the exit sooner.
-    """
-
-    def __init__(self, code: bytes, start: int, budget: int, goals: Container[int] = ()) -> None:
-        self.seen: set[int] = set()
-        self._code = code
-        self._waiting = [Trace(start)]
-        self._budget = budget
-        self._goals = goals
-
-    def __iter__(self) -> Iterator[tuple[Trace, Instruction]]:
-        code, seen = self._code, self.seen
-        while self._waiting:
-            trace = self._waiting.pop()
-            while trace.at not in seen and len(seen) < self._budget:
-                seen.add(trace.at)
-                if trace.at in self._goals:
-                    yield trace, Instruction(trace.at)
-                instruction = decode(code, trace.at)
-                does = instruction.does
-                stays_inside = 0 <= instruction.number < len(code)
-                if does is Does.JUMP and stays_inside:
-                    trace.at = instruction.number
-                elif does in EXITS or does is Does.HALT:
-                    if does is not Does.HALT:
-                        yield trace, instruction
-                    break
-                elif does is not Does.BRANCH:
-                    trace.run(instruction)
-                elif stays_inside:
-                    trace.at, later = (
-                        max(instruction.end, instruction.number),
-                        min(instruction.end, instruction.number),
-                    )
-                    self._waiting.append(trace.fork(later))
-                else:
-                    yield trace, instruction
-                    trace.at = instruction.end
-
-
 class Tracer:
     """Guesses the rules of one piece of code. A trace ends where an earlier one began."""
 
@@ -214,7 +142,7 @@ class Tracer:
         """By a `ret`; else by a jump away, which is taken for a tail call; else by `rbp`."""
         by_jump = None
         budget = THOROUGH_BUDGET if thorough else USUAL_BUDGET
-        paths = Paths(self.code, offset, budget, self._rules)
+        paths = Paths(self.code, Trace(offset), budget, self._rules)
         for trace, last in paths:
             if last.does is Does.OTHER:
                 known = self._rules[trace.at]
@@ -234,14 +162,14 @@ class Tracer:
 
 def rule_by_return(code: bytes, start: int, budget: int) -> Rule | None:
     """The rule from the first path that reaches a `ret`."""
-    paths = (trace for trace, last in Paths(code, start, budget) if last.does is Does.RETURN)
+    paths = (trace for trace, last in Paths(code, Trace(start), budget) if last.does is Does.RETURN)
     return next(filter(None, (trace.returning() for trace in paths)), None)
 
 
 def rule_by_any_exit(code: bytes, start: int, budget: int) -> Rule | None:
     """The rule from a `ret` or, failing that, from a jump away, which is taken for a tail call."""
     by_jump = None
-    for trace, last in Paths(code, start, budget):
+    for trace, last in Paths(code, Trace(start), budget):
         if (rule := trace.returning()) and last.does is Does.RETURN:
             return rule
         by_jump = by_jump or rule
@@ -255,7 +183,7 @@ def rule_by_frame_pointer(code: bytes, start: int, budget: int) -> Rule | None:
         instruction = decode(code, trace.at)
         if instruction.does is Does.RETURN:
             return trace.returning()
-        if instruction.does in EXITS or instruction.does is Does.HALT:
+        if instruction.does in Trace.EXITS or instruction.does is Does.HALT:
             break
         trace.run(instruction)
     trace.leave()

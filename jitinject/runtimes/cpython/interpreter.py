@@ -108,8 +108,7 @@ class Interpreter:
 
         Any other word of the frame may well hold a stale one.
         """
-        is_innermost = frame.start == sample.stack_pointer
-        yield from sample.state.registers.values() if is_innermost else frame.registers
+        yield from sample.state.registers.values() if sample.is_running(frame) else frame.registers
         words = memoryview(sample.state.stack).cast("Q")
         for address in self._binary.spills(frame):
             yield from words[(address - sample.stack_pointer) // 8 :][:1]

@@ -167,7 +167,7 @@ class PythonReader:
         """Adds the segment that a native frame runs."""
         log = self._log
         anchor = self._anchor_of(frame, thread)
-        is_running = frame.start == sample.stack_pointer
+        is_running = sample.is_running(frame)
         inherited = stack.frames[1].registers if is_running and stack.frames[1:] else ()
         position = self._interpreter.position(frame, sample, self._codes, inherited)
         if not position:

@@ -68,7 +68,8 @@ def rule_at(
 
 
 def _rule_of(row: "_Row") -> Rule:
-    return_address = row.saved.get(row.machine.from_dwarf[row.common.return_column])
+    link = row.machine.from_dwarf[row.common.return_column]
+    return_address = row.saved.get(link, None if link == rules.IP else Value(link))
     if return_address == NOTHING:
         return rules.OUTERMOST
     if not row.base or not return_address:
@@ -140,6 +141,8 @@ class _Row:
             self.remembered.append((self.base, self.saved.copy()))
         elif operation == 0x0B:  # restore_state
             self.base, self.saved = self.remembered.pop()
+        elif operation in (0x2C, 0x2D):  # AARCH64_negate_ra_state: any address loses its signature.
+            return
         elif operation == 0x2E:  # GNU_args_size
             reader.unsigned()
         elif operation == 0x06:  # restore_extended

@@ -10,6 +10,7 @@ from jitinject.machines.rules import CFA, WORD, Ending, RuleTable
 from jitinject.support.arrays import Array, Ints, Mask, groups
 
 PAGE = 4096
+"""Any larger page ends where one of these does."""
 BELOW = -1
 
 
@@ -24,6 +25,8 @@ class Copies(NamedTuple):
     """Whether the stack goes on beyond the copy."""
     registers: Ints
     """A row for each sample, by the machine's numbers."""
+    address_mask: int = -1
+    """Takes the signature off a return address."""
 
     def endings_beyond(self) -> Ints:
         """How each stack ends if a rule needs what lies above its copy."""

@@ -37,7 +37,7 @@ class JitCode:
     def rule_at(self, load: int, offset: int, stop: Stop, thorough: bool) -> Rule:
         """By its runtime; else by the dump's unwind table; else by the frame pointer, as a rule."""
         if self.own_frames:
-            return self.own_frames.rule_at(load, offset, stop, thorough, self.body)
+            return self.own_frames.rule_at(self._machine, load, offset, stop, thorough, self.body)
         tracer = self._tracer(load)
         rule = tracer.by_return(offset) if len(tracer.code) <= TRAMPOLINE_SIZE else None
         if not rule and thorough:

@@ -55,7 +55,12 @@ class Binary:
         if table := self._table:
             rule = table.rule_at(offset - is_call)  # A call can be a function's last instruction.
             if rule and not thorough:
-                return rule
+                has_no_sp = stop == Stop.CALLED_BY_POINTER
+                return (
+                    rules.from_frame_pointer(rule, self._machine.frame_pointer)
+                    if has_no_sp
+                    else rule
+                )
             if not rule and 0 <= table.entry <= offset < table.entry + START_SIZE:
                 return rules.OUTERMOST
         elif self.is_missing:

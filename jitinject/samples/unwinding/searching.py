@@ -9,7 +9,7 @@ A stack is full of return addresses that calls have left behind, so one counts o
 import numpy as np
 
 from jitinject.machines.architecture import Lead
-from jitinject.machines.rules import IP, WORD, Ending, Stop
+from jitinject.machines.rules import IP, WORD, Ending
 from jitinject.samples.unwinding.copies import Copies
 from jitinject.samples.unwinding.sampled_code import SampledCode
 from jitinject.samples.unwinding.walking import Positions, WalkedFrames, Walks, walk
@@ -75,7 +75,7 @@ def _candidates(copies: Copies, code: SampledCode, stuck: Positions) -> tuple[In
     counts = (copies.sizes[stuck.samples] - skipped).clip(0, SEARCHED_WORDS) * (skipped >= 0)
     owners = np.repeat(np.arange(len(counts)), counts)
     slots = WORD * runs(bottoms, counts)
-    words, _ = copies.load(stuck.samples[owners], slots)
+    words = copies.load(stuck.samples[owners], slots)[0] & copies.address_mask
     rows = np.flatnonzero(words >= LOWEST_CODE)
     samples = stuck.samples[owners]
     rows = rows[code.is_code(words[rows], samples[rows])]
@@ -113,9 +113,9 @@ def _starts(
     samples = frames.samples[candidates]
     registers = frames.registers[candidates]
     registers[:, copies.machine.frame_pointer] = table[candidates, columns]
-    registers[:, IP] = copies.load(samples, slots[candidates])[0]
+    registers[:, IP] = copies.load(samples, slots[candidates])[0] & copies.address_mask
     registers[:, copies.machine.stack_pointer] = slots[candidates] + WORD
-    stops = np.full(len(samples), Stop.CALLED_OTHER)
+    stops = np.full(len(samples), copies.machine.by_frame_pointer.caller)
     numbers = code.rules_at(registers[:, IP], samples, stops)
     return candidates, Positions(samples, registers, stops, numbers)
 

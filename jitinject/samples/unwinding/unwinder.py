@@ -58,6 +58,8 @@ class Unwinder:
         self.outcome = EndingCounts()
         self._code = code
         self._machine = machine
+        ends = (one.end for process in code.survey.processes for one in process.mappings)
+        self._address_mask = machine.address_mask(max(ends, default=1) - 1)
         binaries = BinaryFinder(code.survey.recording, run.files, run.caches)
         self._pieces = Pieces(
             [JitCode(one, machine) for one in code.catalog.files], binaries, machine
@@ -75,7 +77,7 @@ class Unwinder:
             processes, rows, times, tids = map(list, zip(*some, strict=True))
             own = samples.where(joined(rows))
             code = SampledCode(self._pieces, [*map(self._code.timeline.space, processes)], times)
-            found = stacks_of(_copies(self._machine, window, own), code)
+            found = stacks_of(_copies(self._machine, window, own, self._address_mask), code)
             if weaver := self._weaver:
                 read = weaver.rows_of(joined(times), joined(tids))
                 found.endings[weaver.are_whole(read)] = Ending.FINISHED
@@ -121,7 +123,9 @@ class Unwinder:
         return None
 
 
-def _copies(machine: Architecture, window: Window, samples: CopiedSamples) -> Copies:
+def _copies(
+    machine: Architecture, window: Window, samples: CopiedSamples, address_mask: int
+) -> Copies:
     """A 32-bit process has frames of another form, so its copies count as empty."""
     registers = np.zeros((len(samples.abis), machine.registers - IP), np.int64)
     for mask, own in groups(samples.register_masks):
@@ -133,4 +137,6 @@ def _copies(machine: Architecture, window: Window, samples: CopiedSamples) -> Co
     is_wide = samples.abis != Abi.BITS_32
     sizes = samples.copy_sizes * is_wide
     is_full = samples.is_full & is_wide
-    return Copies(machine, window.words, samples.copy_starts, sizes, is_full, registers)
+    return Copies(
+        machine, window.words, samples.copy_starts, sizes, is_full, registers, address_mask
+    )

@@ -15,6 +15,7 @@ DEEPEST = 4096
 """The largest copy holds so many of the smallest frames."""
 LARGEST_FRAME = 1 << 20
 """A frame that seems to reach further beyond the copy is taken for a mistake, not for a cut."""
+LARGEST_OVERLAP = 4096
 LIFE_OF_A_MISTAKE = 2
 """A walk that fails within so many frames of a guess is taken to have guessed wrongly."""
 
@@ -160,7 +161,7 @@ class _Walker:
         flags = table.flags[at.rules]
         registers = at.registers.copy()
         at = at._replace(registers=registers)
-        callees = registers[:, IP].copy()
+        callees, pointers = registers[:, IP].copy(), registers[:, self._fp].copy()
 
         base, base_excess = self._values(at, rules.STACK_POINTER)
         registers[:, CFA] = base[:, 0]
@@ -169,10 +170,14 @@ class _Walker:
         # What lies below the stack pointer is not in the copy, but has been restored already.
         registers[:, self._restored] = np.where(excess < 0, registers[:, self._restored], restored)
         registers[:, self._sp] = registers[:, CFA]
+        registers[:, IP] &= self._copies.address_mask
 
         lacking = np.where(base_excess[:, 0], base_excess[:, 0], excess[:, 0])
         is_beyond = (lacking > 0) & (lacking < LARGEST_FRAME)
-        is_sound = (lacking == 0) & ((growth > 0) | ((growth == 0) & has_moved))
+        # An interpreter may build its callee's frame inside its own, above its stack pointer.
+        may_overlap = (registers[:, self._fp] > pointers) | (at.stops == Stop.INTERRUPTED)
+        may_overlap &= (flags["caller"] == Stop.CALLED_METHOD) & (growth > -LARGEST_OVERLAP)
+        is_sound = (lacking == 0) & ((growth > 0) | ((growth == 0) & has_moved) | may_overlap)
         # Of several reasons to end, the last one counts.
         endings = np.where(is_sound, Ending.NOT_YET, Ending.UNKNOWN_CALLER)
         endings[is_beyond] = self._endings_beyond_copy[at.samples[is_beyond]]
@@ -186,7 +191,7 @@ class _Walker:
         endings[alive[is_no_code]] = Ending.UNKNOWN_CALLER
 
         # A guess must have found a call that can lead here, unless none is needed there.
-        in_doubt = (flags["is_guess"] != 0) & (endings == 0) & (stops == Stop.CALLED_OTHER)
+        in_doubt = (flags["is_guess"] != 0) & (endings == 0) & (stops >= Stop.CALLED_OTHER)
         if len(rows := np.flatnonzero(in_doubt)):
             theirs = table.flags[callers[rows]]
             is_plain = theirs["shows"] == Contribution.ADDRESS

@@ -59,6 +59,7 @@ class Weaver:
         lengths = _limited(read.paths.depths[paths], of_links)
         lines = self._numbered(read.line_of_path[paths_upwards(paths, read.paths.parents, lengths)])
 
+        stack_pointers = _apart(native.samples, stack_pointers)
         floors = np.zeros(len(rows), np.int64)
         floors[own] = read.samples[rows[own], FLOOR]
         samples = joined([np.repeat(of_links, lengths), native.samples])
@@ -87,6 +88,15 @@ class Weaver:
         for line in np.unique(lines[self._numbers[lines] == NOBODY]).tolist():
             self._numbers[line] = self._lines[self._read.lines[line]]
         return self._numbers[lines]
+
+
+def _apart(samples: Ints, pointers: Ints) -> Ints:
+    """Code without a frame has its caller's stack pointer, and a link is meant for that caller."""
+    order = np.argsort(samples, kind="stable")
+    is_frameless = (np.diff(samples[order]) == 0) & (np.diff(pointers[order]) == 0)
+    pointers = pointers.copy()
+    pointers[order[:-1][is_frameless]] -= 1
+    return pointers
 
 
 def _limited(lengths: Ints, samples: Ints) -> Ints:

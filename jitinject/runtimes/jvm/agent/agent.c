@@ -21,7 +21,7 @@
 #include "hotspot.h"
 #include "redefinitions.h"
 
-#ifdef __x86_64__
+#if defined __x86_64__ || defined __aarch64__
 enum { CAN_UNWIND = 1 };
 #else
 enum { CAN_UNWIND = 0 };

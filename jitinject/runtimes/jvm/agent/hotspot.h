@@ -21,6 +21,13 @@ FROM_HOTSPOT uint64_t gHotSpotVMStructEntryArrayStride, gHotSpotVMStructEntryTyp
 
 enum { FREE_SEGMENT = 0xFF, LARGEST_FRAME = 1 << 24 };
 
+/* Java 9 put the class's mirror into an interpreted frame, before the pointer into the bytecode. */
+#ifdef __aarch64__
+enum { WORDS_FOR_MIRROR = 2 };
+#else
+enum { WORDS_FOR_MIRROR = 1 };
+#endif
+
 /* `size` is 0 for a field that this JVM lacks. Only a static field has an `address`. */
 struct field { uint64_t offset, size; char *address; };
 
@@ -206,8 +213,7 @@ static int describe_frame(struct jvm_frame *frame, const char *code, size_t *siz
     frame->complete_at = number_in(blob, hotspot.complete_at);
     frame->level = frame->stubs_at = frame->deopt_at = frame->method_handle_deopt_at = NONE;
     if (frame->kind == INTERPRETER) {
-        /* Java 9 put the class's mirror before the pointer into the bytecode. */
-        frame->slot = (hotspot.java < 9 ? -7 : -8) * (int)sizeof(void *);
+        frame->slot = -(7 + (hotspot.java < 9 ? 0 : WORDS_FOR_MIRROR)) * (int)sizeof(void *);
     } else if (frame->kind == COMPILED_METHOD) {
         if (whole_size < (int64_t)*size)
             return 0;

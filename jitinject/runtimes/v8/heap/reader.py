@@ -103,7 +103,8 @@ class NodeReader:
                     return
                 address, top, base = found
             yield address, top, base
-            address, top, base = words[base + 1], base + 2, (words[base] - bottom) // WORD
+            address = words[base + 1] & self._subject.address_mask
+            top, base = base + 2, (words[base] - bottom) // WORD
 
     def _by_tables(self, sample: Seen, words: Sequence[int], start: Place) -> Place | None:
         """Finds the next of Node's frames. Where the way is lost, old names must not stand."""
@@ -118,7 +119,12 @@ class NodeReader:
             own_top, own_base = (
                 (one - bottom) // WORD for one in (frame.start, frame.registers[0])
             )
-            if top < own_top <= own_base < len(words) - 1 and not self._is_foreign(frame.address):
+            is_further = top < own_top or (not own_top and frame.address != address)
+            if (
+                is_further
+                and own_top <= own_base < len(words) - 1
+                and not self._is_foreign(frame.address)
+            ):
                 return frame.address, own_top, own_base
         return None
 
@@ -133,6 +139,10 @@ class NodeReader:
         """
         self._code.meet(address, frame)
         found = address, 0
+        if link := frame.sample.link & self._subject.address_mask:
+            if self._subject.is_in_arena(link) or self._subject.binary_at(link):
+                self._code.meet(link, frame)
+            return found
         for top, word in enumerate(frame.words[: min(frame.base, FRAMELESS)], 1):
             if self._subject.is_in_arena(word) or self._subject.binary_at(word):
                 self._code.meet(word, frame._replace(top=top))

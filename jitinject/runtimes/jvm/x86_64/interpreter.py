@@ -12,10 +12,12 @@ from bisect import bisect_right
 from itertools import islice
 
 from jitinject.machines import rules
-from jitinject.machines.rules import WORD, Contribution, Rule, Stop, Value, word_at
-from jitinject.machines.x86_64.instructions import Does, decode
+from jitinject.machines.paths import Does
+from jitinject.machines.rules import WORD, Rule, Stop, Value, word_at
+from jitinject.machines.x86_64.instructions import decode
 from jitinject.machines.x86_64.registers import R13, RAX, RBP, RBX, RSP
-from jitinject.machines.x86_64.tracing import EXITS, Trace
+from jitinject.machines.x86_64.tracing import Trace
+from jitinject.runtimes.jvm.frame_layout import interpreted_frame
 
 _ENTRY = re.compile(
     rb"""
@@ -40,16 +42,7 @@ MOST_STRETCHES = 1000
 
 class Interpreter:
     def __init__(self, code: bytes, bytecode_slot: int) -> None:
-        self._regular = Rule(
-            word_at(RBP, -WORD),
-            word_at(RBP, WORD),
-            (word_at(RBP),),
-            method=word_at(RBP, -3 * WORD),
-            bytecode=word_at(RBP, bytecode_slot),
-            live_bytecode=Value(R13),
-            shows=Contribution.INTERPRETED_METHOD,
-            caller=Stop.CALLED_METHOD,
-        )
+        self._regular = interpreted_frame(RBP, bytecode_slot, R13)
         self._irregular: dict[int, Rule] = {}
         self._code = code
         self._exits = [found.start() + 1 for found in islice(_EXIT.finditer(code), MOST_STRETCHES)]
@@ -88,7 +81,7 @@ def _exit_rule(code: bytes, start: int, offset: int) -> Rule | None:
     for _ in range(LONGEST_STRETCH):
         starts.append(start)
         last = decode(code, start)
-        if last.does in EXITS:
+        if last.does in Trace.EXITS:
             break
         if start >= offset:
             trace.run(last)

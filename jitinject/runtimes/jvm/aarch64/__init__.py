@@ -1,0 +1,1 @@
+"""HotSpot's frames on 64-bit Arm."""

@@ -1,0 +1,89 @@
+"""The rules for HotSpot's compiled methods and stubs, where their frames are not regular."""
+
+from jitinject.machines import rules
+from jitinject.machines.aarch64.instructions import (
+    SIZE,
+    Access,
+    Setting,
+    decode,
+    effect_of,
+    word_of,
+)
+from jitinject.machines.aarch64.registers import FP, LR, SP
+from jitinject.machines.aarch64.tracing import Trace, Tracer, rules_at_returns
+from jitinject.machines.paths import Does, Paths
+from jitinject.machines.rules import WORD, Rule, Stop
+from jitinject.runtimes.jvm.frame_layout import (
+    ADAPTER,
+    TRACED_IN_METHOD,
+    TRACED_IN_STUB,
+    FrameLayout,
+    fixed_frame,
+)
+
+SENDERS = (13, 19)
+"""The interpreter gets its caller's stack pointer in the first, or from Java 20 on the second."""
+
+
+def method_rule(
+    layout: FrameLayout, code: bytes, offset: int, stop: Stop, thorough: bool = False
+) -> Rule:
+    trace = Trace.from_stop(offset, stop)
+    rule = (
+        next(rules_at_returns(code, trace.fork(offset), TRACED_IN_STUB), None) if thorough else None
+    )
+    if not rule:
+        has_left = _reaches_exit(trace, code, layout.complete_at)
+        rule = trace.returning() if has_left else trace.leaving(SP, layout.frame_size)
+    return (rule or rules.UNKNOWN)._replace(caller=Stop.CALLED_METHOD, is_guess=True)
+
+
+def _reaches_exit(trace: Trace, code: bytes, complete_at: int) -> bool:
+    """Runs up to the method's exit, or else to the next jump, at which the frame is regular."""
+    for _ in range(TRACED_IN_METHOD):
+        instruction = decode(code, trace.at)
+        does = instruction.does
+        in_prologue = trace.at < complete_at
+        if does in Trace.EXITS:
+            return does is Does.RETURN or in_prologue or _frees_frame(code, trace.at - SIZE)
+        is_poll_before_return = decode(code, instruction.end).does is Does.RETURN
+        if does is Does.HALT or (
+            does is Does.BRANCH and not (in_prologue or is_poll_before_return)
+        ):
+            break
+        trace.run(instruction)
+    return False
+
+
+def _frees_frame(code: bytes, at: int) -> bool:
+    """Whether the frame has gone after this instruction, as before an exception is passed on."""
+    before, last = (effect_of(word_of(code, one)) for one in (at - SIZE, at))
+    is_step = isinstance(last, Setting) and last.target == last.source == SP
+    pair = before if is_step else last
+    return isinstance(pair, Access) and pair.is_load and pair.registers == (FP, LR)
+
+
+def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: Stop) -> Rule:
+    """The rule for code that the JVM has generated for its own use."""
+    if ADAPTER.match(name):
+        return _adapter_rule(code, offset, stop) or rules.UNKNOWN
+    found = rules_at_returns(code, Trace.from_stop(offset, stop), TRACED_IN_STUB)
+    rule = next((one for one in found if one.caller != Stop.CALLED_BY_POINTER), None)
+    if not rule and stop == Stop.INTERRUPTED:
+        rule = Tracer(code).by_frame_pointer(offset)
+    elif not rule and layout.frame_size > 0:
+        rule = fixed_frame(layout.frame_size, SP)
+    rule = rule or Trace(offset).leaving(FP, 2 * WORD) or rules.UNKNOWN
+    return rule._replace(caller=Stop.CALLED_OTHER, is_guess=True)
+
+
+def _adapter_rule(code: bytes, offset: int, stop: Stop) -> Rule | None:
+    """An adapter moves the arguments, and jumps on with the link register as it came."""
+    marks = [Setting(one, SP) for one in SENDERS]
+    effects = (effect_of(word_of(code, at)) for at in range(0, len(code), SIZE))
+    senders = (one.target for one in effects if isinstance(one, Setting) and one in marks)
+    sender = next(senders, SP)
+    for trace, last in Paths(code, Trace.from_stop(offset, stop), TRACED_IN_STUB):
+        if last.does is Does.JUMP_INDIRECTLY and (rule := trace.returning(LR, sender)):
+            return rule._replace(caller=Stop.CALLED_METHOD)
+    return None

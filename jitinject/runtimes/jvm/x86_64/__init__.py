@@ -1,0 +1,1 @@
+"""HotSpot's frames on x86-64."""
