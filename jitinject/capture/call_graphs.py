@@ -24,10 +24,11 @@ def chosen(launch: Launch) -> Launch:
     if launch.call_graph:
         return launch
     return replace(launch, call_graph="fp").warning(
-        Kind.UNFINISHED_STACKS,
+        Kind.OTHER_MACHINE,
         f"stacks are recorded by frame pointers, since jitinject cannot unwind them on {machine}",
-        "Code without frame pointers loses its callers, and Java's interpreted methods show as "
-        "Interpreter. For Python, add --call-graph dwarf,32768, which the viewer unwinds.",
+        f"It can on {machines.IN_WORDS}. Here, code without frame pointers loses its callers, and "
+        "Java's interpreted methods show as Interpreter. Python and Node are not read from "
+        "outside: start them with -X perf or --perf-prof.",
     )
 
 

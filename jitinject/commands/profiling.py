@@ -12,11 +12,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from jitinject import machines
 from jitinject.codemap.code_map import map_code, without_dumps
 from jitinject.codemap.discovery.markers import injected_files
 from jitinject.commands.detail import Detail
 from jitinject.commands.reading import Reading, read
-from jitinject.formats.perfdata.copied_samples import LONGEST_CHAIN, Unwinding
+from jitinject.formats.perfdata.copied_samples import (
+    LONGEST_CHAIN,
+    Unwinding,
+    machine_of,
+    name_of_machine,
+)
 from jitinject.formats.perfdata.kept_warnings import ROUTINE, kept_warnings
 from jitinject.formats.perfdata.layouts import Sample
 from jitinject.formats.perfdata.opening import open_input
@@ -99,6 +105,15 @@ def _by_perf(reading: Reading, folder: Path, run: Run) -> Profile:
     from jitinject.rewriting.writing.destination import Destination
 
     name, code, perf = reading.name, reading.code, find_perf().path
+    recording = code.survey.recording
+    if recording.events.any_has(Sample.STACK_USER) and not machine_of(recording):
+        run.notices.add(
+            Kind.OTHER_MACHINE,
+            f"jitinject cannot unwind the stacks that were copied on {name_of_machine(recording)}",
+            f"It can on {machines.IN_WORDS}. These were left to perf, which needs that machine's "
+            "binaries and stops at most JIT code. For callers, record with --call-graph fp, and "
+            "let the runtime keep frame pointers, as -XX:+PreserveFramePointer does.",
+        )
     if not (code.catalog.files or reading.trace or name == STANDARD_STREAM):
         return Builder(code.survey, name, Path(name), folder, run).from_perf_script(perf)
     file = folder / "perf.jit.data"

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from jitinject import machines
 from jitinject.codemap.binaries.cache import DEFAULT_SIZE, Cache
 from jitinject.codemap.code_map import map_code
 from jitinject.commands.reading import Reading, read, unwinding_for
@@ -191,6 +192,6 @@ def _method_view(survey: Survey, notices: Notices) -> Layout | None:
         Kind.REAL_ADDRESSES,
         f"{survey.recording.name} has {obstacle}, which viewers read by real addresses",
         "Methods get their stable names, but no inlined frames, and a row per compilation. "
-        "The whole method view takes call chains, or copied stacks from x86-64.",
+        f"The whole method view takes call chains, or copied stacks from {machines.IN_WORDS}.",
     )
     return None

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 UNWOUND = ("x86_64", "aarch64")
 """The machines whose copied stacks we can unwind. Each has a module, which is imported late."""
+IN_WORDS = "x86-64 and 64-bit Arm"
 
 
 def named(name: str) -> "Architecture | None":

@@ -16,11 +16,11 @@ from jitinject.samples.unwinding.outcome import LAST_FRAMES, UNFINISHED
 from jitinject.support.arrays import Mask
 from jitinject.support.arrays.numbering import Numbering
 from jitinject.support.report import Kind, Notices
-from jitinject.symbols.frames import UNNAMED_JIT_CODE
+from jitinject.symbols.frames import NOWHERE, UNNAMED_JIT_CODE
 
 WORTH_A_WARNING = 0.01
 """Of all samples."""
-MUCH_UNSAMPLED = 0.1
+MUCH_UNSAMPLED = MUCH_UNKNOWN = 0.1
 LEAST_UNSAMPLED = 250_000_000
 """Nanoseconds."""
 OF_BINARIES = (Kind.MISSING_BINARY, Kind.CHANGED_BINARY)
@@ -105,6 +105,15 @@ def _warn(profile: Profile, notices: Notices) -> None:
             Kind.UNNAMED_CODE,
             f"{share:.0%} of the samples are in JIT code that has no name{below}",
             "Its methods are missing from the profile. `jitinject inspect` says why.",
+        )
+    nowhere = profile.frames.of_method(NOWHERE)[profile.tree.labels]
+    if (share := _share(profile, nowhere)) >= MUCH_UNKNOWN:
+        notices.add(
+            Kind.UNKNOWN_CODE,
+            f"{share:.0%} of the samples lie in no code that the recording tells of",
+            f"They are shown as {NOWHERE.name}. The records of their mappings were lost or left "
+            "out, or perf could not unwind them. `jitinject record` avoids both.",
+            share=share,
         )
     _warn_of_unsampled_time(profile, notices)
     if (share := _share(profile, _reach_the_limit(profile))) >= WORTH_A_WARNING:

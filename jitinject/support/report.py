@@ -46,6 +46,8 @@ class Kind(StrEnum):
     INEXACT_LINES = "inexact-lines"
     LOST_SAMPLES = "lost-samples"
     UNNAMED_CODE = "unnamed-code"
+    UNKNOWN_CODE = "unknown-code"
+    OTHER_MACHINE = "other-machine"
     REAL_ADDRESSES = "real-addresses"
     NO_INLINED_FRAMES = "no-inlined-frames"
     BAD_INLINED_FRAMES = "bad-inlined-frames"
@@ -71,10 +73,12 @@ OF_THE_RECORDING = (
     *(Kind.NO_FRAME_POINTERS, Kind.INEXACT_LINES, Kind.REAL_ADDRESSES, Kind.NO_INLINED_FRAMES),
     *(Kind.UNFINISHED_STACKS, Kind.UNNAMED_INTERPRETED, Kind.VIRTUAL_THREADS, Kind.AGENT_COST),
     *(Kind.SLEEPING_THREADS, Kind.MANY_SWITCHES, Kind.UNKNOWN_WAITS, Kind.NOT_COMPRESSED),
-    *(Kind.NOT_KEPT, Kind.TOO_FEW_SAMPLES, Kind.NOT_SAMPLED, Kind.DAEMON),
+    *(Kind.NOT_KEPT, Kind.TOO_FEW_SAMPLES, Kind.NOT_SAMPLED, Kind.DAEMON, Kind.OTHER_MACHINE),
 )
 """Only recording again mends these."""
-HARMLESS = frozenset({*OF_THE_RECORDING, Kind.ALREADY_INJECTED, Kind.UNNAMED_CODE})
+HARMLESS = frozenset(
+    {*OF_THE_RECORDING, Kind.ALREADY_INJECTED, Kind.UNNAMED_CODE, Kind.UNKNOWN_CODE}
+)
 """Nothing was skipped or guessed."""
 
 

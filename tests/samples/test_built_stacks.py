@@ -215,7 +215,7 @@ def test_a_32_bit_process_gets_no_callers(bench, jvm):
     assert unwound(bench, jvm) == [["Shop.tax", CALLER_UNKNOWN]]
 
 
-@pytest.mark.parametrize("how", [{"arch": "aarch64"}, {"event": Event(COPYING.has, registers=7)}])
+@pytest.mark.parametrize("how", [{"arch": "riscv64"}, {"event": Event(COPYING.has, registers=7)}])
 def test_copies_that_we_cannot_unwind_are_kept(bench, tmp_path, how):
     jvm = Jvm(tmp_path, **how)
     jvm.take(jvm.thread().compiled("main"))

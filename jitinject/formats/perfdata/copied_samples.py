@@ -77,10 +77,13 @@ def holds_copies(layout: Layout) -> bool:
     return layout.has(Sample.REGS_USER) and layout.has(Sample.STACK_USER)
 
 
+def name_of_machine(recording: Recording) -> str:
+    return features.text(recording.features, Feature.ARCH) or os.uname().machine
+
+
 def machine_of(recording: Recording) -> "Architecture | None":
     """None unless we can unwind its copied stacks."""
-    name = features.text(recording.features, Feature.ARCH) or os.uname().machine
-    return machines.named(name) if recording.order == "<" else None
+    return machines.named(name_of_machine(recording)) if recording.order == "<" else None
 
 
 def can_unwind(recording: Recording) -> bool:

@@ -4,6 +4,7 @@ Their addresses are reused, so one that we know is checked again whenever it is 
 """
 
 import struct
+import time
 from bisect import bisect_right
 from collections.abc import Iterable
 from copy import copy
@@ -61,6 +62,7 @@ class Code:
     lines: dict[int, int] = field(default_factory=dict)
     """By offset, the numbers of lines in the log."""
     copies: list[int] = field(default_factory=list)
+    learned: int = field(default_factory=time.monotonic_ns)
 
 
 class CodeObjects:
