@@ -24,6 +24,7 @@ from jitinject.capture.reading.readers import Readers
 from jitinject.capture.setup import Setup
 from jitinject.capture.sleepers import samples_of_sleepers
 from jitinject.capture.unsampled import Unsampled
+from jitinject.codemap.binaries.build_ids import vdso_as_file
 from jitinject.formats.perfdata.events import CPU_CLOCK, DUMMY
 from jitinject.formats.perfdata.layouts import NATIVE, Record
 from jitinject.formats.perfdata.live.header import header_for
@@ -198,7 +199,10 @@ class Session:
 
     def _header(self) -> Recording:
         is_geared = bool(self._counters)
-        return header_for(self._tail.recording, self.trial.recording, self.setup.words, is_geared)
+        vdso = b"".join(build_id for build_id, _ in vdso_as_file())
+        return header_for(
+            self._tail.recording, self.trial.recording, self.setup.words, is_geared, vdso
+        )
 
     def _add_sleepers(self) -> None:
         for event in self._pieces.header.events.all:

@@ -25,8 +25,11 @@ NUMBERS = {"sp": SP, "xzr": 31} | {f"x{number}": number for number in range(31)}
 JUMPS = {
     **dict.fromkeys(("cbz", "cbnz", "tbz", "tbnz", "b."), Does.BRANCH),
     **dict.fromkeys(("udf", "brk"), Does.HALT),
-    "b": Does.JUMP, "bl": Does.CALL, "ret": Does.RETURN,
-    "br": Does.JUMP_INDIRECTLY, "blr": Does.CALL_INDIRECTLY,
+    "b": Does.JUMP,
+    "bl": Does.CALL,
+    "ret": Does.RETURN,
+    "br": Does.JUMP_INDIRECTLY,
+    "blr": Does.CALL_INDIRECTLY,
 }
 
 

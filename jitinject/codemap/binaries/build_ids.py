@@ -1,11 +1,14 @@
 """What identifies a binary, the running kernel and its vDSO."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from jitinject.formats.elf import LONGEST_BUILD_ID, ElfFile, build_id_in
-from jitinject.support.source import Source
+from jitinject.support.errors import Unavailable
+from jitinject.support.source import Source, write_all
+from jitinject.support.store.scratch import nameless_file
 
 
 def build_id_of(file: Source) -> bytes:
@@ -32,3 +35,11 @@ def own_vdso() -> bytes:
                 start, end = (int(bound, 16) for bound in line.split()[0].split(b"-"))
                 return os.pread(memory.fileno(), end - start, start)
     return b""
+
+
+def vdso_as_file() -> Iterator[tuple[bytes, Source]]:
+    """Yields `own_vdso` once, after its build id. It is open until the loop goes on."""
+    with open(nameless_file(), "wb") as copy, suppress(Unavailable):
+        write_all(copy.fileno(), image := own_vdso())
+        content = Source("[vdso]", copy.fileno(), len(image))
+        yield build_id_of(content), content

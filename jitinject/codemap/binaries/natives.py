@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from jitinject.codemap.binaries import build_ids, layout
@@ -17,10 +16,9 @@ from jitinject.formats.perfdata.recording import Recording
 from jitinject.formats.perfdata.sideband import Mapping
 from jitinject.support.errors import Unavailable
 from jitinject.support.report import Kind, Notices
-from jitinject.support.source import DELETED, Source, write_all
+from jitinject.support.source import DELETED, Source
 from jitinject.support.store.files import FileLayer, Found, Identity
 from jitinject.support.store.places import Place, places_of
-from jitinject.support.store.scratch import nameless_file
 
 KERNEL = b"[kernel.kallsyms]"
 CHANGED = "its build id is not the recorded one"
@@ -144,9 +142,6 @@ def _candidates(
 def _vdso(wanted: Wanted, recording: Recording) -> Iterator[Binary]:
     if not wanted.build_id and not recorded_here(recording):
         return
-    with open(nameless_file(), "wb") as copy, suppress(Unavailable):
-        write_all(copy.fileno(), image := build_ids.own_vdso())
-        content = Source("[vdso]", copy.fileno(), len(image))
-        build_id = build_ids.build_id_of(content)
+    for build_id, content in build_ids.vdso_as_file():
         if not wanted.build_id or build_ids.same_build_id(wanted.build_id, build_id):
             yield Binary(wanted.name, build_id, content)

@@ -20,7 +20,7 @@ MOST_VOTES = 2000
 SEARCHES = 3
 """After so many in vain, a register is taken to have another use at that place in the code."""
 LATE = 500_000_000
-"""Nanoseconds after a sample. Its code may be gone by then, as a module's is once it has run."""
+"""Nanoseconds after a sample. Code that is first read later may have taken the sampled one's place."""
 
 _CASES = b"_TAIL_CALL_"
 """In some builds, each instruction is a function that the interpreter jumps to."""
@@ -101,7 +101,7 @@ class Interpreter:
             values = (one for one in self._stand_ins(frame, sample) if one not in inherited)
             others = map(codes.known_around, values)
             found = next((one for one in others if one and one[1] and one[1] % UNIT == 0), None)
-        if not found or found[0].file in SHIMS or may_be_newer(found[0], frame, sample):
+        if not found or found[0].file in SHIMS or found[0].learned > sample.time + LATE:
             return None
         return found[0], codes.line(found[0], max(found[1] - UNIT, 0))
 
@@ -132,12 +132,6 @@ class Interpreter:
         is_eval = is_eval or self._binary.is_part_of(address, self._main)
         self._kinds[address] = is_eval, any(address in one for one in self._cases)
         return self._kinds[address]
-
-
-def may_be_newer(code: Code, frame: NativeFrame, sample: Seen) -> bool:
-    """Whether it may only have taken the place of the code that the sample ran."""
-    is_late = code.learned > sample.time + LATE
-    return is_late and {code.address, code.start}.isdisjoint(_hints(frame, sample))
 
 
 def _hints(frame: NativeFrame, sample: Seen) -> Iterator[int]:

@@ -14,6 +14,7 @@ from jitinject.machines.rules import WORD, Contribution, Rule, Stop, Value, word
 TRACED_IN_METHOD = 150
 TRACED_IN_STUB = 3000
 ADAPTER = re.compile(rb"I2C/C2I adapters|_linkTo|_invokeBasic|MethodHandles adapters")
+PASSES_EXCEPTION = re.compile(rb"(unwind|forward).exception|ExceptionBlob|rethrow")
 
 
 class FrameLayout(NamedTuple):

@@ -12,19 +12,23 @@ from jitinject.formats.perfdata.events import CPU_CLOCK, DUMMY, FLAGS, Event, Ev
 from jitinject.formats.perfdata.layouts import NATIVE, Feature
 from jitinject.formats.perfdata.recording import Recording
 
-NOT_OURS = (Feature.SAMPLE_TIME, Feature.BUILD_ID, Feature.COMPRESSED)
+NOT_OURS = (Feature.SAMPLE_TIME, Feature.COMPRESSED)
 
 
 def header_for(
-    perfs: Recording, trial: Recording, words: Sequence[str], is_geared: bool
+    perfs: Recording, trial: Recording, words: Sequence[str], is_geared: bool, vdso: bytes
 ) -> Recording:
-    """`words` stand for perf's command line. With `is_geared`, the clocks become one event."""
+    """`words` stand for perf's command line. With `is_geared`, the clocks become one event.
+
+    Mappings come with their build ids, but for that of the `vdso`.
+    """
     events = _as_one_clock(perfs.events.all) if is_geared else list(perfs.events.all)
     named = zip(trial.events.all, features.event_names(trial.features, NATIVE), strict=True)
     known = (name for event, name in named if event.kind(NATIVE) != DUMMY)
     names = ["dummy" if one.kind(NATIVE) == DUMMY else next(known) for one in events]
     sections = perfs.features or trial.features
     sections = {number: one for number, one in sections.items() if number not in NOT_OURS}
+    sections[Feature.BUILD_ID] = features.build_id_record(b"[vdso]", vdso, NATIVE)
     sections[Feature.EVENT_DESC] = features.event_description(events, names, NATIVE)
     sections[Feature.CMDLINE] = features.strings([*map(os.fsencode, words)], NATIVE)
     return replace(perfs, events=Events(events, NATIVE), features=sections, preamble=b"")

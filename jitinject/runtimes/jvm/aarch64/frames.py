@@ -15,6 +15,7 @@ from jitinject.machines.paths import Does, Paths
 from jitinject.machines.rules import WORD, Rule, Stop
 from jitinject.runtimes.jvm.frame_layout import (
     ADAPTER,
+    PASSES_EXCEPTION,
     TRACED_IN_METHOD,
     TRACED_IN_STUB,
     FrameLayout,
@@ -66,9 +67,14 @@ def _frees_frame(code: bytes, at: int) -> bool:
 def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: Stop) -> Rule:
     """The rule for code that the JVM has generated for its own use."""
     if ADAPTER.match(name):
-        return _adapter_rule(code, offset, stop) or rules.UNKNOWN
-    found = rules_at_returns(code, Trace.from_stop(offset, stop), TRACED_IN_STUB)
-    rule = next((one for one in found if one.caller != Stop.CALLED_BY_POINTER), None)
+        return (_adapter_rule(code, offset, stop) or rules.UNKNOWN)._replace(
+            caller=Stop.CALLED_METHOD
+        )
+    exits = (Does.RETURN, Does.JUMP_INDIRECTLY) if PASSES_EXCEPTION.search(name) else (Does.RETURN,)
+    paths = Paths(code, Trace.from_stop(offset, stop), TRACED_IN_STUB)
+    rule = next(
+        filter(_is_usable, (trace.returning() for trace, last in paths if last.does in exits)), None
+    )
     if not rule and stop == Stop.INTERRUPTED:
         rule = Tracer(code).by_frame_pointer(offset)
     elif not rule and layout.frame_size > 0:
@@ -77,13 +83,25 @@ def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: 
     return rule._replace(caller=Stop.CALLED_OTHER, is_guess=True)
 
 
+def _is_usable(rule: Rule | None) -> bool:
+    """A stub that finds an exception's handler returns to that, which only it will know."""
+    if not rule or rule.caller == Stop.CALLED_BY_POINTER:
+        return False
+    return rule.return_address.loaded or rule.return_address.register == LR
+
+
 def _adapter_rule(code: bytes, offset: int, stop: Stop) -> Rule | None:
-    """An adapter moves the arguments, and jumps on with the link register as it came."""
+    """An adapter moves the arguments, and jumps on with the link register as it came.
+
+    It has a frame only while it calls the JVM.
+    """
+    if stop != Stop.INTERRUPTED:
+        return Trace(offset).leaving(FP, 2 * WORD)
     marks = [Setting(one, SP) for one in SENDERS]
     effects = (effect_of(word_of(code, at)) for at in range(0, len(code), SIZE))
     senders = (one.target for one in effects if isinstance(one, Setting) and one in marks)
     sender = next(senders, SP)
     for trace, last in Paths(code, Trace.from_stop(offset, stop), TRACED_IN_STUB):
         if last.does is Does.JUMP_INDIRECTLY and (rule := trace.returning(LR, sender)):
-            return rule._replace(caller=Stop.CALLED_METHOD)
-    return None
+            return rule
+    return Tracer(code).by_frame_pointer(offset)

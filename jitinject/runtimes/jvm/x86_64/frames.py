@@ -11,6 +11,7 @@ from jitinject.machines.x86_64.registers import R11, R13, RBP, RDX, RSP
 from jitinject.machines.x86_64.tracing import Trace
 from jitinject.runtimes.jvm.frame_layout import (
     ADAPTER,
+    PASSES_EXCEPTION,
     TRACED_IN_METHOD,
     TRACED_IN_STUB,
     FrameLayout,
@@ -29,7 +30,6 @@ LOAD_METHOD_SIZE = 10
 STRING_SEARCH_SIZE = 400
 _COMPARES_STRINGS = re.compile(rb"\x0f\x3a\x61|\xc4[\x43\x63\xc3\xe3]\x79\x61")
 """pcmpestri, around which `indexOf` moves the stack pointer by up to four words."""
-_PASSES_EXCEPTION = re.compile(rb"(unwind|forward).exception|ExceptionBlob|rethrow")
 
 
 def method_rule(
@@ -87,7 +87,7 @@ def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: 
         rule = fixed_frame(layout.frame_size, RSP)
     if not rule and code.startswith(PUSH_FRAME):
         rule = tracing.rule_by_frame_pointer(code, offset, TRACED_IN_PROLOGUE)
-    if not rule and _PASSES_EXCEPTION.search(name):
+    if not rule and PASSES_EXCEPTION.search(name):
         rule = _exception_rule(code, offset)
     elif not rule:
         rule = tracing.rule_by_any_exit(code, offset, TRACED_IN_STUB)
