@@ -79,6 +79,12 @@ def try_out(perf: Perf, options: Sequence[Option]) -> Trial:
     raise _refusal(done.stdout, any(option.name in _WHOLE_SYSTEM for option in options))
 
 
+def asks_for_user_mode(options: Sequence[Option]) -> bool:
+    events = (one.value or "" for one in options if one.name == "--event")
+    is_by_event = any(re.search(r"[:/][pP]*u[pP]*$", one) for one in events)
+    return is_by_event or any(one.name == "--all-user" for one in options)
+
+
 def output_in_memory(cleanup: ExitStack) -> tuple[int, Option]:
     """Returns a new file, and the option that makes a perf which inherits it write there."""
     fd = os.memfd_create("perf.data")

@@ -76,7 +76,8 @@ def record(
             trial = perf.try_out(program, setup.for_trial)
             if request.wall and trial.hides_kernel:
                 raise wall.refusal(perf.paranoia())
-            for warning in (*launch.warnings, *setup.warnings, *[NO_KERNEL] * trial.hides_kernel):
+            is_denied = trial.hides_kernel and not perf.asks_for_user_mode(setup.for_trial)
+            for warning in (*launch.warnings, *setup.warnings, *[NO_KERNEL] * is_denied):
                 warn(warning)
 
             earlier = place.recordings_at(output)

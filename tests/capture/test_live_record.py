@@ -109,6 +109,10 @@ def test_a_perf_that_gives_up_without_a_word_is_tried_again(can_record, tmp_path
     assert (tmp_path / "perf.data").exists() != bool(code)
 
 
+def test_who_leaves_the_kernel_out_is_not_told_that_it_is_forbidden(can_record, tmp_path):
+    assert b"kernel" not in cli("record", "-e", "cpu-clock:u", "--", "true", cwd=tmp_path).stderr
+
+
 def test_a_failed_perf_does_not_pass_an_old_recording_off_as_new(can_record, tmp_path):
     (tmp_path / "perf.data").write_bytes(b"old")
     said = cli("record", "--no-such-option", "--", "true", cwd=tmp_path, code=1)

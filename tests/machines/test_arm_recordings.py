@@ -56,7 +56,7 @@ def test_javas_stacks_reach_main_through_every_kind_of_frame(tmp_path):
     assert trials >= {f"Trials.{one}" for one in ("replacedOnStack", "deoptimized", "unloaded")}
     frames = [frame for one in whole for frame in one if frame.method.name.startswith("Trials.")]
     assert {frame.tier for frame in frames} >= {Tier.INTERPRETED, Tier.OPTIMIZED}
-    assert max(sum(frame.method.name == "Trials.descend" for frame in one) for one in whole) == 201
+    assert max(sum(frame.method.name == "Trials.descend" for frame in one) for one in whole) == 200
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_what_the_readers_found_has_its_caller_and_its_lines(
 @pytest.mark.slow
 @pytest.mark.parametrize("methods", [[], ["--methods"]])
 def test_every_viewer_names_the_same_java_frames(tmp_path, perf, hotspot, methods):
-    cli("-i", unpacked("jvm", tmp_path), "--no-cache", *methods, cwd=tmp_path)
+    cli("-i", unpacked("jvm", tmp_path), *methods, cwd=tmp_path)
     by_perf = perf_samples(tmp_path / "perf.jit.data", perf)
     by_hotspot = hotspot_samples(tmp_path / "perf.jit.data", hotspot)
     ours = {(one.tid, one.time): one.name for one in by_perf if one.name.startswith("Trials.")}

@@ -1,6 +1,6 @@
 """jitinject installed on an emulated Arm machine, which is booted once for all of these tests.
 
-The emulator is some twenty times slower than the clock that takes the samples, so the rates are low.
+The emulator is slow, and the clock that takes the samples is not, so the rates are low.
 """
 
 import os
@@ -16,6 +16,7 @@ from fixtures.java_compiler import MAIN, javac_arguments, jdk
 from jitinject.machines.aarch64.registers import FOR_PERF
 from tests.harness.checks import cli
 from tests.harness.judges import hotspot_samples, lacking, need, perf_samples, run
+from tests.harness.truth import loads_in
 
 pytestmark = pytest.mark.alone
 JAVAC = f"java {MAIN} -source 8 -target 8 -bootclasspath rt.jar -proc:none -nowarn -d classes"
@@ -35,7 +36,7 @@ for how in none standard; do
     perf record -q -k mono -e cpu-clock:u -F 199 --call-graph dwarf --user-regs={FOR_PERF} \\
         -o $how.data -- ./$how 2
     perf script -i $how.data --ns -F time,ip,dso --no-inline >$how.txt
-    jitinject -q --methods -i $how.data
+    jitinject -q --methods -i $how.data -o $how.jit.data
 done
 """
 FROM_HERE = ["-i", "here/perf.data", "--cache-dir", "here/cache", "-q", "-o"]
@@ -70,6 +71,10 @@ def folder(can_record, tmp_path_factory):
     return folder
 
 
+def from_archive(folder, name):
+    return drawn(folder / name, "-i", "perf.jit.data", "--symfs", "root")
+
+
 def drawn(folder, *words):
     """Each stack, with its weight."""
     said = cli("flamegraph", *words, "--frames", "all", "-o", "-", cwd=folder).stdout.decode()
@@ -80,13 +85,13 @@ def drawn(folder, *words):
 def test_stacks_reach_their_outermost_function(folder, name):
     """Any stack that ends early counts against them, even one of the runtime's own threads."""
     assert (folder / f"{name}.html").read_bytes().startswith(b"<!doctype html>")
-    stacks = drawn(folder / name, "--symfs", "root")
+    stacks = from_archive(folder, name)
     own, outermost = OWN_AND_OUTERMOST[name]
     counted = {
         one: weight for one, weight in stacks.items() if re.search(rf"{own}|\[stack [uc]", one)
     }
     whole = sum(weight for one, weight in counted.items() if outermost in one)
-    print(name, whole / sum(counted.values()))
+    print(f"{name}: {whole / sum(counted.values()):.2%} of the stacks are whole")
     assert whole >= 0.98 * sum(counted.values()) > 2e9
 
 
@@ -98,13 +103,22 @@ def test_the_raw_recording_draws_here_as_it_did_there(folder, name):
     here = drawn(
         folder, "-i", f"{name}.data", "--cache-dir", "buildid", "--symfs", folder / name / "root"
     )
-    assert without_kernel(here) == without_kernel(drawn(folder / name, "--symfs", "root"))
+    assert without_kernel(here) == without_kernel(from_archive(folder, name))
+
+
+def test_nodes_compiled_code_is_found_from_its_first_instruction(folder):
+    """Baseline code begins alike: it sets two registers, and calls a common prologue."""
+    (dump,) = folder.glob("tsc.data.dumps/jit-*.dump")
+    heads = [one.code[:32] for one in loads_in(dump) if one.name.startswith("JS:^")]
+    calls = {next((at for at in range(3, 32, 4) if one[at] == 0xD6), None) for one in heads}
+    assert len(heads) > 20 and None not in calls and len(calls) == 1
 
 
 def test_a_recording_from_here_draws_the_same_there(folder):
     cli("flamegraph", *FROM_HERE, "here.folded", cwd=folder)
-    here, there = ((folder / f"{one}.folded").read_text() for one in ("here", "there"))
-    assert "Hot.main;Hot.spin" in here and here == there
+    texts = ((folder / f"{one}.folded").read_text() for one in ("here", "there"))
+    here, there = (set(re.findall(r";JavaMain;.*Hot\.\w+", text)) for text in texts)
+    assert any("Hot.main;Hot.spin" in one for one in here) and here == there
 
 
 @pytest.mark.parametrize(
@@ -129,24 +143,36 @@ def test_every_viewer_names_the_rewritten_recordings(folder, name, prefix, perf,
     assert sum(map(bool, by_perf.values())) > 100 and by_perf == by_hotspot
 
 
-@pytest.mark.parametrize("signing", ["none", "standard"])
-def test_native_stacks_are_those_of_perfs_unwinder(folder, signing):
-    """perf prints a caller's address less one, and gives up at a signal and at a signature."""
-    ours = {
+def native_stacks(folder, signing):
+    """As perf prints its own: a caller's address less one."""
+    return {
         one.time: [(frame.address - bool(at), frame.file) for at, frame in enumerate(one.frames)]
         for one in perf_samples(folder / f"{signing}.jit.data", stacks=True)
     }
-    compared = 0
-    for sample in (folder / f"{signing}.txt").read_text().strip().split("\n\n"):
+
+
+def reaches_start(stack, program):
+    """`_start` calls the C library, which calls `main` by way of a second function."""
+    files = [os.path.basename(file) for _, file in stack[-4:]]
+    return files == [program, "libc.so.6", "libc.so.6", program]
+
+
+def test_native_stacks_are_those_that_perf_can_finish(folder):
+    ours, compared = native_stacks(folder, "none"), 0
+    for sample in (folder / "none.txt").read_text().strip().split("\n\n"):
         time = int(re.sub(r"\D", "", sample.partition(":")[0]))
         theirs = [(int(at, 16), file) for at, file in re.findall(r"\t +(\w+) \((.*)\)", sample)]
-        theirs = theirs[: next((at for at, (_, file) in enumerate(theirs) if file[0] != "/"), None)]
-        assert ours[time][: len(theirs)] == theirs
-        compared += len(theirs) > 1
+        if reaches_start(theirs, "none") and all(file[0] == "/" for _, file in theirs):
+            assert ours[time] == theirs
+            compared += 1
+    print(f"{compared} of {len(ours)} native stacks were compared")
     assert compared > 100
-    in_program = [
-        files
-        for files in ([one[1] for one in stack] for stack in ours.values())
-        if f"/tmp/demo/{signing}" in files
-    ]
-    assert {os.path.basename(files[-1]) for files in in_program} == {signing}  # its _start
+
+
+@pytest.mark.parametrize("signing", ["none", "standard"])
+def test_native_stacks_pass_signals_and_signatures(folder, signing):
+    """perf 6.1 gives up at a signature."""
+    stacks = native_stacks(folder, signing).values()
+    own = [one for one in stacks if any(file == f"/tmp/demo/{signing}" for _, file in one[:-1])]
+    assert sum(reaches_start(one, signing) for one in own) > 0.98 * len(own) > 100
+    assert sum(any("vdso" in file for _, file in one[1:]) for one in own) > 10

@@ -6,6 +6,7 @@ import os
 import random
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 import zstandard
@@ -15,8 +16,10 @@ from fixtures.workloads import call
 from jitinject.formats.read_frames import NONE, FrameLog, read_frames
 from jitinject.runtimes.cpython import layouts, line_tables
 from jitinject.runtimes.cpython.code_objects import Code, CodeObjects, Types
+from jitinject.runtimes.cpython.interpreter import LATE, Interpreter
 from jitinject.runtimes.cpython.lookout import Lookout
 from jitinject.runtimes.cpython.threads import Threads
+from jitinject.runtimes.reading import NativeFrame
 from jitinject.support.errors import Unavailable
 from jitinject.support.source import Source
 from tests.harness.judges import need
@@ -121,6 +124,19 @@ def test_a_dead_objects_array_of_copies_is_not_believed():
     for first, offset in ((0x1100, 4), (0x8000, None)):  # noqa: B007
         code = Code(0x1000, (), "f", "a.py", 0x1100, 64, 0, b"")
         assert codes.offset_in(code, 0x9004) == offset
+
+
+@pytest.mark.parametrize(("delay", "is_named"), [(LATE, True), (LATE + 1, False)])
+def test_code_that_is_first_read_late_is_not_believed(delay, is_named):
+    code = Code(0x1000, (), "f", "a.py", 0x1100, 64, 0, b"", learned=delay)
+    codes = SimpleNamespace(known_around=lambda _: (code, 4), line=lambda *_: 7)
+    interpreter = Interpreter(
+        SimpleNamespace(symbols=lambda _: {}, symbol=lambda _: None, shared={}), range(0)
+    )
+    position = interpreter.position(
+        NativeFrame(0, 0, 0, (0x1104,), None), SimpleNamespace(time=0), codes, ()
+    )
+    assert position == ((code, 7) if is_named else None)
 
 
 def test_any_bytes_are_a_table_of_lines():

@@ -224,6 +224,21 @@ def test_copies_that_we_cannot_unwind_are_kept(bench, tmp_path, how):
     assert struct.pack("<4Q", *[stories.GARBAGE] * 4) in bench.output.read_bytes()
 
 
+def test_a_page_says_which_machine_we_cannot_unwind(bench, tmp_path):
+    jvm = Jvm(tmp_path, arch="riscv64")
+    jvm.take(jvm.thread().compiled("main"))
+    bench.write(jvm)
+    details = {one.kind: one.details[0] for one in read(bench.input).warnings}
+    assert details["other-machine"].endswith("copied on riscv64")
+
+
+def test_samples_in_no_known_code_are_explained(bench, story):
+    for _ in range(MANY):
+        story.sample(0x1234)
+    bench.write(story)
+    assert {one.kind: one.share for one in read(bench.input).warnings}["unknown-code"] == 1
+
+
 @pytest.mark.parametrize(("size", "is_warned"), [(65_527, False), (40_000, True)])
 def test_perf_may_drop_the_end_of_its_last_copy_if_a_record_is_full(bench, jvm, size, is_warned):
     stack = jvm.thread().compiled("main")

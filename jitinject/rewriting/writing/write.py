@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jitinject.formats.perfdata.kept_warnings import keeping
 from jitinject.formats.perfdata.new_mappings import MappingEncoder
+from jitinject.formats.perfdata.notes import with_notes_at_the_host
 from jitinject.formats.perfdata.pid_filter import PidFilter
 from jitinject.formats.perfdata.splice import Edits, NewRecords, splice
 from jitinject.formats.perfdata.survey import Survey
@@ -60,7 +61,7 @@ def write(
         if destination.is_pipe:  # its reader wants the files, and their ids, before any sample
             stored = store()
             destination.commit()
-            writer.recording = keeping(notices.all(), survey.recording)
+            writer.recording = keeping(notices.all(), with_notes_at_the_host(survey.recording))
             writer.open(stored.build_ids + native_ids)
             writer.write(splice(survey, edits, progress))
         elif workers and not samples:
@@ -76,7 +77,7 @@ def write(
         advice = "It lacks inlined frames at its root end; all other frames are there."
         notices.add(Kind.SHORTENED_CHAINS, detail, advice, samples.shortened_chains)
     if not destination.is_pipe:
-        writer.recording = keeping(notices.all(), survey.recording)
+        writer.recording = keeping(notices.all(), with_notes_at_the_host(survey.recording))
         writer.close(stored.build_ids + native_ids)
         destination.commit()
     return Written(stored.size, samples.longest_chain if samples else 0)

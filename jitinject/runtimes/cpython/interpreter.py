@@ -20,7 +20,7 @@ MOST_VOTES = 2000
 SEARCHES = 3
 """After so many in vain, a register is taken to have another use at that place in the code."""
 LATE = 500_000_000
-"""Nanoseconds after a sample. Code that is first read later may have taken the sampled one's place."""
+"""Nanoseconds after a sample. Code that is first read later may not be the one that it ran."""
 
 _CASES = b"_TAIL_CALL_"
 """In some builds, each instruction is a function that the interpreter jumps to."""

@@ -16,10 +16,9 @@ from jitinject.runtimes.v8.heap.objects import TAG, WEAK, Gone, Heap, Seal, Word
 SEARCHED = (1 << 11, 1 << 14, 1 << 17, 1 << 21)
 """Bytes before an address, in which its code's header is looked for."""
 ALIGNMENT = 16
-OLD_HEADER = 128
-"""In Node 18, a `Code` lies before its instructions. Later it only points to them."""
+LONGEST_HEADER = 128
 ENTRY = 5
-"""That word."""
+"""The word of a `Code` that points to its instructions."""
 KIND = 15
 TIER_MARKS = (b"^", b"+", b"*")
 WRAPPER = b"Stub:wrapper"
@@ -60,8 +59,11 @@ class Compiled:
             words[at // 8] >> at % 8 * 8 & 0xFFFF_FFFF
             for at in (self._fields.size_byte, self._fields.flags_byte)
         )
-        start = header + OLD_HEADER if self._is_old else words[ENTRY]
-        if not 0 < start - header <= OLD_HEADER or not 0 <= address - start < size < SEARCHED[-1]:
+        start = header + self._heap.layout.code_start if self._is_old else words[ENTRY]
+        if (
+            not 0 < start - header <= LONGEST_HEADER
+            or not 0 <= address - start < size < SEARCHED[-1]
+        ):
             raise Gone
         return Code(header, range(start, start + size), pointer, words, flags & KIND)
 

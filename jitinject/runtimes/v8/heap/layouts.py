@@ -85,6 +85,8 @@ class Layout(NamedTuple):
     """A kind of code. Maglev's and TurboFan's follow it."""
     bytecode_start: int
     """In bytes."""
+    code_start: int
+    """In Node 18, a `Code` lies so many bytes before its instructions. Later it points to them."""
     first_variable: int
     """Of a `ScopeInfo`."""
     wasm_frame: int
@@ -128,6 +130,7 @@ def layout_of(binary: Loaded, subject: Subject) -> Layout:
         types={exported(name): name.split("_")[1] for name in named},
         baseline=exported("CodeKindBaseline"),
         bytecode_start=exported("class_BytecodeArray__data__uintptr_t"),
+        code_start=exported("class_Code__instruction_start__uintptr_t") if fields is _18 else 0,
         first_variable=1 + exported("scopeinfo_idx_first_vars"),
         wasm_frame=exported("frametype_WasmFrame"),
         bytecode_sizes=subject.read(sizes.start, min(len(sizes), 3 * 256)),
