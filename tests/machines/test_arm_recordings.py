@@ -8,6 +8,7 @@ import pytest
 
 from fixtures.arm_recordings import KEPT
 from jitinject.formats.jitdump.code import Tier
+from tests.harness.builders.story import ARENA, Story
 from tests.harness.checks import cli
 from tests.harness.judges import hotspot_samples, perf_samples
 from tests.harness.profiles import read, rows
@@ -74,6 +75,17 @@ def test_what_the_readers_found_has_its_caller_and_its_lines(
     ]
     assert {outer.method.name.startswith((caller, function)) for outer, _ in found} == {True}
     assert {inner.line for _, inner in found} <= lines
+
+
+def test_notes_behind_the_machines_name_move_away(bench):
+    """hotspot compares that name whole."""
+    story = Story(arch="aarch64\0jitinject self-contained")
+    story.start()
+    story.sample(ARENA)
+    bench.inject(story)
+    assert b"aarch64\0jitinject" in bench.input.read_bytes()
+    output = bench.output.read_bytes()
+    assert b"aarch64\0\0" in output and output.count(b"\0jitinject self-contained\0") == 1
 
 
 @pytest.mark.slow
