@@ -237,7 +237,9 @@ def test_samples_in_no_known_code_are_explained(bench, story):
     for _ in range(MANY):
         story.sample(0x1234)
     bench.write(story)
-    assert {one.kind: one.share for one in with_gaps(read(bench.input)).warnings}["unknown-code"] == 1
+    assert {one.kind: one.share for one in with_gaps(read(bench.input)).warnings}[
+        "unknown-code"
+    ] == 1
 
 
 @pytest.mark.parametrize(("size", "is_warned"), [(65_527, False), (40_000, True)])

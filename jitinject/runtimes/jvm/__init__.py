@@ -136,6 +136,7 @@ MACHINERY = Machinery(
         (
             Reason.IDLE,
             r"\.(ThreadPoolExecutor\.getTask|ForkJoinPool\.awaitWork|ReferenceQueue\.remove"
+            r"|Reference\.waitForReferencePendingList"
             r"|QueuedThreadPool\$Runner\.idleJobPoll|(ServerSocketChannel|NioSocket)Impl\.accept)",
         ),
     ),
