@@ -116,7 +116,7 @@ def paranoia() -> int:
 
 
 def gist(said: str) -> str:
-    said = re.sub(r"WARNING: The use of --call-graph=dwarf may require.*", "", said)
+    said = re.sub(r"WARNING: The use of \S+=dwarf may require.*", "", said)
     return " ".join(said.partition("Usage:")[0].split()).removeprefix("Error: ")[:300]
 
 

@@ -76,6 +76,8 @@ class Architecture(NamedTuple):
     """Where a call leaves its return address, unless that is the stack."""
     signs_addresses: bool = False
     """Whether a return address can hold a signature, in the bits above the highest address."""
+    largest_overlap: int = 0
+    """By so many bytes an interpreter may build its callee's frame inside its own."""
     registers_for_perf: str = ""
     """The value of `--user-regs`, where perf's own choice would not do."""
 

@@ -26,5 +26,6 @@ ARCHITECTURE = Architecture(
     spills_near=instructions.spills_near,
     link_register=registers.LR,
     signs_addresses=True,
+    largest_overlap=4096,
     registers_for_perf=registers.FOR_PERF,
 )

@@ -103,10 +103,7 @@ class EndingCounts:
             )
         if commonest == Ending.NO_BINARY:
             names = ", ".join([*self.missing_binaries][:BINARIES_NAMED])
-            return (
-                f"Work where the recorded binaries are, since these were not found: {names}. "
-                "Elsewhere, flamegraph takes them with --symfs or --cache-dir."
-            )
+            return f"Work where the recorded binaries are, since these were not found: {names}."
         ((place, count),) = self.dead_ends.most_common(1)
         return f"Most often, {count:,} times, no caller was found for {place}."
 

@@ -15,7 +15,6 @@ DEEPEST = 4096
 """The largest copy holds so many of the smallest frames."""
 LARGEST_FRAME = 1 << 20
 """A frame that seems to reach further beyond the copy is taken for a mistake, not for a cut."""
-LARGEST_OVERLAP = 4096
 LIFE_OF_A_MISTAKE = 2
 """A walk that fails within so many frames of a guess is taken to have guessed wrongly."""
 
@@ -174,9 +173,9 @@ class _Walker:
 
         lacking = np.where(base_excess[:, 0], base_excess[:, 0], excess[:, 0])
         is_beyond = (lacking > 0) & (lacking < LARGEST_FRAME)
-        # An interpreter may build its callee's frame inside its own, above its stack pointer.
         may_overlap = (registers[:, self._fp] > pointers) | (at.stops == Stop.INTERRUPTED)
-        may_overlap &= (flags["caller"] == Stop.CALLED_METHOD) & (growth > -LARGEST_OVERLAP)
+        may_overlap &= flags["caller"] == Stop.CALLED_METHOD
+        may_overlap &= abs(growth) < self._copies.machine.largest_overlap
         is_sound = (lacking == 0) & ((growth > 0) | ((growth == 0) & has_moved) | may_overlap)
         # Of several reasons to end, the last one counts.
         endings = np.where(is_sound, Ending.NOT_YET, Ending.UNKNOWN_CALLER)
