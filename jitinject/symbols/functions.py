@@ -1,6 +1,5 @@
 """Reads selected loads from their dump or perf map, as functions for `elfgen`."""
 
-import os
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,8 +14,7 @@ from jitinject.formats.jitdump.code import Body, CodeFile
 from jitinject.formats.jitdump.dump import Dump
 from jitinject.formats.jitdump.lines import LineTable
 from jitinject.formats.jitdump.listed_lines import ListedLines
-from jitinject.formats.perfdata import features
-from jitinject.formats.perfdata.layouts import Feature
+from jitinject.formats.perfdata.copied_samples import name_of_machine
 from jitinject.formats.perfdata.recording import Recording
 from jitinject.runtimes.mangled import demangled
 from jitinject.runtimes.runtime import LoggedFrames
@@ -53,7 +51,7 @@ _ARCHITECTURES = (
 
 def _target_of(recording: Recording) -> Target:
     """Returns the recording's processor, or ours if it does not say."""
-    name = features.text(recording.features, Feature.ARCH) or os.uname().machine
+    name = name_of_machine(recording)
     for prefixes, machine, bits in _ARCHITECTURES:
         if name.startswith(prefixes):
             return Target(machine, recording.order == ">", bits)

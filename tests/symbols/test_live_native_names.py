@@ -26,21 +26,14 @@ BUILDS = {
 }
 
 
+def perf_record(folder, *words):
+    run("perf", "record", "-qN", "-o", "perf.data", "-e", "cpu-clock", *words, cwd=folder)
+
+
 def recorded(folder, build, *options):
     shutil.copytree(workloads.PROGRAMS / "native", folder, dirs_exist_ok=True)
     run("sh", "-ec", build, cwd=folder)
-    run(
-        "perf",
-        "record",
-        "-qN",
-        "-o",
-        "perf.data",
-        "-e",
-        "cpu-clock",
-        *options,
-        "./spin",
-        cwd=folder,
-    )
+    perf_record(folder, *options, "./spin")
     return folder / "perf.data"
 
 
@@ -76,19 +69,7 @@ def test_the_debug_file_of_another_build_is_not_used(can_record, tmp_path):
 
 def test_the_kernel_has_perfs_names(as_root, tmp_path):
     command = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=1k", "count=100000"]
-    run(
-        "perf",
-        "record",
-        "-qN",
-        "-o",
-        "perf.data",
-        "-e",
-        "cpu-clock",
-        "-c",
-        "100000",
-        *command,
-        cwd=tmp_path,
-    )
+    perf_record(tmp_path, "-c", "100000", *command)
     samples = perf_samples(tmp_path / "perf.data")
     perfs = Counter(one.name for one in samples if one.frames[0].file == "[kernel.kallsyms]")
     ours = Counter()

@@ -7,8 +7,10 @@ each machine's module traces the instructions to the next point at which the fra
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
+from jitinject.machines.paths import BaseTrace, Does
 from jitinject.machines.rules import WORD, Contribution, Rule, Stop, Value, word_at
 
 TRACED_IN_METHOD = 150
@@ -45,6 +47,29 @@ class FrameLayout(NamedTuple):
 def fixed_frame(size: int, stack_pointer: int) -> Rule:
     saved = (word_at(stack_pointer, size - 2 * WORD),)
     return Rule(Value(stack_pointer, size), word_at(stack_pointer, size - WORD), saved)
+
+
+def reaches_exit(
+    trace: BaseTrace,
+    code: bytes,
+    complete_at: int,
+    is_freed_before: Callable[[bytes, int], bool],
+    returns_at: Callable[[bytes, int], bool],
+) -> bool:
+    """Runs up to the method's exit, or else to the next jump, at which the frame is regular."""
+    for _ in range(TRACED_IN_METHOD):
+        instruction = trace.decode(code, trace.at)
+        does = instruction.does
+        in_prologue = trace.at < complete_at
+        if does in trace.EXITS:
+            return does is Does.RETURN or in_prologue or is_freed_before(code, trace.at)
+        is_poll_before_return = returns_at(code, instruction.end)
+        if does is Does.HALT or (
+            does is Does.BRANCH and not (in_prologue or is_poll_before_return)
+        ):
+            break
+        trace.run(instruction)
+    return False
 
 
 def interpreted_frame(frame_pointer: int, bytecode_slot: int, bytecode_register: int) -> Rule:

@@ -16,10 +16,10 @@ from jitinject.machines.rules import WORD, Rule, Stop
 from jitinject.runtimes.jvm.frame_layout import (
     ADAPTER,
     PASSES_EXCEPTION,
-    TRACED_IN_METHOD,
     TRACED_IN_STUB,
     FrameLayout,
     fixed_frame,
+    reaches_exit,
 )
 
 SENDERS = (13, 19)
@@ -34,31 +34,18 @@ def method_rule(
         next(rules_at_returns(code, trace.fork(offset), TRACED_IN_STUB), None) if thorough else None
     )
     if not rule:
-        has_left = _reaches_exit(trace, code, layout.complete_at)
+        has_left = reaches_exit(trace, code, layout.complete_at, _is_freed_before, _returns_at)
         rule = trace.returning() if has_left else trace.leaving(SP, layout.frame_size)
     return (rule or rules.UNKNOWN)._replace(caller=Stop.CALLED_METHOD, is_guess=True)
 
 
-def _reaches_exit(trace: Trace, code: bytes, complete_at: int) -> bool:
-    """Runs up to the method's exit, or else to the next jump, at which the frame is regular."""
-    for _ in range(TRACED_IN_METHOD):
-        instruction = decode(code, trace.at)
-        does = instruction.does
-        in_prologue = trace.at < complete_at
-        if does in Trace.EXITS:
-            return does is Does.RETURN or in_prologue or _frees_frame(code, trace.at - SIZE)
-        is_poll_before_return = decode(code, instruction.end).does is Does.RETURN
-        if does is Does.HALT or (
-            does is Does.BRANCH and not (in_prologue or is_poll_before_return)
-        ):
-            break
-        trace.run(instruction)
-    return False
+def _returns_at(code: bytes, at: int) -> bool:
+    return decode(code, at).does is Does.RETURN
 
 
-def _frees_frame(code: bytes, at: int) -> bool:
-    """Whether the frame has gone after this instruction, as before an exception is passed on."""
-    before, last = (effect_of(word_of(code, one)) for one in (at - SIZE, at))
+def _is_freed_before(code: bytes, at: int) -> bool:
+    """Whether the frame has just gone, as before an exception is passed on."""
+    before, last = (effect_of(word_of(code, one)) for one in (at - 2 * SIZE, at - SIZE))
     is_step = isinstance(last, Setting) and last.target == last.source == SP
     pair = before if is_step else last
     return isinstance(pair, Access) and pair.is_load and pair.registers == (FP, LR)

@@ -6,16 +6,15 @@ from jitinject.machines import rules
 from jitinject.machines.paths import Does, Paths
 from jitinject.machines.rules import WORD, Rule, Stop, Value
 from jitinject.machines.x86_64 import tracing
-from jitinject.machines.x86_64.instructions import decode
 from jitinject.machines.x86_64.registers import R11, R13, RBP, RDX, RSP
 from jitinject.machines.x86_64.tracing import Trace
 from jitinject.runtimes.jvm.frame_layout import (
     ADAPTER,
     PASSES_EXCEPTION,
-    TRACED_IN_METHOD,
     TRACED_IN_STUB,
     FrameLayout,
     fixed_frame,
+    reaches_exit,
 )
 
 TRACED_IN_PROLOGUE = 2
@@ -44,7 +43,7 @@ def method_rule(
     if (thorough or _COMPARES_STRINGS.search(nearby)) and (rule := _by_any_path(code, offset)):
         return rule._replace(caller=Stop.CALLED_METHOD, is_guess=True)
     trace = Trace(offset)
-    if not _reaches_exit(trace, code, layout.complete_at):
+    if not reaches_exit(trace, code, layout.complete_at, _is_freed_before, _returns_at):
         trace.registers[RSP] = trace.plus(RSP, layout.frame_size - 2 * WORD)
         trace.pop(RBP)
     return (trace.returning() or rules.UNKNOWN)._replace(caller=Stop.CALLED_METHOD, is_guess=True)
@@ -59,21 +58,12 @@ def _by_any_path(code: bytes, offset: int) -> Rule | None:
     return None
 
 
-def _reaches_exit(trace: Trace, code: bytes, complete_at: int) -> bool:
-    """Runs up to the method's exit, or else to the next jump, at which the frame is regular."""
-    for _ in range(TRACED_IN_METHOD):
-        instruction = decode(code, trace.at)
-        does = instruction.does
-        in_prologue = trace.at < complete_at
-        if does in Trace.EXITS:
-            return does is Does.RETURN or in_prologue or code.endswith(POP_RBP, 0, trace.at)
-        is_poll_before_return = code.startswith(RETURN, instruction.end)
-        if does is Does.HALT or (
-            does is Does.BRANCH and not (in_prologue or is_poll_before_return)
-        ):
-            break
-        trace.run(instruction)
-    return False
+def _returns_at(code: bytes, at: int) -> bool:
+    return code.startswith(RETURN, at)
+
+
+def _is_freed_before(code: bytes, at: int) -> bool:
+    return code.endswith(POP_RBP, 0, at)
 
 
 def stub_rule(layout: FrameLayout, name: bytes, code: bytes, offset: int, stop: Stop) -> Rule:
